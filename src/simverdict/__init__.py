@@ -1,0 +1,20 @@
+"""Which simulation is closest to the observations, which cannot be told apart from it, and is it any good?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from simverdict.errors import StudyError
+
+if TYPE_CHECKING:
+    from simverdict.api import rank
+
+__all__ = ["StudyError", "rank"]
+
+
+def __getattr__(name: str) -> Any:
+    # Every job imports this package, and most need neither pandas nor scipy.
+    if name == "rank":
+        return import_module("simverdict.api").rank
+    if name == "__version__":
+        return import_module("importlib.metadata").version("simverdict")
+    raise AttributeError(f"module 'simverdict' has no attribute {name!r}")

@@ -1,0 +1,13 @@
+"""The errors that users read."""
+
+
+class StudyError(ValueError):
+    """The study cannot be run as written. The message is shown as it is, and the command exits 2."""
+
+
+class InputError(StudyError):
+    """A fault in one input's content.
+
+    The message never holds the file's name or path: it is cached by content and must survive a rename. Whoever
+    knows the file adds that.
+    """

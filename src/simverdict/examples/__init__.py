@@ -1,0 +1,1 @@
+"""Example studies, written with their data."""

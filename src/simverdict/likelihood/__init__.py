@@ -1,0 +1,1 @@
+"""Monte Carlo likelihood, reverse logistic regression and point processes, on plain arrays."""

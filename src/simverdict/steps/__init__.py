@@ -1,0 +1,1 @@
+"""One file-to-file function for each rule of the workflow."""

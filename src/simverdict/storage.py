@@ -1,0 +1,95 @@
+"""Files that are whole or absent, and records of arrays that load without running code."""
+
+import dataclasses
+import importlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        with scratch.open("rb") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any, *, indent: int | None = None) -> None:
+    write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def save_record(path: Path, record: Any) -> None:
+    """Save nested simverdict dataclasses, dicts with text keys, lists, tuples, scalars and non-object arrays."""
+    import numpy as np
+
+    arrays: dict[str, Any] = {}
+
+    def encode(item: Any) -> Any:
+        if isinstance(item, np.ndarray):
+            name = f"array{len(arrays)}"
+            arrays[name] = item
+            return {"array": name}
+        if isinstance(item, np.generic):
+            return item.item()
+        if dataclasses.is_dataclass(item):
+            fields = {field.name: encode(getattr(item, field.name)) for field in dataclasses.fields(item) if field.init}
+            return {"class": [type(item).__module__, type(item).__name__], "fields": fields}
+        if isinstance(item, dict):
+            return {"dict": {key: encode(value) for key, value in item.items()}}
+        if isinstance(item, tuple):
+            return {"tuple": [encode(value) for value in item]}
+        return [encode(value) for value in item] if isinstance(item, list) else item
+
+    outline = np.frombuffer(json.dumps(encode(record)).encode(), dtype=np.uint8)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, outline=outline, **arrays)
+
+
+def load_record(path: Path) -> Any:
+    """Load what `save_record` wrote. The archive's checksums turn damage into an error."""
+    import numpy as np
+
+    def decode(item: Any) -> Any:
+        if isinstance(item, list):
+            return [decode(value) for value in item]
+        if not isinstance(item, dict):
+            return item
+        if "array" in item:
+            return archive[item["array"]]
+        if "tuple" in item:
+            return tuple(decode(item["tuple"]))
+        if "dict" in item:
+            return {key: decode(value) for key, value in item["dict"].items()}
+        return _own_dataclass(*item["class"])(**{key: decode(value) for key, value in item["fields"].items()})
+
+    with np.load(path, allow_pickle=False) as archive:
+        return decode(json.loads(archive["outline"].tobytes()))
+
+
+def _own_dataclass(module: str, name: str) -> type:
+    found = getattr(importlib.import_module(module), name) if module.startswith("simverdict.") else None
+    if not (isinstance(found, type) and dataclasses.is_dataclass(found)):
+        raise ValueError(f"{module}.{name} is not a simverdict record")
+    return found
