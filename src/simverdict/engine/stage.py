@@ -1,0 +1,130 @@
+"""The stage: a folder in the cache where results are built, so that the earlier ones stay until the new are whole."""
+
+import re
+import shutil
+import uuid
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simverdict.engine.digests import code_digest, digest_of, library_versions
+from simverdict.storage import PARTIAL_SUFFIX, read_json, replacing, write_json
+from simverdict.study.base import Study
+from simverdict.study.load import parse_study
+
+PUBLISHED = ".published.json"
+OWN_NAME = re.compile(r"[0-9a-f]{32}")
+
+
+class Machine(NamedTuple):
+    """Where the jobs will run, which decides how work is split and never a result."""
+
+    cores: int
+    cluster: bool
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+
+    @property
+    def cache(self) -> Path:
+        return self.folder.parents[1]
+
+    @property
+    def results(self) -> Path:
+        """Whatever is written here is published."""
+        return self.folder / "results"
+
+    @cached_property
+    def plan(self) -> dict[str, Any]:
+        return read_json(self.folder / "plan.json")
+
+    @cached_property
+    def study(self) -> Any:
+        """The study as it was when planned, whatever has happened to its file since."""
+        return parse_study(self.plan["study"], Path(self.plan["folder"]))
+
+    @property
+    def is_published(self) -> bool:
+        return (self.folder / "published").exists()
+
+    def mark_provisional(self) -> None:
+        """Say that a passing fault touched these results, so that the next run makes them again."""
+        (self.folder / "provisional").touch()
+
+
+def identify(study: Study, *inputs: Any) -> str:
+    """A digest of all that decides the results: settings, code, libraries and the digests of the `inputs`."""
+    return digest_of(study.settings(), code_digest(), library_versions(), inputs)
+
+
+def current_stage(study: Study, identity: str) -> Stage | None:
+    """The stage behind the results folder's files, if those are whole and were made from the same things."""
+    record = _published(study.results_folder)
+    if record.get("identity") != identity:
+        return None
+    stage = Stage(study.cache_folder / "stages" / record["stage"])
+    try:
+        intact = all(_stamp(study.results_folder / name) == stamp for name, stamp in record["files"].items() if stamp)
+        in_place = stage.plan["results"] == str(study.results_folder) and (study.results_folder / "run.json").exists()
+    except (OSError, ValueError):
+        return None
+    return stage if intact and in_place and stage.is_published else None
+
+
+def open_stage(study: Study, identity: str, **details: Any) -> Stage:
+    """Start a stage, whose `plan` holds `details`. Its name is new, so no job left by a killed run can write to it."""
+    remove_own_entries(study.cache_folder / "stages")
+    stage = Stage(study.cache_folder / "stages" / uuid.uuid4().hex)
+    plan = {
+        "identity": identity,
+        "study": study.model_dump(mode="json", exclude_none=True),
+        "folder": str(study.folder),
+        "results": str(study.results_folder),
+    }
+    write_json(stage.folder / "plan.json", plan | details)
+    return stage
+
+
+def publish(stage: Stage) -> None:
+    """Copy the staged results into the results folder, and only then rename them all into place."""
+    target = Path(stage.plan["results"])
+    names = sorted(str(path.relative_to(stage.results)) for path in stage.results.rglob("*") if path.is_file())
+    earlier = _published(target).get("files", {})
+    for folder in (target, target / "figures"):
+        for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+    with ExitStack() as renames:
+        for name in names:
+            shutil.copyfile(stage.results / name, renames.enter_context(replacing(target / name)))
+    for name in earlier.keys() - set(names):
+        if (target / name).resolve().is_relative_to(target):
+            (target / name).unlink(missing_ok=True)
+    identity = None if (stage.folder / "provisional").exists() else stage.plan["identity"]
+    # run.json has no stamp, as even a run with nothing to do rewrites it.
+    files = {name: None if name == "run.json" else _stamp(target / name) for name in names}
+    write_json(target / PUBLISHED, {"identity": identity, "stage": stage.folder.name, "files": files})
+    (stage.folder / "published").touch()
+
+
+def remove_own_entries(folder: Path, keep: set[str] | None = None) -> None:
+    """Remove what simverdict named in a folder of the cache, but for the digests in `keep`."""
+    for entry in list(folder.glob("*")):
+        name = entry.name.lstrip(".").partition(".")[0]
+        if OWN_NAME.fullmatch(name) and name not in (keep or ()):
+            shutil.rmtree(entry, ignore_errors=True) if entry.is_dir() else entry.unlink(missing_ok=True)
+
+
+def _published(results: Path) -> dict[str, Any]:
+    try:
+        return dict(read_json(results / PUBLISHED))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _stamp(path: Path) -> list[int]:
+    stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns]

@@ -1,0 +1,28 @@
+"""What every job runs: `python -m simverdict.steps CACHE MODULE:FUNCTION PATH...`."""
+
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from simverdict.errors import StudyError
+from simverdict.steps import ONE_THREAD, REFUSAL
+from simverdict.storage import write_text
+
+
+def main() -> int:
+    os.environ.update(ONE_THREAD)
+    cache, step, *paths = sys.argv[1:]
+    module, function = step.split(":")
+    try:
+        getattr(import_module(f"simverdict.steps.{module}"), function)(*(Path(path).absolute() for path in paths))
+    except StudyError as error:
+        # Snakemake reports only that a job failed; this tells the command that the study is at fault.
+        write_text(Path(cache, REFUSAL), str(error))
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,88 @@
+"""What the Snakefile needs to know, whether it is run by the command, by `snakemake`, as a module or in a cluster job."""
+
+import atexit
+import os
+import shlex
+import sys
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from simverdict.engine.lock import locked
+from simverdict.engine.provenance import record_nothing_evaluated
+from simverdict.engine.stage import Machine, Stage
+from simverdict.errors import StudyError
+from simverdict.steps.kinds import planner_for
+from simverdict.study.base import Study
+from simverdict.study.load import load_study, parse_study
+
+# The command plans before it starts Snakemake in the cache, and passes these in place of a study.
+PLANNED_STAGE, PLANNED_KIND = "simverdict_stage", "simverdict_kind"
+MAIN_RESULTS = ("report.html", "summary.json", "ranking.csv", "ranking.parquet")
+
+
+@dataclass(frozen=True)
+class Launch:
+    kind: str
+    cache: str  # as rules spell it: empty, or ending in a slash
+    stage: Stage | None  # None in a cluster job, which reads only its own input
+    results: tuple[str, ...] = ()  # result files that other rules may ask for
+
+    @property
+    def staged(self) -> str:
+        assert self.stage is not None
+        return f"{self.cache}stages/{self.stage.folder.name}/"
+
+    def command(self, step: str) -> str:
+        """The start of the shell command that runs `MODULE:FUNCTION` of this package."""
+        words = [sys.executable, "-P", "-m", "simverdict.steps", self.cache or ".", step]
+        return shlex.join(words).replace("{", "{{").replace("}", "}}")
+
+
+def launch(config: dict[str, Any], workflow: Any, default_study: str | None = None) -> Launch:
+    if PLANNED_STAGE in config:
+        stage = Stage(Path("stages", config[PLANNED_STAGE].removeprefix("id")).absolute())
+        return Launch(config[PLANNED_KIND], "", stage if workflow.is_main_process else None)
+    try:
+        study = _configured_study(config, workflow, default_study)
+        if {"{", "}"} & set(f"{study.results_folder}{study.cache_folder}"):
+            raise StudyError("Snakemake takes braces in the results path for wildcards. Use `simverdict run`.")
+        if not workflow.is_main_process:
+            return Launch(study.kind, f"{study.cache_folder}/", None)
+        names = MAIN_RESULTS if study.kind == "ranking" else MAIN_RESULTS[:2]
+        results = tuple(_as_rules_spell_it(study.results_folder / name) for name in names)
+        return Launch(study.kind, f"{study.cache_folder}/", _plan(study, workflow), results)
+    except StudyError as error:
+        print(f"simverdict: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _configured_study(config: dict[str, Any], workflow: Any, default_study: str | None) -> Study:
+    # A module's config is its own; the files named on the command line belong to its host.
+    files = [] if workflow.modifier.skip_configfile else list(workflow.overwrite_configfiles or [])
+    if len(files) > 1:
+        raise StudyError("Give one study file to --configfile.")
+    if files:
+        return load_study(Path(files[0]), workflow.config_settings.config)
+    if "study" in config:
+        return load_study(Path(config["study"]), {key: config[key] for key in config if key != "study"})
+    if default_study and "observed" not in config:
+        return load_study(Path(default_study), config)
+    return parse_study(config, Path.cwd())
+
+
+def _plan(study: Study, workflow: Any) -> Stage:
+    held = ExitStack()
+    held.enter_context(locked(study))
+    atexit.register(held.close)
+    resources = workflow.resource_settings
+    stage = planner_for(study).plan(study, Machine(resources.cores or 1, cluster=resources.nodes is not None))
+    if stage.is_published and not workflow.output_settings.dryrun:
+        record_nothing_evaluated(study.results_folder)
+    return stage
+
+
+def _as_rules_spell_it(path: Path) -> str:
+    """Snakemake matches files by their spelling, and a user's rule will ask for `results/ranking.csv`."""
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

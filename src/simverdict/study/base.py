@@ -1,0 +1,52 @@
+"""What every kind of study has: a home folder, a place for its results, and a seed."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, PrivateAttr
+
+from simverdict.inputs.options import Options, Text
+
+
+class Seeded(Options):
+    seed: int = Field(1, ge=0, description="Seed of every random draw. The same data and seed give the same result.")
+
+
+class Study(Seeded):
+    kind: str
+    results: Text = Field("results", min_length=1, description="Folder for the results. `--out` overrides it.")
+    cache: Text | None = Field(
+        None, min_length=1, description="Folder for the cache; `.cache` inside the results folder unless given."
+    )
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    def at(self, folder: Path) -> Self:
+        """The same study, with its paths relative to `folder`."""
+        moved = self.model_copy()
+        moved._folder = folder.absolute()
+        return moved
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def locate(self, path: str) -> Path:
+        """Where a path of the study file points."""
+        return self._folder / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises on `~name.csv`
+
+    @property
+    def results_folder(self) -> Path:
+        return self.locate(self.results).resolve()
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.locate(self.cache).resolve() if self.cache else self.results_folder / ".cache"
+
+    def named_inputs(self) -> list[Path]:
+        """The input files that are not simulations, and so never match a pattern for them."""
+        return []
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting that can change a result."""
+        return self.model_dump(mode="json", exclude={"results", "cache", "batch_size"})

@@ -1,0 +1,110 @@
+"""Finding the files of a pattern, and naming the runs in them."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from simverdict.errors import StudyError
+from simverdict.inputs.sidecars import is_sidecar, stem
+from simverdict.study.base import Study
+
+MAX_FILES = 1_000_000
+RESULTS_MARK = ".simverdict.lock"
+RESULT_NAMES = frozenset(
+    "report.html figures ranking.csv ranking.parquet coefficients.csv diagnostics.csv comparisons.csv "  # noqa: SIM905
+    "summary.json run.json simverdict.log".split()
+)
+WILDCARD = re.compile(r"[*?]|\[.+\]")
+
+
+class Match(NamedTuple):
+    path: str  # absolute; text, since a Path for each of 100,000 files costs a second
+    name: str  # the parts of the path that hold a wildcard, less the extension
+    by_wildcard: bool
+
+
+def find_files(study: Study, pattern: str, *, keep: Path | None = None) -> list[Match]:
+    """The files of a pattern, in order of path. The study's own results and named inputs, but for `keep`, are none."""
+    literal = study.locate(pattern)
+    if not WILDCARD.search(pattern) or literal.is_file():
+        if literal.is_dir():
+            raise StudyError(f"`{pattern}` is a folder. Give a pattern for its files: `{pattern.rstrip('/')}/*`.")
+        refuse_if_result(study, literal)
+        return [Match(str(literal), stem(literal.name), False)] if literal.is_file() else []
+    parts = Path(pattern).parts
+    fixed = next(index for index, part in enumerate(parts) if WILDCARD.search(part))
+    start = study.locate(str(Path(*parts[:fixed])))
+    search = _Search(study, {path.resolve() for path in study.named_inputs() if path != keep})
+    matches = {}
+    for match in search.walk(str(start), parts[fixed:], ()):
+        matches[match.path] = match
+        if len(matches) > MAX_FILES:
+            raise StudyError(f"`{pattern}` matches more than {MAX_FILES:,} files, which is the limit.")
+    return sorted(matches.values())
+
+
+def refuse_if_result(study: Study, path: Path) -> None:
+    if path.name in RESULT_NAMES and path.parent.resolve() == study.results_folder:
+        raise StudyError(f"The input {path} would be overwritten by a result. Choose another `results` folder.")
+
+
+class _Search:
+    def __init__(self, study: Study, excluded: set[Path]) -> None:
+        self.study = study
+        self.excluded = {str(path) for path in excluded}
+        self.own_folders = {study.results_folder, study.cache_folder}
+
+    def walk(self, folder: str, parts: tuple[str, ...], named: tuple[str, ...]) -> Iterator[Match]:
+        part, rest = parts[0], parts[1:]
+        if part == "**":
+            yield from self.walk(folder, rest or ("*",), named)
+            # As in a shell, `**` follows no links, so it cannot go round in circles.
+            for entry in self._entries(folder, "*"):
+                if entry.is_dir(follow_symlinks=False) and not self._holds_results(entry.path):
+                    yield from self.walk(entry.path, parts, (*named, entry.name))
+        elif not rest:
+            yield from self._files(folder, part, named)
+        elif not WILDCARD.search(part):
+            yield from self.walk(str(Path(folder, part)), rest, named)
+        else:
+            for entry in self._entries(folder, part):
+                if entry.is_dir() and not self._holds_results(entry.path):
+                    yield from self.walk(entry.path, rest, (*named, entry.name))
+
+    def _files(self, folder: str, part: str, named: tuple[str, ...]) -> Iterator[Match]:
+        real_folder = os.path.realpath(folder)
+        wild = bool(WILDCARD.search(part))
+        for entry in self._entries(folder, part):
+            real = os.path.realpath(entry.path) if entry.is_symlink() else f"{real_folder}{os.sep}{entry.name}"
+            # A broken link stays, to be set aside with its reason. `~$` is how Excel marks an open workbook.
+            present = entry.is_file() or not Path(real).exists()
+            if not present or real in self.excluded or entry.name.startswith("~$") or is_sidecar(entry.name):
+                continue
+            if entry.name in RESULT_NAMES:
+                if Path(folder, RESULTS_MARK).exists():
+                    continue
+                refuse_if_result(self.study, Path(entry.path))
+            name = "/".join((*named, stem(entry.name)) if wild or not named else named)
+            yield Match(entry.path, _printable(name), True)
+
+    def _holds_results(self, folder: str) -> bool:
+        return Path(folder, RESULTS_MARK).exists() or Path(folder).resolve() in self.own_folders
+
+    @staticmethod
+    def _entries(folder: str, pattern: str) -> list[os.DirEntry[str]]:
+        fits = re.compile(fnmatch.translate(pattern)).match
+        try:
+            with os.scandir(folder) as listing:
+                return [each for each in listing if fits(each.name) and (each.name[0] != "." or pattern[0] == ".")]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise StudyError(f"The folder {folder} cannot be searched for simulations: {error.strerror}.") from None
+
+
+def _printable(name: str) -> str:
+    """File names need not be valid UTF-8, but tables and pages must."""
+    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")

@@ -1,0 +1,72 @@
+"""From a study file to checked settings, or to one clear message."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from simverdict.errors import StudyError
+from simverdict.study.base import Study
+from simverdict.study.messages import did_you_mean, validated
+from simverdict.study.ranking import RankingStudy
+
+KINDS: dict[str, type[Study]] = {"ranking": RankingStudy}
+MAX_STUDY_BYTES = 5_000_000
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps every value as text: YAML would make `False` of the gas `NO`, and an octal number of gauge `01013500`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"`{key.value}` is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    content = _read_yaml(path)
+    if not isinstance(content, dict):
+        raise StudyError(f"{path} is not a study: it needs lines such as `observed: dem.asc` and `simulations: runs/*`.")
+    try:
+        return parse_study(content | dict(overrides or {}), path.parent)
+    except StudyError as error:
+        raise StudyError(f"{path}: {error}") from None
+
+
+def parse_study(content: Mapping[str, Any], folder: Path) -> Study:
+    """Check the settings of a study whose paths are relative to `folder`."""
+    kind = str(content.get("kind") or "ranking")
+    if kind not in KINDS:
+        raise StudyError(f"`kind` is `{kind}`, but must be one of {', '.join(KINDS)}.{did_you_mean(kind, KINDS)}")
+    return validated(KINDS[kind], content).at(folder)
+
+
+def _read_yaml(path: Path) -> Any:
+    try:
+        if path.stat().st_size > MAX_STUDY_BYTES:
+            raise StudyError(f"{path} is over {MAX_STUDY_BYTES:,} bytes, the limit for a study file.")
+        return yaml.load(path.read_bytes(), _TextLoader)
+    except OSError as error:
+        raise StudyError(f"The study file {path} cannot be read: {error.strerror}.") from None
+    except yaml.reader.ReaderError:
+        raise StudyError(f"{path} is not text in UTF-8 or UTF-16. Save it again with the UTF-8 encoding.") from None
+    except yaml.MarkedYAMLError as error:
+        raise StudyError(_syntax_message(path, error)) from None
+    except RecursionError:
+        raise StudyError(f"{path} is nested too deeply to be a study.") from None
+
+
+def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
+    line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    cause = f"{error.context or ''} {error.problem}".strip()
+    if "alias" in cause:
+        cause = "a value that starts with `*` must be in quotes, as in '*.csv'"
+    elif "'\\t'" in cause:
+        cause = "YAML allows no tabs; use spaces"
+    elif "escape" in cause:
+        cause = "a backslash in double quotes is an escape; write paths with `/`"
+    return f"{path}{line}: {cause}."
