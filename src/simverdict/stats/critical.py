@@ -1,0 +1,54 @@
+"""How many standard errors a truly best run can trail by, given that the leader was picked for being ahead."""
+
+import numpy as np
+from scipy.special import chdtr, stdtrit
+
+from simverdict.stats.arrays import Floats
+
+DRAWS = 2000
+MOST_PROBES = 16
+DF_GRID = np.array([0.5, 0.7, 1, 1.4, 2, 3, 4, 6, 9, 14, 24, 64, 256])
+
+
+def critical_values(loadings: Floats, own_errors: Floats, df: Floats, *, confidence: float, seed: int) -> Floats:
+    """The critical value at each of `df`, were all these contenders equally good.
+
+    A contender's score errs by its row of `loadings` times noise that all share, plus its `own_errors` times noise of
+    its own.
+    """
+    plain = stdtrit(DF_GRID, confidence)
+    values = plain
+    if len(loadings) > 2:
+        deficits = _deficits(loadings, own_errors, np.random.default_rng(seed))
+        values = np.maximum(_studentised_quantiles(deficits, confidence), plain)
+    return np.exp(np.interp(1 / df, 1 / DF_GRID[::-1], np.log(np.maximum(values, 1e-9))[::-1]))
+
+
+def _deficits(loadings: Floats, own_errors: Floats, rng: np.random.Generator) -> Floats:
+    """Simulated gaps to each draw's leader, in true standard errors, for the half of the runs that fare worst."""
+    count = len(loadings)
+    scores = rng.standard_normal((DRAWS, loadings.shape[1])) @ loadings.T
+    if own_errors.any():
+        scores += rng.standard_normal((DRAWS, count)) * own_errors
+    leaders = scores.argmin(axis=1)
+    probes = np.unique(np.linspace(0, count - 1, MOST_PROBES).round().astype(np.int64))
+    variances = np.array([np.square(loadings - loadings[probe]).sum(axis=1) for probe in probes]).T
+    variances += own_errors[:, None] ** 2 + own_errors[probes] ** 2
+    gaps = scores[:, probes] - scores[np.arange(DRAWS), leaders][:, None]
+    errors = np.sqrt(variances[leaders])
+    deficits = np.divide(gaps, errors, out=np.zeros_like(gaps), where=errors > 1e-9 * errors.max())
+    worst = np.argsort(np.square(deficits).mean(axis=0), kind="stable")[probes.size // 2 :]
+    return deficits[:, worst].ravel()
+
+
+def _studentised_quantiles(deficits: Floats, confidence: float) -> Floats:
+    """For each of DF_GRID, the quantile of a deficit over an independent √(χ²/df), by bisection on its log."""
+    counts, edges = np.histogram(deficits, bins=48)
+    shares, squares = counts / deficits.size, np.square((edges[1:] + edges[:-1]) / 2)
+    df = DF_GRID[:, None]
+    log_value, step = np.full(DF_GRID.size, 8.0), 8.0
+    for _ in range(14):
+        exceeding = chdtr(df, df * squares / np.exp(2 * log_value[:, None])) @ shares
+        log_value += np.where(exceeding > 1 - confidence, step, -step)
+        step /= 2
+    return np.exp(log_value)

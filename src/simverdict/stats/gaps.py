@@ -1,0 +1,66 @@
+"""Standard errors of the gaps between the leader and the other runs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simverdict.stats.arrays import Floats
+from simverdict.stats.blocks import Blocks, Direction, add_variances, unit_rows
+from simverdict.stats.spectrum import TINY, normalised
+
+# The prior chance that a run's dependence is unlike that of the runs near the top.
+OWN_SHAPE = 0.1
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """What the runs near the top say together about how far their differences are correlated."""
+
+    directions: list[Direction]
+    posteriors: list[Floats]  # over each direction's shapes, from all those runs
+    log_priors: list[Floats]  # for one more run: less sure, so as not to count its own evidence twice
+
+    @classmethod
+    def learn(cls, differences: Floats, blocks: Blocks) -> "Dependence":
+        """From block influences on the gaps between pairs of runs, a row each."""
+        scaled, sizes = unit_rows(differences)
+        posteriors, log_priors = [], []
+        for direction in blocks.directions:
+            spectrum, projections = direction.spectrum, scaled[sizes > 0] @ direction.cosines
+            evidence, rows = np.zeros_like(spectrum.log_prior), 1.0
+            if len(projections):
+                evidence, rows = spectrum.fit(projections**2)[1].mean(axis=0), _independent_rows(projections)
+            posteriors.append(normalised(spectrum.log_prior + rows * evidence))
+            shared = normalised(spectrum.log_prior + (rows - 1) * evidence)
+            log_priors.append(np.log((1 - OWN_SHAPE) * shared + OWN_SHAPE * np.exp(spectrum.log_prior)))
+        return cls(blocks.directions, posteriors, log_priors)
+
+    @property
+    def independent_blocks(self) -> float:
+        """How many independent blocks the data are worth, in the direction that has fewest."""
+        pairs = zip(self.directions, self.posteriors, strict=True)
+        return min(float(np.exp(posterior @ direction.spectrum.log_independent)) for direction, posterior in pairs)
+
+    def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
+        scaled, sizes = unit_rows(differences)
+        parts = []
+        for direction, log_prior in zip(self.directions, self.log_priors, strict=True):
+            log_variances, evidence = direction.spectrum.fit(np.square(scaled @ direction.cosines))
+            parts.append(direction.spectrum.average(log_variances, normalised(evidence + log_prior)))
+        variances, df = add_variances(parts)
+        return np.sqrt(variances) * sizes, df
+
+    def loadings(self, differences: Floats) -> Floats:
+        """Rows whose inner products estimate the covariances of the gaps."""
+        return np.hstack(
+            [
+                differences @ direction.cosines * np.exp(np.log(direction.spectrum.gains) @ posterior / 2)
+                for direction, posterior in zip(self.directions, self.posteriors, strict=True)
+            ]
+        )
+
+
+def _independent_rows(projections: Floats) -> float:
+    """The participation ratio: 1 when all rows are multiples of one, and their number when they are orthogonal."""
+    unit = projections / (np.linalg.norm(projections, axis=1, keepdims=True) + TINY)
+    return max(1.0, len(unit) ** 2 / (float(np.square(unit.T @ unit).sum()) + 1e-9)) if unit.any() else 1.0

@@ -1,0 +1,100 @@
+"""The variance of a total, from how much its block sums vary at the longest wavelengths.
+
+Block sums are projected on the slowest cosines of their lattice. Without dependence each projection has the variance
+of the total; with it they have less, the faster the cosine. The fall is matched against a family of correlation
+shapes, and the variance is averaged over them by how well each fits. docs/ties.md has the equations.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from itertools import product
+
+import numpy as np
+
+from simverdict.stats.arrays import Floats
+
+MOST_COSINES = 64
+SHORTEST_RANGE = 0.4  # in blocks
+LONGEST_RANGE = 0.4  # as a share of the lattice's side
+RANGE_STEP = 1.5
+# The share of the total's variance that is correlated, the rest being white noise, and its prior weight.
+CORRELATED_SHARES = {0.999: 0.6, 0.9: 0.25, 0.6: 0.15}
+PRIOR_OF_INDEPENDENCE = 0.3
+TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    cosines: Floats  # (cells, J), each with mean square 1
+    gains: Floats  # (J, shapes): the mean of squared projections, each divided by its variance relative to the total's
+    log_norms: Floats  # (shapes,)
+    log_prior: Floats  # (shapes,)
+    log_independent: Floats  # (shapes,): log of the number of independent blocks that the lattice is worth
+
+    def fit(self, powers: Floats) -> tuple[Floats, Floats]:
+        """For rows of squared projections: each shape's log variance of the total, and its log likelihood."""
+        log_variances = np.log(powers @ self.gains + TINY)
+        return log_variances, self.log_norms - len(self.gains) / 2 * log_variances
+
+    def average(self, log_variances: Floats, posterior: Floats) -> tuple[Floats, Floats]:
+        """The variance and degrees of freedom of the scaled χ² with the posterior's mean and variance of logs."""
+        mean = np.vecdot(posterior, log_variances)
+        spread = np.vecdot(posterior, np.square(log_variances - mean[..., None]))
+        return np.exp(mean), 1 / (1 / len(self.gains) + spread / 2)
+
+
+def normalised(log_weights: Floats) -> Floats:
+    # The floor keeps exp from its slow path for underflow.
+    weights = np.exp(np.maximum(log_weights - log_weights.max(axis=-1, keepdims=True), -200.0))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+@lru_cache(maxsize=512)
+def spectrum_of(lattice: tuple[int, ...]) -> Spectrum:
+    sides = [side for side in lattice if side > 1]
+    squared_frequency = reduce(np.add.outer, [(np.arange(side) / side) ** 2 for side in sides]).ravel()
+    slowest = np.argsort(squared_frequency, kind="stable")[1 : MOST_COSINES + 1]
+    shapes, prior = _shapes(sides)
+    relative = shapes[:, slowest]
+    return Spectrum(
+        cosines=reduce(np.kron, [_cosines(side) for side in sides])[:, slowest],
+        gains=np.ascontiguousarray(1 / relative.T / slowest.size),
+        log_norms=-0.5 * np.log(relative).sum(axis=1),
+        log_prior=np.log(prior),
+        log_independent=np.log(shapes.sum(axis=1)),
+    )
+
+
+def _cosines(side: int) -> Floats:
+    cosines = np.sqrt(2) * np.cos(np.pi / side * np.outer(np.arange(side) + 0.5, np.arange(side)))
+    cosines[:, 0] = 1
+    return cosines
+
+
+def _shapes(sides: list[int]) -> tuple[Floats, Floats]:
+    """Each shape's variance of every projection relative to that of the total, and each shape's prior weight."""
+    correlated, weights = [], []
+    for exponent in (1, 2):
+        per_side = [_side_shapes(side, exponent) for side in sides]
+        for steps in product(*(range(len(each)) for each in per_side)):
+            if any(steps):
+                correlated.append(reduce(np.multiply.outer, [a[i] for a, i in zip(per_side, steps, strict=True)]))
+                weights.append(0.4 ** (max(steps) - min(steps)))  # like ranges in both directions are likelier
+    flat = np.reshape(correlated, (len(weights), -1))
+    prior = np.array(weights) / sum(weights) * (1 - PRIOR_OF_INDEPENDENCE)
+    shapes = [np.ones((1, flat.shape[1])), *(1 - share + share * flat for share in CORRELATED_SHARES)]
+    priors = [[PRIOR_OF_INDEPENDENCE], *(weight * prior for weight in CORRELATED_SHARES.values())]
+    return np.concatenate(shapes), np.concatenate(priors)
+
+
+def _side_shapes(side: int, exponent: int) -> Floats:
+    """Relative variances along one side: first of white noise, then under correlation exp(−(lag/range)^exponent)."""
+    steps = max(1, round(np.log(side * LONGEST_RANGE / SHORTEST_RANGE) / np.log(RANGE_STEP)) + 1)
+    ranges = SHORTEST_RANGE * RANGE_STEP ** np.arange(steps) * exponent**0.5
+    lags = np.arange(side)
+    correlations = np.exp(-np.minimum((lags / ranges[:, None]) ** exponent, 200.0))
+    transformed = np.fft.rfft(_cosines(side), 2 * side, axis=0)
+    lagged_products = np.fft.irfft(np.abs(transformed) ** 2, axis=0)[:side]
+    lagged_products[1:] *= 2
+    variances = np.maximum(correlations @ lagged_products, 0)
+    return np.vstack([np.ones(side), variances / variances[:, :1]])
