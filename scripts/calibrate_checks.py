@@ -1,0 +1,123 @@
+"""How often the checks, the robust intervals and the supermodel test are wrong, on data whose truth is known.
+
+python scripts/calibrate_checks.py [--draws 2000] [--only PART_OF_A_CASE_NAME]
+"""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage, signal
+
+from simverdict.stats.checks import judge
+from simverdict.stats.coefficients import coefficient_table
+from simverdict.stats.diagnose import diagnose_paired
+from simverdict.stats.fit import fit_line
+from simverdict.stats.layout import Layout
+from simverdict.stats.supermodel import compare_rivals
+from simverdict.stats.target import Target
+from simverdict.stats.transform import Transform
+
+TESTED = ["linearity", "independence", "equal_variance", "normality", "influence"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """observed = run + error(run, field), where the run, the field and a rival's extra part are drawn alike."""
+
+    layout: Layout
+    field: Callable  # of a random generator and the layout: values with SD 1
+    error: Callable = lambda run, field: field
+    run: Callable = lambda field: 2 * field
+    weights: np.ndarray | None = None
+    variance: str | None = None
+
+
+def white(random, layout):
+    return random.standard_normal(layout.size)
+
+
+def autoregressive(random, layout):
+    return signal.lfilter([0.6], [1, -0.8], random.standard_normal(layout.size + 100))[100:]
+
+
+def smooth(random, layout):
+    field = ndimage.gaussian_filter(random.standard_normal(np.add(layout.shape, 24)), 3)[12:-12, 12:-12]
+    return field.ravel()[slice(None) if layout.cells is None else layout.cells] * 6 * np.sqrt(np.pi)
+
+
+def fanning(run, field):
+    return field * np.exp(run / 5)
+
+
+GRID = Layout(("row", "column"), (64, 64))
+DISC = GRID.subset(np.hypot(*(np.indices(GRID.shape) - 31.5)).ravel() < 25.5)
+AREAS = np.repeat(np.cos(np.radians(np.linspace(-88.6, 88.6, 64))), 64)
+PLACES = Layout(("place",), (300,), xy=np.random.default_rng(0).random((300, 2)))
+
+CASES = {
+    "independent, 20": Case(Layout.series(20), white),
+    "independent, 50": Case(Layout.series(50), white),
+    "independent, 5,000": Case(Layout.series(5000), white),
+    "independent, 300 scattered places": Case(PLACES, white),
+    "independent, 64 × 64, area weights": Case(GRID, white, weights=AREAS / AREAS.mean()),
+    "AR(0.8), 100": Case(Layout.series(100), autoregressive),
+    "AR(0.8), 2,000": Case(Layout.series(2000), autoregressive),
+    "smooth 64 × 64": Case(GRID, smooth),
+    "smooth 64 × 64, half masked": Case(DISC, smooth),
+    "bent, 50": Case(Layout.series(50), white, lambda run, field: field + 0.15 * run**2),
+    "bent, 400": Case(Layout.series(400), white, lambda run, field: field + 0.06 * run**2),
+    "fanning, 50": Case(Layout.series(50), white, fanning),
+    "fanning, 400": Case(Layout.series(400), white, fanning),
+    "fanning, 400, `variance: fitted`": Case(Layout.series(400), white, fanning, variance="fitted"),
+    "skewed errors, 50": Case(Layout.series(50), white, lambda run, field: (field**2 - 1) / np.sqrt(2)),
+    "lognormal run, errors in proportion, 400": Case(
+        Layout.series(400), white, lambda run, field: run * field / 3, np.exp
+    ),
+}
+
+
+def as_columns(records):
+    return {name: np.array([record[name] for record in records]) for name in records[0]}
+
+
+def rates(case, draws, seed=1):
+    """The share of draws in which each check fails, each interval covers the slope, and a true run is rejected."""
+    random, records, rivals = np.random.default_rng(seed), [], []
+    for _ in range(draws):
+        own, error, extra = (case.field(random, case.layout) for _ in range(3))
+        run = case.run(own)
+        target = Target(run + case.error(run, error), case.layout, case.weights, Transform())
+        fit = fit_line(target, run, variance=case.variance)
+        records.append(fit.record | diagnose_paired(target, fit))
+        rivals.append(compare_rivals(target, run, run + extra, confidence=0.95))
+    columns, tests = as_columns(records), pd.DataFrame(rivals)
+    checks = judge(columns, compare="paired", validity=None, describe_point=str)
+    slopes = coefficient_table(columns, confidence=0.95, prior=None).query("term == 'slope'")
+    covers = (slopes.lower <= 1) & (slopes.upper >= 1)
+    return {
+        **{check: (checks.status[checks.check == check] == "fail").mean() for check in TESTED},
+        "features warn": (checks.status[checks.check == "features"] == "warn").mean(),
+        "classical covers": covers[slopes.method == "least_squares"].mean(),
+        "robust covers": covers[slopes.method == "robust"].mean(),
+        "F rejects": (tests.p_a < 0.05).mean(),
+        "robust rejects": tests.verdict.isin(["b", "neither"]).mean(),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--only", default="")
+    options = parser.parse_args()
+    for row, name in enumerate(name for name in CASES if options.only in name):
+        found = rates(CASES[name], options.draws)
+        if not row:
+            print("| Case, points | " + " | ".join(found) + " |\n|---|" + "--:|" * len(found))
+        print(f"| {name} | " + " | ".join(f"{100 * share:.1f}" for share in found.values()) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

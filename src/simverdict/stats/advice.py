@@ -1,0 +1,99 @@
+"""What each check asks, and the one sentence that goes with each of its outcomes."""
+
+QUESTIONS = {
+    "validity": "Does this variable answer your question? No statistic can tell, so it has no effect size.",
+    "representativeness": "Does the run span the range that was observed? "
+    "The effect is the share of observations outside the run's range.",
+    "features": "Do simulated data have the bounds, tails and skew of the observations? "
+    "The effect is the simulated less the observed share of values in the region where they differ most.",
+    "linearity": "Do the observations follow a straight line in the run? "
+    "The effect is the share of the residual variance that a bend explains.",
+    "independence": "Is each error unrelated to those beside it in time or space? "
+    "The effect is the correlation between neighbours.",
+    "equal_variance": "Are the errors as large at low values as at high ones? "
+    "The effect is the larger over the smaller residual SD in the run's lowest and highest thirds.",
+    "normality": "Do the errors follow a normal curve? "
+    "The effect is the larger of the skewness and half the excess kurtosis, whatever their sign.",
+    "influence": "Does one point steer the fit? The effect is the largest Cook's distance.",
+}
+
+VALIDITY_PROMPT = "Say under `validity` why this variable answers your question; if it does not, reframe the question."
+
+UNCHECKED = {
+    "unpaired": "Distributions are compared, so there are no residuals to check.",
+    "few": "There are too few points to check this.",
+    "exact": "The line fits exactly, so there are no residuals to check.",
+    "constant": "The run is constant, so this is undefined.",
+    "two_values": "The run takes only two values, or has one so extreme that no bend can be fitted.",
+    "one_size": "The residuals are all of one size, so there is no change in their spread to test.",
+    "no_neighbours": "The points have no order or coordinates that would make some of them neighbours.",
+}
+
+REPRESENTATIVENESS = {
+    "pass": "The run spans most of the observed range.",
+    "warn": "The run misses much of the observed range: limit your conclusions to the values that it reaches.",
+}
+
+# {data} stands for what the observations are compared with.
+FEATURES_PASS = "The bounds, tails and skew of {data} look like those of the observations."
+FEATURES_WARN = "Compared with the observations, {difference} of {data} {region}: {remedy}."
+FEATURE_REGIONS = {
+    "below_range": ("fall below the smallest observation", "if that is a true bound, use a model that respects it"),
+    "lower_tail": ("lie in the lower tail", "do not rely on this model for low extremes"),
+    "lower_half": ("lie below the observed median", "a better model would match the level and skew"),
+    "upper_tail": ("lie in the upper tail", "do not rely on this model for high extremes"),
+    "above_range": ("rise above the largest observation", "if that is a true bound, use a model that respects it"),
+}
+
+# For each tested check: pass; warn, as the effect is small; warn, as the evidence is weak; fail.
+LINEARITY = (
+    "There is no clear sign of a bend.",
+    "The relation bends, but too little to matter.",
+    "The relation may bend: look at the residuals against the fitted values.",
+    "The relation bends, so one slope misdescribes it: try another `transform`.",
+)
+EQUAL_VARIANCE = (
+    "There is no clear sign that the errors grow or shrink along the line.",
+    "The spread of the errors changes along the line, but too little to matter.",
+    "The spread of the errors may change along the line: prefer the robust intervals.",
+    "The spread of the errors changes along the line: use the robust intervals, or try another `transform` or "
+    "`variance: fitted`.",
+)
+STILL_UNEQUAL = "The spread of the errors changes along the line even after weighting: use the robust intervals."
+UNEVEN = (
+    "The spread of the errors differs between thirds of the line with no steady trend: prefer the robust intervals."
+)
+INDEPENDENCE = (
+    "There is no clear sign that neighbouring {things} are related.",
+    "Neighbouring {things} are related {where}, but only weakly.",
+    "Neighbouring {things} may be related {where}: {remedy}.",
+    "Neighbouring {things} are related {where}: {remedy}.",
+)
+WHERE = {"time": "along the series", "space": "in space", "level": "across levels"}
+NORMALITY = (
+    "There is no clear sign that the {things} depart from a normal curve.",
+    "The {things} depart from a normal curve, but too little to matter.",
+    "The {things} may be {shape}: look at the normal quantile plot.",
+    "The {things} are {shape}: {consequence}.",
+)
+SHAPES = ("skewed", "heavy-tailed", "flatter than a normal curve")
+WORDS = {
+    "paired": {
+        "data": "values simulated from the fit",
+        "things": "errors",
+        "remedy": "use the robust intervals, as the others assume independence",
+        "consequence": "this matters for the intervals in a small sample, and little for the estimates",
+    },
+    "distribution": {
+        "data": "the run's values",
+        "things": "values",
+        "remedy": "the run holds less information than its length suggests, which the ties allow for",
+        "consequence": "`aic` assumes a normal curve, so trust the Cramér distance over it",
+    },
+}
+
+INFLUENCE_PASS = "No single point steers the fit."
+INFLUENCE = {
+    "warn": "One point ({point}) pulls on the fit: look at it; nothing was removed.",
+    "fail": "One point ({point}) steers the fit: look at it; nothing was removed.",
+}

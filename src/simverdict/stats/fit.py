@@ -1,0 +1,162 @@
+"""The observations regressed on one run: all that the four fits need of its points."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from simverdict.stats.arrays import Floats, Ints, Record, weighted_mean
+from simverdict.stats.blocks import Blocks
+from simverdict.stats.line import FULL_LEVERAGE, PIECE, ROUNDING, Line, Piece, least_squares, stretches, times
+from simverdict.stats.target import Target
+
+WIDEST_SD_RATIO = 1000.0
+VARIANCE_ROUNDS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    target: Target
+    line: Line
+    record: Record
+
+    @property
+    def residuals(self) -> Floats:
+        """Observed minus fitted, on the transformed scale."""
+        return self.line.residuals
+
+    def deviance(self) -> Floats:
+        """−2 log density at each point plus its share of the penalty: the weighted sum is `regression_aic`."""
+        line, target = self.line, self.target
+        variance = _likelihood_variance(target, line)
+        # An exact fit has no residuals to make up the 1 per point that the maximised likelihood holds.
+        unexplained = 1 - line.residual_squares / line.size / variance
+        shared = math.log(2 * math.pi * variance) + unexplained + 2 * _parameters(line) / line.size
+
+        def own(piece: Piece) -> Floats:
+            values = piece.evened() ** 2 / variance + shared
+            return values if piece.precision is None else values - np.log(piece.precision)
+
+        values = line.each_point(own)
+        for where in stretches(line.size):
+            values[where] -= 2 * target.transform.log_slope(target.values[where])
+        return values
+
+
+def fit_line(target: Target, run_transformed: Floats, *, variance: str | None) -> Fit:
+    """Fit observed = intercept + slope × simulated + normal error, whose SD is a line too under `variance="fitted"`.
+
+    As in R, σ counts as a parameter, and a constant run has the observed mean for intercept and no slope.
+    """
+    if variance not in (None, "fitted"):
+        raise ValueError(f"`variance` is `fitted` or left out, not {variance!r}.")
+    line = least_squares(target.transformed, run_transformed, target.weights)
+    if variance and line.spread and line.residual_squares and line.df > 2:
+        line = _with_fitted_variance(target, line)
+    return Fit(target, line, _classical(target, line) | _robust(target.blocks, line))
+
+
+def _honest_residuals(piece: Piece, size: int) -> Floats:
+    """Residuals as if each point had been left out (HC3), which matters only in a small sample."""
+    if size > PIECE:
+        return piece.residuals
+    return piece.residuals / np.maximum(1 - piece.leverage(), 1 - FULL_LEVERAGE)
+
+
+def carrying_points(line: Line) -> float:
+    """How many points the slope in effect rests on (Satterthwaite's count): few, where the run has a long tail."""
+    fourth = 0.0
+    for piece in line.pieces():
+        shares = times(piece.position * piece.position, piece.weights)
+        fourth += float(shares @ shares)
+    return line.total**2 / fourth if fourth else math.inf
+
+
+def _parameters(line: Line) -> int:
+    return line.size - line.df + (1 if line.precision is None else 2)
+
+
+@lru_cache(maxsize=2)
+def _least_variance(target: Target) -> float:
+    return (ROUNDING * max(-float(target.transformed.min()), float(target.transformed.max()))) ** 2
+
+
+def _likelihood_variance(target: Target, line: Line) -> float:
+    """Never below rounding, so that exact fits share one finite AIC."""
+    return max(line.residual_squares / line.size, _least_variance(target))
+
+
+def _classical(target: Target, line: Line) -> Record:
+    size, parameters = line.size, _parameters(line)
+    deviance = size * (math.log(2 * math.pi * _likelihood_variance(target, line)) + 1) - 2 * target.log_jacobian
+    explained = line.rise**2 * line.total
+    slope = line.rise / line.spread if line.spread else math.nan
+    return {
+        "intercept": line.level - (slope * line.centre if line.spread else 0),
+        "slope": slope,
+        "r2": explained / (explained + line.residual_squares),
+        "regression_aic": deviance + 2 * parameters,
+        "regression_bic": deviance + math.log(size) * parameters,
+        "fit_points": float(size),
+        "fit_df": float(line.df),
+        "fit_sigma": line.sigma,
+        "fit_weight": line.total,
+        "fit_centre": line.centre,
+        "fit_spread": line.spread,
+        "fit_reweighted": float(line.precision is not None),
+    }
+
+
+def _robust(blocks: Blocks, line: Line) -> Record:
+    """Sandwich errors from block sums, which allow for dependence and for unequal variance."""
+    errors, dfs = np.zeros(4), np.ones(4)
+    if line.residual_squares:
+
+        def pulls(piece: Piece) -> list[Floats]:
+            pull = times(_honest_residuals(piece, line.size), piece.precision)
+            return [pull, pull * piece.position, times(piece.residuals * piece.residuals, piece.precision)]
+
+        level, rise, squares = line.block_sums(blocks, pulls)
+        intercept = level - rise * (line.centre / line.spread if line.spread else 0)
+        errors, dfs = blocks.standard_errors(np.array([level, intercept, rise, squares / (2 * line.residual_squares)]))
+    most_df = min(line.df, carrying_points(line))
+    return {
+        "fit_robust_level_se": float(errors[0] / line.total),
+        "fit_robust_intercept_se": float(errors[1] / line.total),
+        "fit_robust_slope_se": float(errors[2] / line.total) / line.spread if line.spread else math.nan,
+        "fit_robust_log_sigma_se": float(errors[3]),
+        "fit_robust_intercept_df": float(min(dfs[1], most_df)),
+        "fit_robust_slope_df": float(min(dfs[2], most_df)),
+        "fit_robust_log_sigma_df": float(min(dfs[3], line.df)),
+    }
+
+
+def _with_fitted_variance(target: Target, line: Line) -> Line:
+    """Alternate between the fit and a line through its absolute residuals, which stands for their SD."""
+    run, ends = line.predictor, np.ones(2)
+    extremes = np.array([run.argmin(), run.argmax()])
+    for attempt in range(VARIANCE_ROUNDS):
+        sizes = line.each_point(
+            lambda piece: np.abs(piece.residuals) / np.sqrt(np.maximum(1 - piece.leverage(), 1 - FULL_LEVERAGE))
+        )
+        trend = least_squares(sizes, run, target.weights, line.precision)
+        proposed = trend.level + trend.rise * trend.piece(extremes).position
+        del sizes, trend
+        # A line may dip below zero where an SD may not, so the low end falls by steps.
+        proposed = np.maximum(proposed / proposed.max(), np.maximum(ends / 4, 1 / WIDEST_SD_RATIO))
+        if attempt and np.abs(np.log(proposed / ends)).max() < 1e-3:
+            break
+        ends = proposed
+        line = least_squares(target.transformed, run, target.weights, _precision(run, extremes, ends, target.weights))
+        if not line.residual_squares:
+            break
+    return line
+
+
+def _precision(run: Floats, extremes: Ints, ends: Floats, weights: Floats | None) -> Floats:
+    """1 / SD², with a geometric mean of 1: σ is then the typical SD, and the likelihood keeps its form."""
+    logs = np.log(np.interp(run, run[extremes], ends))
+    logs -= weighted_mean(logs, weights)
+    logs *= -2
+    return np.exp(logs, out=logs)
