@@ -1,6 +1,7 @@
 """Which simulation is closest to the observations, which cannot be told apart from it, and is it any good?"""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simverdict.errors import StudyError
@@ -8,7 +9,11 @@ from simverdict.errors import StudyError
 if TYPE_CHECKING:
     from simverdict.api import rank
 
-__all__ = ["StudyError", "rank"]
+__all__ = ["SNAKEFILE", "StudyError", "rank"]
+
+# A wheel carries the workflow inside the package; an editable install has it at the top of the checkout.
+_packaged = Path(__file__).parent / "workflow"
+SNAKEFILE = str((_packaged if _packaged.is_dir() else Path(__file__).parents[2] / "workflow") / "Snakefile")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from simverdict.errors import StudyError
 from simverdict.study.base import Study
-from simverdict.study.discover import RESULTS_MARK
+from simverdict.study.discover import LOCK
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def locked(study: Study) -> Iterator[None]:
 def _lock(folder: Path) -> int:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder / RESULTS_MARK, os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from simverdict.engine.digests import code_digest, digest_of, library_versions
 from simverdict.storage import PARTIAL_SUFFIX, read_json, replacing, write_json
 from simverdict.study.base import Study
+from simverdict.study.discover import PUBLISHED
 from simverdict.study.load import parse_study
 
-PUBLISHED = ".published.json"
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
 
 

@@ -42,7 +42,7 @@ class Launch:
 
 def launch(config: dict[str, Any], workflow: Any, default_study: str | None = None) -> Launch:
     if PLANNED_STAGE in config:
-        stage = Stage(Path("stages", config[PLANNED_STAGE].removeprefix("id")).absolute())
+        stage = Stage(Path(config[PLANNED_STAGE]).absolute())
         return Launch(config[PLANNED_KIND], "", stage if workflow.is_main_process else None)
     try:
         study = _configured_study(config, workflow, default_study)

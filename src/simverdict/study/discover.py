@@ -12,11 +12,10 @@ from simverdict.inputs.sidecars import is_sidecar, stem
 from simverdict.study.base import Study
 
 MAX_FILES = 1_000_000
-RESULTS_MARK = ".simverdict.lock"
-RESULT_NAMES = frozenset(
-    "report.html figures ranking.csv ranking.parquet coefficients.csv diagnostics.csv comparisons.csv "  # noqa: SIM905
-    "summary.json run.json simverdict.log".split()
-)
+LOCK, PUBLISHED = ".simverdict.lock", ".published.json"
+RESULT_NAMES = {"report.html", "summary.json", "run.json", "ranking.parquet"} | {
+    f"{table}.csv" for table in ("ranking", "coefficients", "diagnostics", "comparisons")
+}
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 
@@ -84,14 +83,14 @@ class _Search:
             if not present or real in self.excluded or entry.name.startswith("~$") or is_sidecar(entry.name):
                 continue
             if entry.name in RESULT_NAMES:
-                if Path(folder, RESULTS_MARK).exists():
+                if Path(folder, PUBLISHED).exists():
                     continue
                 refuse_if_result(self.study, Path(entry.path))
             name = "/".join((*named, stem(entry.name)) if wild or not named else named)
             yield Match(entry.path, _printable(name), True)
 
     def _holds_results(self, folder: str) -> bool:
-        return Path(folder, RESULTS_MARK).exists() or Path(folder).resolve() in self.own_folders
+        return Path(folder, LOCK).exists() or Path(folder).resolve() in self.own_folders
 
     @staticmethod
     def _entries(folder: str, pattern: str) -> list[os.DirEntry[str]]:

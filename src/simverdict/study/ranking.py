@@ -8,8 +8,6 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_v
 from simverdict.inputs.options import Options, Preparation, Source, Text, Texts, as_list
 from simverdict.study.base import Seeded, Study
 
-MEASURES = {"paired": ("rmse", "mae", "kge", "regression_aic"), "distribution": ("cramer", "aic")}
-
 
 class Prior(Options):
     """Normal priors, each as `[mean, sd]`, on the scale of the fit."""

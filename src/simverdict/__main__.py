@@ -1,0 +1,3 @@
+from simverdict.cli import main
+
+main()

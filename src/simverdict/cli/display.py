@@ -1,0 +1,119 @@
+"""What the commands print."""
+
+import csv
+import os
+import re
+import shutil
+import sys
+import textwrap
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from simverdict.storage import read_json
+
+ROWS_SHOWN = 10
+SET_ASIDE_SHOWN = 3
+MAX_WIDTH = 110
+# A file name may hold these, and a terminal would obey them.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+ERROR_LINE = re.compile(r"^[\w.]*(Error|Exception|Memory)\b.*: \S.*|.*\berror: .*", re.MULTILINE)
+
+
+def say(*paragraphs: str, error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    for line in "\n".join(paragraphs).split("\n"):
+        line = CONTROL_CHARACTERS.sub("?", line)
+        if stream.isatty() and len(line) > (width := min(shutil.get_terminal_size().columns, MAX_WIDTH)):
+            indent = " " * (len(line) - len(line.lstrip()))
+            line = textwrap.fill(line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        print(line.encode(stream.encoding, "replace").decode(stream.encoding), file=stream)
+
+
+def shortest(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def show_result(results: Path) -> None:
+    summary, counts = read_json(results / "summary.json"), read_json(results / "run.json")
+    say(summary["verdict"], "")
+    if "rank_by" in summary:
+        say(*_top_of_ranking(results, summary["rank_by"], summary["ranked"]), "")
+        if summary["set_aside"]:
+            say(*_set_aside(results, summary["set_aside"]), "")
+    say(f"{counts['evaluated']:,} evaluated, {counts['reused']:,} reused. Report: {shortest(results / 'report.html')}")
+
+
+def cause_of_failure(log: Path) -> str:
+    text = log.read_text(encoding="utf-8", errors="replace")
+    first = ERROR_LINE.search(text)
+    cause = f": {first[0].strip()[:300]}" if first else ""
+    if shutil.disk_usage(log.parent).free < 1e6:
+        cause = ": the disk is full"
+    return (
+        f"A job failed{cause}\nEarlier results and finished batches are kept, and the same command goes on from them. "
+        f"Snakemake's log: {shortest(log)}"
+    )
+
+
+@contextmanager
+def progress_bar(state: Callable[[], tuple[str, int, int]]) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[count]}"), TimeElapsedColumn()
+    stop = threading.Event()
+    # Standard error itself is about to be sent to the log.
+    with open(os.dup(2), "w", encoding=sys.stderr.encoding) as terminal:
+        console = Console(file=terminal, width=min(shutil.get_terminal_size().columns, MAX_WIDTH))
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
+            task = bar.add_task("Starting", total=None, count="")
+
+            def follow() -> None:
+                while not stop.wait(0.25):
+                    doing, done, total = state()
+                    bar.tasks[0].total = total or None  # without a total the bar pulses
+                    bar.update(task, description=doing, completed=done, count=f"{done:,}/{total:,}" if total else "")
+
+            follower = threading.Thread(target=follow, daemon=True)
+            follower.start()
+            try:
+                yield
+            finally:
+                stop.set()
+                follower.join()
+
+
+def _rows(results: Path) -> Iterator[dict[str, str]]:
+    with (results / "ranking.csv").open(encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            yield row | {"simulation": re.sub(r"^'(?=\s*[=+\-@])", "", row["simulation"])}
+
+
+def _top_of_ranking(results: Path, measure: str, ranked: int) -> list[str]:
+    def number(text: str, digits: int) -> str:
+        return f"{float(text):.{digits}g}" if text else ""
+
+    table = [["rank", "simulation", measure, "gap", "± SE", "tied"]]
+    for row in islice(_rows(results), min(ranked, ROWS_SHOWN)):
+        numbers = number(row["score"], 5), number(row["gap"], 3), number(row["gap_se"], 2)
+        table.append([row["rank"], row["simulation"], *numbers, "yes" if row["tied"] == "True" else ""])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join(cell.ljust(widths[at]) if at in (1, 5) else cell.rjust(widths[at]) for at, cell in enumerate(cells))
+        for cells in table
+    ]
+    more = [f"      and {ranked - ROWS_SHOWN:,} more"] if ranked > ROWS_SHOWN else []
+    return [line.rstrip() for line in lines] + more
+
+
+def _set_aside(results: Path, count: int) -> list[str]:
+    rows = (row for row in _rows(results) if row["reason"])
+    lines = [f"  {row['simulation']}: {row['reason']}" for row in islice(rows, SET_ASIDE_SHOWN)]
+    more = [f"  and {count - SET_ASIDE_SHOWN:,} more, in the report"] if count > SET_ASIDE_SHOWN else []
+    return ["Set aside:", *lines, *more]

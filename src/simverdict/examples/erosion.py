@@ -1,0 +1,74 @@
+"""A demonstration on real terrain: a toy erosion model tries to carve it out of a smoothed copy of itself.
+
+The elevations are the U.S. Geological Survey's, of the Jacksboro fault in Tennessee, from matplotlib's sample data.
+"""
+
+import shutil
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from matplotlib.cbook import get_sample_data
+from scipy.ndimage import gaussian_filter, laplace
+
+from simverdict.stats.arrays import Floats, Ints
+
+ROWS, COLUMNS, CELL = 90, 120, 90.0  # cells are about 90 m across
+STEPS, YEARS_PER_STEP = 20, 5000
+ERODIBILITIES = (5e-7, 1e-6, 1.5e-6, 2e-6, 3e-6, 6e-6)  # per year
+DIFFUSIVITIES = (0.003, 0.01, 0.02, 0.04, 0.1, 0.3)  # square metres per year
+NEIGHBOURS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column]
+
+
+def write_erosion(folder: Path) -> None:
+    write_data(folder / "data")
+    shutil.copyfile(Path(__file__).with_name("erosion.yaml"), folder / "study.yaml")
+
+
+def write_data(folder: Path) -> None:
+    (folder / "runs").mkdir(parents=True, exist_ok=True)
+    observed = get_sample_data("jacksboro_fault_dem.npz")["elevation"][120 : 120 + ROWS, 60 : 60 + COLUMNS].astype(float)
+    # The valleys half filled in. As this start comes from the answer, the best parameters mean nothing geologically.
+    start = np.maximum(gaussian_filter(observed, 1.0), gaussian_filter(observed, 3.0) + 10)
+    _write_grid(folder / "jacksboro.asc", observed)
+    _write_grid(folder / "starting_surface.asc", start)
+    rows = ["run,erodibility,diffusivity"]
+    for number, (erodibility, diffusivity) in enumerate(product(ERODIBILITIES, DIFFUSIVITIES), start=1):
+        rough = start + np.random.default_rng(number).normal(0, 1, start.shape)
+        _write_grid(folder / "runs" / f"run_{number:02d}.asc", erode(rough, erodibility, diffusivity))
+        rows.append(f"run_{number:02d},{erodibility:g},{diffusivity:g}")
+    (folder / "parameters.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
+
+
+def erode(surface: Floats, erodibility: float, diffusivity: float) -> Floats:
+    """Rivers cut down at erodibility × √(drained area) × slope, while hillslopes diffuse."""
+    for _ in range(STEPS):
+        receivers, distances = _steepest_descent(surface)
+        heights = surface.ravel()
+        rate = erodibility * YEARS_PER_STEP * np.sqrt(_drained_cells(receivers) * CELL**2) / distances
+        surface = ((heights + rate * heights[receivers]) / (1 + rate)).reshape(surface.shape)
+        surface = surface + diffusivity * YEARS_PER_STEP / CELL**2 * laplace(surface, mode="nearest")
+    return surface
+
+
+def _steepest_descent(surface: Floats) -> tuple[Ints, Floats]:
+    """The cell that each drains to (itself, in a pit), and how far that is."""
+    padded = np.pad(surface, 1, constant_values=np.inf)
+    lengths = CELL * np.hypot(*np.transpose(NEIGHBOURS))
+    around = np.stack([padded[1 + row :][:ROWS, 1 + column :][:, :COLUMNS] for row, column in NEIGHBOURS])
+    slopes = ((surface - around) / lengths[:, None, None]).reshape(len(NEIGHBOURS), -1)
+    steepest = slopes.argmax(axis=0)
+    steps = np.array([row * COLUMNS + column for row, column in NEIGHBOURS])
+    return np.arange(surface.size) + np.where(slopes.max(axis=0) > 0, steps[steepest], 0), lengths[steepest]
+
+
+def _drained_cells(receivers: Ints) -> Floats:
+    drained, water = np.ones(receivers.size), np.arange(receivers.size)
+    while (water := receivers[water[receivers[water] != water]]).size:
+        drained += np.bincount(water, minlength=receivers.size)
+    return drained
+
+
+def _write_grid(path: Path, values: Floats) -> None:
+    header = f"ncols {COLUMNS}\nnrows {ROWS}\nxllcorner 0\nyllcorner 0\ncellsize {CELL:g}\nNODATA_value -9999"
+    np.savetxt(path, values, fmt="%.2f", header=header, comments="")
