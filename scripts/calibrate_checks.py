@@ -52,6 +52,10 @@ def fanning(run, field):
     return field * np.exp(run / 5)
 
 
+def proportional(run, field):
+    return field * run / 3
+
+
 GRID = Layout(("row", "column"), (64, 64))
 DISC = GRID.subset(np.hypot(*(np.indices(GRID.shape) - 31.5)).ravel() < 25.5)
 AREAS = np.repeat(np.cos(np.radians(np.linspace(-88.6, 88.6, 64))), 64)
@@ -72,10 +76,11 @@ CASES = {
     "fanning, 50": Case(Layout.series(50), white, fanning),
     "fanning, 400": Case(Layout.series(400), white, fanning),
     "fanning, 400, `variance: fitted`": Case(Layout.series(400), white, fanning, variance="fitted"),
+    "fanning, 50, `variance: fitted`": Case(Layout.series(50), white, fanning, variance="fitted"),
+    "fanning, AR(0.8), 2,000": Case(Layout.series(2000), autoregressive, fanning),
     "skewed errors, 50": Case(Layout.series(50), white, lambda run, field: (field**2 - 1) / np.sqrt(2)),
-    "lognormal run, errors in proportion, 400": Case(
-        Layout.series(400), white, lambda run, field: run * field / 3, np.exp
-    ),
+    "in proportion, 400, `variance: fitted`": Case(Layout.series(400), white, proportional, np.exp, variance="fitted"),
+    "in proportion, 400": Case(Layout.series(400), white, proportional, np.exp),
 }
 
 

@@ -35,7 +35,7 @@ REPRESENTATIVENESS = {
 }
 
 # {data} stands for what the observations are compared with.
-FEATURES_PASS = "The bounds, tails and skew of {data} look like those of the observations."
+FEATURES_PASS = "There is no clear sign that {data} differ from the observations in bounds, tails or skew."
 FEATURES_WARN = "Compared with the observations, {difference} of {data} {region}: {remedy}."
 FEATURE_REGIONS = {
     "below_range": ("fall below the smallest observation", "if that is a true bound, use a model that respects it"),

@@ -11,13 +11,14 @@ from simverdict.stats.blocks import Blocks
 from simverdict.stats.features import compare_features, features_of_fit, representativeness
 from simverdict.stats.fit import Fit
 from simverdict.stats.layout import Layout
-from simverdict.stats.line import FULL_LEVERAGE, PIECE, Line, Piece, part, stretches, times, varies
+from simverdict.stats.line import FULL_LEVERAGE, PIECE, Line, Piece, part, stretches, times, unexplained, varies
 from simverdict.stats.neighbours import DIRECTIONS, Neighbours
 from simverdict.stats.sampling import even_sample
 from simverdict.stats.shapiro import MOST_POINTS, shapiro_w
 from simverdict.stats.target import Target
 
 FEWEST_POINTS = 5
+DEPENDENT_P = 0.05
 SURE_Z = 4.0
 
 _FIELDS = {
@@ -45,13 +46,14 @@ def diagnose_paired(target: Target, fit: Fit) -> Record:
     record |= _state(line.size, constant=not line.spread, exact=not line.residual_squares)
     if line.size < FEWEST_POINTS or not line.residual_squares:
         return record
-    if line.spread:
-        record |= trends.linearity(target.blocks, line) | trends.equal_variance(target.blocks, line)
     record |= _influence(line)
     evened = line.residuals if line.precision is None else line.each_point(Piece.evened)
     position = line.piece(slice(None)).position if line.spread and line.size <= PIECE else None
     inflation = line.total * (fit.record["fit_robust_level_se"] / line.sigma) ** 2
     record |= _shape(evened, neighbours_of(target), inflation, position)
+    if line.spread:
+        blocks = None if record["independence_p"] >= DEPENDENT_P else target.blocks
+        record |= trends.linearity(blocks, line) | trends.equal_variance(blocks, line)
     return record | features_of_fit(target, line, record["independence_effective_size"])
 
 
@@ -82,7 +84,7 @@ def neighbours_of(target: Target) -> Neighbours:
 
 def cooks_distances(line: Line, piece: Piece, leverage: Floats) -> Floats:
     """Infinite at a point that alone sets the slope."""
-    scaled = piece.residuals / np.maximum(1 - leverage, 1 - FULL_LEVERAGE)
+    scaled = piece.residuals / unexplained(leverage)
     scaled *= 1 / ((line.sigma or 1) * math.sqrt(line.size - line.df))
     distances = times(scaled * scaled * leverage, piece.weights)
     distances[leverage >= FULL_LEVERAGE] = np.inf
@@ -145,7 +147,7 @@ def _shape(values: Floats, neighbours: Neighbours, block_inflation: float, posit
         factors = [((1 + r) / (1 - r)) ** each.dimensions for r, each in zip(alike, neighbours.directions, strict=True)]
         return max(min(block_inflation * points / size, math.prod(factors)), 1.0)
 
-    surely_dependent = record.get("independence_p", 1.0) < 0.05
+    surely_dependent = record.get("independence_p", 1.0) < DEPENDENT_P
     effective = min(size / block_inflation, points) if surely_dependent and block_inflation else points / inflation(1)
     record["independence_effective_size"] = max(effective, 1.0)
     # Cubes of normal values are correlated as the cube of their correlation (Lobato and Velasco 2004).

@@ -91,7 +91,9 @@ def _shares(values: Floats, weights: Floats | None, cuts: list[float]) -> list[f
 
 def _share(chosen: Bools, weights: Floats | None) -> float:
     return (
-        np.count_nonzero(chosen) / chosen.size if weights is None else min(float(chosen @ weights / weights.sum()), 1)
+        int(np.count_nonzero(chosen)) / chosen.size
+        if weights is None
+        else min(float(chosen @ weights / weights.sum()), 1)
     )
 
 

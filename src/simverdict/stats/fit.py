@@ -6,13 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from simverdict.stats.arrays import Floats, Ints, Record, weighted_mean
+from simverdict.stats.arrays import Floats, Record
 from simverdict.stats.blocks import Blocks
-from simverdict.stats.line import FULL_LEVERAGE, PIECE, ROUNDING, Line, Piece, least_squares, stretches, times
+from simverdict.stats.line import ROUNDING, SLIGHT_LEVERAGE, Line, Piece, least_squares, stretches, times, unexplained
 from simverdict.stats.target import Target
-
-WIDEST_SD_RATIO = 1000.0
-VARIANCE_ROUNDS = 30
+from simverdict.stats.variance import with_fitted_variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Fit:
 
 
 def fit_line(target: Target, run_transformed: Floats, *, variance: str | None) -> Fit:
-    """Fit observed = intercept + slope × simulated + normal error, whose SD is a line too under `variance="fitted"`.
+    """Fit observed = intercept + slope × simulated + normal error, whose SD varies under `variance="fitted"`.
 
     As in R, σ counts as a parameter, and a constant run has the observed mean for intercept and no slope.
     """
@@ -53,15 +51,8 @@ def fit_line(target: Target, run_transformed: Floats, *, variance: str | None) -
         raise ValueError(f"`variance` is `fitted` or left out, not {variance!r}.")
     line = least_squares(target.transformed, run_transformed, target.weights)
     if variance and line.spread and line.residual_squares and line.df > 2:
-        line = _with_fitted_variance(target, line)
+        line = with_fitted_variance(target.transformed, line)
     return Fit(target, line, _classical(target, line) | _robust(target.blocks, line))
-
-
-def _honest_residuals(piece: Piece, size: int) -> Floats:
-    """Residuals as if each point had been left out (HC3), which matters only in a small sample."""
-    if size > PIECE:
-        return piece.residuals
-    return piece.residuals / np.maximum(1 - piece.leverage(), 1 - FULL_LEVERAGE)
 
 
 def carrying_points(line: Line) -> float:
@@ -112,12 +103,16 @@ def _robust(blocks: Blocks, line: Line) -> Record:
     """Sandwich errors from block sums, which allow for dependence and for unequal variance."""
     errors, dfs = np.zeros(4), np.ones(4)
     if line.residual_squares:
+        levered = line.precision is not None or 1 + max(end**2 for end in line.ends) > SLIGHT_LEVERAGE * line.total
 
         def pulls(piece: Piece) -> list[Floats]:
-            pull = times(_honest_residuals(piece, line.size), piece.precision)
+            # The residual as if the point had been left out (HC3).
+            pull = times(
+                piece.residuals / unexplained(piece.leverage()) if levered else piece.residuals, piece.precision
+            )
             return [pull, pull * piece.position, times(piece.residuals * piece.residuals, piece.precision)]
 
-        level, rise, squares = line.block_sums(blocks, pulls)
+        level, rise, squares = blocks.centred(line.block_sums(blocks, pulls))
         intercept = level - rise * (line.centre / line.spread if line.spread else 0)
         errors, dfs = blocks.standard_errors(np.array([level, intercept, rise, squares / (2 * line.residual_squares)]))
     most_df = min(line.df, carrying_points(line))
@@ -130,33 +125,3 @@ def _robust(blocks: Blocks, line: Line) -> Record:
         "fit_robust_slope_df": float(min(dfs[2], most_df)),
         "fit_robust_log_sigma_df": float(min(dfs[3], line.df)),
     }
-
-
-def _with_fitted_variance(target: Target, line: Line) -> Line:
-    """Alternate between the fit and a line through its absolute residuals, which stands for their SD."""
-    run, ends = line.predictor, np.ones(2)
-    extremes = np.array([run.argmin(), run.argmax()])
-    for attempt in range(VARIANCE_ROUNDS):
-        sizes = line.each_point(
-            lambda piece: np.abs(piece.residuals) / np.sqrt(np.maximum(1 - piece.leverage(), 1 - FULL_LEVERAGE))
-        )
-        trend = least_squares(sizes, run, target.weights, line.precision)
-        proposed = trend.level + trend.rise * trend.piece(extremes).position
-        del sizes, trend
-        # A line may dip below zero where an SD may not, so the low end falls by steps.
-        proposed = np.maximum(proposed / proposed.max(), np.maximum(ends / 4, 1 / WIDEST_SD_RATIO))
-        if attempt and np.abs(np.log(proposed / ends)).max() < 1e-3:
-            break
-        ends = proposed
-        line = least_squares(target.transformed, run, target.weights, _precision(run, extremes, ends, target.weights))
-        if not line.residual_squares:
-            break
-    return line
-
-
-def _precision(run: Floats, extremes: Ints, ends: Floats, weights: Floats | None) -> Floats:
-    """1 / SD², with a geometric mean of 1: σ is then the typical SD, and the likelihood keeps its form."""
-    logs = np.log(np.interp(run, run[extremes], ends))
-    logs -= weighted_mean(logs, weights)
-    logs *= -2
-    return np.exp(logs, out=logs)

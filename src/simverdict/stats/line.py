@@ -14,6 +14,7 @@ PIECE = 16_384
 ROUNDING = 32 * float(np.finfo(np.float64).eps)
 SMALLEST_RANGE = 1e-290  # whose reciprocal is still finite
 FULL_LEVERAGE = 1 - 1e-9
+SLIGHT_LEVERAGE = 0.02  # not worth correcting a residual for
 
 Where = slice | Ints
 
@@ -28,6 +29,11 @@ def part(values: Floats | None, where: Where) -> Floats | None:
 
 def times(values: Floats, factor: Floats | None) -> Floats:
     return values if factor is None else values * factor
+
+
+def unexplained(leverage: Floats) -> Floats:
+    """1 − leverage, kept above 0: the share of a point's error that stays in its residual."""
+    return np.maximum(1 - leverage, 1 - FULL_LEVERAGE)
 
 
 def varies(low: float, high: float) -> bool:
@@ -81,6 +87,12 @@ class Line:
     def sigma(self) -> float:
         return math.sqrt(self.residual_squares / self.df)
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """The least and the greatest position."""
+        low, high = (each / self.spread - self.centre / self.spread if self.spread else 0.0 for each in self.span)
+        return low, high
+
     def piece(self, where: Where) -> Piece:
         importance, precision = part(self.importance, where), part(self.precision, where)
         position = _standardised(self.predictor[where], self.centre, self.spread)
@@ -100,9 +112,9 @@ class Line:
         return values
 
     def block_sums(self, blocks: Blocks, formulas: Callable[[Piece], list[Floats]]) -> Floats:
-        """Each formula's weighted sum in each block, less the block's share of the total."""
+        """Each formula's weighted sum in each block."""
         sums = [[at.sums(values) for values in formulas(self.piece(at.points))] for at in blocks.pieces]
-        return blocks.centred(np.add.reduce(sums))
+        return np.add.reduce(sums)
 
 
 def least_squares(

@@ -11,7 +11,7 @@ from simverdict.stats.checks import COOK_FAILS, COOK_WARNS
 from simverdict.stats.coefficients import coefficient_table, standard_errors
 from simverdict.stats.diagnose import cooks_distances, neighbours_of
 from simverdict.stats.fit import fit_line
-from simverdict.stats.line import FULL_LEVERAGE, Line, Piece
+from simverdict.stats.line import Line, Piece, unexplained
 from simverdict.stats.neighbours import LONGEST_LAG
 from simverdict.stats.posterior import Prior, slope_density
 from simverdict.stats.sampling import even_sample
@@ -120,7 +120,7 @@ def panel_data(
 
 
 def _standardised(piece: Piece, sigma: float) -> Floats:
-    return piece.evened() / ((sigma or 1) * np.sqrt(np.maximum(1 - piece.leverage(), 1 - FULL_LEVERAGE)))
+    return piece.evened() / ((sigma or 1) * np.sqrt(unexplained(piece.leverage())))
 
 
 def _largest(values: Floats, count: int) -> Ints:

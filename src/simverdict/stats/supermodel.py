@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from scipy import special
 
-from simverdict.stats.arrays import Floats, weighted_mean
+from simverdict.stats.arrays import Floats
 from simverdict.stats.fit import carrying_points
-from simverdict.stats.line import FULL_LEVERAGE, PIECE, ROUNDING, Line, Piece, least_squares
+from simverdict.stats.line import ROUNDING, Line, Piece, least_squares, unexplained
 from simverdict.stats.target import Target
 
 # Rivals that differ by less than this share of their error are one run, saved twice with different rounding.
@@ -80,11 +79,8 @@ def _cox_z(own: Line, rival: Line, new_share: float, shared: float) -> float:
 def _robust_p(target: Target, own: Line, both: Line, df: int) -> float:
     """The rival's coefficient against its sandwich error from block sums."""
     pull = both.each_point(lambda piece: piece.position * piece.residuals)
-    if own.size <= PIECE:
-        mean_share = (1 if target.weights is None else target.weights) / own.size
-        leverage = own.each_point(Piece.leverage) + both.each_point(Piece.leverage) - mean_share
-        pull /= np.maximum(1 - leverage, 1 - FULL_LEVERAGE)
-        pull -= weighted_mean(pull, target.weights)
-    se, blocks_df = target.blocks.standard_error(target.blocks.sums(pull))
+    mean_share = (1 if target.weights is None else target.weights) / own.size
+    pull /= unexplained(own.each_point(Piece.leverage) + both.each_point(Piece.leverage) - mean_share)
+    se, blocks_df = target.blocks.standard_error(target.blocks.centred(target.blocks.sums(pull)))
     t = abs(both.rise) * own.size / se if se else math.inf
     return float(2 * special.stdtr(min(blocks_df, df, carrying_points(both)), -t))

@@ -1,109 +1,156 @@
-"""Whether the residuals' mean bends, or their spread changes, along the fitted line."""
+"""Whether the residuals' mean bends, or their spread changes, along the fitted line.
+
+`blocks` is None where the residuals show no dependence, so that each point counts for itself.
+"""
 
 import math
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from simverdict.stats.arrays import Floats, Record, weighted_sum
 from simverdict.stats.blocks import Blocks
-from simverdict.stats.line import Line, Piece, times
+from simverdict.stats.line import SLIGHT_LEVERAGE, Line, Piece, times, unexplained
 from simverdict.stats.sampling import even_sample, quantiles
 
 ALIASED = 1e-10  # share of a power's squares left by the lower powers, below which it adds nothing
 
+Position = TypeVar("Position", float, Floats)
 
-def linearity(blocks: Blocks, line: Line) -> Record:
-    """Ramsey's RESET with powers 2 and 3, and the same bend against its error from block sums."""
-    terms, gain, (constant, linear, square, cube) = _best_bend(line)
-    if not terms:
+
+@dataclass(frozen=True)
+class _Cubic:
+    """A polynomial of the position."""
+
+    constant: float
+    linear: float
+    square: float
+    cube: float
+
+    def __call__(self, at: Position) -> Position:
+        values = at * self.cube
+        values += self.square
+        values *= at
+        values += self.linear
+        values *= at
+        values += self.constant
+        return values
+
+
+def linearity(blocks: Blocks | None, line: Line) -> Record:
+    """Ramsey's RESET with powers 2 and 3, and the same bend against its sandwich error."""
+    basis, gain, bend = _best_bend(line)
+    if not basis:
         return {}
+    levered = any(sum(each(end) ** 2 for each in basis) > SLIGHT_LEVERAGE * line.total for end in line.ends)
 
     def pull(piece: Piece) -> list[Floats]:
-        bend = ((cube * piece.position + square) * piece.position + linear) * piece.position + constant
-        return [times(bend * (piece.residuals - bend), piece.precision)]
+        fitted = bend(piece.position)
+        left = piece.residuals - fitted
+        if levered:
+            added = sum((each(piece.position) ** 2 for each in basis[1:]), basis[0](piece.position) ** 2)
+            left /= unexplained(piece.leverage() + times(added, piece.weights) / line.total)
+        left *= fitted
+        return [times(left, piece.precision)]
 
-    share, left_df = min(gain / line.residual_squares, 1.0), line.df - terms
-    se, df = blocks.standard_error(line.block_sums(blocks, pull)[0] / line.residual_squares)
+    terms, share = len(basis), min(gain / line.residual_squares, 1.0)
+    df = left_df = line.df - terms
+    if blocks:
+        se, df = blocks.standard_error(blocks.centred(line.block_sums(blocks, pull)[0]) / line.residual_squares)
+    else:
+        pulls = (times(pull(piece)[0], piece.importance) / line.residual_squares for piece in line.pieces())
+        se = math.sqrt(sum(float(each @ each) for each in pulls))
     return {
         "linearity_f": _ratio(share * left_df, (1 - share) * terms),
         "linearity_terms": float(terms),
         "linearity_share": share,
-        "linearity_robust_f": _ratio(share**2 * left_df / line.size, se**2 * terms),
+        "linearity_robust_f": _ratio(share**2, se**2 * terms),
         "linearity_robust_df": float(min(df, left_df)),
     }
 
 
-def equal_variance(blocks: Blocks, line: Line) -> Record:
-    """Koenker's Breusch-Pagan statistic, the same trend against its error from block sums, and the thirds."""
+def equal_variance(blocks: Blocks | None, line: Line) -> Record:
+    """Koenker's Breusch-Pagan statistic, the thirds, and under dependence a trend against its error from blocks."""
     size, scale = line.size, line.size / line.residual_squares
-
-    def excess(piece: Piece) -> Floats:
-        return times(piece.residuals * piece.residuals, piece.precision) * scale - 1
-
     sums = np.zeros(4)
     for piece in line.pieces():
-        values, position = excess(piece), times(piece.position, piece.importance)
-        sums += (position.sum(), position @ piece.position, position @ values, times(values, piece.importance) @ values)
-    centre, second, covariance, variance = (sums / size).tolist()
+        excess = times(piece.residuals * piece.residuals, piece.precision)
+        excess *= scale
+        excess -= 1
+        position = times(piece.position, piece.importance)
+        sums[:2] += (position @ excess, times(excess, piece.importance) @ excess)
+        # The position is standardised under the fit's weights, which differ from these by the precision alone.
+        sums[2:] += (0, excess.size) if piece.precision is None else (position.sum(), position @ piece.position)
+    covariance, variance, centre, second = (sums / size).tolist()
     if variance < ALIASED:
         return {}
-    trend = covariance / (second - centre**2)
-
-    def pull(piece: Piece) -> list[Floats]:
-        position = piece.position - centre
-        return [position * (excess(piece) - trend * position)]
-
-    se, df = blocks.standard_error(line.block_sums(blocks, pull)[0])
-    return {
-        "equal_variance_bp": size * trend * covariance / variance,
-        "equal_variance_robust_f": _ratio((covariance * size) ** 2 * line.df / size, se**2),
-        "equal_variance_robust_df": float(min(df, line.df)),
-    } | _thirds(line.piece(even_sample(size)))
+    record = {"equal_variance_bp": size * covariance**2 / (variance * (second - centre**2))}
+    sample = line.piece(even_sample(size))
+    first, middle, last = quantiles(sample.position, sample.importance, np.array([1 / 3, 1 / 2, 2 / 3])).tolist()
+    record |= _thirds(sample, first, last)
+    return record | (_trend_in_size(blocks, line, middle, last - first or 1.0) if blocks else {})
 
 
 def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom > 0 else math.inf if top else 0.0
 
 
-def _best_bend(line: Line) -> tuple[int, float, list[float]]:
-    """How many powers add to the line, the squares that they explain, and their polynomial from the constant up."""
+def _best_bend(line: Line) -> tuple[list[_Cubic], float, _Cubic]:
+    """Orthonormal polynomials for the powers that add to the line, the squares that they explain, and their fit."""
     sums = np.zeros(6)
     for piece in line.pieces():
-        squares = piece.position * piece.position
-        cubes = squares * piece.position
+        position, residuals = piece.position, piece.residuals
+        squares = position * position
+        cubes = squares * position
         two, three = times(squares, piece.weights), times(cubes, piece.weights)
-        sums += (
-            two @ piece.position,
-            two @ squares,
-            two @ cubes,
-            three @ cubes,
-            two @ piece.residuals,
-            three @ piece.residuals,
-        )
+        sums += (two @ position, two @ squares, two @ cubes, three @ cubes, two @ residuals, three @ residuals)
     third, fourth, fifth, sixth, with_square, with_cube = (sums / line.total).tolist()
     # Gram-Schmidt on the moments: the position has mean 0 and variance 1, and the residuals are orthogonal to both.
+    found = []
     square_left = fourth - third**2 - 1
-    if square_left <= ALIASED * fourth:
-        return 0, 0.0, [0.0] * 4
-    shared = (fifth - third * fourth - third) / square_left
-    cube_left = sixth - fourth**2 - third**2 - shared**2 * square_left
-    terms = 2 if cube_left > ALIASED * sixth else 1
-    cube = (with_cube - shared * with_square) / cube_left if terms == 2 else 0.0
-    square = with_square / square_left - shared * cube
-    gain = max(square * with_square + cube * with_cube, 0) * line.total
-    return terms, gain, [-square - cube * third, -square * third - cube * fourth, square, cube]
+    if square_left > ALIASED * fourth:
+        found.append(((-1, -third, 1, 0), square_left, with_square))
+        shared = (fifth - third * fourth - third) / square_left
+        cube_left = sixth - fourth**2 - third**2 - shared**2 * square_left
+        if cube_left > ALIASED * sixth:
+            found.append(
+                ((shared - third, shared * third - fourth, -shared, 1), cube_left, with_cube - shared * with_square)
+            )
+    basis = [_Cubic(*(each / math.sqrt(left) for each in powers)) for powers, left, _ in found]
+    bend = _Cubic(*(sum(powers[k] * product / left for powers, left, product in found) for k in range(4)))
+    return basis, line.total * sum(product**2 / left for _, left, product in found), bend
 
 
-def _thirds(sample: Piece) -> Record:
+def _trend_in_size(blocks: Blocks, line: Line, middle: float, reach: float) -> Record:
+    """Squared residuals are too heavy-tailed for a sandwich error to have power, so this relates tamer measures."""
+
+    def terms(piece: Piece) -> list[Floats]:
+        position = np.clip(piece.position, middle - reach, middle + reach)
+        position -= middle
+        sizes = np.sqrt(np.abs(piece.evened()))
+        return [position, sizes, position * sizes]
+
+    sums = line.block_sums(blocks, terms)
+    position, sizes, products = sums
+    mean_position, mean_size, mean_product = sums.sum(axis=1) / line.size
+    se, df = blocks.standard_error(blocks.centred(products - mean_size * position - mean_position * sizes))
+    return {
+        "equal_variance_robust_f": _ratio(float(line.size * (mean_product - mean_position * mean_size)) ** 2, se**2),
+        "equal_variance_robust_df": float(min(df, line.df)),
+    }
+
+
+def _thirds(sample: Piece, first: float, last: float) -> Record:
     """The residuals' SD in thirds of the run's values, and Levene's F of their distances from the line."""
     position, weights = sample.position, sample.importance
-    first, second = quantiles(position, weights, np.array([1 / 3, 2 / 3]))
     # Repeated values stay together, which may leave only two groups.
-    low = position < first if first == position.max() else position <= first
-    high = position > second if second < position.max() else position == second
+    top = position.max()
+    low = position < first if first == top else position <= first
+    high = position > last if last < top else position == last
     sizes = np.abs(sample.evened())
-    powers = np.stack([np.ones(sizes.size), sizes, sizes * sizes])
-    totals = times(powers, weights) @ np.stack([low, ~(low | high), high], axis=1).astype(np.float64)
+    members = times(np.array([low, ~(low | high), high], np.float64), weights)
+    totals = np.array([members.sum(axis=1), members @ sizes, members @ (sizes * sizes)])
     groups = [group for group in totals.T.tolist() if group[0]]
     if len(groups) < 2:
         return {}
