@@ -126,7 +126,7 @@ class Blocks:
             log_variances, evidence = spectrum.fit(powers)
             posterior = normalised(rank * evidence + spectrum.log_prior)
             variance, df = spectrum.average(log_variances, posterior)
-            gains = spectrum.gains @ (posterior * np.exp(-log_variances)) * variance
+            gains = spectrum.gains @ (posterior * np.exp(np.log(variance) - log_variances))
             part = (projections * gains) @ projections.T
             covariance += part
             parts.append((part.diagonal() + TINY, np.full(len(sums), df)))
@@ -144,7 +144,8 @@ def add_variances(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     if len(parts) == 1:
         return parts[0]
     total = sum((variance for variance, _ in parts[1:]), parts[0][0])
-    return total, 1 / sum(np.square((variance + TINY) / (total + TINY)) / df for variance, df in parts)
+    doubts = [np.square((variance + TINY) / (total + len(parts) * TINY)) / df for variance, df in parts]
+    return total, 1 / sum(doubts[1:], doubts[0])
 
 
 def _whitened_powers(projections: Floats) -> tuple[Floats, int]:

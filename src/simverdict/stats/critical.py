@@ -1,5 +1,7 @@
 """How many standard errors a truly best run can trail by, given that the leader was picked for being ahead."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import chdtr, stdtrit
 
@@ -7,21 +9,28 @@ from simverdict.stats.arrays import Floats
 
 DRAWS = 2000
 MOST_PROBES = 16
-DF_GRID = np.array([0.5, 0.7, 1, 1.4, 2, 3, 4, 6, 9, 14, 24, 64, 256])
+DF_GRID = np.array([1, 1.4, 2, 3, 4, 6, 9, 14, 24, 64, 256])
 
 
-def critical_values(loadings: Floats, own_errors: Floats, df: Floats, *, confidence: float, seed: int) -> Floats:
-    """The critical value at each of `df`, were all these contenders equally good.
+@dataclass(frozen=True)
+class CriticalValues:
+    on_grid: Floats  # at each of DF_GRID
 
-    A contender's score errs by its row of `loadings` times noise that all share, plus its `own_errors` times noise of
-    its own.
-    """
-    plain = stdtrit(DF_GRID, confidence)
-    values = plain
-    if len(loadings) > 2:
+    @classmethod
+    def simulate(cls, loadings: Floats, own_errors: Floats, *, confidence: float, seed: int) -> "CriticalValues":
+        """The critical values were all these contenders equally good.
+
+        A contender's score errs by its row of `loadings` times noise that all share, plus its `own_errors` times
+        noise of its own.
+        """
+        of_two_runs = np.maximum(stdtrit(DF_GRID, confidence), 1e-9)
+        if len(loadings) <= 2:
+            return cls(of_two_runs)
         deficits = _deficits(loadings, own_errors, np.random.default_rng(seed))
-        values = np.maximum(_studentised_quantiles(deficits, confidence), plain)
-    return np.exp(np.interp(1 / df, 1 / DF_GRID[::-1], np.log(np.maximum(values, 1e-9))[::-1]))
+        return cls(np.maximum(_studentised_quantiles(deficits, confidence), of_two_runs))
+
+    def at(self, df: Floats | np.float64) -> Floats:
+        return np.exp(np.interp(1 / df, 1 / DF_GRID[::-1], np.log(self.on_grid[::-1])))
 
 
 def _deficits(loadings: Floats, own_errors: Floats, rng: np.random.Generator) -> Floats:

@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from simverdict.stats.arrays import Floats, Ints
+from simverdict.stats.tiling import MOST_BLOCKS, Labels
 
 STRIDE = 8192  # a merge takes at most this many values of each sample at once, to stay in the processor's cache
+_RAMP = np.arange(4.0 * STRIDE)
 _LOWER_LEVELS = [0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45]
 QUANTILE_LEVELS: Floats = np.array([*_LOWER_LEVELS, 0.5, *(round(1 - level, 4) for level in _LOWER_LEVELS[::-1])])
 
@@ -20,20 +22,32 @@ class Ordered:
 
     values: Floats
     cumulative: Floats | None = None  # the share of the weight in the first 0, 1, ... n values; None when equal
+    labels: Labels | None = None  # each value's block, where influences are wanted
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None, order: Ints | None = None) -> "Ordered":
-        if weights is None:
-            return cls(np.sort(values) if order is None else values[order])
-        order = rising_order(values) if order is None else order
-        cumulative = np.zeros(values.size + 1)
-        np.take(weights, order, out=cumulative[1:], mode="clip")
-        np.cumsum(cumulative, out=cumulative)
-        cumulative /= cumulative[-1]
-        return cls(values[order], cumulative)
+    def of(cls, values: Floats, weights: Floats | None, labels: Labels | None = None) -> "Ordered":
+        if weights is None and labels is None:
+            return cls(np.sort(values))
+        order, rising = _argsort(values)
+        cumulative = None
+        if weights is not None:
+            cumulative = np.zeros(values.size + 1)
+            np.take(weights, order, out=cumulative[1:], mode="clip")
+            np.cumsum(cumulative, out=cumulative)
+            cumulative /= cumulative[-1]
+        return cls(rising, cumulative, None if labels is None else labels[order])
 
     def share_of_first(self, counts: Ints) -> Floats:
-        return counts * (1 / self.values.size) if self.cumulative is None else self.cumulative[counts]
+        return counts * np.float64(1 / self.values.size) if self.cumulative is None else self.cumulative[counts]
+
+    def block_shares(self, ranks: slice, terms: Floats) -> Floats:
+        """Per block, the sum of terms at these ranks, each times its value's share of the weight."""
+        assert self.labels is not None
+        if self.cumulative is None:
+            terms = terms / self.values.size
+        else:
+            terms = terms * np.diff(self.cumulative[ranks.start : ranks.stop + 1])
+        return np.bincount(self.labels[ranks], terms, MOST_BLOCKS).astype(np.float64)
 
     def quantiles(self, levels: Floats = QUANTILE_LEVELS) -> Floats:
         """Linear between values at the middle of their weight, from the least to the greatest: R's type 7."""
@@ -61,15 +75,16 @@ class Ordered:
     def sampling_excess(self) -> tuple[float, float]:
         """∫F(1−F), and the part of a Cramér distance that is due to this sample's finite size."""
         size, spread, squared_shares = self.values.size, 0.0, 0.0
-        for start in range(0, size, 4 * STRIDE):
-            values = self.values[start : start + 4 * STRIDE + 1]
+        for start in range(0, size, _RAMP.size):
+            deviations = self.values[start : start + _RAMP.size] - self.values[size // 2]
             if self.cumulative is None:
-                shares = np.arange(start + 1.0, start + values.size) * (1 / size)
+                by_rank = 2 * (deviations @ _RAMP[: deviations.size]) + (2 * start + 1 - size) * deviations.sum()
+                spread += float(by_rank) / size**2
             else:
-                shares = self.cumulative[start + 1 : start + values.size]
-                steps = np.diff(self.cumulative[start : start + 4 * STRIDE + 1])
-                squared_shares += float(steps @ steps)
-            spread += float((values[1:] - values[:-1]) @ (shares * (1 - shares)))
+                edges = self.cumulative[start : start + _RAMP.size + 1]
+                shares = edges[1:] - edges[:-1]
+                spread += float((deviations * shares) @ (edges[1:] + edges[:-1] - 1))
+                squared_shares += float(shares @ shares)
         squared_shares = squared_shares or 1 / size
         return spread, spread * squared_shares / (1 - squared_shares) if squared_shares < 1 else 0.0
 
@@ -81,28 +96,40 @@ class Distances:
     cramer: float  # ∫(G−F)², less what the two samples' sizes add to it on average
 
 
-def rising_order(values: Floats) -> Ints:
-    """A stable argsort, several times faster than numpy's: indices ride in the last bits through a plain sort."""
+def _argsort(values: Floats) -> tuple[Ints, Floats]:
+    """A stable order and the sorted values. Indices ride through a plain sort, much the fastest, in the last bits."""
     index_bits = (1 << values.size.bit_length()) - 1
-    keys = (values + 0.0).view(np.int64)  # a copy, in which −0 is 0
-    keys ^= (keys >> 63) & np.iinfo(np.int64).max  # now integers in the order of the floats
-    keys &= ~index_bits
-    keys |= np.arange(values.size)
+    keys = np.empty(values.size, np.int64)
+    for start in range(0, values.size, 4 * STRIDE):
+        bits = (values[start : start + 4 * STRIDE] + 0.0).view(np.int64)  # a copy, in which −0 is 0
+        bits ^= (bits >> 63) & np.iinfo(np.int64).max  # now integers in the order of the floats
+        keys[start : start + bits.size] = bits & ~index_bits | np.arange(start, start + bits.size)
     keys.sort()
     keys &= index_bits
-    nearly = values[keys]
-    return keys if (nearly[1:] >= nearly[:-1]).all() else keys[np.argsort(nearly, kind="stable")]
+    rising = values[keys]
+    # Values that differ only in the bits given up are still in order of index. Each lies below an earlier value or
+    # above a later one, and there are few of them.
+    if (rising[1:] < rising[:-1]).any():
+        astray = rising < np.maximum.accumulate(rising)
+        astray |= rising > np.minimum.accumulate(rising[::-1])[::-1]
+        places = np.flatnonzero(astray)
+        sources = places[np.argsort(rising[places], kind="stable")]
+        keys[places], rising[places] = keys[sources], rising[sources]
+    return keys, rising
 
 
-def distances(observed: Ordered, run: Ordered, integrals: tuple[Floats, Floats] | None = None) -> Distances:
-    """Compare the distribution functions F and G. `integrals` are filled with ∫(G−F) up to each value of each."""
+def distances(observed: Ordered, run: Ordered, integrals: Floats | None = None) -> Distances:
+    """Compare the distribution functions F and G.
+
+    `integrals`, a row for each sample, gains the `block_shares` of ∫(G−F) up to each of its values.
+    """
     area = square = peak = integral = 0.0
     for of_observed, of_run, from_run, widths, heights in _merged(observed, run):
         if integrals is not None:
             running = np.cumsum(np.concatenate([[integral], widths * heights]))
             integral = running[-1]
-            integrals[0][of_observed] = running[np.flatnonzero(from_run == 0)]
-            integrals[1][of_run] = running[np.flatnonzero(from_run != 0)]
+            integrals[0] += observed.block_shares(of_observed, running[np.flatnonzero(from_run == 0)])
+            integrals[1] += run.block_shares(of_run, running[np.flatnonzero(from_run != 0)])
         np.abs(heights, out=heights)
         highest = heights.argmax()
         if heights[highest] > peak:

@@ -1,6 +1,8 @@
 """Standard errors of the gaps between the leader and the other runs."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -35,11 +37,11 @@ class Dependence:
             log_priors.append(np.log((1 - OWN_SHAPE) * shared + OWN_SHAPE * np.exp(spectrum.log_prior)))
         return cls(blocks.directions, posteriors, log_priors)
 
-    @property
-    def independent_blocks(self) -> float:
-        """How many independent blocks the data are worth, in the direction that has fewest."""
+    @cached_property
+    def independent_blocks(self) -> list[float]:
+        """How many independent blocks the data are worth, in each direction."""
         pairs = zip(self.directions, self.posteriors, strict=True)
-        return min(float(np.exp(posterior @ direction.spectrum.log_independent)) for direction, posterior in pairs)
+        return [float(np.exp(posterior @ direction.spectrum.log_independent)) for direction, posterior in pairs]
 
     def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
         scaled, sizes = unit_rows(differences)
@@ -48,13 +50,22 @@ class Dependence:
             log_variances, evidence = direction.spectrum.fit(np.square(scaled @ direction.cosines))
             parts.append(direction.spectrum.average(log_variances, normalised(evidence + log_prior)))
         variances, df = add_variances(parts)
-        return np.sqrt(variances) * sizes, df
+        return np.sqrt(variances) * sizes, np.maximum(1 / (1 / df + self._doubt(scaled)), 1)
+
+    def _doubt(self, scaled: Floats) -> Floats:
+        """What to add to 1/df because losses are not normal: a variance that rests on a few blocks is unsure."""
+        squares = np.square(scaled)
+        kurtosis = squares.shape[1] * np.vecdot(squares, squares) / (np.square(squares.sum(axis=1)) + TINY)
+        return np.minimum(np.maximum(kurtosis - 2, 1) / 2 / prod(self.independent_blocks), 0.5)
 
     def loadings(self, differences: Floats) -> Floats:
         """Rows whose inner products estimate the covariances of the gaps."""
         return np.hstack(
             [
-                differences @ direction.cosines * np.exp(np.log(direction.spectrum.gains) @ posterior / 2)
+                differences
+                @ direction.cosines
+                * np.exp(-np.log(direction.spectrum.relative) @ posterior / 2)
+                / direction.cosines.shape[1] ** 0.5
                 for direction, posterior in zip(self.directions, self.posteriors, strict=True)
             ]
         )

@@ -9,11 +9,11 @@ from simverdict.stats.arrays import Floats, Record
 from simverdict.stats.blocks import Blocks
 from simverdict.stats.distances import Ordered, distances
 from simverdict.stats.summary import (
+    LOSS_POWERS,
     Moments,
     Score,
     exact_mean,
     finished,
-    influence_on_log,
     jackknifed,
     scales_of,
 )
@@ -53,12 +53,11 @@ def score_paired(
     elif rank_by == "kge":
         record["score"], losses = record["kge"], _kge_influence(sums, observed.moments, target.blocks)
     else:
-        losses, spare = (other, sums.losses) if rank_transformed else (sums.losses, other)
-        power = 0.5 if rank_by == "rmse" else 1.0
-        record["score"] = (losses[rank_by].sum() / run.size) ** power
+        ranking, spare = (other, sums.losses) if rank_transformed else (sums.losses, other)
+        losses, power = ranking[rank_by].copy(), LOSS_POWERS[rank_by]
+        record["score"] = (losses.sum() / run.size) ** power
         if transformed is not observed:
             record["transformed_score"] = (spare[rank_by].sum() / run.size) ** power
-        return Score(finished(record), losses[rank_by].copy(), ordered.quantiles())
     return Score(finished(record), losses, ordered.quantiles())
 
 
@@ -137,8 +136,7 @@ def _jacobian_sums(target: Target) -> Floats:
 
 
 def _regression_losses(target: Target, deviance: Floats) -> tuple[float, Floats]:
-    """The AIC is n log(RSS) and a constant, and a point's deviance is n times its share of the RSS and a constant."""
-    blocks, size = target.blocks, deviance.size
+    """The AIC, and block sums of squared residuals over their mean: the deviance, but for a constant and Jacobian."""
+    blocks = target.blocks
     sums = blocks.sums(deviance)
-    shares = blocks.centred(sums + 2 * _jacobian_sums(target)) / size + blocks.share
-    return sums.sum(), size * influence_on_log(shares, blocks)
+    return sums.sum(), blocks.centred(sums + 2 * _jacobian_sums(target)) + blocks.weight

@@ -6,41 +6,73 @@ shapes, and the variance is averaged over them by how well each fits. docs/ties.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import product
+from math import prod
 
 import numpy as np
 
-from simverdict.stats.arrays import Floats
+from simverdict.stats.arrays import Bools, Floats
 
 MOST_COSINES = 64
+FEWEST_COSINES = 2
+WEAKEST_TRUSTED = 0.2
 SHORTEST_RANGE = 0.4  # in blocks
-LONGEST_RANGE = 0.4  # as a share of the lattice's side
+LONGEST_RANGE = 0.8  # as a share of the lattice's side
 RANGE_STEP = 1.5
 # The share of the total's variance that is correlated, the rest being white noise, and its prior weight.
-CORRELATED_SHARES = {0.999: 0.6, 0.9: 0.25, 0.6: 0.15}
+CORRELATED_SHARES = {1 - 1e-8: 0.5, 0.95: 0.33, 0.6: 0.17}
 PRIOR_OF_INDEPENDENCE = 0.3
 TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class Spectrum:
+    """The cosines of a lattice, and what each correlation shape expects of the squared projections on them."""
+
     cosines: Floats  # (cells, J), each with mean square 1
-    gains: Floats  # (J, shapes): the mean of squared projections, each divided by its variance relative to the total's
-    log_norms: Floats  # (shapes,)
+    relative: Floats  # (J, shapes): the variance of each projection over that of the total
     log_prior: Floats  # (shapes,)
     log_independent: Floats  # (shapes,): log of the number of independent blocks that the lattice is worth
 
+    @cached_property
+    def trusted(self) -> Bools:
+        """The projections that speak for the total. Those far weaker would make it depend on the shape's exact tail."""
+        strongest = np.sort(self.relative, axis=0)[-min(FEWEST_COSINES, len(self.relative))]
+        return self.relative >= np.minimum(WEAKEST_TRUSTED, strongest)
+
+    @cached_property
+    def gains(self) -> Floats:
+        """(J, shapes): the weights on squared projections that estimate the total's variance under each shape."""
+        return self.trusted / self.relative / self.trusted.sum(axis=0)
+
+    @cached_property
+    def _tables(self) -> tuple[Floats, Floats, Floats, Floats]:
+        df = self.trusted.sum(axis=0)
+        return (
+            np.hstack([self.gains, 1 / self.relative]),
+            -np.log(self.relative).sum(axis=0) / 2,
+            1 / df,
+            2 * (df + 1) / df**2,
+        )
+
     def fit(self, powers: Floats) -> tuple[Floats, Floats]:
         """For rows of squared projections: each shape's log variance of the total, and its log likelihood."""
-        log_variances = np.log(powers @ self.gains + TINY)
-        return log_variances, self.log_norms - len(self.gains) / 2 * log_variances
+        weights, log_norms, _, _ = self._tables
+        logs = np.log(powers @ weights + TINY)
+        return logs[..., : log_norms.size], log_norms - len(weights) / 2 * logs[..., log_norms.size :]
 
     def average(self, log_variances: Floats, posterior: Floats) -> tuple[Floats, Floats]:
-        """The variance and degrees of freedom of the scaled χ² with the posterior's mean and variance of logs."""
-        mean = np.vecdot(posterior, log_variances)
-        spread = np.vecdot(posterior, np.square(log_variances - mean[..., None]))
-        return np.exp(mean), 1 / (1 / len(self.gains) + spread / 2)
+        """The variance and degrees of freedom of one scaled χ² whose log has the mixture's mean and variance.
+
+        The log of a χ² over its df has a mean of about −1/df, and a variance of about 2/df + 2/df².
+        """
+        _, _, shifts, spreads = self._tables
+        logs = log_variances + shifts
+        mean = np.vecdot(posterior, logs)
+        spread = np.vecdot(posterior, np.square(logs - mean[..., None]) + spreads)
+        df = (1 + np.sqrt(1 + 2 * spread)) / spread
+        return np.exp(mean - 1 / df), df
 
 
 def normalised(log_weights: Floats) -> Floats:
@@ -55,11 +87,9 @@ def spectrum_of(lattice: tuple[int, ...]) -> Spectrum:
     squared_frequency = reduce(np.add.outer, [(np.arange(side) / side) ** 2 for side in sides]).ravel()
     slowest = np.argsort(squared_frequency, kind="stable")[1 : MOST_COSINES + 1]
     shapes, prior = _shapes(sides)
-    relative = shapes[:, slowest]
     return Spectrum(
-        cosines=reduce(np.kron, [_cosines(side) for side in sides])[:, slowest],
-        gains=np.ascontiguousarray(1 / relative.T / slowest.size),
-        log_norms=-0.5 * np.log(relative).sum(axis=1),
+        cosines=np.kron(_cosines(sides[0]), _cosines(prod(sides[1:]))).astype(np.float64)[:, slowest],
+        relative=np.ascontiguousarray(shapes[:, slowest].T),
         log_prior=np.log(prior),
         log_independent=np.log(shapes.sum(axis=1)),
     )

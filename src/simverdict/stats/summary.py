@@ -1,15 +1,17 @@
 """What both comparisons need of one sample: its moments by block, and what is kept of the observations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from simverdict.stats.arrays import Floats, Ints, Record, weighted_mean
+from simverdict.stats.arrays import Floats, Record, weighted_mean
 from simverdict.stats.blocks import Blocks
-from simverdict.stats.distances import Distances, Ordered, rising_order
+from simverdict.stats.distances import Distances, Ordered
 from simverdict.stats.target import Target
 
+# These scores are a power of a mean loss, or rise with one.
+LOSS_POWERS = {"rmse": 0.5, "mae": 1.0, "regression_aic": 0.5}
 FIELDS = (
     *("score", "transformed_score", "n", "mean", "sd", "bias", "wasserstein", "ks", "cramer", "aic"),
     *("rmse", "mae", "nse", "kge", "crps_skill", "effective_points", "run_se", "run_df"),
@@ -21,8 +23,8 @@ FIELDS = (
 class Score:
     """What is kept of one run.
 
-    `losses` has an entry per block: under `rmse` and `mae` the sum of squared or absolute errors, and otherwise the
-    block's influence on the score.
+    `losses` has an entry per block: the sum of squared errors (`rmse`), absolute errors (`mae`) or squared standardised
+    residuals (`regression_aic`), and otherwise the block's influence on the score.
     """
 
     record: Record
@@ -58,18 +60,17 @@ class Moments:
         return np.sqrt(self.sum_of_squares / (self.size - 1))
 
     def influence_on_log_sd(self, blocks: Blocks) -> Floats:
-        return influence_on_log(self.squares / self.sum_of_squares, blocks) / 2
+        rest = np.maximum(1 - self.squares / self.sum_of_squares, 1e-12)
+        return jackknifed(np.log(rest / (1 - blocks.share)) / 2, blocks)
+
+    def influences_on_mean_and_log_sd(self, blocks: Blocks) -> Floats:
+        return np.array([self.deviations / self.size, self.influence_on_log_sd(blocks)])
 
 
 def exact_mean(values: Floats, weights: Floats | None) -> float:
     """The weighted mean; of a constant, that constant with no rounding, so that its spread is zero."""
     mean, first = weighted_mean(values, weights), float(values[0])
     return first if abs(mean - first) <= 1e-9 * abs(first) and (values == first).all() else mean
-
-
-def influence_on_log(shares: Floats, blocks: Blocks) -> Floats:
-    """How much the log of a mean falls when each block is left out, given the blocks' shares of the sum."""
-    return jackknifed(np.log(np.maximum(1 - shares, 1e-12) / (1 - blocks.share)), blocks)
 
 
 def jackknifed(without: Floats, blocks: Blocks) -> Floats:
@@ -87,6 +88,7 @@ class Scale:
 
     values: Floats
     target: Target
+    untransformed: "Scale | None" = None
 
     @cached_property
     def moments(self) -> Moments:
@@ -94,15 +96,15 @@ class Scale:
 
     @cached_property
     def ordered(self) -> Ordered:
-        return Ordered.of(self.values, self.target.weights)
-
-    @cached_property
-    def order(self) -> Ints:
-        return rising_order(self.target.values)
+        plain, target = self.untransformed, self.target
+        if plain is None:
+            return Ordered.of(self.values, target.weights, target.blocks.labels)
+        return replace(plain.ordered, values=target.transform.apply(plain.ordered.values))
 
     @cached_property
     def errors_of_mean_and_log_sd(self) -> tuple[Floats, Floats]:
-        return errors_of_mean_and_log_sd(self.moments, self.target.blocks)
+        blocks = self.target.blocks
+        return blocks.standard_errors(self.moments.influences_on_mean_and_log_sd(blocks))
 
     @cached_property
     def mean_absolute_deviation(self) -> float:
@@ -115,15 +117,11 @@ class Scale:
         return vars(found) | {"crps_skill": 1 - crps / self.mean_absolute_deviation}
 
 
-def errors_of_mean_and_log_sd(moments: Moments, blocks: Blocks) -> tuple[Floats, Floats]:
-    return blocks.standard_errors(np.array([moments.deviations / moments.size, moments.influence_on_log_sd(blocks)]))
-
-
 @lru_cache(maxsize=1)
 def scales_of(target: Target) -> tuple[Scale, Scale]:
     """The observations in the data's units, and transformed: one object twice when there is no transform."""
     plain = Scale(target.values, target)
-    return plain, plain if target.transform.name == "none" else Scale(target.transformed, target)
+    return plain, plain if target.transform.name == "none" else Scale(target.transformed, target, plain)
 
 
 def finished(record: Record) -> Record:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from simverdict.stats.arrays import Bools, Floats, Ints
+from simverdict.stats.arrays import Floats, Ints
 from simverdict.stats.layout import Layout
 
 MOST_BLOCKS = 256
@@ -27,39 +27,28 @@ class Tiling:
 def tile(layout: Layout) -> Tiling:
     if len(layout.axes) == 1 and layout.xy is None:
         return _as_series(layout.size)
-    filled = _filled(layout)
-    counts = {axes: _counts(filled, axes) for axes in _directions(layout)}
+    counts = {axes: _counts(layout, axes) for axes in _directions(layout)}
     positions = {axes: int(np.count_nonzero(count)) for axes, count in counts.items()}
     usable = [axes for axes in counts if positions[axes] >= FEWEST_POSITIONS]
     # Levels of one column of air or soil move together, so they are cut only for want of anything else.
     chosen = ([axes for axes in usable if layout.axes[axes[0]] != "level"] or usable)[:2]
     if not chosen:
         return _as_series(layout.size)
-    labels = np.zeros((1,) * len(layout.shape), np.uint8)
+    labels = np.zeros(layout.size, np.uint8)
     lattices: list[Lattice] = []
     for axes in sorted(chosen, key=positions.__getitem__):
         used = prod(prod(lattice) for lattice in lattices)
         allowed = MOST_BLOCKS // used if len(lattices) + 1 == len(chosen) else int(MOST_BLOCKS**0.5)
         parts, lattice = _cut(counts[axes], layout.xy if layout.axes[axes[0]] == "place" else None, allowed)
-        spread = [size if axis in axes else 1 for axis, size in enumerate(layout.shape)]
-        labels = labels + parts.reshape(spread) * np.uint8(used)
+        labels += _at_points(layout, axes, parts) * np.uint8(used)
         lattices.insert(0, lattice)
-    flat = np.broadcast_to(labels, layout.shape).ravel()
-    return Tiling(flat if layout.cells is None else flat[layout.cells], tuple(lattices))
+    return Tiling(labels, tuple(lattices))
 
 
 def _as_series(size: int) -> Tiling:
     count = min(size, MOST_BLOCKS)
     lengths = np.diff(np.arange(count + 1) * size // count)
     return Tiling(np.repeat(np.arange(count).astype(np.uint8), lengths), ((count,),))
-
-
-def _filled(layout: Layout) -> Bools:
-    if layout.cells is None:
-        return np.broadcast_to(True, layout.shape)
-    filled = np.zeros(layout.shape, bool)
-    filled.ravel()[layout.cells] = True
-    return filled
 
 
 def _directions(layout: Layout) -> list[tuple[int, ...]]:
@@ -69,9 +58,28 @@ def _directions(layout: Layout) -> list[tuple[int, ...]]:
     return [plane, *others] if plane else [*others]
 
 
-def _counts(filled: Bools, axes: tuple[int, ...]) -> NDArray:
-    others = tuple(axis for axis in range(filled.ndim) if axis not in axes)
-    return filled.sum(axis=others) if others else filled
+def _counts(layout: Layout, axes: tuple[int, ...]) -> NDArray:
+    """How many points lie at each position of a direction."""
+    shape = [layout.shape[axis] for axis in axes]
+    if layout.cells is None:
+        return np.broadcast_to(layout.size // prod(shape), shape)
+    return np.bincount(_positions(layout, layout.cells, axes), minlength=prod(shape)).reshape(shape)
+
+
+def _at_points(layout: Layout, axes: tuple[int, ...], parts: Labels) -> Labels:
+    if layout.cells is not None:
+        return parts.ravel()[_positions(layout, layout.cells, axes)]
+    spread = [size if axis in axes else 1 for axis, size in enumerate(layout.shape)]
+    return np.broadcast_to(parts.reshape(spread), layout.shape).ravel()
+
+
+def _positions(layout: Layout, cells: Ints, axes: tuple[int, ...]) -> Ints:
+    """Each point's position in a direction. The whole lattice is never built: a ship's track leaves it nearly empty."""
+    if len(axes) == len(layout.shape):
+        return cells
+    positions = cells // prod(layout.shape[axes[-1] + 1 :])
+    positions %= prod(layout.shape[axis] for axis in axes)
+    return positions
 
 
 def _cut(counts: NDArray, xy: Floats | None, allowed: int) -> tuple[Labels, Lattice]:

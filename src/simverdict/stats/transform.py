@@ -1,11 +1,13 @@
 """The scale that fits are made on: chosen from the observations alone, and applied unchanged to every run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simverdict.errors import StudyError
 from simverdict.stats.arrays import Floats, weighted_mean
+from simverdict.stats.blocks import POINTS_PER_PIECE
 
 SKEW_THAT_MATTERS = 1.0
 POWER_RANGE = (-3.0, 3.0)
@@ -28,8 +30,13 @@ class Transform:
 
     def apply(self, values: Floats) -> Floats:
         """The transformed values; under `none`, the same array."""
-        if self.name == "none":
-            return values
+        return values if self.name == "none" else _in_pieces(self._apply, values)
+
+    def log_slope(self, values: Floats) -> Floats:
+        """The log of the derivative at each value; summed over the observations, the log Jacobian."""
+        return np.zeros(values.shape) if self.name == "none" else _in_pieces(self._log_slope, values)
+
+    def _apply(self, values: Floats) -> Floats:
         if self.name == "yeojohnson":
             standard = (values - self.centre) / self.scale
             size = np.log1p(np.abs(standard))
@@ -46,10 +53,7 @@ class Transform:
             result[below] += (values[below] - self.floor) * np.exp(self.log_slope(np.array([self.floor])))
         return result
 
-    def log_slope(self, values: Floats) -> Floats:
-        """The log of the derivative at each value; summed over the observations, the log Jacobian."""
-        if self.name == "none":
-            return np.zeros(values.shape)
+    def _log_slope(self, values: Floats) -> Floats:
         if self.name == "yeojohnson":
             standard = (values - self.centre) / self.scale
             return (self.power - 1) * np.sign(standard) * np.log1p(np.abs(standard)) - np.log(self.scale)
@@ -81,6 +85,16 @@ def skewness(values: Floats, weights: Floats | None = None) -> float:
     variance = weighted_mean(powers, weights)
     powers *= centred
     return weighted_mean(powers, weights) / variance**1.5
+
+
+def _in_pieces(function: Callable[[Floats], Floats], values: Floats) -> Floats:
+    """Work on one piece at a time, so that the temporaries of a large grid stay small."""
+    if values.size <= POINTS_PER_PIECE:
+        return function(values)
+    result = np.empty(values.shape)
+    for start in range(0, len(values), POINTS_PER_PIECE):
+        result[start : start + POINTS_PER_PIECE] = function(values[start : start + POINTS_PER_PIECE])
+    return result
 
 
 def _power_of_log(logs: Floats, power: float) -> Floats:

@@ -1,16 +1,17 @@
 """Scores of a run whose distribution is compared with that of the observations."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from simverdict.stats.arrays import Floats, Ints, Record
+from simverdict.stats.arrays import Floats, Record
 from simverdict.stats.blocks import Blocks, add_variances
-from simverdict.stats.distances import Distances, Ordered, distances, rising_order
+from simverdict.stats.distances import Distances, Ordered, distances
 from simverdict.stats.layout import Layout
-from simverdict.stats.summary import Moments, Scale, Score, errors_of_mean_and_log_sd, finished, scales_of
+from simverdict.stats.summary import Moments, Scale, Score, finished, scales_of
 from simverdict.stats.target import Target
+from simverdict.stats.tiling import MOST_BLOCKS
 
 MOST_QUANTILE_PAIRS = 1_000_000
 
@@ -21,6 +22,53 @@ class _Influence:
 
     observed: Floats
     run: Floats
+    second_order: float = 0.0  # the run's sampling error where it matches the observations, and its influences vanish
+
+
+@dataclass
+class _Pair:
+    """The observations and a run on one scale."""
+
+    observed: Scale
+    run: Moments
+    ordered: Ordered
+    blocks: Blocks  # the run's
+
+    @cached_property
+    def distances(self) -> Distances:
+        return distances(self.observed.ordered, self.ordered)
+
+    def cramer_with_influence(self) -> tuple[float, _Influence]:
+        """A value's influence on ∫(G−F)² is twice ∫(G−F) up to that value, negative for the run's own."""
+        integrals, blocks = np.zeros((2, MOST_BLOCKS)), self.observed.target.blocks
+        self.distances = distances(self.observed.ordered, self.ordered, integrals)
+        return self.distances.cramer, _Influence(
+            observed=2 * blocks.centred(integrals[0, : blocks.count]),
+            run=-2 * self.blocks.centred(integrals[1, : self.blocks.count]),
+            second_order=self.ordered.sampling_excess[1],
+        )
+
+    @property
+    def aic(self) -> float:
+        """Of the observations under a normal with the run's mean and SD, which count as two parameters."""
+        log_jacobian = 0 if self.observed.untransformed is None else self.observed.target.log_jacobian
+        size, variance = self.observed.moments.size, self.run.sd**2
+        return float(size * np.log(2 * np.pi * variance) + self._squares / variance + 4 - 2 * log_jacobian)
+
+    @property
+    def _squares(self) -> np.float64:
+        observed = self.observed.moments
+        return observed.sum_of_squares + observed.size * np.square(observed.mean - self.run.mean)
+
+    def aic_with_influence(self) -> tuple[float, _Influence]:
+        observed, variance = self.observed.moments, self.run.sd**2
+        offset = np.float64(observed.mean - self.run.mean)
+        slopes = np.array([-2 * observed.size * offset / variance, 2 * (observed.size - self._squares / variance)])
+        return self.aic, _Influence(
+            observed=self.observed.target.blocks.centred(observed.squares + 2 * offset * observed.deviations)
+            / variance,
+            run=slopes @ self.run.influences_on_mean_and_log_sd(self.blocks),
+        )
 
 
 @np.errstate(all="ignore")  # a measure that is undefined for this run comes out as NaN
@@ -35,35 +83,43 @@ def score_distribution(
     rank_transformed: bool,
 ) -> Score:
     """Every measure of one run, with the influences on the one that ranks it. `layout` and `weights` are the run's."""
-    scales = scales_of(target)
+    plain, transformed = scales_of(target)
     blocks = _blocks_of_run(target, layout, weights)
-    order = rising_order(run)
-    record: Record = {"n": run.size}
-    scores = []
-    for scale, values in zip(dict.fromkeys(scales), (run, run_transformed), strict=False):
-        ranks = scale is scales[rank_transformed]
-        moments, ordered = Moments.of(values, weights, blocks), Ordered.of(values, weights, order)
-        aic = _normal_aic(scale, moments) - (2 * target.log_jacobian if scale is scales[1] else 0)
-        if ranks and rank_by == "cramer":
-            found, influence = _distances_with_influence(scale, ordered, scales[0].order, order, blocks)
-        elif scale is scales[0] or rank_by == "cramer":
-            found = distances(scale.ordered, ordered)
-        if ranks and rank_by == "aic":
-            influence = _aic_influence(scale, moments, blocks)
-        scores.append(aic if rank_by == "aic" else found.cramer)
-        record["score" if ranks else "transformed_score"] = scores[-1]
-        if scale is scales[0]:
-            record |= scale.distance_fields(found) | _level_and_spread(scale, moments, blocks)
-            record["row_correlation"] = _row_correlation(scale, run, moments)
-            quantiles = ordered.quantiles()
-        if scale is scales[1]:
-            record |= _quantile_line(scale.ordered, ordered) | {"aic": aic}
-    record["run_se"], record["run_df"] = blocks.standard_error(influence.run)
-    return Score(finished(record), influence.observed, quantiles)
+    ordered = Ordered.of(run, weights, blocks.labels if rank_by == "cramer" else None)
+    first = last = _Pair(plain, Moments.of(run, weights, blocks), ordered, blocks)
+    if transformed is not plain:
+        ordered = replace(ordered, values=target.transform.apply(ordered.values))
+        last = _Pair(transformed, Moments.of(run_transformed, weights, blocks), ordered, blocks)
+    ranking, spare = (last, first) if rank_transformed else (first, last)
+
+    record: Record = {"n": run.size, "aic": last.aic, "row_correlation": _row_correlation(plain, run, first.run)}
+    record["score"], influence = (
+        ranking.cramer_with_influence() if rank_by == "cramer" else ranking.aic_with_influence()
+    )
+    if spare is not ranking:
+        record["transformed_score"] = spare.distances.cramer if rank_by == "cramer" else spare.aic
+    record |= plain.distance_fields(first.distances) | _level_and_spread(plain, first.run, blocks)
+    record |= _quantile_line(transformed.ordered, last.ordered)
+
+    losses, own_error = influence.observed, 0.0
+    if blocks is target.blocks:
+        losses, record["run_df"] = losses + influence.run, blocks.count
+    else:
+        own_error, record["run_df"] = blocks.standard_error(influence.run)
+    record["run_se"] = np.hypot(own_error, influence.second_order)
+    return Score(finished(record), losses, first.ordered.quantiles())
 
 
 def _blocks_of_run(target: Target, layout: Layout, weights: Floats | None) -> Blocks:
-    if layout is target.layout and weights is target.weights:
+    """The observed blocks themselves for a run on the same cells, which may then err together with the observations.
+
+    A list's order need not mean anything (two sorted files would seem to agree), so lists never share blocks.
+    """
+    sides = [
+        (each.axes, each.shape, each.cells, each.xy, by)
+        for each, by in ((layout, weights), (target.layout, target.weights))
+    ]
+    if layout.axes != ("time",) and all(a is b or np.array_equal(a, b) for a, b in zip(*sides, strict=True)):
         return target.blocks
     if weights is None and layout.cells is None and layout.xy is None:
         return _plain_blocks(layout)
@@ -75,43 +131,13 @@ def _plain_blocks(layout: Layout) -> Blocks:
     return Blocks(layout, None)
 
 
-def _distances_with_influence(
-    scale: Scale, run: Ordered, observed_order: Ints, run_order: Ints, run_blocks: Blocks
-) -> tuple[Distances, _Influence]:
-    """A value's influence on ∫(G−F)² is twice ∫(G−F) up to that value, negative for the run's own."""
-    integrals = np.empty(observed_order.size), np.empty(run_order.size)
-    found = distances(scale.ordered, run, integrals)
-    observed = _mean_influence(integrals[0], observed_order, scale.target.blocks)
-    return found, _Influence(2 * observed, -2 * _mean_influence(integrals[1], run_order, run_blocks))
-
-
-def _mean_influence(in_order: Floats, order: Ints, blocks: Blocks) -> Floats:
-    in_place = np.empty_like(in_order)
-    in_place[order] = in_order
-    return blocks.centred(blocks.sums(in_place)) / order.size
-
-
-def _normal_aic(scale: Scale, run: Moments) -> float:
-    """The AIC of the observations under a normal with the run's mean and SD, which count as two parameters."""
-    observed = scale.moments
-    squares = observed.sum_of_squares + observed.size * np.square(observed.mean - run.mean)
-    return float(observed.size * np.log(2 * np.pi * run.sd**2) + squares / run.sd**2 + 4)
-
-
-def _aic_influence(scale: Scale, run: Moments, run_blocks: Blocks) -> _Influence:
-    observed, variance = scale.moments, run.sd**2
-    offset = np.float64(observed.mean - run.mean)
-    by_mean = -2 * observed.size * offset / variance
-    by_log_sd = 2 * (observed.size - (observed.sum_of_squares + observed.size * offset**2) / variance)
-    return _Influence(
-        scale.target.blocks.centred(observed.squares + 2 * offset * observed.deviations) / variance,
-        by_mean * run.deviations / run.size + by_log_sd * run.influence_on_log_sd(run_blocks),
-    )
-
-
 def _level_and_spread(scale: Scale, run: Moments, run_blocks: Blocks) -> Record:
     observed = scale.moments
-    sides = scale.errors_of_mean_and_log_sd, errors_of_mean_and_log_sd(run, run_blocks)
+    influences = run.influences_on_mean_and_log_sd(run_blocks)
+    if run_blocks is scale.target.blocks:
+        sides = [run_blocks.standard_errors(influences - observed.influences_on_mean_and_log_sd(run_blocks))]
+    else:
+        sides = [scale.errors_of_mean_and_log_sd, run_blocks.standard_errors(influences)]
     variances, df = add_variances([(errors**2, df) for errors, df in sides])
     return {
         "mean": run.mean,
@@ -122,7 +148,7 @@ def _level_and_spread(scale: Scale, run: Moments, run_blocks: Blocks) -> Record:
         "log_sd_ratio": np.log(run.sd / observed.sd),
         "log_sd_ratio_se": variances[1] ** 0.5,
         "log_sd_ratio_df": df[1],
-        "effective_points": min(observed.size, (observed.sd / sides[0][0][0]) ** 2),
+        "effective_points": min(observed.size, (observed.sd / scale.errors_of_mean_and_log_sd[0][0]) ** 2),
     }
 
 

@@ -1,0 +1,115 @@
+"""Measure how often the tie set keeps the truly best runs, and how often the equivalence tests pass.
+
+Prints the tables of docs/ties.md. For example: python scripts/calibrate_ties.py --draws 200 --only grid
+"""
+
+import argparse
+import zlib
+
+import numpy as np
+from tie_cases import CASES, autoregressive, score_runs
+
+from simverdict.stats.equivalence import SD_RATIO_LIMIT, equivalent
+from simverdict.stats.layout import Layout
+from simverdict.stats.target import Target
+from simverdict.stats.ties import find_ties
+from simverdict.stats.transform import Transform
+
+CONFIDENCE = 0.95
+MANY_RUNS = 100  # cases with more take a tenth of the draws, and arch is too slow for them
+MARGIN = 0.2
+
+
+def draws_of(name, count):
+    rng = np.random.default_rng(zlib.crc32(name.encode()))
+    return (CASES[name].draw(rng) for _ in range(count))
+
+
+def kept_by_ties(name, draws):
+    """Which runs the tie set keeps in each draw, and which lie within 2 of the lowest AIC."""
+    rank_by, tied, within_2 = CASES[name].rank_by, [], []
+    for seed, (target, runs) in enumerate(draws_of(name, draws)):
+        columns, losses = score_runs(target, runs, rank_by)
+        tied.append(find_ties(columns, losses, target.blocks, rank_by=rank_by, confidence=CONFIDENCE, seed=seed).tied)
+        aic = columns["score" if rank_by == "regression_aic" else "aic"]
+        within_2.append(aic <= aic.min() + 2)
+    return np.array(tied), np.array(within_2)
+
+
+def kept_by_mcs(name, draws):
+    """Which runs arch's model confidence set keeps, with its default bootstrap, on the first of the same draws."""
+    from arch.bootstrap import MCS
+
+    kept = []
+    for seed, (target, runs) in enumerate(draws_of(name, draws)):
+        losses = np.abs(runs - target.values) ** (2 if CASES[name].rank_by == "rmse" else 1)
+        mcs = MCS(
+            (losses if target.weights is None else losses * target.weights).T, 1 - CONFIDENCE, reps=500, seed=seed
+        )
+        mcs.compute()
+        kept.append(np.isin(np.arange(len(runs)), mcs.included))
+    return np.array(kept)
+
+
+def passing_equivalence(rank_by, phi, *, shift=0.0, ratio=1.0, draws):
+    """The shares of runs that pass the tests of the mean and of the spread: 1,000 AR(phi) values on each side."""
+    rng, passed = np.random.default_rng(7), []
+    for _ in range(draws):
+        observed, run = autoregressive(phi)(rng, (2, 1000))
+        target = Target(observed, Layout.series(1000), None, Transform())
+        columns, _ = score_runs(target, [shift + ratio * run], rank_by)
+        passed.append(equivalent(columns, margin=MARGIN, confidence=CONFIDENCE))
+    return np.mean(passed, axis=(0, 2))
+
+
+def _row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def _good_and_bad(kept, good):
+    return [f"{part.mean() * 100:.1f}" if part.size else "" for part in (kept[:, :good], kept[:, good:])]
+
+
+def print_ties(names, draws, mcs_draws):
+    _row("Case", "Good kept", "Least-kept good", "Bad kept", "2 AIC: good", "2 AIC: bad", "MCS: good", "MCS: bad")
+    _row("---", *["---:"] * 7)
+    for name in names:
+        case = CASES[name]
+        few = case.good <= MANY_RUNS
+        tied, within_2 = kept_by_ties(name, draws if few else max(draws // 10, 1))
+        good, bad = _good_and_bad(tied, case.good)
+        least = f"{tied[:, : case.good].mean(axis=0).min() * 100:.1f}" if few else ""
+        comparable = mcs_draws and few and case.rank_by in ("rmse", "mae")
+        mcs = _good_and_bad(kept_by_mcs(name, mcs_draws), case.good) if comparable else ["", ""]
+        _row(name, good, least, bad, *_good_and_bad(within_2, case.good), *mcs)
+
+
+def print_equivalence(draws):
+    _row("Data", "Mean on margin", "SD ratio 1.25", "SD ratio 0.8", "Same: mean", "Same: spread")
+    _row("---", *["---:"] * 5)
+    for compare, rank_by in (("paired", "rmse"), ("distribution", "cramer")):
+        for data, phi in (("independent", 0.0), ("AR(0.8)", 0.8)):
+            mean = passing_equivalence(rank_by, phi, shift=MARGIN, draws=draws)[0]
+            wide, narrow = (
+                passing_equivalence(rank_by, phi, ratio=ratio, draws=draws)[1]
+                for ratio in (SD_RATIO_LIMIT, 1 / SD_RATIO_LIMIT)
+            )
+            shares = [mean, wide, narrow, *passing_equivalence(rank_by, phi, draws=draws)]
+            _row(f"{compare}, {data}", *(f"{share * 100:.1f}" for share in shares))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--mcs-draws", type=int, default=50, help="how many of the draws arch also sees; 0 for none")
+    parser.add_argument("--only", default="", help="text that a case's name must hold, or `equivalence`")
+    options = parser.parse_args()
+    if names := [name for name in CASES if options.only in name]:
+        print_ties(names, options.draws, options.mcs_draws)
+        print()
+    if options.only in ("", "equivalence"):
+        print_equivalence(options.draws)
+
+
+if __name__ == "__main__":
+    main()

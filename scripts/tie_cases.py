@@ -1,0 +1,245 @@
+"""Made-up studies in which the truly best runs are known, for calibrate_ties.py and the tests."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
+
+from simverdict.stats.layout import Layout
+from simverdict.stats.score import score_distribution, score_paired
+from simverdict.stats.target import Target
+from simverdict.stats.transform import Transform
+
+SERIES = Layout.series(2048)
+GRID = Layout(("row", "column"), (64, 64))
+STACK = Layout(("time", "row", "column"), (24, 16, 16))
+STATIONS = Layout(("place", "time"), (20, 200))
+
+
+def white(rng, shape):
+    return rng.standard_normal(shape)
+
+
+def autoregressive(phi):
+    def draw(rng, shape):
+        shocks = rng.standard_normal(shape)
+        shocks[..., 1:] *= np.sqrt(1 - phi**2)
+        return lfilter([1], [1, -phi], shocks)
+
+    return draw
+
+
+def smooth(*sigmas):
+    """Noise of variance 1 on the last axes, smoothed on a larger field so that its edges do not meet."""
+    pads = [int(3 * sigma) for sigma in sigmas]
+    spike = np.pad(np.ones([1] * len(pads)), [(pad, pad) for pad in pads])
+    norm = np.linalg.norm(gaussian_filter(spike, sigmas, mode="constant", truncate=3))
+
+    def draw(rng, shape):
+        outer = len(shape) - len(pads)
+        padded = [*shape[:outer], *(side + 2 * pad for side, pad in zip(shape[outer:], pads, strict=True))]
+        field = gaussian_filter(rng.standard_normal(padded, np.float32), [0] * outer + list(sigmas), truncate=3)
+        return field[(..., *(slice(pad, -pad or None) for pad in pads))] / norm
+
+    return draw
+
+
+def heavy_tailed(rng, shape):
+    return rng.standard_t(3, shape)
+
+
+def floods(rng, shape):
+    """Errors in proportion to a flow that all runs share, so that a few events hold most of the loss."""
+    return np.exp(1.2 * autoregressive(0.9)(rng, shape[1:])) * autoregressive(0.7)(rng, shape)
+
+
+def partly_shared(rng, shape):
+    return 2 * autoregressive(0.95)(rng, shape[1:]) + autoregressive(0.5)(rng, shape)
+
+
+def slow_under_fast(rng, shape):
+    return 0.7 * white(rng, shape) + 0.7 * autoregressive(0.99)(rng, shape)
+
+
+def one_persistent(rng, shape):
+    return np.vstack([autoregressive(0.9)(rng, (1, *shape[1:])), white(rng, (shape[0] - 1, *shape[1:]))])
+
+
+def near_twins(rng, shape):
+    """One run by itself, and the rest alike."""
+    errors = 0.995 * white(rng, shape[1:]) + np.sqrt(1 - 0.995**2) * white(rng, shape)
+    errors[-1] = white(rng, shape[1:])
+    return errors
+
+
+def lasting_pattern(rng, shape):
+    return 0.7 * smooth(1, 1)(rng, (shape[0], 1, *shape[2:])) + 0.7 * smooth(1, 1, 1)(rng, shape)
+
+
+def station_and_day(rng, shape):
+    runs, stations, days = shape
+    parts = white(rng, (runs, stations, 1)), autoregressive(0.6)(rng, (runs, 1, days)), white(rng, shape)
+    return sum(parts) / np.sqrt(3)
+
+
+def catchment():
+    """A lobed outline over half of the grid."""
+    y, x = np.indices(GRID.shape) - 31.5
+    angle = np.arctan2(y, x)
+    reach = np.hypot(x, y) / (1 + 0.2 * np.cos(2 * angle - 1.5) + 0.15 * np.cos(3 * angle) + 0.08 * np.sin(5 * angle))
+    return GRID.subset((reach < np.median(reach)).ravel())
+
+
+def scattered():
+    """Places of which half crowd into a tenth of the area."""
+    xy = np.random.default_rng(0).random((1000, 2))
+    xy[::2] *= 0.32
+    return Layout(("place",), (1000,), xy=xy)
+
+
+@cache
+def _scattered_factor():
+    xy = scattered().xy
+    return np.linalg.cholesky(np.exp(-np.linalg.norm(xy[:, None] - xy, axis=-1) / 0.04))
+
+
+def correlated_places(rng, shape):
+    return white(rng, shape) @ _scattered_factor().T
+
+
+def regression_deviance(observed, run):
+    x, y = run - run.mean(), observed - observed.mean()
+    squares = (y - x * (x @ y) / (x @ x)) ** 2
+    return np.log(2 * np.pi * squares.mean()) + squares / squares.mean() + 6 / squares.size
+
+
+def gathered(scores):
+    """The columns and losses that gathering passes on."""
+    columns = {name: np.array([score.record[name] for score in scores]) for name in scores[0].record}
+    return columns, np.array([score.losses for score in scores])
+
+
+def score_runs(target, runs, rank_by):
+    settings = {"rank_by": rank_by, "rank_transformed": False}
+    if rank_by in ("cramer", "aic"):
+        layouts = [target.layout if x.size == target.values.size else Layout.series(x.size) for x in runs]
+        pairs = zip(runs, layouts, strict=True)
+        return gathered([score_distribution(target, x, x, layout=at, weights=None, **settings) for x, at in pairs])
+    deviances = [regression_deviance(target.values, x) if rank_by == "regression_aic" else None for x in runs]
+    return gathered(
+        [score_paired(target, x, x, regression_deviance=d, **settings) for x, d in zip(runs, deviances, strict=True)]
+    )
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Runs are the observations plus noise: `good` of them as it comes, and `bad` with it multiplied by `worse`."""
+
+    layout: Layout
+    noise: Callable
+    rank_by: str = "rmse"
+    good: int = 5
+    bad: int = 15
+    worse: float = 2.0
+    area_weights: bool = False
+
+    def draw(self, rng):
+        layout, weights = self.layout, None
+        errors = self.noise(rng, (self.good + self.bad, *layout.shape)).reshape(self.good + self.bad, -1)
+        errors = errors if layout.cells is None else errors[:, layout.cells]
+        errors[self.good :] *= self.worse
+        if self.area_weights:
+            weights = np.repeat(np.cos(np.radians(np.linspace(-88, 88, layout.shape[0]))), layout.shape[1])
+            weights /= weights.mean()
+        observed = 20 + 4 * autoregressive(0.9)(rng, (layout.size,))
+        return Target(observed, layout, weights, Transform()), observed + errors
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Good runs have the observed distribution, or lie `shift` SDs to either side; bad ones have twice its SD."""
+
+    sizes: tuple[int, ...] = (1000,) * 5
+    observed_size: int = 1000
+    noise: Callable = white
+    shift: float = 0.0
+    rank_by: str = "cramer"
+    good: int = 5
+    bad: int = 15
+
+    def draw(self, rng):
+        runs = [self.noise(rng, (size,)) + self.shift * (-1) ** index for index, size in enumerate(self.sizes)]
+        runs += [2 * self.noise(rng, (1000,)) for _ in range(self.bad)]
+        return Target(
+            self.noise(rng, (self.observed_size,)), Layout.series(self.observed_size), None, Transform()
+        ), runs
+
+
+@dataclass(frozen=True)
+class DistributionsExample:
+    rank_by: str = "cramer"
+    good: int = 1
+
+    def draw(self, rng):
+        target = Target(rng.normal(144, 5, 1000), Layout.series(1000), None, Transform())
+        return target, [rng.normal(mean, 5, 1000) for mean in (140, 110, 120, 130, 150, 160)]
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Fresh draws of a smooth field on the observed grid: good ones `shift` SDs to either side, bad ones 1.5 off."""
+
+    shift: float
+    rank_by: str = "cramer"
+    good: int = 5
+
+    def draw(self, rng):
+        observed, *runs = smooth(3, 3)(rng, (21, *GRID.shape)).reshape(21, -1)
+        shifts = [(self.shift if index < self.good else 1.5) * (-1) ** index for index in range(len(runs))]
+        return Target(observed, GRID, None, Transform()), [x + shift for x, shift in zip(runs, shifts, strict=True)]
+
+
+UNEQUAL = (50, 200, 1000, 3000, 5000)
+CASES = {
+    "independent": Paired(SERIES, white),
+    "independent, 1.3 times the error": Paired(SERIES, white, worse=1.3),
+    "AR(0.9)": Paired(SERIES, autoregressive(0.9)),
+    "300 good runs, independent": Paired(SERIES, white, good=300),
+    "300 good runs, AR(0.9)": Paired(SERIES, autoregressive(0.9), good=300),
+    "smooth grid": Paired(GRID, smooth(3, 3)),
+    "smooth grid, masked": Paired(catchment(), smooth(3, 3)),
+    "distributions": Samples(),
+    "distributions, unequal sizes": Samples(UNEQUAL),
+    "distributions example": DistributionsExample(),
+    "two good runs, AR(0.9)": Paired(SERIES, autoregressive(0.9), good=2),
+    "AR(0.99)": Paired(SERIES, autoregressive(0.99)),
+    "slow noise under fast": Paired(SERIES, slow_under_fast),
+    "one persistent run among white": Paired(SERIES, one_persistent),
+    "30 near twins and one other": Paired(SERIES, near_twins, good=31, bad=0),
+    "heavy tails": Paired(SERIES, heavy_tailed),
+    "floods": Paired(SERIES, floods),
+    "errors shared between runs": Paired(SERIES, partly_shared),
+    "10 points": Paired(Layout.series(10), white),
+    "30 points": Paired(Layout.series(30), white),
+    "100 points, AR(0.7)": Paired(Layout.series(100), autoregressive(0.7)),
+    "very smooth grid": Paired(GRID, smooth(8, 8)),
+    "banded grid": Paired(GRID, smooth(1, 12)),
+    "smooth grid, area weights": Paired(GRID, smooth(3, 3), area_weights=True),
+    "clustered places": Paired(scattered(), correlated_places),
+    "time × grid, lasting pattern": Paired(STACK, lasting_pattern),
+    "stations × days": Paired(STATIONS, station_and_day),
+    "mae, AR(0.9)": Paired(SERIES, autoregressive(0.9), "mae"),
+    "kge, AR(0.9)": Paired(SERIES, autoregressive(0.9), "kge"),
+    "regression_aic, AR(0.9)": Paired(SERIES, autoregressive(0.9), "regression_aic"),
+    "regression_aic, floods": Paired(SERIES, floods, "regression_aic"),
+    "distributions, all off by 0.3 SD": Samples(UNEQUAL, shift=0.3),
+    "distributions, AR(0.8), all off": Samples(UNEQUAL, noise=autoregressive(0.8), shift=0.3),
+    "aic, all off by 0.3 SD": Samples(UNEQUAL, shift=0.3, rank_by="aic"),
+    "AR(0.999)": Paired(SERIES, autoregressive(0.999)),
+    "very smooth series": Paired(Layout.series(200), smooth(30)),
+    "distributions on a smooth grid": Fields(0.0),
+    "distributions on a smooth grid, all off": Fields(0.5),
+}
