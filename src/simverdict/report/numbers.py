@@ -1,0 +1,68 @@
+"""Numbers as a reader wants them: few digits, a true minus sign, and a dash where there is none."""
+
+import math
+
+__all__ = ["count", "counted", "number", "p_value", "percent", "rounded", "with_error"]
+
+ABSENT = "–"
+MOST_DIGITS = 10
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """To `digits` significant digits, but never dropping digits before the point."""
+    if value is None or not math.isfinite(value) or value == 0:
+        return _plain(value)
+    exponent = _exponent(value, digits)
+    return _written(value, digits - 1 - exponent if exponent >= 7 else max(digits - 1 - exponent, 0))
+
+
+def rounded(value: float | None, error: float | None) -> str:
+    """To the second significant digit of its uncertainty; to three digits where that is unknown or zero."""
+    if value is None or error is None or not (math.isfinite(value) and math.isfinite(error) and error > 0):
+        return number(value)
+    decimals = 1 - _exponent(error, 2)
+    if value:
+        decimals = min(decimals, MOST_DIGITS - 1 - _exponent(value, MOST_DIGITS))
+    return _written(value, decimals)
+
+
+def with_error(value: float | None, error: float | None) -> str:
+    known = error is not None and math.isfinite(error) and error > 0
+    return f"{rounded(value, error)} ± {rounded(error, error)}" if known else number(value)
+
+
+def p_value(p: float | None) -> str:
+    return "< 0.001" if p is not None and p < 0.001 else number(p, 2)
+
+
+def count(total: float) -> str:
+    return f"{total:,.0f}"
+
+
+def counted(total: float, noun: str) -> str:
+    return f"{count(total)} {noun}{'s' * (total != 1)}"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.10g}%"
+
+
+def _plain(value: float | None) -> str:
+    if value is None or math.isnan(value):
+        return ABSENT
+    return "0" if value == 0 else "∞" if value > 0 else "−∞"
+
+
+def _exponent(value: float, digits: int) -> int:
+    """The power of ten after rounding, so that 0.9996 to three digits counts as 1.00."""
+    return int(f"{value:.{digits - 1}e}".partition("e")[2])
+
+
+def _written(value: float, decimals: int) -> str:
+    value = round(float(value), decimals) + 0.0
+    if value == 0 and decimals > 6:
+        return "0"
+    if value and not 1e-4 <= abs(value) < 1e7:
+        mantissa, _, power = f"{value:.{max(decimals + _exponent(value, 15), 0)}e}".partition("e")
+        return f"{mantissa}e{int(power)}".replace("-", "−")
+    return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")
