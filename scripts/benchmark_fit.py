@@ -62,7 +62,8 @@ def one_run():
         target, run = study(present)
         own, whole = (milliseconds(partial(work, target, run), repeats) for work in (fit_and_diagnose, evaluate))
         by_hand = milliseconds(partial(analyse, target.values, run, present if present.ndim == 2 else None), repeats)
-        print(f"| {name} | {own:.3g} ms | {whole:.3g} ms | {by_hand:.3g} ms | {by_hand / whole:.1f} |", flush=True)
+        times = " | ".join(f"{each:,.{2 if each < 10 else 0}f} ms" for each in (own, whole, by_hand))
+        print(f"| {name} | {times} | {by_hand / whole:.1f} |", flush=True)
 
 
 def gathering():

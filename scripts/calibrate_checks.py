@@ -59,6 +59,7 @@ def proportional(run, field):
 GRID = Layout(("row", "column"), (64, 64))
 DISC = GRID.subset(np.hypot(*(np.indices(GRID.shape) - 31.5)).ravel() < 25.5)
 AREAS = np.repeat(np.cos(np.radians(np.linspace(-88.6, 88.6, 64))), 64)
+UNEVEN = np.random.default_rng(0).lognormal(size=100)
 PLACES = Layout(("place",), (300,), xy=np.random.default_rng(0).random((300, 2)))
 
 CASES = {
@@ -67,6 +68,7 @@ CASES = {
     "independent, 5,000": Case(Layout.series(5000), white),
     "independent, 300 scattered places": Case(PLACES, white),
     "independent, 64 × 64, area weights": Case(GRID, white, weights=AREAS / AREAS.mean()),
+    "independent, 100, lognormal weights": Case(Layout.series(100), white, weights=UNEVEN / UNEVEN.mean()),
     "AR(0.8), 100": Case(Layout.series(100), autoregressive),
     "AR(0.8), 2,000": Case(Layout.series(2000), autoregressive),
     "smooth 64 × 64": Case(GRID, smooth),

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from calibrate_checks import as_columns
+from calibrate_checks import as_columns, autoregressive
 from pytest import approx
 from scipy import stats
 from stats.fitting import ASSUMPTIONS, AWKWARD_RUNS, NOISY, OBSERVED, checks_of, failed, record_of, target_of
@@ -92,6 +92,15 @@ def test_a_bulge_in_the_spread_warns():
     row = paired(run + random.normal(size=600) * (1.2 - np.abs(run)), run).loc["equal_variance"]
     assert row.p_value > 0.05
     assert (row.status, "thirds" in row.advice) == ("warn", True)
+
+
+def test_a_bend_that_dependence_explains_passes_and_says_so():
+    random, layout = np.random.default_rng(5), Layout.series(500)
+    runs = [autoregressive(random, layout) for _ in range(40)]
+    rows = pd.DataFrame([paired(run + autoregressive(random, layout), run).loc["linearity"] for run in runs])
+    excused = rows[(rows.p_value < 0.05) & (rows.status == "pass")]
+    assert len(excused) >= 4
+    assert excused.advice.str.contains("could be chance").all()
 
 
 def test_three_valued_run_is_tested_for_a_square_only():

@@ -53,7 +53,7 @@ def brute_force(observed, run, prior, found):
         (20, {"slope": (1.0, 0.05)}),
         (20, {"intercept": (-2.0, 1.0)}),
         (60, {"intercept": (30.0, 0.2), "slope": (-1.0, 0.02)}),
-        (12, {"slope": (3.6, 0.45)}),
+        (12, {"slope": (3.6, 0.41)}),
     ],
     ids=["both", "few points", "slope", "intercept", "far from the data", "two modes"],
 )

@@ -89,15 +89,17 @@ def test_a_large_offset_costs_no_digits_that_matter():
 
 
 @pytest.mark.parametrize("size", [80, 40_000])
-def test_weighted_fit_matches_statsmodels(size):
+def test_weighted_fit_matches_statsmodels_on_kishs_count_of_points(size):
     random = np.random.default_rng(size)
     run, weights = random.gamma(3, size=size), random.uniform(0.1, 2, size)
     target = target_of(2 + run + random.normal(size=size), weights=weights)
     oracle = sm.WLS(target.values, sm.add_constant(run), target.weights).fit()
     fit = fit_line(target, run, variance=None)
     intervals = intervals_of(fit.record, confidence=0.9)
+    worth = 1 / np.mean(target.weights**2)
     for row, term in enumerate(("intercept", "slope")):
-        assert intervals["least_squares", term] == approx([oracle.params[row], *oracle.conf_int(0.1)[row]])
+        reach = stats.t.ppf(0.95, worth * (size - 2)) * oracle.bse[row] / np.sqrt(worth)
+        assert intervals["least_squares", term] == approx(oracle.params[row] + np.array([0, -reach, reach]))
     assert fit.record["r2"] == approx(oracle.rsquared)
     assert np.allclose(fit.residuals, oracle.resid)
 

@@ -60,6 +60,12 @@ def test_durbin_watson_does_not_reach_across_gaps():
     assert record["independence_durbin_watson"] == approx(expected)
 
 
+@pytest.mark.parametrize(("case", "from_lmtest"), [("clean", 0.6027043), ("curved", 0.234706)])
+def test_durbin_watson_p_value_is_near_the_two_sided_one_from_r(case, from_lmtest):
+    record = record_of(target_of(ASSUMPTIONS[case]), ASSUMPTIONS.simulated)
+    assert record["independence_p"] == approx(from_lmtest, rel=0.01)
+
+
 def test_weekly_values_on_a_daily_axis_follow_one_another():
     weekly = Layout(("time",), (2800,), np.arange(400) * 7)
     spread, packed = (record_of(target_of(ASSUMPTIONS.serial, each), ASSUMPTIONS.simulated) for each in (weekly, None))

@@ -36,7 +36,7 @@ REPRESENTATIVENESS = {
 
 # {data} stands for what the observations are compared with.
 FEATURES_PASS = "There is no clear sign that {data} differ from the observations in bounds, tails or skew."
-FEATURES_WARN = "Compared with the observations, {difference} of {data} {region}: {remedy}."
+FEATURES_WARN = "Compared with the observations, {difference} {data} {region}: {remedy}."
 FEATURE_REGIONS = {
     "below_range": ("fall below the smallest observation", "if that is a true bound, use a model that respects it"),
     "lower_tail": ("lie in the lower tail", "do not rely on this model for low extremes"),
@@ -85,12 +85,14 @@ WORDS = {
         "consequence": "this matters for the intervals in a small sample, and little for the estimates",
     },
     "distribution": {
-        "data": "the run's values",
+        "data": "values of the run",
         "things": "values",
         "remedy": "the run holds less information than its length suggests, which the ties allow for",
         "consequence": "`aic` assumes a normal curve, so trust the Cramér distance over it",
     },
 }
+
+CHANCE = "This could be chance: the small p-value is the classical one, which assumes independent {things} of one size."
 
 INFLUENCE_PASS = "No single point steers the fit."
 INFLUENCE = {

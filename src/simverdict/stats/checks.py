@@ -50,6 +50,11 @@ class _Findings:
         for where, status, sentence in zip(outcomes, ("pass", "warn", "warn", "fail"), sentences, strict=True):
             self.say(where & among, status, sentence.format(**words))
 
+    def excuse(self, words: dict[str, str]) -> None:
+        """Say why a check passes despite its classical p-value."""
+        passed = self.status == STATUSES.index("pass")
+        self.say(passed & (self.numbers["p_value"] < WARN_P), "pass", advice.CHANCE.format(**words))
+
     def explain_undefined(self, columns: Columns, otherwise: str = "constant") -> None:
         undefined = np.isnan(self.numbers["statistic"])
         self.say(undefined, "unchecked", advice.UNCHECKED[otherwise])
@@ -83,6 +88,8 @@ def judge(
     else:
         for check in ("linearity", "equal_variance", "influence"):
             found[check].say(slice(None), "unchecked", advice.UNCHECKED["unpaired"])
+    for check in ("linearity", "equal_variance", "normality") if compare == "paired" else ("normality",):
+        found[check].excuse(words)
     return _table(list(found.values()), list(sentences))
 
 
@@ -130,7 +137,7 @@ def _features(found: _Findings, columns: Columns, words: dict[str, str]) -> None
 
 def _linearity(found: _Findings, columns: Columns) -> None:
     f, terms = columns["linearity_f"], columns["linearity_terms"]
-    p = special.fdtrc(terms, columns["fit_df"] - terms, f)
+    p = special.fdtrc(terms, columns["linearity_df"], f)
     robust = special.fdtrc(terms, columns["linearity_robust_df"], columns["linearity_robust_f"])
     effect = columns["linearity_share"]
     found.numbers = {"statistic": f, "p_value": p, "effect": effect, "adjusted_p": np.fmax(p, robust)}

@@ -6,14 +6,14 @@ from functools import lru_cache
 import numpy as np
 
 from simverdict.stats import trends
-from simverdict.stats.arrays import Floats, Record, weighted_mean, weighted_sum
+from simverdict.stats.arrays import Floats, Record, weighted_mean
 from simverdict.stats.blocks import Blocks
 from simverdict.stats.features import compare_features, features_of_fit, representativeness
 from simverdict.stats.fit import Fit
 from simverdict.stats.layout import Layout
 from simverdict.stats.line import FULL_LEVERAGE, PIECE, Line, Piece, part, stretches, times, unexplained, varies
 from simverdict.stats.neighbours import DIRECTIONS, Neighbours
-from simverdict.stats.sampling import even_sample
+from simverdict.stats.sampling import effective_count, even_sample
 from simverdict.stats.shapiro import MOST_POINTS, shapiro_w
 from simverdict.stats.target import Target
 
@@ -29,7 +29,7 @@ _FIELDS = {
     "normality": "w skewness kurtosis points inflation",
 }
 _PAIRED_FIELDS = {
-    "linearity": "f terms share robust_f robust_df",
+    "linearity": "f terms df share robust_f robust_df",
     "equal_variance": "bp robust_f robust_df ratio widest levene levene_groups levene_points",
     "influence": "cook leverage point max_leverage",
 }
@@ -52,7 +52,7 @@ def diagnose_paired(target: Target, fit: Fit) -> Record:
     inflation = line.total * (fit.record["fit_robust_level_se"] / line.sigma) ** 2
     record |= _shape(evened, neighbours_of(target), inflation, position)
     if line.spread:
-        blocks = None if record["independence_p"] >= DEPENDENT_P else target.blocks
+        blocks = None if target.weights is None and record["independence_p"] >= DEPENDENT_P else target.blocks
         record |= trends.linearity(blocks, line) | trends.equal_variance(blocks, line)
     return record | features_of_fit(target, line, record["independence_effective_size"])
 
@@ -77,16 +77,17 @@ def diagnose_distribution(target: Target, run_transformed: Floats, *, layout: La
     return record | compare_features(target, draws, part(weights, where), _effective_size(target), drawn_count)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def neighbours_of(target: Target) -> Neighbours:
     return Neighbours(target.layout, target.weights)
 
 
 def cooks_distances(line: Line, piece: Piece, leverage: Floats) -> Floats:
     """Infinite at a point that alone sets the slope."""
-    scaled = piece.residuals / unexplained(leverage)
-    scaled *= 1 / ((line.sigma or 1) * math.sqrt(line.size - line.df))
-    distances = times(scaled * scaled * leverage, piece.weights)
+    distances = piece.residuals / unexplained(leverage)
+    distances *= 1 / ((line.sigma or 1) * math.sqrt(line.size - line.df))
+    distances *= distances
+    distances *= times(leverage, piece.weights)
     distances[leverage >= FULL_LEVERAGE] = np.inf
     return distances
 
@@ -96,7 +97,7 @@ def _plain_structure(layout: Layout) -> tuple[Blocks, Neighbours]:
     return Blocks(layout, None), Neighbours(layout, None)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _effective_size(target: Target) -> float:
     values = target.transformed
     if values.size < FEWEST_POINTS:
@@ -135,7 +136,7 @@ def _shape_of_values(values: Floats, reach: float, blocks: Blocks, neighbours: N
 def _shape(values: Floats, neighbours: Neighbours, block_inflation: float, position: Floats | None) -> Record:
     """Independence and normality. `block_inflation` is the mean's variance over that of as many independent values."""
     weights, size = neighbours.weights, values.size
-    points = size if weights is None else size**2 / weighted_sum(weights, weights)
+    points = effective_count(weights, size)
     weighted = neighbours.weighted(values)
     correlations = neighbours.correlations(weighted)
     record = _independence(neighbours, weighted, correlations, position)
@@ -151,9 +152,7 @@ def _shape(values: Floats, neighbours: Neighbours, block_inflation: float, posit
     effective = min(size / block_inflation, points) if surely_dependent and block_inflation else points / inflation(1)
     record["independence_effective_size"] = max(effective, 1.0)
     # Cubes of normal values are correlated as the cube of their correlation (Lobato and Velasco 2004).
-    return (
-        record | _normality(values, weights) | {"normality_points": float(points), "normality_inflation": inflation(3)}
-    )
+    return record | _normality(values, weights) | {"normality_points": points, "normality_inflation": inflation(3)}
 
 
 def _independence(
@@ -163,20 +162,25 @@ def _independence(
     if not correlations:
         return {}
     size, directions = weighted.size, neighbours.directions
-    # Fitting takes the run's own pattern out of the residuals, which lowers their expected correlation.
-    fitted = [0.0] * len(directions) if position is None else neighbours.correlations(neighbours.weighted(position))
     df = size - (1 if position is None else 2)
+    # Fitting takes the run's own pattern out of the residuals, which lowers their expected correlation.
+    pattern = None if position is None else neighbours.weighted(position)
+    fitted = [0.0] * len(directions) if pattern is None else neighbours.correlations(pattern)
+    excesses = [correlation + (1 + own) / df for correlation, own in zip(correlations, fitted, strict=True)]
+    durbin_watson = math.nan
+    if neighbours.is_series:
+        durbin_watson = neighbours.durbin_watson(weighted, correlations[0])
+        own = 2.0 if pattern is None else neighbours.durbin_watson(pattern, fitted[0])
+        excesses = [1 - durbin_watson / 2 + (1 - own / 2) / df]
     deviates = [
-        abs(correlation + (1 + own) / df) / math.sqrt(direction.variance * df / (size + 1))
-        for correlation, own, direction in zip(correlations, fitted, directions, strict=True)
+        abs(excess) / math.sqrt(direction.variance * df / (size + 1))
+        for excess, direction in zip(excesses, directions, strict=True)
     ]
     worst = max(range(len(directions)), key=lambda each: (min(deviates[each], SURE_Z), abs(correlations[each])))
-    layout = neighbours.layout
-    series = directions[0].name == "time" and max(layout.shape) == math.prod(layout.shape)
     return {
         "independence_direction": float(DIRECTIONS.index(directions[worst].name)),
         "independence_correlation": correlations[worst],
-        "independence_durbin_watson": neighbours.durbin_watson(weighted, correlations[0]) if series else math.nan,
+        "independence_durbin_watson": durbin_watson,
         "independence_p": min(len(directions) * math.erfc(deviates[worst] / math.sqrt(2)), 1.0),
     }
 

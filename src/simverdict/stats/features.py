@@ -14,6 +14,7 @@ from simverdict.stats.target import Target
 # Each feature is a share of values: under the smallest observation, in the observations' lowest 2.5%, and so on.
 FEATURES = ("below_range", "lower_tail", "lower_half", "upper_tail", "above_range")
 GAP_THAT_MATTERS = (0.02, 0.02, 0.05, 0.02, 0.02)
+BEYOND_DOUBT = 1e-4
 FEWEST_DRAWS = 2048
 
 
@@ -23,7 +24,7 @@ class Landmarks:
     shares: list[float]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def landmarks(target: Target) -> Landmarks:
     observed = target.transformed
     where = even_sample(observed.size)
@@ -58,7 +59,7 @@ def features_of_fit(target: Target, line: Line, effective_size: float) -> Record
 def compare_features(
     target: Target, draws: Floats, weights: Floats | None, observed_count: float, drawn_count: float
 ) -> Record:
-    """The feature that differs most surely, preferring one that differs enough to matter.
+    """The feature that differs most surely among those that differ enough to matter; a bound, if several surely do.
 
     The counts are of independent values. The p-value allows for having looked at five features.
     """
@@ -66,15 +67,16 @@ def compare_features(
     sampled = min(observed_count, target.values[even_sample(target.values.size)].size)
     found = []
     for feature, (drawn, observed) in enumerate(zip(_shares(draws, weights, known.cuts), known.shares, strict=True)):
-        if FEATURES[feature].endswith("range"):
+        bound = FEATURES[feature].endswith("range")
+        if bound:
             # The chance that every observation misses a region this likely, the region's share being uncertain too.
             p = (1 + observed_count / drawn_count) ** (-drawn * drawn_count)
         else:
             gap = abs(math.asin(math.sqrt(drawn)) - math.asin(math.sqrt(observed)))
             p = math.erfc(gap * math.sqrt(2 / (1 / sampled + 1 / drawn_count)))
         excess = abs(drawn - observed) / GAP_THAT_MATTERS[feature]
-        found.append((excess < 1, p, -excess, feature, drawn, observed))
-    _, p, _, feature, drawn, observed = min(found)
+        found.append((excess < 1, max(p, BEYOND_DOUBT), not bound, -excess, feature, drawn, observed, p))
+    *_, feature, drawn, observed, p = min(found)
     return {
         "features_which": float(feature),
         "features_simulated": drawn,

@@ -9,6 +9,7 @@ import numpy as np
 from simverdict.stats.arrays import Floats, Record
 from simverdict.stats.blocks import Blocks
 from simverdict.stats.line import ROUNDING, SLIGHT_LEVERAGE, Line, Piece, least_squares, stretches, times, unexplained
+from simverdict.stats.sampling import effective_count
 from simverdict.stats.target import Target
 from simverdict.stats.variance import with_fitted_variance
 
@@ -68,7 +69,7 @@ def _parameters(line: Line) -> int:
     return line.size - line.df + (1 if line.precision is None else 2)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=1)
 def _least_variance(target: Target) -> float:
     return (ROUNDING * max(-float(target.transformed.min()), float(target.transformed.max()))) ** 2
 
@@ -82,6 +83,9 @@ def _classical(target: Target, line: Line) -> Record:
     size, parameters = line.size, _parameters(line)
     deviance = size * (math.log(2 * math.pi * _likelihood_variance(target, line)) + 1) - 2 * target.log_jacobian
     explained = line.rise**2 * line.total
+    # Weights say which points matter, not which are precise, so uneven ones leave less to go on.
+    worth = effective_count(target.weights, size) / size
+    df = max(line.df * worth, 1.0)
     slope = line.rise / line.spread if line.spread else math.nan
     return {
         "intercept": line.level - (slope * line.centre if line.spread else 0),
@@ -89,10 +93,10 @@ def _classical(target: Target, line: Line) -> Record:
         "r2": explained / (explained + line.residual_squares),
         "regression_aic": deviance + 2 * parameters,
         "regression_bic": deviance + math.log(size) * parameters,
-        "fit_points": float(size),
-        "fit_df": float(line.df),
+        "fit_points": df + size - line.df,
+        "fit_df": df,
         "fit_sigma": line.sigma,
-        "fit_weight": line.total,
+        "fit_weight": line.total * worth,
         "fit_centre": line.centre,
         "fit_spread": line.spread,
         "fit_reweighted": float(line.precision is not None),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def times(values: Floats, factor: Floats | None) -> Floats:
 
 def unexplained(leverage: Floats) -> Floats:
     """1 − leverage, kept above 0: the share of a point's error that stays in its residual."""
-    return np.maximum(1 - leverage, 1 - FULL_LEVERAGE)
+    return 1 - (leverage if leverage.max() < FULL_LEVERAGE else np.minimum(leverage, FULL_LEVERAGE))
 
 
 def varies(low: float, high: float) -> bool:
@@ -52,7 +53,10 @@ class Piece(NamedTuple):
     total: float  # of the weights, over all points
 
     def leverage(self) -> Floats:
-        return times((1 + self.position * self.position) * (1 / self.total), self.weights)
+        values = self.position * self.position
+        values += 1
+        values *= 1 / self.total
+        return times(values, self.weights)
 
     def evened(self) -> Floats:
         """The residuals, scaled to one variance."""
@@ -94,6 +98,14 @@ class Line:
         return low, high
 
     def piece(self, where: Where) -> Piece:
+        whole = self.size <= PIECE and isinstance(where, slice) and where.indices(self.size) == (0, self.size, 1)
+        return self._whole if whole else self._cut(where)
+
+    @cached_property
+    def _whole(self) -> Piece:
+        return self._cut(slice(None))
+
+    def _cut(self, where: Where) -> Piece:
         importance, precision = part(self.importance, where), part(self.precision, where)
         position = _standardised(self.predictor[where], self.centre, self.spread)
         weights = _product(importance, precision)
@@ -121,20 +133,23 @@ def least_squares(
     response: Floats, predictor: Floats, importance: Floats | None, precision: Floats | None = None
 ) -> Line:
     """Regress `response` on `predictor`. Sums are centred and scaled, so neither offset nor size costs digits."""
-    weights = _product(importance, precision)
-    total = float(response.size if weights is None else weights.sum())
+
+    def weights(at: slice) -> Floats | None:
+        return _product(part(importance, at), part(precision, at))
+
+    total = float(response.size) if precision is None else weighted_sum(precision, importance)
     low, high = float(predictor.min()), float(predictor.max())
     reach = max(abs(low), abs(high), SMALLEST_RANGE)
     pieces = stretches(response.size)
-    level = sum(weighted_sum(response[at], part(weights, at)) for at in pieces) / total
-    centre = sum(weighted_sum(predictor[at] * (1 / reach), part(weights, at)) for at in pieces) / total * reach
+    level = sum(weighted_sum(response[at], weights(at)) for at in pieces) / total
+    centre = sum(weighted_sum(predictor[at] * (1 / reach), weights(at)) for at in pieces) / total * reach
     residuals = response - level
     spread = rise = 0.0
     if varies(low, high):
         squares = products = 0.0
         for at in pieces:
             scaled = _standardised(predictor[at], centre, reach)
-            weighted = times(scaled, part(weights, at))
+            weighted = times(scaled, weights(at))
             squares += float(weighted @ scaled)
             products += float(weighted @ residuals[at])
         spread, rise = math.sqrt(squares / total) * reach, products / math.sqrt(squares * total)
@@ -142,7 +157,7 @@ def least_squares(
     for at in pieces:
         piece = residuals[at]
         piece -= rise * _standardised(predictor[at], centre, spread)
-        left += float(times(piece, part(weights, at)) @ piece)
+        left += float(times(piece, weights(at)) @ piece)
     if math.sqrt(left / total) <= ROUNDING * (abs(level) + (abs(rise) * (reach / spread) if spread else 0)):
         residuals[:], left = 0.0, 0.0
     return Line(predictor, importance, precision, total, (low, high), centre, spread, level, rise, residuals, left)

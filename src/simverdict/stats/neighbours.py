@@ -77,6 +77,11 @@ class Neighbours:
         found = (self._direction(name, axes) for name, axes in _axes_by_direction(layout))
         self.directions = [direction for direction in found if direction.pairs]
 
+    @property
+    def is_series(self) -> bool:
+        shape = self.layout.shape
+        return [each.name for each in self.directions] == ["time"] and max(shape) == math.prod(shape)
+
     def weighted(self, values: Floats) -> Floats:
         """Values whose plain squares and products are weighted ones."""
         return values if self.weights is None else values * np.sqrt(self.weights)
@@ -104,8 +109,9 @@ class Neighbours:
     @cached_property
     def _loose_ends(self) -> Ints:
         cells = self.layout.cells
-        whole = cells is None or self.directions[0].over_gaps
-        breaks = np.empty(0, np.int64) if cells is None or whole else np.flatnonzero(np.diff(cells) > 1)
+        breaks = np.empty(0, np.int64)
+        if cells is not None and not self.directions[0].over_gaps:
+            breaks = np.flatnonzero(np.diff(cells) > 1)
         return np.concatenate([[0, self.layout.size - 1], breaks, breaks + 1])
 
     def _lattice(self, values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from simverdict.stats.fit import fit_line
 from simverdict.stats.line import Line, Piece, unexplained
 from simverdict.stats.neighbours import LONGEST_LAG
 from simverdict.stats.posterior import Prior, slope_density
-from simverdict.stats.sampling import even_sample
+from simverdict.stats.sampling import effective_count, even_sample
 from simverdict.stats.smoothing import densities, trend
 from simverdict.stats.target import Target
 
@@ -184,7 +184,7 @@ def _normal_quantiles(standardised: Floats, weights: Floats | None, confidence: 
         values, below, count = np.sort(standardised)[ranks], ranks + 0.5, float(size)
     else:
         order = np.argsort(standardised)
-        count = size**2 / float(weights @ weights)
+        count = effective_count(weights, size)
         values = standardised[order[ranks]]
         below = (np.cumsum(weights[order])[ranks] - weights[order[ranks]] / 2) * (count / size)
     # The share of a normal curve below an order statistic follows a beta distribution.
@@ -238,7 +238,7 @@ def _slope_curves(columns: Columns, confidence: float, prior: Prior | None) -> d
         "slopes": slopes,
         "profile": profile,
         "profile_cutoff": math.exp(-special.chdtri(1, 1 - confidence) / 2),
-        "posterior": posterior / posterior.max(initial=0),
+        "posterior": posterior / (posterior.max(initial=0) or 1),
         "prior": prior_density,
         "slope_intervals": intervals,
     }

@@ -1,4 +1,4 @@
-"""A fixed, even sample of a large run's points, for the few measures that need values in order."""
+"""Weighted samples: an even one of a large run, for measures that need values in order; their worth and quantiles."""
 
 from functools import lru_cache
 
@@ -17,6 +17,11 @@ def even_sample(size: int, most: int = SAMPLE) -> Where:
         return slice(None)
     edges = np.arange(most + 1) * size // most
     return np.random.default_rng(0).integers(edges[:-1], edges[1:])
+
+
+def effective_count(weights: Floats | None, size: int) -> float:
+    """How many equally weighted points these are worth (Kish 1965)."""
+    return float(size if weights is None else weights.sum() ** 2 / (weights @ weights))
 
 
 def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:

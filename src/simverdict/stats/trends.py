@@ -1,6 +1,6 @@
 """Whether the residuals' mean bends, or their spread changes, along the fitted line.
 
-`blocks` is None where the residuals show no dependence, so that each point counts for itself.
+`blocks` is None where weights are equal and the residuals show no dependence, so that each point counts for itself.
 """
 
 import math
@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from simverdict.stats.arrays import Floats, Record, weighted_sum
+from simverdict.stats.arrays import Floats, Record
 from simverdict.stats.blocks import Blocks
 from simverdict.stats.line import SLIGHT_LEVERAGE, Line, Piece, times, unexplained
-from simverdict.stats.sampling import even_sample, quantiles
+from simverdict.stats.sampling import effective_count, even_sample, quantiles
 
 ALIASED = 1e-10  # share of a power's squares left by the lower powers, below which it adds nothing
 
@@ -55,18 +55,19 @@ def linearity(blocks: Blocks | None, line: Line) -> Record:
         return [times(left, piece.precision)]
 
     terms, share = len(basis), min(gain / line.residual_squares, 1.0)
-    df = left_df = line.df - terms
+    df = left_df = float(line.df - terms)
     if blocks:
         se, df = blocks.standard_error(blocks.centred(line.block_sums(blocks, pull)[0]) / line.residual_squares)
     else:
-        pulls = (times(pull(piece)[0], piece.importance) / line.residual_squares for piece in line.pieces())
+        pulls = (pull(piece)[0] / line.residual_squares for piece in line.pieces())
         se = math.sqrt(sum(float(each @ each) for each in pulls))
     return {
         "linearity_f": _ratio(share * left_df, (1 - share) * terms),
         "linearity_terms": float(terms),
+        "linearity_df": left_df,
         "linearity_share": share,
         "linearity_robust_f": _ratio(share**2, se**2 * terms),
-        "linearity_robust_df": float(min(df, left_df)),
+        "linearity_robust_df": min(df, left_df),
     }
 
 
@@ -156,7 +157,7 @@ def _thirds(sample: Piece, first: float, last: float) -> Record:
         return {}
     weight, total, squares = totals.sum(axis=1).tolist()
     explained = sum(group[1] ** 2 / group[0] for group in groups)
-    count = sizes.size if weights is None else weight**2 / weighted_sum(weights, weights)
+    count = effective_count(weights, sizes.size)
     between, within = max(explained - total**2 / weight, 0), squares - explained
     variances = [group[2] / group[0] for group in groups]
     outer = (variances[0], variances[-1])
@@ -165,5 +166,5 @@ def _thirds(sample: Piece, first: float, last: float) -> Record:
         "equal_variance_widest": math.sqrt(_ratio(max(variances), min(variances))),
         "equal_variance_levene": _ratio(between * max(count - len(groups), 0), within * (len(groups) - 1)),
         "equal_variance_levene_groups": float(len(groups)),
-        "equal_variance_levene_points": float(count),
+        "equal_variance_levene_points": count,
     }

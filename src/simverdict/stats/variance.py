@@ -19,8 +19,8 @@ def with_fitted_variance(response: Floats, line: Line) -> Line:
     The first suits errors in proportion to the value. Where the SD curves upward, it alone would give the points at one
     end far too much weight.
     """
-    fits = (_alternate(response, line, logarithmic=logarithmic) for logarithmic in (False, True))
-    return min(fits, key=_restricted_deviance)
+    _, log_ratio, logarithmic = min(_alternate(response, line, logarithmic=each) for each in (False, True))
+    return _refit(response, line, log_ratio, logarithmic)
 
 
 def _restricted_deviance(line: Line) -> float:
@@ -30,17 +30,21 @@ def _restricted_deviance(line: Line) -> float:
     return line.df * math.log(line.residual_squares) + 2 * math.log(line.total * line.spread)
 
 
-def _alternate(response: Floats, line: Line, *, logarithmic: bool) -> Line:
+def _alternate(response: Floats, plain: Line, *, logarithmic: bool) -> tuple[float, float, bool]:
     """Fit the line and its SD in turn. The SD has one parameter: the log of its ratio between the run's two ends."""
-    log_ratio = 0.0
-    for done in range(MOST_ROUNDS):
+    line, log_ratio = plain, 0.0
+    for _ in range(MOST_ROUNDS):
         step = np.clip(_step(line, log_ratio, logarithmic), -LONGEST_LOG_STEP, LONGEST_LOG_STEP)
         proposed = float(np.clip(log_ratio + step, -WIDEST_LOG_RATIO, WIDEST_LOG_RATIO))
-        if not line.residual_squares or (done and abs(proposed - log_ratio) < SETTLED):
+        if abs(proposed - log_ratio) < SETTLED:
             break
-        log_ratio = proposed
-        line = least_squares(response, line.predictor, line.importance, _precision(line, log_ratio, logarithmic))
-    return line
+        del line  # two arrays of the run's size
+        line, log_ratio = _refit(response, plain, proposed, logarithmic), proposed
+    return _restricted_deviance(line), log_ratio, logarithmic
+
+
+def _refit(response: Floats, plain: Line, log_ratio: float, logarithmic: bool) -> Line:
+    return least_squares(response, plain.predictor, plain.importance, _precision(plain, log_ratio, logarithmic))
 
 
 def _share_of_span(line: Line, piece: Piece) -> Floats:
