@@ -44,8 +44,14 @@ def autoregressive(random, layout):
 
 
 def smooth(random, layout):
-    field = ndimage.gaussian_filter(random.standard_normal(np.add(layout.shape, 24)), 3)[12:-12, 12:-12]
-    return field.ravel()[slice(None) if layout.cells is None else layout.cells] * 6 * np.sqrt(np.pi)
+    """Smoothed over σ = 3 cells along every axis."""
+    axes = len(layout.shape)
+    field = ndimage.gaussian_filter(random.standard_normal(np.add(layout.shape, 24)), 3)[(slice(12, -12),) * axes]
+    return field.ravel()[slice(None) if layout.cells is None else layout.cells] * (6 * np.sqrt(np.pi)) ** (axes / 2)
+
+
+def trending(field):
+    return np.linspace(-5, 5, field.size) + field / 2
 
 
 def fanning(run, field):
@@ -71,8 +77,11 @@ CASES = {
     "independent, 100, lognormal weights": Case(Layout.series(100), white, weights=UNEVEN / UNEVEN.mean()),
     "AR(0.8), 100": Case(Layout.series(100), autoregressive),
     "AR(0.8), 2,000": Case(Layout.series(2000), autoregressive),
+    "AR(0.8), trending run, 135": Case(Layout.series(135), autoregressive, run=trending),
+    "AR(0.8), trending run, 2,000": Case(Layout.series(2000), autoregressive, run=trending),
     "smooth 64 × 64": Case(GRID, smooth),
     "smooth 64 × 64, half masked": Case(DISC, smooth),
+    "smooth 24 × 32 × 32, time × grid": Case(Layout(("time", "row", "column"), (24, 32, 32)), smooth),
     "bent, 50": Case(Layout.series(50), white, lambda run, field: field + 0.15 * run**2),
     "bent, 400": Case(Layout.series(400), white, lambda run, field: field + 0.06 * run**2),
     "fanning, 50": Case(Layout.series(50), white, fanning),

@@ -23,6 +23,8 @@ def trend(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats]
     x, y = (np.bincount(bins, mass * values[order]) / total for values in (x, y))
     # Points at even steps of value and of rank, to follow both a long tail and the crowd.
     at = np.union1d(np.linspace(x[0], x[-1], TREND_POINTS // 2), np.quantile(x, np.linspace(0, 1, TREND_POINTS // 2)))
+    if np.unique(x).size < at.size:
+        at = np.unique(x)
     offsets = x - at[:, None]
     span = np.interp(np.log10(order.size), (1.5, 4), (0.75, 0.25))
     reach = np.maximum(np.quantile(np.abs(offsets), span, axis=1, keepdims=True), (x[-1] - x[0]) / 50) * 1.01
