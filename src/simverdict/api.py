@@ -90,7 +90,9 @@ def _by_name(simulations: Runs, references: Runs) -> dict[str, tuple[bool, Any]]
     runs: dict[str, tuple[bool, Any]] = {}
     for is_reference, group in enumerate((simulations, references)):
         if not isinstance(group, Mapping | pd.DataFrame):
-            raise StudyError(f"Runs need names: give a dict such as {{'a': x1, 'b': x2}}, not a {type(group).__name__}.")
+            raise StudyError(
+                f"Runs need names: give a dict such as {{'a': x1, 'b': x2}}, not a {type(group).__name__}."
+            )
         for name, data in group.items():
             if str(name) in runs:
                 raise StudyError(f"Two runs are named {name}.")

@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import simverdict
-from simverdict.cli.display import cause_of_failure, progress_bar, say, show_result, shortest
+from simverdict.cli.display import cause_of_failure, progress_bar, say, shortest, show_result
 from simverdict.engine.lock import locked
 from simverdict.errors import StudyError
 from simverdict.examples import EXAMPLES, write_example
@@ -144,7 +144,9 @@ def _study(
     if file:
         return load_study(file, given)
     if not (observed and simulations):
-        raise StudyError("Give a study file, or both --observed and --simulations. `simverdict example DIR` writes one.")
+        raise StudyError(
+            "Give a study file, or both --observed and --simulations. `simverdict example DIR` writes one."
+        )
     return parse_study({"observed": observed, "simulations": simulations} | given, Path.cwd())
 
 

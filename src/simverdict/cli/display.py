@@ -69,7 +69,7 @@ def progress_bar(state: Callable[[], tuple[str, int, int]]) -> Iterator[None]:
     columns = TextColumn("{task.description}"), BarColumn(), TextColumn("{task.fields[count]}"), TimeElapsedColumn()
     stop = threading.Event()
     # Standard error itself is about to be sent to the log.
-    with open(os.dup(2), "w", encoding=sys.stderr.encoding) as terminal:
+    with os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding) as terminal:
         console = Console(file=terminal, width=min(shutil.get_terminal_size().columns, MAX_WIDTH))
         with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
             task = bar.add_task("Starting", total=None, count="")

@@ -73,7 +73,7 @@ def refuse_repeated_names(study: RankingStudy, runs: list[tuple[str, RunFile]]) 
     for name, file in runs:
         if name in seen:
             remedy = (
-                "A name is the parts of the path that hold a wildcard, so put one where the paths differ, or rename one."
+                "A name is the parts of the path that hold a wildcard, so put one where the paths differ."
                 if _is_one_run(study, file) and _is_one_run(study, seen[name])
                 else "Set `with_file_name: true` beside `columns` or `by` to name runs after their files too."
             )

@@ -75,7 +75,7 @@ class _Collector:
                 message = receiver.recv()
             except (EOFError, OSError):
                 return started
-            if isinstance(message, StudyError):
+            if isinstance(message, Exception):
                 raise message
             started = True
             rows, entry, self.fields = message[0], message[1], message[2] or self.fields
@@ -91,7 +91,9 @@ class _Collector:
             self.shelf.progress(self.batch).write_text(str(len(self.entries)))
 
 
-def _evaluate_files(receiver: Connection, sender: Connection, shelf: Shelf, manifest: dict[str, Any], first: int) -> None:
+def _evaluate_files(
+    receiver: Connection, sender: Connection, shelf: Shelf, manifest: dict[str, Any], first: int
+) -> None:
     receiver.close()  # or this process would never learn that its parent is gone
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     evaluator = FileEvaluator(shelf, manifest)
@@ -110,6 +112,9 @@ def _evaluate_files(receiver: Connection, sender: Connection, shelf: Shelf, mani
             entry = evaluator.evaluate(slot, task, keep)
         except StudyError as error:
             sender.send(StudyError(f"{task.file.path}: {error}"))
+            return
+        except ImportError as error:  # the installation is at fault, and every such file would be set aside
+            sender.send(error)
             return
         except BrokenPipeError:
             return

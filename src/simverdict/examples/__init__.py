@@ -16,7 +16,9 @@ EXAMPLES = {
 
 def write_example(folder: Path, name: str) -> None:
     if name not in EXAMPLES:
-        raise StudyError(f"There is no example `{name}`; choose from {', '.join(EXAMPLES)}.{did_you_mean(name, EXAMPLES)}")
+        raise StudyError(
+            f"There is no example `{name}`; choose from {', '.join(EXAMPLES)}.{did_you_mean(name, EXAMPLES)}"
+        )
     if folder.exists() and (not folder.is_dir() or any(not path.name.startswith(".") for path in folder.iterdir())):
         raise StudyError(f"{folder} is not an empty folder, and an example overwrites nothing. Name a new one.")
     folder.mkdir(parents=True, exist_ok=True)

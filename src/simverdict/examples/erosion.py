@@ -27,7 +27,9 @@ def write_erosion(folder: Path) -> None:
 
 def write_data(folder: Path) -> None:
     (folder / "runs").mkdir(parents=True, exist_ok=True)
-    observed = get_sample_data("jacksboro_fault_dem.npz")["elevation"][120 : 120 + ROWS, 60 : 60 + COLUMNS].astype(float)
+    observed = get_sample_data("jacksboro_fault_dem.npz")["elevation"][120 : 120 + ROWS, 60 : 60 + COLUMNS].astype(
+        float
+    )
     # The valleys half filled in. As this start comes from the answer, the best parameters mean nothing geologically.
     start = np.maximum(gaussian_filter(observed, 1.0), gaussian_filter(observed, 3.0) + 10)
     _write_grid(folder / "jacksboro.asc", observed)

@@ -64,7 +64,9 @@ def join_parameters(ranking: pd.DataFrame, parameters: pd.DataFrame) -> tuple[pd
     is_ranked = (ranking["status"] == "ranked").to_numpy()
     tied = ranking["tied"].to_numpy(dtype=bool, na_value=False)[is_ranked]
     numeric = joined[is_ranked].select_dtypes("number").astype(float)
-    sweeps = [_sweep(str(name), values.to_numpy(), tied) for name, values in numeric.items() if np.isfinite(values).any()]
+    sweeps = [
+        _sweep(str(name), values.to_numpy(), tied) for name, values in numeric.items() if np.isfinite(values).any()
+    ]
     return pd.concat([ranking, joined], axis=1), sweeps
 
 

@@ -107,7 +107,9 @@ def _on_files(study: RankingStudy, files: list[RunFile], sample: list[RunFile], 
         described = []
         for file in read:
             try:
-                described.append((reader.describe(Path(absolute(study.folder, file.path)), study.completed(source)), file.name))
+                described.append(
+                    (reader.describe(Path(absolute(study.folder, file.path)), study.completed(source)), file.name)
+                )
             except (InputError, OSError):
                 continue  # it is listed among the runs set aside
         yield from _grouped(None, described)

@@ -47,7 +47,10 @@ def clean_ranking(study: RankingStudy) -> None:
 def _second_shelves(cache: Path, basis: Basis) -> set[str]:
     """The shelf of the latest run's shared points, if it got as far as settling them."""
     try:
-        return {digest_of(basis.shelf, read_json(path)["settlement"]["gaps"]) for path in cache.glob("stages/*/settled.json")}
+        return {
+            digest_of(basis.shelf, read_json(path)["settlement"]["gaps"])
+            for path in cache.glob("stages/*/settled.json")
+        }
     except ValueError:
         return set()
 

@@ -96,7 +96,9 @@ def _write_provenance(
     resolved = {"compare": method.compare, "transform": method.transform.name, "rank_by": method.rank_by}
     write_provenance(
         stage.results,
-        settings=stage.study.settings() | resolved | {"margin": outcome.margin, "transform_as_set": stage.study.transform},
+        settings=stage.study.settings()
+        | resolved
+        | {"margin": outcome.margin, "transform_as_set": stage.study.transform},
         inputs=stage.plan["inputs"] | {file.path: first.entry(number).digest for number, file in enumerate(files)},
         evaluated=evaluated,
         reused=len(members) - evaluated,

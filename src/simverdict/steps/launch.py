@@ -1,4 +1,4 @@
-"""What the Snakefile needs to know, whether it is run by the command, by `snakemake`, as a module or in a cluster job."""
+"""What the Snakefile needs to know, under the command, under `snakemake`, as a module or in a cluster job."""
 
 import atexit
 import os

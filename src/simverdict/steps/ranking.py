@@ -47,7 +47,9 @@ def assign_batches(
     """Give a place in a new batch to each of the `wanted` files (position to size) that has none."""
     sources = run_sources(study)
     tasks = {
-        number: Task(files[number], size, index.latest(files[number]) if holds_many(sources[files[number].source]) else None)
+        number: Task(
+            files[number], size, index.latest(files[number]) if holds_many(sources[files[number].source]) else None
+        )
         for number, size in wanted.items()
         if places[number] is None
     }

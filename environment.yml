@@ -1,0 +1,31 @@
+# From the top of a clone: conda env create --file environment.yml
+name: simverdict
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - cf-units >=3.3
+  - cftime >=1.6
+  - charset-normalizer >=3.4
+  - jinja2 >=3.1
+  - matplotlib-base >=3.10
+  - netcdf4 >=1.7
+  - numba >=0.61
+  - numpy >=2.1
+  - openpyxl >=3.1
+  - pandas >=2.2
+  - pip
+  - pyarrow >=18
+  - pydantic >=2.9
+  - pyyaml >=6
+  - rasterio >=1.4
+  - rich >=13
+  - scipy >=1.14
+  - seaborn-base >=0.13
+  - typer >=0.15
+  - xarray >=2025.1
+  - pip:
+      - snakemake>=9.27,<10
+      - snakemake-executor-plugin-slurm>=2.8
+      - --editable .

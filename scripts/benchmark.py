@@ -1,0 +1,108 @@
+"""simverdict against the loop that a scientist would write, and against merely reading the files.
+
+    python scripts/benchmark.py SCRATCH [csv] [geotiff] [rerun] [scale] [memory] [--cores 2]
+
+Every time is that of a whole process, the report included, on the same cores and with the files in the page cache.
+SCRATCH needs 12 GB, and its data are reused by the next call.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmark_data import write_grids, write_series
+
+from simverdict.steps import ONE_THREAD
+
+LOOP = str(Path(__file__).with_name("benchmark_loop.py"))
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float  # of the largest process
+
+
+class Bench:
+    def __init__(self, scratch: Path, cores: int) -> None:
+        self.scratch, self.cores = scratch, cores
+
+    def measure(self, *arguments: object, cwd: Path | None = None) -> Cost:
+        start = time.perf_counter()
+        with (self.scratch / "output.log").open("w") as log:
+            command = [sys.executable, *map(str, arguments)]
+            process = subprocess.Popen(command, cwd=cwd, env=os.environ | ONE_THREAD, stdout=log, stderr=log)
+            _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit((self.scratch / "output.log").read_text())
+        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+    def simverdict(self, folder: Path, *, fresh: bool = True) -> Cost:
+        if fresh:
+            shutil.rmtree(folder / "results", ignore_errors=True)
+        return self.measure("-m", "simverdict", "run", folder / "study.yaml", "--cores", self.cores)
+
+    def side_by_side(self, title: str, folder: Path) -> str:
+        self.measure(LOOP, "bytes", folder, self.cores)
+        reading, ours = self.measure(LOOP, "read", folder, self.cores), self.simverdict(folder)
+        loop = self.measure(LOOP, "analyse", folder, self.cores)
+        return (
+            f"{title}: simverdict {ours.seconds:.1f} s, loop {loop.seconds:.1f} s, reading {reading.seconds:.1f} s; "
+            f"{loop.seconds / ours.seconds:.1f} times as fast as the loop, {ours.seconds / reading.seconds:.1f} times "
+            "as long as reading"
+        )
+
+    def csv(self) -> Iterator[str]:
+        yield self.side_by_side("10,000 CSV files of 3,000 rows", write_series(self.scratch / "csv", 10_000))
+
+    def geotiff(self) -> Iterator[str]:
+        yield self.side_by_side("200 GeoTIFFs of 1000 × 1000", write_grids(self.scratch / "geotiff", 200, 1000))
+
+    def rerun(self) -> Iterator[str]:
+        folder, empty = write_series(self.scratch / "csv", 10_000), self.scratch / "empty"
+        empty.mkdir(exist_ok=True)
+        (empty / "Snakefile").write_text("rule all:\n    input: []\n")
+        self.simverdict(folder, fresh=False)
+        idle = min(self.measure("-m", "snakemake", "--cores", self.cores, cwd=empty) for _ in range(3)).seconds
+        nothing = min(self.simverdict(folder, fresh=False) for _ in range(3)).seconds
+        yield f"Nothing new: {nothing:.2f} s, empty Snakemake workflow {idle:.2f} s; ratio {nothing / idle:.2f}"
+        plain = ["-m", "snakemake", "-s", Path(LOOP).parents[1] / "Snakefile", "--configfile", "study.yaml"]
+        nothing = min(self.measure(*plain, "--cores", self.cores, cwd=folder) for _ in range(3)).seconds
+        yield f"Nothing new, through snakemake: {nothing:.2f} s; ratio {nothing / idle:.2f}"
+        small = self.simverdict(write_series(self.scratch / "twenty", 20)).seconds
+        added = self.simverdict(write_series(folder, 10_010), fresh=False).seconds
+        write_series(folder, 10_000)
+        yield f"Ten new files: {added:.1f} s, a fresh study of 20 runs {small:.1f} s; ratio {added / small:.2f}"
+
+    def scale(self) -> Iterator[str]:
+        costs = []
+        for folder in write_series(self.scratch / "csv", 10_000), write_series(self.scratch / "many", 100_000):
+            self.measure(LOOP, "bytes", folder, self.cores)
+            costs.append(self.simverdict(folder))
+        few, many = costs
+        yield (
+            f"100,000 runs: {many.seconds:.0f} s, 10,000 runs {few.seconds:.1f} s; "
+            f"ratio {many.seconds / few.seconds:.1f}; largest process {many.peak_mb:,.0f} MB"
+        )
+
+    def memory(self) -> Iterator[str]:
+        for count in (2, 8):
+            cost = self.simverdict(write_grids(self.scratch / "large", count, 5000))
+            yield f"{count} GeoTIFFs of 5000 × 5000: {cost.seconds:.0f} s; largest process {cost.peak_mb:,.0f} MB"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("parts", nargs="*", default=["csv", "geotiff", "rerun", "scale", "memory"])
+    parser.add_argument("--cores", type=int, default=2)
+    options = parser.parse_args()
+    options.scratch.mkdir(parents=True, exist_ok=True)
+    for part in options.parts:
+        for line in getattr(Bench(options.scratch.absolute(), options.cores), part)():
+            print(line, flush=True)

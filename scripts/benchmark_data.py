@@ -1,0 +1,66 @@
+"""Seeded studies for the benchmark. Each function leaves its folder with exactly the runs asked for."""
+
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+DAYS = 3000
+
+
+def write_series(folder: Path, count: int) -> Path:
+    return _write_study(folder, count, "csv", _write_csv)
+
+
+def write_grids(folder: Path, count: int, side: int) -> Path:
+    return _write_study(folder, count, "tif", partial(_write_geotiff, side=side))
+
+
+def _write_study(folder: Path, count: int, suffix: str, write: Callable[[Path, int], None]) -> Path:
+    (folder / "runs").mkdir(parents=True, exist_ok=True)
+    wanted = {folder / "runs" / f"run_{number:06d}.{suffix}": number for number in range(1, count + 1)}
+    for path in set((folder / "runs").iterdir()) - wanted.keys():
+        path.unlink()
+    wanted[folder / f"observed.{suffix}"] = 0
+    missing = {path: number for path, number in wanted.items() if not path.exists()}
+    # In other processes, as a child inherits its parent's peak memory and the benchmark would report that.
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(write, missing, missing.values(), chunksize=1 + len(missing) // 50))
+    (folder / "study.yaml").write_text(f"observed: observed.{suffix}\nsimulations: runs/*.{suffix}\n")
+    return folder
+
+
+def _write_csv(path: Path, number: int) -> None:
+    from scipy.signal import lfilter
+
+    def persistent(seed: int) -> np.ndarray:
+        return lfilter([0.6], [1, -0.8], np.random.default_rng(seed).standard_normal(DAYS))
+
+    values = 50 + 10 * np.sin(np.arange(DAYS) * 2 * np.pi / 365.25) + 4 * persistent(0)
+    if number:
+        bias, error = np.random.default_rng([number, 1]).uniform([-2, 1], [2, 5])
+        values = values + bias + error * persistent(number)
+    path.write_text(_csv_template() % tuple(values.tolist()))
+
+
+@cache
+def _csv_template() -> str:
+    return "date,flow\n" + "".join(f"{day},%.4f\n" for day in np.datetime64("2000-01-01") + np.arange(DAYS))
+
+
+def _write_geotiff(path: Path, number: int, side: int) -> None:
+    import rasterio
+    from scipy.ndimage import uniform_filter
+
+    def smooth(seed: int, width: int) -> np.ndarray:
+        return uniform_filter(np.random.default_rng(seed).standard_normal((side, side), np.float32), width) * width
+
+    values = 500 + 60 * smooth(0, 41)
+    if number:
+        bias, error = np.random.default_rng([number, 1]).uniform([-5, 5], [5, 25]).tolist()
+        values = values + bias + error * smooth(number, 7)
+    grid = {"crs": "EPSG:32617", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
+    with rasterio.open(path, "w", driver="GTiff", height=side, width=side, count=1, dtype="float32", **grid) as raster:
+        raster.write(values, 1)

@@ -1,0 +1,70 @@
+import re
+
+import numpy as np
+import pytest
+from studies import TRUTH, noisy
+
+import simverdict
+from simverdict import StudyError
+
+FULL = {f"run_{error}": noisy(error) for error in (1, 2, 3)}
+
+
+def rank(runs, observed=TRUTH, **settings):
+    return simverdict.rank(observed, runs, **settings).set_index("simulation")
+
+
+def test_a_run_cannot_win_by_lacking_its_worst_points():
+    run = noisy(1.3)
+    cheat = run[(run - TRUTH).abs() < 1]
+    table = rank(FULL | {"cheat": cheat})
+    assert table.attrs["best"] == "run_1"
+    assert table.loc["cheat", "status"] == "incomplete"
+    assert np.isnan(table.loc["cheat", "rmse"])
+
+
+def test_points_that_most_runs_lack_are_no_candidates():
+    table = rank({"a": noisy(1)[:120], "b": noisy(2)[:120], "long": noisy(3)})
+    assert set(table["n"]) == {120}
+    assert table.loc["long", "rmse"] == pytest.approx(np.sqrt(((noisy(3) - TRUTH)[:120] ** 2).mean()))
+    assert table.attrs["account"]["lacked by most runs"] == 80
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_remedies_in_a_reason_work(seed):
+    random = np.random.default_rng(seed)
+    starts = random.integers(0, 150, 3)
+    gappy = {
+        f"gap_{start}": noisy(2, start).drop(TRUTH.index[start : start + random.integers(1, 40)]) for start in starts
+    }
+    runs = FULL | {"run_4": noisy(4)} | gappy
+    for name in gappy:
+        reason = rank(runs).loc[name, "reason"]
+        coverage, period = re.search(r"min_coverage: ([\d.]+)", reason)[1], re.search(r"period: \[(.*?)\]", reason)[1]
+        assert rank(runs, min_coverage=coverage).loc[name, "status"] == "ranked"
+        assert rank(runs, period=period.split(", ")).loc[name, "status"] == "ranked"
+
+
+def test_runs_that_cost_shared_points_are_named():
+    table = rank(FULL | {"early": noisy(2)[:180], "late": noisy(2)[30:], "stub": noisy(2)[:40]}, min_coverage=0.7)
+    assert table.attrs["points"] == 150
+    assert table.attrs["points_lacked_by"] == {"early": 20, "late": 30}
+    assert table.loc["stub", "status"] == "incomplete"
+    assert "Gaps in late and early cost every run 50 of the points." in table.attrs["verdict"]
+
+
+def test_leaving_out_more_than_half_stops_the_study():
+    runs = {f"r{day}": noisy(1, day).drop(TRUTH.index[day]) for day in range(3)} | {"whole": noisy(2)}
+    with pytest.raises(StudyError, match=r"3 of 4 runs lack points.*min_coverage: 0\.985"):
+        rank(runs)
+    assert rank(runs, min_coverage=0.985).attrs["points"] == 197
+
+
+def test_distributions_on_the_observed_grid_follow_the_rule_too():
+    observed, run = TRUTH.to_numpy().reshape(10, 20), noisy(1).to_numpy().reshape(10, 20)
+    holed = np.where(np.eye(10, 20), np.nan, run)
+    runs = {"a": run, "b": run + 1, "holed": holed, "list": run.ravel()[:77]}
+    table = rank(runs, observed, compare="distribution")
+    assert table["status"].to_dict() == {"a": "ranked", "b": "ranked", "list": "ranked", "holed": "incomplete"}
+    table = rank(runs, observed, compare="distribution", min_coverage=0.9)
+    assert table.loc["list", "bias"] == pytest.approx(run.ravel()[:77].mean() - observed[np.isfinite(holed)].mean())

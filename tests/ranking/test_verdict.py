@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+from studies import TRUTH, noisy
+
+import simverdict
+from simverdict import StudyError
+
+RUNS = {f"run_{error}": noisy(error) for error in (1, 2, 3)}
+
+
+def verdict(observed, runs, **settings):
+    return simverdict.rank(observed, runs, **settings).attrs["verdict"]
+
+
+def test_a_clear_winner():
+    text = verdict(TRUTH, RUNS)
+    assert text.startswith("run_1 is the closest of 3 runs to the observations (RMSE ")
+    for phrase in ("paired on 200 points", "No other run is tied", "better than the observed mean", "lead holds"):
+        assert phrase in text
+    assert "compare:" not in text
+
+
+def test_ties_are_named():
+    runs = {"a": noisy(1), "b": 2 * TRUTH - noisy(1) + 0.01, "c": noisy(4)}
+    assert "cannot be told apart" in verdict(TRUTH, runs)
+
+
+def test_too_few_points_are_said_to_be():
+    summary = simverdict.rank(TRUTH[:4], {"a": noisy(1)[:4], "b": noisy(1.2)[:4]}).attrs
+    assert "too few" in summary["verdict"]
+    assert len(summary["tied"]) == 2
+
+
+def test_a_stochastic_model_gets_advice_to_compare_distributions():
+    random = np.random.default_rng(0)
+    observed = random.normal(size=500)
+    runs = {"flat": random.normal(0.2, 0.05, 500), "true": random.normal(size=500)}
+    summary = simverdict.rank(observed, runs, compare="paired").attrs
+    assert (summary["best"], summary["beats_baseline"]) == ("flat", False)
+    for phrase in ("It is not close", "The closest distribution is true's", "`compare: distribution`"):
+        assert phrase in summary["verdict"]
+    assert "compare:" not in verdict(observed, runs)
+
+
+def test_keyless_runs_that_track_the_rows_get_advice_to_pair():
+    assert "`compare: paired`" in verdict(TRUTH.to_numpy(), {name: run.to_numpy() for name, run in RUNS.items()})
+
+
+def test_another_leader_on_the_transformed_scale_is_named():
+    observed = pd.Series(np.random.default_rng(0).lognormal(0, 1.5, 200), TRUTH.index)
+    runs = {"misses_floods": observed.clip(upper=10), "misses_droughts": observed + 0.5}
+    text = verdict(observed, runs)
+    assert text.startswith("misses_droughts")
+    assert "on the log scale the leader is misses_floods" in text
+    assert "in the data's own units the leader is misses_droughts" in verdict(observed, runs, transform="log")
+
+
+def test_parameters_are_joined_with_their_tied_range_and_edge():
+    runs = RUNS | {"twin": noisy(1)}
+    sweep = pd.DataFrame({"run": ["run_1.csv", "run_2", "run_3", "twin", "gone"], "k": [1, 2, 3, 2.5, 0]})
+    table = simverdict.rank(TRUTH, runs, parameters=sweep.assign(n=[2, 1, 3, 2, 9], scheme=list("abcde")))
+    assert table.set_index("simulation").loc["twin", ["k", "parameter_n", "n", "scheme"]].tolist() == [2.5, 2, 200, "d"]
+    assert table.attrs["parameters"] == {
+        "k": {"best": 1, "tied": (1, 2.5), "swept": (1, 3), "edge": "lower"},
+        "parameter_n": {"best": 2, "tied": (2, 2), "swept": (1, 3), "edge": None},
+    }
+    assert "the lower edge of the sweep in k" in table.attrs["verdict"]
+
+
+@pytest.mark.parametrize(("names", "message"), [([1, 2], "such as run_1"), (["run_1", "run_1"], "rows for run_1")])
+def test_a_parameter_table_that_does_not_fit_is_refused(names, message):
+    with pytest.raises(StudyError, match=message):
+        simverdict.rank(TRUTH, RUNS, parameters=pd.DataFrame({"run": names, "k": [1, 2]}))

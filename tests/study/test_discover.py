@@ -1,0 +1,72 @@
+import pytest
+
+from simverdict import StudyError
+from simverdict.engine.files import list_run_files
+from simverdict.study import discover
+from simverdict.study.load import parse_study
+
+
+def names(folder, files, simulations, **settings):
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    study = parse_study({"observed": "observed.csv", "simulations": simulations, **settings}, folder)
+    return [file.name for file in list_run_files(study)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "file", "name"),
+    [
+        ("runs/run_*.asc", "runs/run_01.asc", "run_01"),
+        ("teams/*/out.csv", "teams/team_a/out.csv", "team_a"),
+        ("teams/*/*.csv", "teams/a.b/x.csv", "a.b/x"),
+        ("sweep/**/*.nc", "sweep/wet/deep/seed_3.nc", "wet/deep/seed_3"),
+        ("sweep/**/out.nc", "sweep/out.nc", "out"),
+        ("runs/*", "runs/k_0.5.csv.gz", "k_0.5"),
+        ("runs/a[1].csv", "runs/a[1].csv", "a[1]"),
+    ],
+)
+def test_a_name_is_the_parts_that_hold_a_wildcard(tmp_path, pattern, file, name):
+    assert names(tmp_path, [file], pattern) == [name]
+
+
+def test_wildcards_in_the_studys_own_folder_are_text(tmp_path):
+    assert names(tmp_path / "odd [1] *", ["runs/a.csv"], "runs/*.csv") == ["a"]
+
+
+def test_a_pattern_catches_only_simulations(tmp_path):
+    others = ["observed.csv", "sweep.csv", ".hidden.csv", "~$open.csv", "results/ranking.csv", "results/more.csv"]
+    older_results = ["old/.simverdict.lock", "old/ranking.csv"]
+    files = [*others, *older_results, "a.csv", "deep/b.csv", "folder.csv/c.txt"]
+    assert names(tmp_path, files, "**/*.csv", parameters="sweep.csv") == ["a", "deep/b"]
+    assert names(tmp_path, ["grids/a.asc", "grids/a.prj", "grids/a.asc.aux.xml"], "grids/*") == ["a"]
+
+
+def test_runs_may_lie_inside_the_results_folder(tmp_path):
+    assert names(tmp_path, ["results/runs/a.csv"], "results/runs/*.csv") == ["a"]
+
+
+def test_an_input_that_a_result_would_overwrite_is_refused(tmp_path):
+    with pytest.raises(StudyError, match="would be overwritten"):
+        names(tmp_path, ["ranking.csv", "a.csv"], "*.csv", results=".")
+
+
+def test_a_file_is_listed_once_and_a_reference_is_no_simulation(tmp_path):
+    files = ["runs/a.csv", "runs/start.csv"]
+    study = {"simulations": ["runs/*.csv", "runs/a.csv"], "references": "runs/start.csv"}
+    assert names(tmp_path, files, **study) == ["a", "start"]
+
+
+@pytest.mark.parametrize(
+    ("simulations", "message"),
+    [(["x/*.csv", "y/*.csv"], "Two runs are named a: in x/a.csv and in y/a.csv"), ("z/*", "no file"), ("x", "folder")],
+)
+def test_bad_patterns_are_refused(tmp_path, simulations, message):
+    with pytest.raises(StudyError, match=message):
+        names(tmp_path, ["x/a.csv", "y/a.csv"], simulations)
+
+
+def test_too_many_files_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(discover, "MAX_FILES", 2)
+    with pytest.raises(StudyError, match="more than 2 files"):
+        names(tmp_path, ["a.txt", "b.txt", "c.txt"], "*.txt")

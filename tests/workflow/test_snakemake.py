@@ -1,0 +1,50 @@
+"""The workflow under plain `snakemake`, and inside another workflow."""
+
+import shutil
+
+import pytest
+from studies import ROOT, Results, command, run_steps, series_study
+
+
+@pytest.fixture
+def clone(tmp_path):
+    folder = tmp_path / "clone"
+    shutil.copytree(ROOT / "workflow", folder / "workflow")
+    shutil.copytree(ROOT / "config", folder / "config", ignore=shutil.ignore_patterns("data"))
+    for name in ("Snakefile", "profiles"):
+        shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+    return folder
+
+
+def snakemake(*arguments, **options):
+    return command("--cores", 2, *arguments, module="snakemake", **options)
+
+
+def test_a_clone_runs_its_example_and_leaks_none_of_it_into_another_study(clone, tmp_path):
+    snakemake(cwd=clone)
+    example = Results(clone / "results")
+    assert (example.summary["ranked"], example.summary["beats_baseline"]) == (36, True)
+    assert "erodibility" in example.ranking
+    assert "Nothing to be done" in snakemake(cwd=clone).stderr
+    assert Results(clone / "results").counts == (0, 37)
+
+    study = series_study(tmp_path / "mine")
+    dry_run = snakemake("--configfile", study, "--dry-run", cwd=clone).stdout
+    assert f"{study.parent}/results/ranking.csv" in dry_run
+    plan = next(study.parent.glob("results/.cache/stages/*/plan.json")).read_text()
+    assert "parameters" not in plan
+    assert "validity" not in plan
+
+    study.write_text("observed: observed.csv\nsimulatoins: runs/*.csv\n")
+    refused = snakemake("--configfile", study, cwd=clone, status=2).stderr
+    assert "Did you mean `simulations`" in refused
+    assert "Traceback" not in refused
+
+
+def test_the_documented_module_feeds_a_rule_of_the_users_own(tmp_path):
+    study = series_study(tmp_path)
+    page = (ROOT / "docs" / "clusters.md").read_text(encoding="utf-8")
+    (tmp_path / "Snakefile").write_text(page.split("```python\n")[1].split("```")[0])
+    snakemake(cwd=tmp_path)
+    assert Results(tmp_path / "results").csv == run_steps(study, results="fresh").csv
+    assert (tmp_path / "best.csv").read_text().splitlines()[1].startswith("1,run_1,")
