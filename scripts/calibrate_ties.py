@@ -5,9 +5,10 @@ Prints the tables of docs/ties.md. For example: python scripts/calibrate_ties.py
 
 import argparse
 import zlib
+from functools import partial
 
 import numpy as np
-from tie_cases import CASES, autoregressive, score_runs
+from tie_cases import CASES, MAIN_CASES, autoregressive, score_runs, white
 
 from simverdict.stats.equivalence import SD_RATIO_LIMIT, equivalent
 from simverdict.stats.layout import Layout
@@ -18,6 +19,12 @@ from simverdict.stats.transform import Transform
 CONFIDENCE = 0.95
 MANY_RUNS = 100  # cases with more take a tenth of the draws, and arch is too slow for them
 MARGIN = 0.2
+EQUIVALENCE_DATA = {
+    "1,000 independent": (white, 1000),
+    "1,000 skewed": (lambda rng, shape: rng.exponential(size=shape) - 1, 1000),
+    "1,000 AR(0.8)": (autoregressive(0.8), 1000),
+    "10,000 AR(0.8)": (autoregressive(0.8), 10_000),
+}
 
 
 def draws_of(name, count):
@@ -51,12 +58,13 @@ def kept_by_mcs(name, draws):
     return np.array(kept)
 
 
-def passing_equivalence(rank_by, phi, *, shift=0.0, ratio=1.0, draws):
-    """The shares of runs that pass the tests of the mean and of the spread: 1,000 AR(phi) values on each side."""
+def passing_equivalence(rank_by, data, *, shift=0.0, ratio=1.0, draws):
+    """The shares of runs that pass the tests of the mean and of the spread, each side a fresh draw of the data."""
     rng, passed = np.random.default_rng(7), []
+    noise, size = EQUIVALENCE_DATA[data]
     for _ in range(draws):
-        observed, run = autoregressive(phi)(rng, (2, 1000))
-        target = Target(observed, Layout.series(1000), None, Transform())
+        observed, run = noise(rng, (2, size))
+        target = Target(observed, Layout.series(size), None, Transform())
         columns, _ = score_runs(target, [shift + ratio * run], rank_by)
         passed.append(equivalent(columns, margin=MARGIN, confidence=CONFIDENCE))
     return np.mean(passed, axis=(0, 2))
@@ -76,7 +84,8 @@ def print_ties(names, draws, mcs_draws):
     for name in names:
         case = CASES[name]
         few = case.good <= MANY_RUNS
-        tied, within_2 = kept_by_ties(name, draws if few else max(draws // 10, 1))
+        fraction = (1 if name in MAIN_CASES else 2) if few else 10
+        tied, within_2 = kept_by_ties(name, max(draws // fraction, 1))
         good, bad = _good_and_bad(tied, case.good)
         least = f"{tied[:, : case.good].mean(axis=0).min() * 100:.1f}" if few else ""
         comparable = mcs_draws and few and case.rank_by in ("rmse", "mae")
@@ -88,19 +97,15 @@ def print_equivalence(draws):
     _row("Data", "Mean on margin", "SD ratio 1.25", "SD ratio 0.8", "Same: mean", "Same: spread")
     _row("---", *["---:"] * 5)
     for compare, rank_by in (("paired", "rmse"), ("distribution", "cramer")):
-        for data, phi in (("independent", 0.0), ("AR(0.8)", 0.8)):
-            mean = passing_equivalence(rank_by, phi, shift=MARGIN, draws=draws)[0]
-            wide, narrow = (
-                passing_equivalence(rank_by, phi, ratio=ratio, draws=draws)[1]
-                for ratio in (SD_RATIO_LIMIT, 1 / SD_RATIO_LIMIT)
-            )
-            shares = [mean, wide, narrow, *passing_equivalence(rank_by, phi, draws=draws)]
-            _row(f"{compare}, {data}", *(f"{share * 100:.1f}" for share in shares))
+        for data in EQUIVALENCE_DATA:
+            passing = partial(passing_equivalence, rank_by, data, draws=draws)
+            on_margin = passing(shift=MARGIN)[0], passing(ratio=SD_RATIO_LIMIT)[1], passing(ratio=1 / SD_RATIO_LIMIT)[1]
+            _row(f"{compare}, {data}", *(f"{share * 100:.1f}" for share in (*on_margin, *passing())))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--draws", type=int, default=2000, help="for the main cases; the others take half")
     parser.add_argument("--mcs-draws", type=int, default=50, help="how many of the draws arch also sees; 0 for none")
     parser.add_argument("--only", default="", help="text that a case's name must hold, or `equivalence`")
     options = parser.parse_args()

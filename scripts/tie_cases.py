@@ -203,7 +203,7 @@ class Fields:
 
 
 UNEQUAL = (50, 200, 1000, 3000, 5000)
-CASES = {
+MAIN_CASES = {
     "independent": Paired(SERIES, white),
     "independent, 1.3 times the error": Paired(SERIES, white, worse=1.3),
     "AR(0.9)": Paired(SERIES, autoregressive(0.9)),
@@ -214,6 +214,8 @@ CASES = {
     "distributions": Samples(),
     "distributions, unequal sizes": Samples(UNEQUAL),
     "distributions example": DistributionsExample(),
+}
+CASES = MAIN_CASES | {
     "two good runs, AR(0.9)": Paired(SERIES, autoregressive(0.9), good=2),
     "AR(0.99)": Paired(SERIES, autoregressive(0.99)),
     "slow noise under fast": Paired(SERIES, slow_under_fast),

@@ -65,6 +65,11 @@ class Contest:
         errors[self.leader] = 0
         return errors, df
 
+    def loadings(self, dependence: Dependence, runs: Ints) -> Floats:
+        """Rows whose inner products estimate the covariances of these runs' gaps."""
+        differences = (np.nan_to_num(self.differences(self.losses[chunk])) for chunk in _chunks(runs))
+        return np.vstack([dependence.loadings(each) for each in differences])
+
     def without_spikes(self, dependence: Dependence, doubtful: Bools) -> tuple[Floats, Floats]:
         """Gaps over their errors, and degrees of freedom, once a run is forgiven the excess of its worst blocks.
 

@@ -8,6 +8,9 @@ from scipy.special import chdtr, stdtrit
 from simverdict.stats.arrays import Floats
 
 DRAWS = 2000
+FEWEST_DRAWS = 500
+MOST_SCORES = 40_000_000  # with many contenders the best of a draw varies little, so fewer draws will do
+SCORES_AT_ONCE = 4_000_000
 MOST_PROBES = 16
 DF_GRID = np.array([1, 1.4, 2, 3, 4, 6, 9, 14, 24, 64, 256])
 
@@ -36,15 +39,19 @@ class CriticalValues:
 def _deficits(loadings: Floats, own_errors: Floats, rng: np.random.Generator) -> Floats:
     """Simulated gaps to each draw's leader, in true standard errors, for the half of the runs that fare worst."""
     count = len(loadings)
-    scores = rng.standard_normal((DRAWS, loadings.shape[1])) @ loadings.T
-    if own_errors.any():
-        scores += rng.standard_normal((DRAWS, count)) * own_errors
-    leaders = scores.argmin(axis=1)
     probes = np.unique(np.linspace(0, count - 1, MOST_PROBES).round().astype(np.int64))
-    variances = np.array([np.square(loadings - loadings[probe]).sum(axis=1) for probe in probes]).T
-    variances += own_errors[:, None] ** 2 + own_errors[probes] ** 2
-    gaps = scores[:, probes] - scores[np.arange(DRAWS), leaders][:, None]
-    errors = np.sqrt(variances[leaders])
+    draws = int(np.clip(MOST_SCORES // count, FEWEST_DRAWS, DRAWS))
+    at_once = max(1, SCORES_AT_ONCE // count)
+    found = []
+    for start in range(0, draws, at_once):
+        scores = rng.standard_normal((min(at_once, draws - start), loadings.shape[1])) @ loadings.T
+        if own_errors.any():
+            scores += rng.standard_normal(scores.shape, np.float32) * own_errors
+        found.append((scores.argmin(axis=1), scores[:, probes] - scores.min(axis=1, keepdims=True)))
+    leaders, gaps = (np.concatenate(parts) for parts in zip(*found, strict=True))
+    distinct, leader_of = np.unique(leaders, return_inverse=True)
+    variances = np.array([np.square(loadings[distinct] - loadings[probe]).sum(axis=1) for probe in probes]).T
+    errors = np.sqrt(variances + own_errors[distinct, None] ** 2 + own_errors[probes] ** 2)[leader_of]
     deficits = np.divide(gaps, errors, out=np.zeros_like(gaps), where=errors > 1e-9 * errors.max())
     worst = np.argsort(np.square(deficits).mean(axis=0), kind="stable")[probes.size // 2 :]
     return deficits[:, worst].ravel()

@@ -59,16 +59,12 @@ class Dependence:
         return np.minimum(np.maximum(kurtosis - 2, 1) / 2 / prod(self.independent_blocks), 0.5)
 
     def loadings(self, differences: Floats) -> Floats:
-        """Rows whose inner products estimate the covariances of the gaps."""
-        return np.hstack(
-            [
-                differences
-                @ direction.cosines
-                * np.exp(-np.log(direction.spectrum.relative) @ posterior / 2)
-                / direction.cosines.shape[1] ** 0.5
-                for direction, posterior in zip(self.directions, self.posteriors, strict=True)
-            ]
-        )
+        """Projections on the cosines, each scaled up by what the dependence takes from it."""
+        parts = []
+        for direction, posterior in zip(self.directions, self.posteriors, strict=True):
+            relative = np.exp(np.log(direction.spectrum.relative) @ posterior)
+            parts.append(differences @ direction.cosines / np.sqrt(relative * relative.size))
+        return np.hstack(parts)
 
 
 def _independent_rows(projections: Floats) -> float:

@@ -126,6 +126,8 @@ def _kge_influence(sums: _Sums, observed: Moments, blocks: Blocks) -> Floats:
     x, y, xx, yy, xy, bias = rest[1:] / rest[0]
     sd_x, sd_y = np.sqrt(xx - x * x), np.sqrt(yy - y * y)
     without = _kge((xy - x * y) / sd_x / sd_y, sd_x / sd_y, bias / (observed.mean + y))
+    # A block that holds all the variation leaves KGE undefined, so the score hangs on it.
+    without = np.where(np.isfinite(without), without, np.min(without, where=np.isfinite(without), initial=1) - 1)
     return jackknifed(without - without.mean(), blocks)
 
 

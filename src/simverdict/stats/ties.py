@@ -16,7 +16,6 @@ from simverdict.stats.summary import LOSS_POWERS
 FEWEST_BLOCKS = 8
 FEWEST_INDEPENDENT = 4
 MOST_POOLED = 64
-MOST_CONTENDERS = 2000
 NEAR = 50  # standard errors of the leader's own score
 CLEARLY_BEATEN = 0.001  # the chance, over all runs, of leaving an equal of the leader out of the contenders
 ROUNDING = 1e-11
@@ -51,7 +50,8 @@ def find_ties(columns: Columns, losses: Floats, blocks: Blocks, *, rank_by: str,
     ratios = contest.gaps / errors
 
     contenders = near[~(stdtr(df[near], -ratios[near]) < CLEARLY_BEATEN / near.size)]
-    criticals = _critical_values(contest, dependence, contenders, confidence, seed)
+    loadings, own_errors = contest.loadings(dependence, contenders), contest.own_errors[contenders]
+    criticals = CriticalValues.simulate(loadings, own_errors, confidence=confidence, seed=seed)
     critical = float(criticals.at(np.median(df[near[1:] if near.size > 1 else near])))
     beaten = ~np.isfinite(gap) | (ratios > criticals.at(df))
     if rank_by in (*LOSS_POWERS, "kge"):
@@ -75,14 +75,6 @@ def find_ties(columns: Columns, losses: Floats, blocks: Blocks, *, rank_by: str,
     )
 
 
-def _critical_values(
-    contest: Contest, dependence: Dependence, contenders: Ints, confidence: float, seed: int
-) -> CriticalValues:
-    sample = _spread_over(contenders, MOST_CONTENDERS)
-    loadings = dependence.loadings(np.nan_to_num(contest.differences(contest.losses[sample])))
-    return CriticalValues.simulate(loadings, contest.own_errors[sample], confidence=confidence, seed=seed)
-
-
 def _near_the_top(contest: Contest) -> Ints:
     """The runs, best first, that have a say in the test of the others. A wild run has none."""
     near = contest.gaps <= NEAR * contest.error_of_leader()
@@ -90,13 +82,10 @@ def _near_the_top(contest: Contest) -> Ints:
     return np.flatnonzero(near)[np.argsort(contest.scores[near], kind="stable")]
 
 
-def _spread_over(runs: Ints, most: int) -> Ints:
-    return runs if runs.size <= most else runs[np.linspace(0, runs.size - 1, most).round().astype(np.int64)]
-
-
 def _successive_differences(contest: Contest, near: Ints) -> Floats:
     """Influences on the gaps between neighbours in the ranking, which unlike gaps to the leader share little."""
-    influences = np.nan_to_num(contest.influences(contest.losses[_spread_over(near, MOST_POOLED)]))
+    pooled = near[:: -(-near.size // MOST_POOLED)]
+    influences = np.nan_to_num(contest.influences(contest.losses[pooled]))
     return np.diff(influences, axis=0) if len(influences) > 1 else influences
 
 
