@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ from simverdict.ranking.verdict import give_verdict, summarise
 from simverdict.study.messages import validated
 from simverdict.study.ranking import Analysis
 
-Runs = Mapping[Any, Any] | pd.DataFrame
+Runs: TypeAlias = Mapping[Any, Any] | pd.DataFrame
 
 
 def rank(

@@ -77,7 +77,8 @@ def split(costs: Sequence[float], machine: Machine, batch_size: int | str) -> li
     else:
         rounds = math.ceil(total / LOCAL_BATCH_SECONDS / machine.cores)
         count = min(rounds * machine.cores, math.ceil(total / JOB_START_SECONDS))
-    starts, done = [], 0.0
+    starts: list[int] = []
+    done = 0.0
     for number, cost in enumerate(costs):
         if done >= len(starts) * total / count:
             starts.append(number)

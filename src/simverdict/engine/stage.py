@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simverdict.engine.digests import code_digest, digest_of, library_versions
+from simverdict.engine.digests import code_digest, digest_of, file_digest, library_versions
 from simverdict.storage import PARTIAL_SUFFIX, read_json, replacing, write_json
 from simverdict.study.base import Study
 from simverdict.study.discover import PUBLISHED
@@ -68,7 +68,7 @@ def current_stage(study: Study, identity: str) -> Stage | None:
         return None
     stage = Stage(study.cache_folder / "stages" / record["stage"])
     try:
-        intact = all(_stamp(study.results_folder / name) == stamp for name, stamp in record["files"].items() if stamp)
+        intact = all(file_digest(study.results_folder / name) == sha for name, sha in record["files"].items() if sha)
         in_place = stage.plan["results"] == str(study.results_folder) and (study.results_folder / "run.json").exists()
     except (OSError, ValueError):
         return None
@@ -104,8 +104,8 @@ def publish(stage: Stage) -> None:
         if (target / name).resolve().is_relative_to(target):
             (target / name).unlink(missing_ok=True)
     identity = None if (stage.folder / "provisional").exists() else stage.plan["identity"]
-    # run.json has no stamp, as even a run with nothing to do rewrites it.
-    files = {name: None if name == "run.json" else _stamp(target / name) for name in names}
+    # run.json has no checksum, as even a run with nothing to do rewrites it.
+    files = {name: None if name == "run.json" else file_digest(target / name) for name in names}
     write_json(target / PUBLISHED, {"identity": identity, "stage": stage.folder.name, "files": files})
     (stage.folder / "published").touch()
 
@@ -123,8 +123,3 @@ def _published(results: Path) -> dict[str, Any]:
         return dict(read_json(results / PUBLISHED))
     except (OSError, ValueError, TypeError):
         return {}
-
-
-def _stamp(path: Path) -> list[int]:
-    stat = path.stat()
-    return [stat.st_size, stat.st_mtime_ns]

@@ -1,4 +1,4 @@
-"""A demonstration on real terrain: a toy erosion model tries to carve it out of a smoothed copy of itself.
+"""A demonstration on real terrain: a toy erosion model tries to carve it out of a spoilt copy of itself.
 
 The elevations are the U.S. Geological Survey's, of the Jacksboro fault in Tennessee, from matplotlib's sample data.
 """
@@ -14,9 +14,10 @@ from scipy.ndimage import gaussian_filter, laplace
 from simverdict.stats.arrays import Floats, Ints
 
 ROWS, COLUMNS, CELL = 90, 120, 90.0  # cells are about 90 m across
+ROUGHNESS = 20  # metres
 STEPS, YEARS_PER_STEP = 20, 5000
-ERODIBILITIES = (5e-7, 1e-6, 1.5e-6, 2e-6, 3e-6, 6e-6)  # per year
-DIFFUSIVITIES = (0.003, 0.01, 0.02, 0.04, 0.1, 0.3)  # square metres per year
+ERODIBILITIES = (1e-6, 2e-6, 3e-6, 4e-6, 6e-6, 1e-5)  # per year
+DIFFUSIVITIES = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1)  # square metres per year
 NEIGHBOURS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column]
 
 
@@ -27,17 +28,16 @@ def write_erosion(folder: Path) -> None:
 
 def write_data(folder: Path) -> None:
     (folder / "runs").mkdir(parents=True, exist_ok=True)
-    observed = get_sample_data("jacksboro_fault_dem.npz")["elevation"][120 : 120 + ROWS, 60 : 60 + COLUMNS].astype(
-        float
-    )
+    with np.load(str(get_sample_data("jacksboro_fault_dem.npz", asfileobj=False))) as survey:
+        observed = survey["elevation"][120 : 120 + ROWS, 60 : 60 + COLUMNS].astype(float)
     # The valleys half filled in. As this start comes from the answer, the best parameters mean nothing geologically.
-    start = np.maximum(gaussian_filter(observed, 1.0), gaussian_filter(observed, 3.0) + 10)
+    filled = np.maximum(gaussian_filter(observed, 0.7), gaussian_filter(observed, 3.0) + 10)
     _write_grid(folder / "jacksboro.asc", observed)
-    _write_grid(folder / "starting_surface.asc", start)
+    _write_grid(folder / "starting_surface.asc", _roughened(filled, seed=0))
     rows = ["run,erodibility,diffusivity"]
     for number, (erodibility, diffusivity) in enumerate(product(ERODIBILITIES, DIFFUSIVITIES), start=1):
-        rough = start + np.random.default_rng(number).normal(0, 1, start.shape)
-        _write_grid(folder / "runs" / f"run_{number:02d}.asc", erode(rough, erodibility, diffusivity))
+        surface = erode(_roughened(filled, seed=number), erodibility, diffusivity)
+        _write_grid(folder / "runs" / f"run_{number:02d}.asc", surface)
         rows.append(f"run_{number:02d},{erodibility:g},{diffusivity:g}")
     (folder / "parameters.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
 
@@ -51,6 +51,10 @@ def erode(surface: Floats, erodibility: float, diffusivity: float) -> Floats:
         surface = ((heights + rate * heights[receivers]) / (1 + rate)).reshape(surface.shape)
         surface = surface + diffusivity * YEARS_PER_STEP / CELL**2 * laplace(surface, mode="nearest")
     return surface
+
+
+def _roughened(surface: Floats, seed: int) -> Floats:
+    return surface + np.random.default_rng(seed).normal(0, ROUGHNESS, surface.shape)
 
 
 def _steepest_descent(surface: Floats) -> tuple[Ints, Floats]:

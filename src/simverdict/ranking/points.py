@@ -45,7 +45,8 @@ def settle_points(entrants: Sequence[Entrant], observed: Observed, min_coverage:
     lacked = {gaps: int((unpack_gaps(gaps, candidates.size) & candidates).sum()) for gaps in names_with}
 
     shared, shared_by_all = candidates.copy(), candidates.copy()
-    incomplete, costs = {}, {}
+    incomplete: dict[str, str] = {}
+    costs: dict[str, int] = {}
     for gaps in sorted(names_with, key=lambda gaps: (lacked[gaps], names_with[gaps][0])):
         lacking = unpack_gaps(gaps, candidates.size) & candidates
         shared_by_all &= ~lacking

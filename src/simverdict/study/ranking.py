@@ -90,8 +90,8 @@ class RankingStudy(Study, Analysis):
         own = {name: getattr(source, name) for name in Source.model_fields}
         # In a wide table the columns say which values to read.
         variable = source.variable or (None if source.columns else self.variable)
-        return Source(
-            **own | {"path": str(self.locate(source.path)), "variable": variable, "key": source.key or self.key}
+        return Source.model_validate(
+            own | {"path": str(self.locate(source.path)), "variable": variable, "key": source.key or self.key}
         )
 
     @property
