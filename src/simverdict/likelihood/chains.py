@@ -24,12 +24,15 @@ class Chain:
         return centred.T @ centred / len(centred)
 
     @cached_property
+    def correlation_times(self) -> Floats:
+        """Per statistic: how many successive draws are worth one independent draw; 0 if it never changes."""
+        varies = np.ptp(self.draws, axis=0) > 0
+        return np.divide(long_run_variance(self.draws), self.draws.var(axis=0), np.zeros(len(varies)), where=varies)
+
+    @property
     def correlation_time(self) -> float:
-        """How many successive draws are worth one independent draw, for the slowest statistic."""
-        varying = self.draws[:, np.ptp(self.draws, axis=0) > 0]
-        if not varying.size:
-            return float(len(self.draws))
-        return max(1.0, float((long_run_variance(varying) / varying.var(axis=0)).max()))
+        """That of the slowest statistic. A chain that never moves is worth one draw."""
+        return float(self.correlation_times.max()) or float(len(self.draws))
 
     @property
     def effective_draws(self) -> float:

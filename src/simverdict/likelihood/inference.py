@@ -12,6 +12,7 @@ from simverdict.stats.arrays import Floats
 COMBINED, BOTH, NEITHER = "combined", "both", "neither"
 # A statistic is not reproduced when it is this many SDs out, and also beyond all but this share of the draws.
 MISFIT_SDS, MISFIT_TAIL = 3.5, 0.001
+LEFTOVER_BINS = np.linspace(-6, 6, 37)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,19 @@ class DevianceTest:
         return (_chi_squared_tail(self.held, deviance) + _chi_squared_tail(self.held - self.one_sided, deviance)) / 2
 
 
+@dataclass(frozen=True)
+class Leftover:
+    """A statistic less its regression on those that a model fits, in SDs under that model."""
+
+    observed: float
+    beyond: float  # the share of the model's draws that are further out on that side
+    shares: Floats  # of its draws, in each of LEFTOVER_BINS
+
+    @property
+    def is_misfit(self) -> bool:
+        return abs(self.observed) > MISFIT_SDS and self.beyond < MISFIT_TAIL
+
+
 def estimate(pool: Pool, question: Question, name: str, optimum: Optimum) -> Fit:
     """Errors for a maximum: statistical from the Fisher information, and Monte Carlo from the noise in the score."""
     theta, basis = optimum.theta, optimum.basis
@@ -103,11 +117,8 @@ def choose(question: Question, tests: dict[str, DevianceTest]) -> str:
     return standing[0] if standing else NEITHER
 
 
-def misfits(pool: Pool, question: Question, fit: Fit) -> dict[str, float]:
-    """The statistics that a fit does not reproduce, each with the observed value's distance in SDs.
-
-    A fit matches its free statistics exactly, so the others are judged by what is left of them given those.
-    """
+def leftovers(pool: Pool, question: Question, fit: Fit) -> dict[str, Leftover]:
+    """A fit matches its free statistics exactly, so each of the others is judged by what is left of it given those."""
     free = fit.standard_errors > 0
     weights, (mean, covariance) = pool.weights(fit.theta), pool.moments(fit.theta)
     found = {}
@@ -115,12 +126,11 @@ def misfits(pool: Pool, question: Question, fit: Fit) -> dict[str, float]:
         contrast = np.eye(len(free))[column]
         contrast[free] = -np.linalg.solve(covariance[np.ix_(free, free)], covariance[free, column])
         variance = contrast @ covariance @ contrast
-        if variance <= 1e-9 * covariance[column, column] or not np.ptp(pool.draws[:, column]):
-            continue
-        distance = (question.observed - mean) @ contrast / np.sqrt(variance)
-        beyond = weights @ (np.sign(distance) * ((pool.draws - question.observed) @ contrast) >= 0)
-        if abs(distance) > MISFIT_SDS and beyond < MISFIT_TAIL:
-            found[question.statistics[column]] = float(distance)
+        if variance > 1e-9 * covariance[column, column] and np.ptp(pool.draws[:, column]):
+            drawn, observed = ((each - mean) @ contrast / np.sqrt(variance) for each in (pool.draws, question.observed))
+            beyond = weights @ (np.sign(observed) * (drawn - observed) >= 0)
+            shares = np.histogram(drawn, LEFTOVER_BINS, weights=weights)[0]
+            found[question.statistics[column]] = Leftover(float(observed), float(beyond), shares)
     return found
 
 

@@ -14,6 +14,7 @@ N, S, W, U = range(4)
 MODELS = {"poisson": (N,), "strauss": (N, S), "saturation": (N, U), "triplets": (N, S, W)}
 MIN_POINTS, MAX_POINTS = 10, 5_000
 MAX_MEAN_NEIGHBOURS = 30
+MIN_SHARE_SPANNED = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,11 @@ def neighbour_counts(points: Floats, geometry: Geometry) -> Floats:
     return tree.query_ball_point(tree.data, geometry.reach, return_length=True) - 1.0
 
 
+def share_spanned(points: Floats, geometry: Geometry) -> float:
+    """The share of the window that the smallest rectangle round the points covers."""
+    return float(np.ptp(points, axis=0).prod() / geometry.area)
+
+
 def check_pattern(points: Floats, geometry: Geometry, models: tuple[str, ...]) -> None:
     """Refuse a pattern that the models cannot have made, or to which one of them has no fit."""
     _check_points(points, geometry)
@@ -72,13 +78,18 @@ def _check_points(points: Floats, geometry: Geometry) -> None:
         fault = "too few" if len(points) < MIN_POINTS else "too many"
         raise StudyError(f"There are {fault} points: {len(points):,}. A pattern needs {MIN_POINTS} to {MAX_POINTS:,}.")
     outside = ((points < geometry.window[::2]) | (points > geometry.window[1::2])).any(axis=1)
+    low, high = points.min(axis=0), points.max(axis=0)
+    advice = (
+        f"The points span x {low[0]:.10g} to {high[0]:.10g} and y {low[1]:.10g} to {high[1]:.10g}. Set `window` to "
+        "the surveyed area, as [xmin, xmax, ymin, ymax]."
+    )
     if outside.any():
-        low, high = points.min(axis=0), points.max(axis=0)
         raise StudyError(
             f"{outside.sum():,} of the {len(points):,} points {'is' if outside.sum() == 1 else 'are'} outside the "
-            f"window, the first at {_place(points[outside][0])}. The points span x {low[0]:.10g} to {high[0]:.10g} "
-            f"and y {low[1]:.10g} to {high[1]:.10g}. Set `window` to the surveyed area, as [xmin, xmax, ymin, ymax]."
+            f"window, the first at {_place(points[outside][0])}. {advice}"
         )
+    if share_spanned(points, geometry) < MIN_SHARE_SPANNED:
+        raise StudyError(f"Over {1 - MIN_SHARE_SPANNED:.0%} of the window lies beyond the outermost points. {advice}")
     places, counts = np.unique(points, axis=0, return_counts=True)
     if len(places) < len(points):
         raise StudyError(

@@ -45,4 +45,4 @@ def model_columns(models: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
 def fit_tasks(points: Floats, geometry: Geometry, models: tuple[str, ...], seed: int) -> list[Task]:
     """One for each distinct model. The larger of a nested pair is the supermodel."""
     names = {columns: name for name, columns in reversed(model_columns(models).items())}
-    return [Task(names[columns], points, geometry, (seed, 0, *columns), columns) for columns in sorted(names, key=len)]
+    return [Task(names[columns], points, geometry, (seed, 0, *columns), columns) for columns in sorted(names)]

@@ -8,10 +8,15 @@ import yaml
 
 from simverdict.errors import StudyError
 from simverdict.study.base import Study
+from simverdict.study.choice import LikelihoodStudy, PointPatternStudy
 from simverdict.study.messages import did_you_mean, validated
 from simverdict.study.ranking import RankingStudy
 
-KINDS: dict[str, type[Study]] = {"ranking": RankingStudy}
+KINDS: dict[str, type[Study]] = {
+    "ranking": RankingStudy,
+    "point_pattern": PointPatternStudy,
+    "likelihood": LikelihoodStudy,
+}
 MAX_STUDY_BYTES = 5_000_000
 
 
