@@ -1,6 +1,7 @@
 """Small studies on disk, and two ways to run them."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -83,6 +84,15 @@ def command(*arguments, module="simverdict", status=0, **options):
     done = subprocess.run(words, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def make_clone(folder):
+    """What a fresh clone has of the workflow and its example."""
+    shutil.copytree(ROOT / "workflow", folder / "workflow")
+    shutil.copytree(ROOT / "config", folder / "config", ignore=shutil.ignore_patterns("data"))
+    for name in ("Snakefile", "profiles", "Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+    return folder
 
 
 def snapshot(folder):

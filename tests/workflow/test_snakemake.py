@@ -1,26 +1,14 @@
 """The workflow under plain `snakemake`, and inside another workflow."""
 
-import shutil
-
-import pytest
-from studies import ROOT, Results, command, run_steps, series_study
-
-
-@pytest.fixture
-def clone(tmp_path):
-    folder = tmp_path / "clone"
-    shutil.copytree(ROOT / "workflow", folder / "workflow")
-    shutil.copytree(ROOT / "config", folder / "config", ignore=shutil.ignore_patterns("data"))
-    for name in ("Snakefile", "profiles"):
-        shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
-    return folder
+from studies import ROOT, Results, command, make_clone, run_steps, series_study
 
 
 def snakemake(*arguments, **options):
     return command("--cores", 2, *arguments, module="snakemake", **options)
 
 
-def test_a_clone_runs_its_example_and_leaks_none_of_it_into_another_study(clone, tmp_path):
+def test_a_clone_runs_its_example_and_leaks_none_of_it_into_another_study(tmp_path):
+    clone = make_clone(tmp_path / "clone")
     snakemake(cwd=clone)
     example = Results(clone / "results")
     assert (example.summary["ranked"], example.summary["beats_baseline"]) == (36, True)
