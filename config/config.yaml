@@ -1,5 +1,5 @@
 # A demonstration, not a piece of geology. The observations are real: elevations around the Jacksboro fault, Tennessee,
-# from the U.S. Geological Survey by way of matplotlib's sample data. The 36 runs come from a toy erosion model that
+# from the Matplotlib project's sample data (jacksboro_fault_dem.npz). The 36 runs come from a toy erosion model that
 # starts from a copy of those elevations with its valleys half filled and random roughness added.
 #
 # Paths are relative to this file. Only `observed` and `simulations` are needed.

@@ -1,6 +1,6 @@
 """A demonstration on real terrain: a toy erosion model tries to carve it out of a spoilt copy of itself.
 
-The elevations are the U.S. Geological Survey's, of the Jacksboro fault in Tennessee, from matplotlib's sample data.
+The elevations, around the Jacksboro fault in Tennessee, are from the Matplotlib project's sample data.
 """
 
 import shutil
