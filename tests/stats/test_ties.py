@@ -134,9 +134,16 @@ def test_four_points_tell_only_the_hopeless_apart():
     assert ties.tied.tolist() == [True] * 5 + [False]
 
 
+def test_a_smooth_drift_far_above_the_noise_is_not_tied():
+    time = np.linspace(0, 1, 200)
+    observed = np.sin(6 * time) + np.random.default_rng(6).normal(0, 0.05, 200)
+    ties = ties_of(observed, [np.sin(6 * time) + drift * time for drift in (0, 0.1, 0.15, 0.2, 0.25, 1, 5)])
+    assert ties.tied[[0, -2, -1]].tolist() == [True, False, False]
+
+
 def test_a_spike_does_not_shield_a_worse_run():
     observed, runs = sweep(size=2000)
-    runs[-1, 700] += 1000
+    runs[-1, 700] += 120
     assert ties_of(observed, runs[[0, -1]]).tied.tolist() == [True, False]
 
 

@@ -1,6 +1,7 @@
 """All runs as seen from the leader, on the scale on which their gaps are tested."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -50,9 +51,11 @@ class Contest:
         """Each block's influence on the gap to the leader."""
         return self.influences(losses) - self.influences(self.losses[self.leader])
 
-    def error_of_leader(self) -> float:
-        error, _ = self.blocks.standard_error(self.influences(self.losses[self.leader]))
-        return float(np.hypot(np.nan_to_num(error), self.own_errors[self.leader]))
+    @cached_property
+    def error_of_leader(self) -> tuple[float, float]:
+        """The standard error of the leader's own score, and its degrees of freedom."""
+        error, df = self.blocks.standard_error(self.influences(self.losses[self.leader]))
+        return float(np.hypot(np.nan_to_num(error), self.own_errors[self.leader])), df
 
     def standard_errors(self, dependence: Dependence) -> tuple[Floats, Floats]:
         """Of every gap, with degrees of freedom."""

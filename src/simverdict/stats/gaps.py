@@ -12,6 +12,8 @@ from simverdict.stats.spectrum import TINY, normalised
 
 # The prior chance that a run's dependence is unlike that of the runs near the top.
 OWN_SHAPE = 0.1
+FEWEST_INDEPENDENT = 8
+FEWEST_PER_DIRECTION = 4
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ class Dependence:
         """How many independent blocks the data are worth, in each direction."""
         pairs = zip(self.directions, self.posteriors, strict=True)
         return [float(np.exp(posterior @ direction.spectrum.log_independent)) for direction, posterior in pairs]
+
+    @property
+    def enough(self) -> bool:
+        """Whether the blocks are independent enough for the shape of their dependence to be trusted."""
+        counts = self.independent_blocks
+        return round(prod(counts)) >= FEWEST_INDEPENDENT and round(min(counts)) >= FEWEST_PER_DIRECTION
 
     def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
         scaled, sizes = unit_rows(differences)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 from simverdict.stats.arrays import Bools, Columns, Floats, Ints
 from simverdict.stats.blocks import Blocks
@@ -13,11 +13,10 @@ from simverdict.stats.gaps import Dependence
 from simverdict.stats.score import HIGHER_IS_BETTER
 from simverdict.stats.summary import LOSS_POWERS
 
-FEWEST_BLOCKS = 8
-FEWEST_INDEPENDENT = 4
 MOST_POOLED = 64
 NEAR = 50  # standard errors of the leader's own score
 CLEARLY_BEATEN = 0.001  # the chance, over all runs, of leaving an equal of the leader out of the contenders
+BEYOND_LUCK = 4  # normal errors, however correlated, reach this many times their true RMS under once in 10,000
 ROUNDING = 1e-11
 
 
@@ -43,41 +42,40 @@ def find_ties(columns: Columns, losses: Floats, blocks: Blocks, *, rank_by: str,
     contest = Contest.of(columns, losses, blocks, rank_by, gap)
     near = _near_the_top(contest)
     dependence = Dependence.learn(_successive_differences(contest, near), blocks)
-    independent = round(min(dependence.independent_blocks))
-    enough = independent >= FEWEST_INDEPENDENT and blocks.count >= FEWEST_BLOCKS
     errors, df = contest.standard_errors(dependence)
-    df = np.nan_to_num(df, nan=1.0) if enough else np.ones_like(df)
+    df = np.nan_to_num(df, nan=1.0) if dependence.enough else np.ones_like(df)
     ratios = contest.gaps / errors
 
     contenders = near[~(stdtr(df[near], -ratios[near]) < CLEARLY_BEATEN / near.size)]
     loadings, own_errors = contest.loadings(dependence, contenders), contest.own_errors[contenders]
     criticals = CriticalValues.simulate(loadings, own_errors, confidence=confidence, seed=seed)
-    critical = float(criticals.at(np.median(df[near[1:] if near.size > 1 else near])))
     beaten = ~np.isfinite(gap) | (ratios > criticals.at(df))
     if rank_by in (*LOSS_POWERS, "kge"):
-        beaten |= _hopeless(contest, confidence)
-    if rank_by in LOSS_POWERS and enough:
+        beaten |= _hopeless(contest, near.size, (1 - confidence) / 10)
+    if rank_by in LOSS_POWERS and dependence.enough:
         capped_ratios, capped_df = contest.without_spikes(dependence, ~beaten)
         beaten |= capped_ratios > criticals.at(capped_df)
 
-    # A gap with fewer degrees of freedom has its error widened, so that one critical value serves all.
+    # Each error is scaled for its degrees of freedom, so that one critical value serves all gaps.
+    critical = float(criticals.at(np.median(df[near[1:] if near.size > 1 else near])))
     errors *= criticals.at(df) / critical
     if rank_by == "regression_aic":
         errors *= np.where(contest.gaps > 0, gap / contest.gaps, 2 * columns["n"])
+    independent = round(min(dependence.independent_blocks))
     return Ties(
         gap=gap,
         gap_se=np.where(np.isfinite(gap), errors, np.nan),
         tied=~beaten | (gap <= np.nan_to_num(ROUNDING * abs(best), posinf=0)),
         effective_points=float(np.fmax(columns["effective_points"][contest.leader], independent)),
         independent_blocks=independent,
-        enough=enough,
+        enough=dependence.enough,
         critical=critical,
     )
 
 
 def _near_the_top(contest: Contest) -> Ints:
     """The runs, best first, that have a say in the test of the others. A wild run has none."""
-    near = contest.gaps <= NEAR * contest.error_of_leader()
+    near = contest.gaps <= NEAR * contest.error_of_leader[0]
     near[contest.leader] = True
     return np.flatnonzero(near)[np.argsort(contest.scores[near], kind="stable")]
 
@@ -89,12 +87,14 @@ def _successive_differences(contest: Contest, near: Ints) -> Floats:
     return np.diff(influences, axis=0) if len(influences) > 1 else influences
 
 
-def _hopeless(contest: Contest, confidence: float) -> Bools:
+def _hopeless(contest: Contest, rivals: int, risk: float) -> Bools:
     """Runs whose errors are so many times the leader's that a single independent value would tell them apart.
 
     Of equally good runs with one normal error each, one that is k places behind the leader has more than r k times
-    its error with a chance of about 1 / r. A tenth of the allowed chance of a mistake is spent on this.
+    its error with a chance of about 1 / r. A much smaller ratio will do where the leader's own score is well known.
     """
-    errors = contest.scores
+    errors, least = contest.scores, contest.scores[contest.leader]
     places_behind = np.maximum(np.searchsorted(np.sort(errors), errors), 1)
-    return errors > errors[contest.leader] * places_behind * 10 / (1 - confidence)
+    error, df = contest.error_of_leader
+    leader_at_worst = least * np.exp(-stdtrit(df, risk / rivals) * error / least)
+    return (errors > least * places_behind / risk) | (errors > BEYOND_LUCK * leader_at_worst)
