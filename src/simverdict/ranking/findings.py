@@ -2,14 +2,101 @@
 
 from dataclasses import dataclass
 
-from simverdict.ranking.outcome import Outcome
-from simverdict.ranking.tables import LeaderValues
+import numpy as np
+
+from simverdict.ranking.evaluate import Sample
+from simverdict.ranking.method import Method
+from simverdict.ranking.outcome import Outcome, observed_mean_and_sd
+from simverdict.ranking.scrutiny import Check, Scrutiny, checks_of, scrutinise
+from simverdict.ranking.shapes import Density, Shapes, density_of, shapes_of
+from simverdict.ranking.tables import REFERENCES_DRAWN, LeaderValues
+from simverdict.ranking.views import Viewer, Views
+from simverdict.stats.arrays import Floats, Ints
+from simverdict.stats.checks import CHECKS
+
+ALL_NAMED, NAMED_OF_MANY = 40, 20
+DENSITIES, PANELS = 8, 2
+MANY_POINTS = 4_000_000  # beyond which a run is slow to read again, so that only those with panels are
 
 
 @dataclass(frozen=True)
 class Findings:
+    """A `row` is a position in the ranking. Arrays over runs hold the ranked runs, and then the references."""
+
+    method: Method
     description: str
+    notes: list[str]  # on how the observations were read
+    run_notes: dict[str, list[str]]  # each note on how runs were read, and those runs
+    weighted: bool
+    critical: float  # standard errors, in the test of ties
+    observed_mean: float
+    observed_sd: float
+    measures: dict[str, Floats]  # mean, sd, bias_se and, when paired, correlation
+    named: Ints  # the rows that figures list by name
+    shapes: Shapes
+    densities: list[Density]
+    views: Views | None  # of the observations and the best run
+    statuses: np.ndarray  # (runs, checks), as positions in STATUSES
+    checks: list[Check]  # of the best run
+    leaders: list[Scrutiny]
+    unread: list[str]  # runs whose files changed before they could be drawn
 
 
 def collect_findings(outcome: Outcome, values_of: LeaderValues) -> Findings:
-    return Findings(outcome.observed.description)
+    ranked, scored = len(outcome.ranked), outcome.scored_rows
+    references = np.arange(ranked, min(scored.size, ranked + REFERENCES_DRAWN))
+    named = np.concatenate([np.arange(ranked if ranked <= ALL_NAMED else NAMED_OF_MANY), references])
+    leading = min(ranked, DENSITIES if outcome.target.values.size <= MANY_POINTS else PANELS)
+    drawn = np.concatenate([np.arange(leading), references])
+    shapes = shapes_of(outcome, named, drawn)
+    views, densities, leaders, unread = None, [], [], []
+    for row in drawn.tolist():
+        name = outcome.ranking["simulation"].iloc[row]
+        sample = values_of(name)
+        if sample is None:
+            unread.append(name)
+            continue
+        densities.append(density_of(row, sample.values, sample.weights, outcome.method.transform, shapes.window))
+        if row == 0:
+            views = _views(outcome, sample)
+        if row < min(PANELS, ranked) and outcome.method.compare == "paired":
+            leaders.append(scrutinise(outcome, row, sample.values))
+        del sample  # before the next is read
+    columns = outcome.ensemble.columns
+    mean, sd = observed_mean_and_sd(outcome.target)
+    return Findings(
+        method=outcome.method,
+        description=outcome.observed.description,
+        notes=list(outcome.observed.notes),
+        run_notes=_run_notes(outcome),
+        weighted=outcome.target.weights is not None,
+        critical=outcome.ties.critical,
+        observed_mean=mean,
+        observed_sd=sd,
+        measures={name: columns[name][scored] for name in ("mean", "sd", "bias_se", "correlation") if name in columns},
+        named=named,
+        shapes=shapes,
+        densities=densities,
+        views=views,
+        statuses=outcome.diagnostics["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS)),
+        checks=checks_of(outcome, 0),
+        leaders=leaders,
+        unread=unread,
+    )
+
+
+def _views(outcome: Outcome, best: Sample) -> Views | None:
+    """A run that is compared as a distribution is shown only as a map, and only if it covers the same ground."""
+    viewer = Viewer(outcome.observed, outcome.target)
+    if outcome.method.compare == "paired":
+        return viewer.compare(best.values)
+    chart = viewer.chart({"observed": outcome.target.values, "run": best.values}) if viewer.fits(best.layout) else None
+    return chart and Views(chart, None, None)
+
+
+def _run_notes(outcome: Outcome) -> dict[str, list[str]]:
+    noted: dict[str, list[str]] = {}
+    for name, notes in zip(outcome.ensemble.names, outcome.ensemble.notes, strict=True):
+        for note in notes:
+            noted.setdefault(note, []).append(name)
+    return noted

@@ -1,8 +1,9 @@
 """Numbers as a reader wants them: few digits, a true minus sign, and a dash where there is none."""
 
 import math
+from collections.abc import Sequence
 
-__all__ = ["count", "counted", "number", "p_value", "percent", "rounded", "with_error"]
+__all__ = ["briefly", "count", "counted", "number", "p_value", "percent", "rounded", "with_error"]
 
 ABSENT = "–"
 MOST_DIGITS = 10
@@ -13,7 +14,7 @@ def number(value: float | None, digits: int = 3) -> str:
     if value is None or not math.isfinite(value) or value == 0:
         return _plain(value)
     exponent = _exponent(value, digits)
-    return _written(value, digits - 1 - exponent if exponent >= 7 else max(digits - 1 - exponent, 0))
+    return to_decimals(value, digits - 1 - exponent if exponent >= 7 else max(digits - 1 - exponent, 0))
 
 
 def rounded(value: float | None, error: float | None) -> str:
@@ -23,7 +24,22 @@ def rounded(value: float | None, error: float | None) -> str:
     decimals = 1 - _exponent(error, 2)
     if value:
         decimals = min(decimals, MOST_DIGITS - 1 - _exponent(value, MOST_DIGITS))
-    return _written(value, decimals)
+    return to_decimals(value, decimals)
+
+
+def briefly(value: float) -> str:
+    """A number that someone chose, such as a parameter: up to six digits, and no trailing zeros."""
+    if not math.isfinite(value) or value == 0:
+        return _plain(value)
+    digits = len(f"{abs(value):.5e}".partition("e")[0].replace(".", "").rstrip("0"))
+    return to_decimals(value, digits - 1 - _exponent(value, 6))
+
+
+def in_steps(values: Sequence[float], *, grouped: bool) -> list[str]:
+    """Evenly spaced round numbers, such as ticks, with just the decimals that tell them apart."""
+    decimals = -_exponent(values[1] - values[0], 1)
+    texts = [to_decimals(value, decimals) if abs(value) > 10.0**-decimals / 2 else "0" for value in values]
+    return texts if grouped or max(map(abs, values)) >= 10_000 else [text.replace(",", "") for text in texts]
 
 
 def with_error(value: float | None, error: float | None) -> str:
@@ -58,7 +74,8 @@ def _exponent(value: float, digits: int) -> int:
     return int(f"{value:.{digits - 1}e}".partition("e")[2])
 
 
-def _written(value: float, decimals: int) -> str:
+def to_decimals(value: float, decimals: int) -> str:
+    """Negative `decimals` round to tens, hundreds and so on. Very large and small numbers take an exponent."""
     value = round(float(value), decimals) + 0.0
     if value == 0 and decimals > 6:
         return "0"

@@ -22,9 +22,10 @@ ACCENT = "#e69f00"
 OTHER = "#009e73"
 MUTED = "#a9b1ba"
 FAINT = "#e6e9ed"
+TINT = "#e3f0f9"  # a range, behind the data
 NOTE = "#57606a"  # small print
 
-FULL_WIDTH, HALF_WIDTH = 10.0, 4.9  # inches
+FULL_WIDTH, HALF_WIDTH, HALF_HEIGHT = 10.0, 4.85, 4.2  # inches
 PIXELS_PER_INCH = 104  # on the page, where it has room
 
 THEME: dict[Any, Any] = {

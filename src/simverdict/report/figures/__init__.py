@@ -1,0 +1,61 @@
+"""The figures of a ranking. Each is drawn once, as a file for print that the page also embeds."""
+
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from simverdict.report.figures.canvas import Drawing
+from simverdict.report.figures.checks import draw_checks
+from simverdict.report.figures.gaps import draw_gaps
+from simverdict.report.figures.panel import draw_panel
+from simverdict.report.figures.parameters import draw_parameters
+from simverdict.report.figures.spread import draw_boxes, draw_densities, draw_moments, draw_quantiles
+from simverdict.report.figures.taylor import draw_taylor
+from simverdict.report.figures.views import draw_maps, draw_series
+from simverdict.report.story import Story
+from simverdict.report.style import save_figure
+
+MOST_PROCESSES = 4  # the slowest figure takes a quarter of the time
+
+# By file name, the slowest first. A figure that does not apply to the study comes back as None.
+FIGURES: dict[str, Callable[[Story], Drawing | None]] = {
+    "checks": draw_checks,
+    "diagnostics_1": partial(draw_panel, row=0),
+    "diagnostics_2": partial(draw_panel, row=1),
+    "parameters": draw_parameters,
+    "maps": draw_maps,
+    "series": draw_series,
+    "boxes": draw_boxes,
+    "gaps": draw_gaps,
+    "densities": draw_densities,
+    "taylor": draw_taylor,
+    "moments": draw_moments,
+    "quantiles": draw_quantiles,
+}
+
+
+class Saved(NamedTuple):
+    svg: Markup
+    title: str
+    caption: str
+
+
+def save_figures(story: Story, results: Path, cores: int) -> dict[str, Saved]:
+    save = partial(_save, story, results)
+    if cores == 1:
+        saved = list(map(save, FIGURES))
+    else:
+        # Forked, so that no worker imports anything again.
+        with ProcessPoolExecutor(min(cores, MOST_PROCESSES), get_context("fork")) as pool:
+            saved = list(pool.map(save, FIGURES))
+    return {name: each for name, each in zip(FIGURES, saved, strict=True) if each}
+
+
+def _save(story: Story, results: Path, name: str) -> Saved | None:
+    drawing = FIGURES[name](story)
+    return drawing and Saved(save_figure(drawing.figure, results, name, drawing.title), drawing.title, drawing.caption)

@@ -1,0 +1,108 @@
+"""One axis of a plot: its limits, its label, and ticks in the data's units that fit the room there is."""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from simverdict.report.figures.lettering import shortened, width_of
+from simverdict.report.numbers import briefly, in_steps
+from simverdict.stats.arrays import Bools, Floats
+from simverdict.stats.transform import Transform
+
+Ticks = list[tuple[float, str]]
+
+LINEAR, LOGARITHMIC = Transform(), Transform("log", floor=1e-300)
+INCHES_PER_TICK = {True: 0.62, False: 0.36}  # at least; across, and upward
+GAP, LINE_HEIGHT, LONGEST_NAME = 0.16, 0.2, 1.5  # inches
+
+
+@dataclass(frozen=True)
+class Ruler:
+    low: float  # where the axis starts and ends, after the transform
+    high: float
+    label: str = ""
+    transform: Transform = LINEAR
+    span: tuple[float, float] = (0.0, 0.0)  # of the values before the transform
+    named: dict[str, float] = field(default_factory=dict)  # ticks to choose from, in place of numbers
+    whole: bool = False  # a count or a year, which has no ticks between whole numbers
+
+    @classmethod
+    def over(cls, *values: ArrayLike, label: str = "", transform: Transform = LINEAR, pad: float = 0.05) -> "Ruler":
+        """Just wide enough for all the finite values."""
+        joined = np.concatenate([np.ravel(each) for each in values]).astype(float)
+        joined = joined[np.isfinite(joined)]
+        span = np.array([joined.min(), joined.max()]) if joined.size else np.zeros(2)
+        if span[1] - span[0] <= 1e-13 * abs(span[0]):
+            span += np.array([-1, 1]) * (abs(span[0]) / 10 or 1)
+        low, high = transform.apply(span).tolist()
+        return cls(low - pad * (high - low), high + pad * (high - low), label, transform, (span[0], span[1]))
+
+    def but(self, **changes: object) -> "Ruler":
+        return replace(self, **changes)  # type: ignore[arg-type]
+
+    def place(self, values: ArrayLike) -> Floats:
+        """Where to draw values. Those far outside are drawn just far enough outside, as viewers garble huge numbers."""
+        values = np.asarray(values, dtype=float)
+        room = 20 * (self.high - self.low)
+        return np.clip(self.transform.apply(values.ravel()).reshape(values.shape), self.low - room, self.high + room)
+
+    def holds(self, values: ArrayLike) -> Bools:
+        places = self.place(values)
+        return (places >= self.low) & (places <= self.high)
+
+    def ticks(self, inches: float, *, across: bool) -> Ticks:
+        fits = _Fit(inches / abs(self.high - self.low), across)
+        if self.named:
+            inside = [(at, shortened(name, LONGEST_NAME)) for name, at in self.named.items() if self._inside(at)]
+            return next((inside[::step] for step in range(1, len(inside) + 1) if fits(inside[::step])), [])
+        most = int(np.clip(inches / INCHES_PER_TICK[across], 2, 9))
+        for bins in range(most, 0, -1):
+            if fits(ticks := self._even(bins)):
+                break
+        else:
+            ticks = ticks[:1]
+        edges = [self.low, *(at for at, _ in ticks), self.high]
+        if self.transform.name == "none" or (len(ticks) > 2 and np.diff(edges).max() < 0.4 * (self.high - self.low)):
+            return ticks
+        return max(self._decades(fits), ticks, key=len)
+
+    def _inside(self, place: float) -> bool:
+        return min(self.low, self.high) <= place <= max(self.low, self.high)
+
+    def _even(self, bins: int) -> Ticks:
+        ends = sorted((self.low, self.high)) if self.transform.name == "none" else self.span
+        values = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self.whole).tick_values(*ends)
+        labels = in_steps(values.tolist(), grouped=not self.whole)
+        places = self.transform.apply(values).tolist()
+        return [(at, label) for at, label in zip(places, labels, strict=True) if self._inside(at)]
+
+    def _decades(self, fits: "_Fit") -> Ticks:
+        """Powers of ten, then twos and fives if those are few: each that has room, from the largest down."""
+        top = math.floor(math.log10(max(map(abs, self.span)))) + 1
+        powers = 10.0 ** np.arange(top, top - 40, -1)
+        chosen: Ticks = []
+        for values in (np.concatenate([[0], powers, -powers]), np.concatenate([5 * powers, 2 * powers])):
+            if len(chosen) > 3:
+                break
+            for value, at in zip(values.tolist(), self.transform.apply(values).tolist(), strict=True):
+                if self._inside(at) and fits(more := sorted([*chosen, (at, briefly(value))])):
+                    chosen = more
+        return chosen
+
+
+@dataclass(frozen=True)
+class _Fit:
+    inches_per_unit: float
+    across: bool
+
+    def __call__(self, ticks: Ticks) -> bool:
+        """Whether no label comes near the next."""
+        return all(
+            abs(b - a) * self.inches_per_unit
+            >= ((width_of(first) + width_of(second)) / 2 + GAP if self.across else LINE_HEIGHT)
+            for (a, first), (b, second) in pairwise(ticks)
+        )

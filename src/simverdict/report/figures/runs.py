@@ -1,0 +1,108 @@
+"""How runs appear in every figure: a colour and a shape for each standing, and rows that carry their names."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from simverdict.ranking.verdict import listed
+from simverdict.report.figures.canvas import BELOW, RIGHT, Box, bare_axes, dots, mark_across, write
+from simverdict.report.figures.lettering import BOLDER, SMALL, shortened, width_of
+from simverdict.report.figures.ruler import Ruler
+from simverdict.report.numbers import count, counted
+from simverdict.report.story import Story
+from simverdict.report.style import DATA, MUTED, NOTE, OTHER, REFERENCE, SECOND
+from simverdict.stats.arrays import Bools, Floats, Ints
+
+COLOURS = {"other": MUTED, "tied": SECOND, "reference": OTHER, "best": DATA}  # in the order of drawing
+MARKERS = {"other": "o", "tied": "^", "reference": "s", "best": "D"}
+LABELS = {"best": "Best", "tied": "Tied", "other": "Not tied", "reference": "Reference"}
+ROW_HEIGHT, LONGEST_NAME = 0.2, 3.5  # inches
+OBSERVED = -1  # as a row
+
+
+def colour_of(story: Story, row: int) -> str:
+    return REFERENCE if row == OBSERVED else COLOURS[story.standing[row]]
+
+
+def keys(story: Story, rows: Ints | slice, *, lines: bool = False) -> dict[str, Artist]:
+    """Legend entries for the standings among these rows."""
+    present = set(np.unique(story.standing[rows]))
+    return {
+        label: Line2D([], [], color=COLOURS[each], **({} if lines else {"marker": MARKERS[each], "ls": "", "ms": 5}))
+        for each, label in LABELS.items()
+        if each in present
+    }
+
+
+def scatter_runs(axes: Axes, standing: np.ndarray, x: Floats, y: Floats) -> None:
+    for each, colour in COLOURS.items():
+        among = np.flatnonzero(standing[: x.size] == each)
+        style: dict[str, Any] = {"color": colour, "marker": MARKERS[each]}
+        if each != "other" and among.size <= 40:
+            style |= {"markersize": 6.5, "alpha": 1, "markeredgewidth": 0.6, "markeredgecolor": "white"}
+        if among.size:
+            dots(axes, x[among], y[among], zorder=3, **style)
+
+
+class Rows:
+    """Runs listed down a plot, the first at y = 0 and each one lower by 1."""
+
+    def __init__(self, story: Story, rows: Ints, row_height: float = ROW_HEIGHT) -> None:
+        self.story, self.rows = story, rows
+        self.height = row_height * (len(rows) + 0.4)
+        self.y = np.arange(len(rows), dtype=float)
+
+    def plot_in(self, figure: Figure, cell: Box, x: Ruler, *, below: float = BELOW) -> Axes:
+        names = [self._name(row, min(LONGEST_NAME, cell.width * 0.52)) for row in self.rows]
+        margin = 0.5 + max(width_of(name, self._size(row)) for name, row in zip(names, self.rows, strict=True))
+        box = cell.inset(max(margin, 0.9), 0, RIGHT, below)
+        axes = bare_axes(figure, box, x, Ruler(len(names) - 0.3, -0.7))
+        axes.spines["left"].set_visible(False)
+        ranks = self.story.ranking["rank"]
+        for index, (row, name) in enumerate(zip(self.rows, names, strict=True)):
+            top = box.top + (index + 0.7) / (len(names) + 0.4) * box.height + 0.04
+            write(figure, cell.left + 0.38, top, name, size=SMALL, weight="bold" if row == 0 else "normal")
+            if 0 <= row < self.story.ranked:
+                write(figure, cell.left + 0.27, top, str(ranks.iloc[row]), size=SMALL, color=NOTE, ha="right")
+        if below:
+            mark_across(axes, box, x)
+            axes.grid(axis="x")
+        return axes
+
+    def remark(self, axes: Axes, index: int, text: str, *, right: bool = True) -> None:
+        """In place of a mark that is off the scale."""
+        where = axes.get_yaxis_transform()
+        side = "right" if right else "left"
+        axes.text(float(right), index, text, transform=where, ha=side, va="center", size=8, color=NOTE)
+
+    def _name(self, row: int, inches: float) -> str:
+        return "Observed" if row == OBSERVED else shortened(self.story.names[row], inches, self._size(row))
+
+    @staticmethod
+    def _size(row: int) -> float:
+        return SMALL * BOLDER if row == 0 else SMALL
+
+
+def which_runs(story: Story, rows: Ints) -> str:
+    """As in "the first 20 of 500 runs and the reference"."""
+    ranked = int((rows < story.ranked).sum())
+    runs = f"{ranked} leading runs of {count(story.ranked)}" if ranked > 1 else f"one of the {count(story.ranked)} runs"
+    if ranked == story.ranked:
+        runs = "every ranked run" if ranked > 1 else "the one ranked run"
+    references, total = len(rows) - ranked, story.scored - story.ranked
+    if not references:
+        return runs
+    return f"{runs} and {'the' if references == total else f'{references} of the'} reference{'s' * (total > 1)}"
+
+
+def left_out(story: Story, missing: Bools, why: str = "beyond the axes") -> str:
+    """A sentence for a caption, on the scored runs that a plot does not show."""
+    rows = np.flatnonzero(missing)
+    if not rows.size:
+        return ""
+    who = listed([story.names[row] for row in rows]) if rows.size <= 3 else counted(rows.size, "run")
+    return f" Not shown, being {why}: {who}."

@@ -1,0 +1,171 @@
+"""The level, spread and shape of the runs against those of the observations."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+
+from simverdict.ranking.shapes import Density, at_level, near_the_observations, within_reach
+from simverdict.report.figures.canvas import BELOW, LEGEND, Box, Drawing, guide, headed, legend, plot_in
+from simverdict.report.figures.gaps import LIST_WIDTH
+from simverdict.report.figures.ruler import Ruler
+from simverdict.report.figures.runs import (
+    COLOURS,
+    OBSERVED,
+    Rows,
+    colour_of,
+    keys,
+    left_out,
+    scatter_runs,
+    which_runs,
+)
+from simverdict.report.numbers import count, number
+from simverdict.report.story import Story, bracketed
+from simverdict.report.style import FAINT, FULL_WIDTH, HALF_HEIGHT, HALF_WIDTH, MUTED, REFERENCE, TINT, new_figure
+from simverdict.stats.arrays import Floats
+from simverdict.stats.equivalence import SD_RATIO_LIMIT
+
+RIDGE_HEIGHT = 0.46  # inches
+NOTABLE_SHARE = 0.02
+
+
+def draw_densities(story: Story) -> Drawing | None:
+    shapes, densities = story.findings.shapes, story.findings.densities
+    if not densities:
+        return None
+    rows = Rows(story, np.array([each.row for each in densities]), max(RIDGE_HEIGHT, 1.5 / len(densities)))
+    figure = new_figure(FULL_WIDTH, LEGEND + rows.height + BELOW)
+    legend(
+        figure, {"Observed": Patch(facecolor=FAINT, edgecolor=REFERENCE, lw=0.6)} | keys(story, rows.rows, lines=True)
+    )
+    label = bracketed(story.variable, story.units, story.scale)
+    x = Ruler.over(shapes.window, label=label, transform=story.findings.method.transform, pad=0.06)
+    axes = rows.plot_in(figure, Box(0, LEGEND, FULL_WIDTH, rows.height + BELOW), x)
+    for index, density in enumerate(densities):
+        _ridge(axes, index + 0.45, shapes.observed_density, density, colour_of(story, density.row))
+        if density.beyond >= NOTABLE_SHARE:
+            rows.remark(axes, index, f"{density.beyond:.0%} off the scale")
+    caption = (
+        f"Smoothed distributions of {which_runs(story, rows.rows)}, each drawn over that of the observations. "
+        "A good run's curve follows the edge of the grey shape."
+    )
+    if any(each.at.size == 1 for each in densities):
+        caption += " An upright line is a run with only one value in view."
+    return Drawing(figure, "Densities", caption)
+
+
+def _ridge(axes: Axes, base: float, observed: Density, run: Density, colour: str) -> None:
+    # A very narrow run loses its peak, so that the observations stay visible.
+    peak = observed.height.max(initial=0) or 1
+    peak = np.clip(run.height.max(), peak, 4 * peak) if run.at.size > 1 else peak
+    outline = base - 0.9 * observed.height / peak
+    axes.fill_between(observed.at, base, outline, facecolor=FAINT, edgecolor="none")
+    axes.plot(observed.at, outline, color=REFERENCE, linewidth=0.6)
+    if run.at.size == 1:
+        axes.plot(run.at.repeat(2), [base, base - 0.9], color=colour, linewidth=1.8)
+    else:
+        axes.plot(run.at, base - 0.9 * np.minimum(run.height / peak, 1.05), color=colour, linewidth=1.8)
+
+
+def draw_boxes(story: Story) -> Drawing:
+    findings, named = story.findings, story.findings.named
+    rows = Rows(story, np.append(OBSERVED, named), 0.24 if len(named) > 8 else 0.34)
+    beside = story.paired and not story.names_all
+    figure = new_figure(FULL_WIDTH, LEGEND + rows.height + BELOW)
+    mean = np.append(findings.observed_mean, findings.measures["mean"][named])
+    sd = np.append(findings.observed_sd, np.nan_to_num(findings.measures["sd"][named]))
+    quantiles = at_level(np.vstack([findings.shapes.observed, findings.shapes.named]), 0.05, 0.25, 0.5, 0.75, 0.95)
+    marks = np.column_stack([quantiles, mean - sd, mean, mean + sd])
+    kept = np.append(True, near_the_observations(marks[1:], marks[0]))
+    x = Ruler.over(marks[kept], label=bracketed(story.variable, story.units), pad=0.03)
+    cell = Box(0, LEGEND, LIST_WIDTH if beside else FULL_WIDTH, rows.height + BELOW)
+    axes = rows.plot_in(figure, cell, x)
+    margin = story.summary["margin"]
+    band = axes.axvspan(*x.place([mean[0] - margin, mean[0] + margin]), facecolor=TINT, edgecolor="none", zorder=0)
+    guide(axes, [mean[0], mean[0]], axes.get_ylim(), REFERENCE)
+    _boxes(axes, rows.y[kept], marks[kept], [colour_of(story, row) for row in rows.rows[kept]])
+    for index in np.flatnonzero(~kept):
+        text = f"off the scale: mean {number(mean[index])}, SD {number(sd[index])}"
+        rows.remark(axes, index, text, right=mean[0] < (x.low + x.high) / 2)
+    dot = Line2D([], [], color=REFERENCE, marker="o", markersize=3.5, linewidth=1)
+    legend(figure, keys(story, named, lines=True) | {"Mean ± SD": dot, "Margin": band})
+    caption = (
+        f"The observations and {which_runs(story, named)}. A box spans the quartiles, split at the median, and its "
+        "whiskers reach the 5th and 95th percentiles. Under it are the mean and one SD either way. The dashed line is "
+        "the observed mean, and the band about it the equivalence margin."
+    )
+    if beside:
+        cell = Box(LIST_WIDTH + 0.1, 0, FULL_WIDTH - LIST_WIDTH - 0.1, LEGEND + cell.height)
+        cell = headed(figure, cell, f"All {count(story.ranked)} runs")
+        caption += " On the right are every run's mean and SD, with the observed ones where the lines cross."
+        caption += _moments(figure, cell, story)
+    return Drawing(figure, "Boxes, means and SDs", caption)
+
+
+def _boxes(axes: Axes, y: Floats, marks: Floats, colours: list[str]) -> None:
+    low, lower, median, upper, high, less, mean, more = marks.T
+    fills = [MUTED if colour == REFERENCE else colour for colour in colours]
+    axes.hlines(y - 0.13, low, high, colours, linewidth=1)
+    for top, left, right, fill, edge in zip(y - 0.35, lower, upper, fills, colours, strict=True):
+        axes.add_artist(Rectangle((left, top), right - left, 0.44, facecolor=fill, edgecolor=edge, lw=0.7, zorder=2))
+    axes.vlines(median, y - 0.35, y + 0.09, np.where(upper > lower, "white", colours), linewidth=1.2, zorder=3)
+    axes.hlines(y + 0.27, less, more, REFERENCE, linewidth=0.7)
+    axes.plot(mean, y + 0.27, "o", color=REFERENCE, markersize=2.8)
+
+
+def draw_moments(story: Story) -> Drawing | None:
+    """Distributions have no correlation, and so get this in place of a Taylor diagram."""
+    if story.paired:
+        return None
+    figure = new_figure(HALF_WIDTH, HALF_HEIGHT)
+    legend(figure, keys(story, np.s_[: story.scored]))
+    caption = (
+        "Each run's mean and SD; the observed ones are where the lines cross. The shaded box holds the limits of "
+        "equivalence, and a run must lie inside it by more than its sampling error to pass both tests."
+    )
+    caption += _moments(figure, Box(0, LEGEND, HALF_WIDTH, HALF_HEIGHT - LEGEND), story)
+    return Drawing(figure, "Level and spread", caption)
+
+
+def _moments(figure: Figure, cell: Box, story: Story) -> str:
+    findings, margin = story.findings, story.summary["margin"]
+    mean, sd = findings.measures["mean"], np.nan_to_num(findings.measures["sd"])
+    centre, spread = findings.observed_mean, findings.observed_sd
+    kept = within_reach(np.append(np.hypot(mean - centre, sd - spread), spread), always=8 * spread)[:-1]
+    kept[0] = True
+    across, upward = np.array([centre - margin, centre + margin]), spread * SD_RATIO_LIMIT ** np.array([-1.0, 1.0])
+    x = Ruler.over(mean[kept], across, label=bracketed("Mean", story.units))
+    y = Ruler.over(sd[kept], upward, label=bracketed("SD", story.units))
+    axes = plot_in(figure, cell, x, y)
+    axes.fill_between(across, *upward, facecolor=TINT, edgecolor="none")
+    guide(axes, [centre, centre], [y.low, y.high], REFERENCE)
+    guide(axes, [x.low, x.high], [spread, spread], REFERENCE)
+    scatter_runs(axes, story.standing, x.place(mean), y.place(sd))
+    return left_out(story, ~(x.holds(mean) & y.holds(sd)))
+
+
+def draw_quantiles(story: Story) -> Drawing:
+    shapes, named, transform = story.findings.shapes, story.findings.named, story.findings.method.transform
+    figure = new_figure(HALF_WIDTH, HALF_HEIGHT)
+    observed, runs = shapes.observed[1:-1], shapes.named[:, 1:-1]
+    x = Ruler.over(observed, label=bracketed("Observed quantile", story.units, story.scale), transform=transform)
+    y = Ruler.over(shapes.window, label=bracketed("Run's quantile", story.units, story.scale), transform=transform)
+    axes = plot_in(figure, Box(0, LEGEND, HALF_WIDTH, HALF_HEIGHT - LEGEND), x, y)
+    entries = keys(story, named, lines=True)
+    caption = (
+        f"The 0.1st to 99.9th percentiles of {which_runs(story, named)}, against the observed ones. A run with the "
+        "observed distribution follows the dashed line; a steeper one is too spread out."
+    )
+    if not story.names_all:
+        axes.fill_between(x.place(observed), *y.place(shapes.envelope[:, 1:-1]), facecolor=FAINT, edgecolor="none")
+        caption += " At each quantile, the band holds the middle 90% of all ranked runs."
+    for standing, colour in COLOURS.items():
+        lines = [np.column_stack([x.place(observed), y.place(run)]) for run in runs[story.standing[named] == standing]]
+        width = {"best": 2.2, "other": 0.8}.get(standing, 1.2)
+        axes.add_collection(LineCollection(lines, colors=colour, linewidths=width), autolim=False)
+    guide(axes, [x.low, x.high], [x.low, x.high], REFERENCE)
+    legend(figure, entries)
+    missing = np.isin(np.arange(story.scored), named[~y.holds(runs).any(axis=1)])
+    return Drawing(figure, "Quantile against quantile", caption + left_out(story, missing))

@@ -1,0 +1,201 @@
+"""The observations, the best run and its error, as maps and as series."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from simverdict.ranking.verdict import listed
+from simverdict.ranking.views import Chart, Track
+from simverdict.report.figures.canvas import (
+    BELOW,
+    LEFT,
+    MOST_VECTOR_POINTS,
+    RIGHT,
+    TITLE,
+    Box,
+    Drawing,
+    bare_axes,
+    dots,
+    guide,
+    headed,
+    legend,
+    mark_across,
+    plot_in,
+)
+from simverdict.report.figures.lettering import width_of
+from simverdict.report.figures.ruler import Ruler
+from simverdict.report.numbers import count
+from simverdict.report.story import Story, bracketed
+from simverdict.report.style import DATA, FULL_WIDTH, MUTED, REFERENCE, TROUBLE, new_figure
+from simverdict.stats.arrays import Floats
+
+LEVELS, ERRORS = "viridis", "RdBu_r"
+COLOUR_BAR = 0.66  # inches, with its ticks and label
+SHAPES = (0.3, 1.25)  # the least and greatest height of a map over its width, beyond which it is stretched
+FEW_POINTS = 60
+
+
+def draw_maps(story: Story) -> Drawing | None:
+    chart = story.findings.views and story.findings.views.chart
+    if not chart:
+        return None
+    layers = chart.layers
+    margin = max(
+        LEFT, 0.36 + max(width_of(label) for _, label in [(0, ""), *_rulers(chart)[1].ticks(2.5, across=False)])
+    )
+    width = min((FULL_WIDTH - margin) / len(layers) - RIGHT, 3.6)
+    height = width * shape_of(chart)
+    figure = new_figure(margin + len(layers) * (width + RIGHT), TITLE + 0.06 + height + BELOW + COLOUR_BAR)
+    label = bracketed(story.variable, story.units, story.scale)
+    ends = np.nanquantile([layers["observed"], layers["run"]], [0.005, 0.995], method="nearest")
+    levels = Ruler.over(ends, label=label, transform=story.findings.method.transform, pad=0)
+    titles = {"observed": "Observed", "run": story.names[0], "error": "Run minus observed"}
+    for index, name in enumerate(layers):
+        cell = headed(figure, Box(margin + index * (width + RIGHT), 0, width + RIGHT, 0), titles[name])
+        box = Box(cell.left, cell.top + 0.06, width, height)
+        if index:
+            axes = bare_axes(figure, box, *_rulers(chart))
+            mark_across(axes, box, _rulers(chart)[0])
+        else:
+            axes = plot_in(figure, box.inset(-margin, -0.06, -RIGHT, -BELOW), *_rulers(chart), left=margin)
+        bar = Box(box.left, box.top + height + BELOW + 0.04, width, 0.1)
+        if name == "error":
+            scale = about_zero(layers[name], bracketed("Error", story.units))
+            paint(axes, chart, layers[name], scale, ERRORS)
+            colour_bar(figure, bar, scale, ERRORS)
+        else:
+            paint(axes, chart, layers[name], levels, LEVELS)
+        if name == "observed":
+            colour_bar(figure, bar._replace(width=2 * width + RIGHT), levels, LEVELS)
+    return Drawing(figure, "The observations and the best run", _map_caption(chart))
+
+
+def _map_caption(chart: Chart) -> str:
+    caption = "The two share a colour scale."
+    if "error" in chart.layers:
+        caption += " Red is where the run is too high, and blue where it is too low."
+    else:
+        caption += " Only their distributions were compared, so features need not be in the same places."
+    if chart.averaged_over:
+        caption += f" Values are means over {listed(chart.averaged_over)}, in which errors can cancel."
+    if chart.thinned:
+        sample = f" A sample of {count(len(chart.layers['run']))} places is drawn."
+        caption += " Each pixel is the mean of several cells." if chart.xy is None else sample
+    return caption + " The most extreme 1% of values take the colour at the end of the scale."
+
+
+def _rulers(chart: Chart) -> tuple[Ruler, Ruler]:
+    left, right, bottom, top = chart.extent
+    if chart.xy is None:
+        return Ruler(left, right, chart.names[0]), Ruler(bottom, top, chart.names[1])
+    return Ruler.over(left, right, label=chart.names[0]), Ruler.over(bottom, top, label=chart.names[1])
+
+
+def shape_of(chart: Chart) -> float:
+    x, y = _rulers(chart)
+    return float(np.clip(chart.aspect * abs(y.high - y.low) / (x.high - x.low), *SHAPES))
+
+
+def map_in(figure: Figure, room: Box, chart: Chart) -> Axes:
+    """Bare axes of the map's shape, in the middle of the room."""
+    width = min(room.width, room.height / shape_of(chart))
+    height = width * shape_of(chart)
+    box = Box(room.left + (room.width - width) / 2, room.top + (room.height - height) / 2, width, height)
+    return bare_axes(figure, box, *_rulers(chart))
+
+
+def about_zero(values: Floats, label: str) -> Ruler:
+    sizes = np.abs(values[np.isfinite(values)])
+    reach = np.quantile(sizes, 0.99, method="higher") or sizes.max()
+    return Ruler.over(-reach, reach, label=label, pad=0)
+
+
+def paint(axes: Axes, chart: Chart, values: Floats, scale: Ruler, colours: str) -> None:
+    axes.spines[:].set_visible(True)
+    shades = (scale.place(values) - scale.low) / (scale.high - scale.low)
+    if chart.xy is None:
+        image = colormaps[colours].with_extremes(bad="#d9dde2" if colours == ERRORS else "white")(shades, bytes=True)
+        axes.imshow(image, extent=chart.extent, interpolation="none", aspect="auto")
+        return
+    size = len(chart.xy)
+    area = axes.get_position().width * axes.figure.get_figwidth()  # type: ignore[union-attr]
+    axes.scatter(
+        *chart.xy.T,
+        s=float(np.clip(1400 * area**2 / size, 4, 55)),
+        c=colormaps[colours](shades),
+        edgecolors=MUTED,
+        linewidths=0.3 if size <= MOST_VECTOR_POINTS else 0,
+        rasterized=size > MOST_VECTOR_POINTS,
+    )
+
+
+def colour_bar(figure: Figure, box: Box, scale: Ruler, colours: str) -> None:
+    axes = bare_axes(figure, box, scale, Ruler(0, 1))
+    shades = colormaps[colours](np.linspace(0, 1, 128)[None], bytes=True)
+    axes.imshow(shades, extent=(scale.low, scale.high, 0, 1), interpolation="none", aspect="auto")
+    axes.spines[:].set_visible(False)
+    mark_across(axes, box, scale)
+
+
+def draw_series(story: Story) -> Drawing | None:
+    views = story.findings.views
+    if not (views and views.track):
+        return None
+    track, tall, short = views.track, 2.45, 1.55
+    figure = new_figure(FULL_WIDTH, tall + short + (tall if views.close_up else 0))
+    _both(figure, headed(figure, Box(0, 0, FULL_WIDTH - 2.3, tall), f"Observed and {story.names[0]}"), story, track)
+    style = {} if track.ordered else {"marker": "o", "linestyle": ""}
+    entries = {"Observed": Line2D([], [], color=REFERENCE, **style), "Best run": Line2D([], [], color=DATA, **style)}
+    legend(figure, dict(entries), left=FULL_WIDTH - 2.2)
+    cell = headed(figure, Box(0, tall - 0.15, FULL_WIDTH, short + 0.15), "Run minus observed")
+    errors_along(figure, cell, track, "error", bracketed("Error", story.units), TROUBLE)
+    caption = "The best run over the observations, and its error: above zero, the run is too high."
+    if track.averaged_over:
+        caption += f" Values are means over {listed(track.averaged_over)}, in which errors can cancel."
+    if track.per_bin > 1:
+        caption += f" Each point is the mean of up to {count(track.per_bin)} in a row"
+        caption += "." if track.extremes is None else ", and the pale band spans their errors."
+    if views.close_up:
+        cell = headed(figure, Box(0, tall + short, FULL_WIDTH, tall), "Around the largest error, point by point")
+        _both(figure, cell, story, views.close_up, x_label=True)
+    return Drawing(figure, f"The observations and the best run, by {track.name}", caption)
+
+
+def _along(track: Track) -> Ruler:
+    ruler = Ruler.over(track.at, label=track.name, pad=0.01 if track.ordered else 0.06)
+    return replace(ruler, named=track.ticks, whole=bool(np.ptp(track.at) >= 5))
+
+
+def _both(figure: Figure, cell: Box, story: Story, track: Track, *, x_label: bool = False) -> None:
+    observed, run, transform = track.layers["observed"], track.layers["run"], story.findings.method.transform
+    x = _along(track)
+    y = Ruler.over(observed, run, label=bracketed(story.variable, story.units), transform=transform)
+    axes = plot_in(figure, cell._replace(width=FULL_WIDTH), x if x_label else x.but(label=""), y, left=0.8)
+    axes.grid(axis="y")
+    _trace(axes, track, y.place(observed), REFERENCE)
+    _trace(axes, track, y.place(run), DATA)
+
+
+def errors_along(figure: Figure, cell: Box, track: Track, layer: str, label: str, colour: str) -> None:
+    x, values = _along(track), track.layers[layer]
+    y = Ruler.over(0, values if track.extremes is None else track.extremes, label=label)
+    axes = plot_in(figure, cell, x, y, left=0.8 if cell.width == FULL_WIDTH else LEFT)
+    if track.extremes is not None:
+        axes.fill_between(track.at, *track.extremes, facecolor=colour, alpha=0.25, edgecolor="none")
+    guide(axes, [x.low, x.high], [0, 0], REFERENCE)
+    _trace(axes, track, values, colour)
+
+
+def _trace(axes: Axes, track: Track, values: Floats, colour: str) -> None:
+    """A line, with dots where the points are few, or where one has no neighbour to be joined to."""
+    if not track.ordered:
+        dots(axes, track.at, values, color=colour)
+        return
+    axes.plot(track.at, values, color=colour, linewidth=1.3 if values.size <= 300 else 0.8, alpha=0.9)
+    present = np.pad(np.isfinite(values), 1)
+    dotted = present[1:-1] & ((values.size <= FEW_POINTS) | ~(present[:-2] | present[2:]))
+    dots(axes, track.at[dotted], values[dotted], color=colour, markersize=3, alpha=0.9)

@@ -1,0 +1,169 @@
+"""The methods paragraph: what was done in this study, and nothing that was not."""
+
+from typing import Any
+
+from simverdict.ranking.verdict import listed
+from simverdict.report.numbers import briefly, count, counted, number
+from simverdict.report.story import Story, bracketed
+
+Settings = dict[str, Any]
+
+SCORES = {
+    "rmse": "root mean square error (RMSE)",
+    "mae": "mean absolute error (MAE)",
+    "kge": "Kling-Gupta efficiency (KGE, in its 2009 form)",
+    "regression_aic": "the AIC of a linear regression of the observations on each simulation",
+    "cramer": "the Cramér distance between the two distribution functions, in its unbiased form",
+    "aic": "the AIC of the observations under a normal distribution with each simulation's mean and standard deviation",
+}
+REGRIDDING = {"nearest": "from the nearest cell", "linear": "by linear interpolation", "average": "by averaging"}
+MEANS = {"day": "daily", "month": "monthly", "year": "annual"}
+
+
+def write_methods(story: Story, settings: Settings, version: str, comparisons: int) -> str:
+    sentences = [
+        _opening(story, version),
+        *_preparation(story, settings),
+        _points(story),
+        _ranking(story),
+        *_ties(story, settings),
+        _equivalence(story),
+        _transform(story, settings),
+        *(_fits(story, settings) if story.paired else []),
+        _checks(story),
+        _rivals(comparisons),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _opening(story: Story, version: str) -> str:
+    references = story.scored - story.ranked
+    also = f", and scored {counted(references, 'reference')} without ranking {'it' if references == 1 else 'them'}"
+    how = "point by point" if story.paired else "as distributions"
+    return (
+        f"Using simverdict {version}, we compared {counted(story.ranked, 'simulation')} with "
+        f"{count(story.summary['points'])} observations of {bracketed(story.variable, story.units)}, {how}"
+        f"{also if references else ''}."
+    )
+
+
+def _preparation(story: Story, settings: Settings) -> list[str]:
+    sentences = []
+    if settings["align"] == "position":
+        sentences.append("Grids were matched by row and column, whatever their coordinates.")
+    if method := settings["regrid"]:
+        sentences.append(f"Any simulation on another grid was put onto the observed one {REGRIDDING[method]}.")
+    if step := settings["aggregate"]:
+        sentences.append(f"Values were taken as {MEANS[step]} means, a partly covered {step} counting as missing.")
+    if span := settings["anomaly"]:
+        sentences.append(f"Each series had its own mean from {span[0]} to {span[1]} subtracted.")
+    if span := settings["period"]:
+        sentences.append(f"The comparison was limited to the period from {span[0]} to {span[1]}.")
+    if masked := story.summary["account"].get("masked"):
+        sentences.append(f"A mask excluded {counted(masked, 'observed value')}.")
+    if story.findings.weighted:
+        by = "cell area" if settings["weights"] == "auto" else "the supplied weights"
+        sentences.append(f"Points were weighted by {by} in scores, fits and tests.")
+    return sentences
+
+
+def _points(story: Story) -> str:
+    account, status = story.summary["account"], story.ranking["status"]
+    text = "All simulations were scored against the same observations" if story.ranked > 1 else ""
+    if lost := account["lacked by most runs"] + account["not shared"]:
+        text = f"{text}, leaving out" if text else "We left out"
+        text += f" {count(lost)} that one or more {'of them' if story.ranked > 1 else 'simulations'} lacked"
+    reasons = {"incomplete": "for lacking points that the others had", "failed": "as unusable"}
+    aside = [f"{count(total)} {why}" for kind, why in reasons.items() if (total := (status == kind).sum())]
+    further = f"Of the further runs supplied, we set aside {listed(aside)}." if aside else ""
+    return " ".join(filter(None, [text and f"{text}.", further]))
+
+
+def _ranking(story: Story) -> str:
+    method = story.findings.method
+    scale = f", on the {story.scale}" if method.score_is_transformed else ""
+    if method.transform.name != "none" and not method.score_is_transformed:
+        scale = ", on untransformed values"
+    subject = "Simulations were ranked" if story.ranked > 1 else "The simulation was scored"
+    return f"{subject} by {SCORES[method.rank_by]}{scale}."
+
+
+def _ties(story: Story, settings: Settings) -> list[str]:
+    if story.ranked == 1:
+        return []
+    own = "" if story.paired else " and for each simulation's own sampling error"
+    sentences = [
+        "Each simulation's gap to the best was tested against a standard error from sums over blocks of neighbouring "
+        f"points, which allows for correlation between blocks{own}.",
+        f"The critical value, simulated with seed {settings['seed']}, allows for having selected the best, so that a "
+        f"simulation that is truly best stays among the tied ones with a nominal probability of {story.level}.",
+    ]
+    if not story.summary["enough_data"]:
+        sentences.append("The data held too few independent blocks for this test to separate close simulations.")
+    return sentences
+
+
+def _equivalence(story: Story) -> str:
+    margin = " ".join(filter(None, [number(story.summary["margin"]), story.units]))
+    baseline = "squared error" if story.paired else "continuous ranked probability score"
+    return (
+        f"Equivalence with the observations was assessed by two one-sided tests at the "
+        f"{briefly(100 - 100 * story.summary['confidence'])}% level, of the mean within ±{margin} and of the ratio of "
+        f"standard deviations within 0.8 to 1.25, and skill by {baseline} against the observed mean."
+    )
+
+
+def _transform(story: Story, settings: Settings) -> str:
+    transform = story.findings.method.transform
+    if transform.name == "none":
+        return ""
+    power = f" (λ = {briefly(transform.power)})" if transform.name in ("boxcox", "yeojohnson") else ""
+    why = ", as the observations were skewed" if settings["transform_as_set"] == "auto" else ""
+    tangent = f"; below the smallest positive observation ({number(transform.floor)}) the transform continued linearly"
+    return (
+        f"{'Fits and checks' if story.paired else 'Checks'} were made on the {story.scale}{power}{why}"
+        f"{'' if transform.name == 'yeojohnson' else tangent}."
+    )
+
+
+def _fits(story: Story, settings: Settings) -> list[str]:
+    priors = [
+        f"the {term} (mean {briefly(prior[0])}, SD {briefly(prior[1])})"
+        for term, prior in (settings["prior"] or {}).items()
+        if prior
+    ]
+    prior = f"a normal prior on {' and on '.join(priors)}" if priors else "a flat prior"
+    sentences = [
+        f"The observations were regressed on {'each' if story.ranked > 1 else 'the'} simulation by least squares, by "
+        f"maximum likelihood with profile intervals, by Bayesian inference with {prior}, and with standard errors "
+        "that are robust to dependence and unequal variance."
+    ]
+    if settings["variance"]:
+        sentences.append("The fits were weighted by an error variance that was itself fitted to the simulated values.")
+    return sentences
+
+
+def _checks(story: Story) -> str:
+    made = {check.name for check in story.findings.checks if check.status != "unchecked"}
+    described = {
+        "representativeness": "coverage of the observed range",
+        "features": "bounds and tails",
+        "linearity": "linearity (RESET)",
+        "independence": "correlation between neighbours",
+        "equal_variance": "equal variance (Breusch-Pagan)",
+        "normality": "normality",
+        "influence": "influential points (Cook's distance)",
+    }
+    *first, last = [text for name, text in described.items() if name in made] or [""]
+    checks = f"{', '.join(first)} and {last}" if first else last
+    return checks and f"We checked {checks}; no check altered a rank or removed a point."
+
+
+def _rivals(comparisons: int) -> str:
+    if not comparisons:
+        return ""
+    rivals = f"each of {comparisons} near rivals" if comparisons > 1 else "a near rival"
+    return (
+        f"The best simulation was tested against {rivals} by encompassing tests with robust errors, in a regression "
+        f"on both{', without adjustment for multiple comparisons' if comparisons > 1 else ''}."
+    )

@@ -1,0 +1,112 @@
+"""The page of a ranking, from the verdict down to its provenance."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path, PurePath
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+from simverdict.ranking.verdict import listed
+from simverdict.report.figures import save_figures
+from simverdict.report.listing import for_script, list_columns
+from simverdict.report.methods import write_methods
+from simverdict.report.numbers import count, counted
+from simverdict.report.page import write_page
+from simverdict.report.story import Story
+from simverdict.stats.checks import QUESTIONS
+from simverdict.study.ranking import RankingStudy, RunSource
+
+ROWS, ROWS_IF_ALL = 20, 30  # of the ranking, before any script runs
+CODE_WORDS = "|".join([*RankingStudy.model_fields, *RunSource.model_fields, "aic"])
+CODE = re.compile(rf"`((?:{CODE_WORDS})(?:: [^`]+)?)`")
+LIBRARIES = ("python", "snakemake", "numpy", "scipy", "pandas", "matplotlib", "seaborn")
+
+
+def write_report(story: Story, results: Path, *, run: dict[str, Any], named_inputs: dict[str, str], cores: int) -> None:
+    """`run` is the content of run.json, and `named_inputs` the checksums of the inputs that are not simulations."""
+    columns, comparisons = list_columns(story), _comparisons(story, results / "comparisons.csv")
+    versions, total = run["versions"], len(story.names)
+    write_page(
+        results / "report.html",
+        "ranking.html",
+        story=story,
+        findings=story.findings,
+        summary=story.summary,
+        headline=_headline(story),
+        standings=Counter(story.standing.tolist()),
+        set_aside=_set_aside(story),
+        columns=columns,
+        rows=range(total if total <= ROWS_IF_ALL else ROWS),
+        listing=for_script(story, columns),
+        figures=save_figures(story, results, cores),
+        questions=QUESTIONS,
+        comparisons=comparisons,
+        methods=write_methods(story, run["settings"], versions["simverdict"], len(comparisons)),
+        settings=run["settings"],
+        settings_shown=_settings(run["settings"]),
+        made=f"{run['made'][:16].replace('T', ' ')} UTC",
+        version=f"{versions['simverdict']} (code {versions['code'][:12]})",
+        libraries=", ".join(f"{name} {versions[name]}" for name in LIBRARIES if name in versions),
+        checksums=[(PurePath(path).name, digest) for path, digest in named_inputs.items()],
+        files=len(run["inputs"]),
+        listed=listed,
+        with_code=with_code,
+    )
+
+
+def with_code(message: str) -> Markup:
+    """A message whose settings, in backticks, are set as code. Other backticks may be part of a name."""
+    return Markup(CODE.sub(r"<code>\1</code>", str(escape(message))))
+
+
+def _headline(story: Story) -> str:
+    """What follows the best run's name."""
+    summary, others = story.summary, len(story.summary["tied"]) - 1
+    if story.ranked == 1:
+        opening = "is the only run ranked"
+    elif story.findings.method.rank_by == "regression_aic":
+        opening = f"predicts best of {count(story.ranked)} runs, once rescaled"
+    else:
+        opening = f"is the closest of {count(story.ranked)} runs"
+    if not summary["beats_baseline"]:
+        unscaled = "as it stands " * (story.findings.method.rank_by == "regression_aic")
+        return f"{opening}, but {unscaled}does no better than the observed mean"
+    return f"{opening}, but {counted(others, 'other')} cannot be told apart from it" if others else opening
+
+
+def _set_aside(story: Story) -> list[tuple[str, str, list[str]]]:
+    """Each status and reason with its runs, the commonest first."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    rows = story.ranking.iloc[story.scored :]
+    for name, status, reason in zip(*(rows[each].tolist() for each in ("simulation", "status", "reason")), strict=True):
+        groups.setdefault((status, reason), []).append(name)
+    return sorted(((*key, names) for key, names in groups.items()), key=lambda group: -len(group[2]))
+
+
+def _comparisons(story: Story, path: Path) -> list[dict[str, Any]]:
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    rows, names = [], iter(enumerate(story.names[1:], 1))
+    for record in table.to_dict("records"):
+        # Rivals are in the ranking's order, and the file has a quote before a name that looks like a formula.
+        row = next(row for row, name in names if record["b"] in (name, f"'{name}"))
+        numbers = {key: float(value or "nan") for key, value in record.items() if "_" in key}
+        rows.append(numbers | {"row": row, "verdict": record["verdict"]})
+    return rows
+
+
+def _settings(settings: dict[str, Any]) -> dict[str, str]:
+    return {name: _as_yaml(value) for name, value in settings.items() if value is not None and name != "kind"}
+
+
+def _as_yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        given = {name: each for name, each in value.items() if each is not None and each is not False}
+        if list(given) == ["path"]:
+            return str(given["path"])
+        return "{" + ", ".join(f"{name}: {_as_yaml(each)}" for name, each in given.items()) + "}"
+    if isinstance(value, list):
+        return _as_yaml(value[0]) if len(value) == 1 else f"[{', '.join(map(_as_yaml, value))}]"
+    return f"{value:.6g}" if isinstance(value, float) else value if isinstance(value, str) else json.dumps(value)
