@@ -166,12 +166,13 @@ def test_an_exploding_chain_leaves_earlier_results_alone(tmp_path, no_page):
     assert snapshot(tmp_path / "results") == before
 
 
-def test_the_verdict_says_what_the_test_cannot_see(tmp_path, no_page):
+def test_the_verdict_says_what_the_test_cannot_see(tmp_path):
     summary = run_steps(pattern_study(tmp_path, models="[poisson, strauss]", window="[0, 3, 0, 1]"))[0]
     assert summary["choice"] == "poisson"
     assert "But the poisson model does not describe these data" in summary["verdict"]
     assert "The points span only 3" in summary["verdict"]
     assert summary["not_reproduced"]["poisson"]["s"] > 5
+    assert "<h1>The poisson model stands, but does not describe" in (tmp_path / "results" / "report.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -201,6 +202,7 @@ def test_a_pattern_study_that_cannot_run_says_why(tmp_path, settings, message):
     [
         ("lon,lat", "0.5,0.5", "must be projected"),
         ("x,y", "0.5,NA", "Row 1 .*of column `y` is missing"),
+        ("x,y", "0.5,none?", r"which is not a number\. Give each column"),
         ("x,y", "-9999,0.5", "Row 1 .*of column `x` is missing"),
     ],
 )
@@ -253,6 +255,14 @@ def test_an_observation_at_the_end_of_its_range_is_named(tmp_path):
     write_table(tmp_path / "observed.csv", HEADER, [40, lowest, 17, 75])
     with pytest.raises(StudyError, match=r"No draw of `a` is below the observed .* fit does not exist"):
         run_steps(study)
+
+
+def test_parameters_are_found_by_name_and_remarks_ignored(tmp_path):
+    study = draws_study(tmp_path)
+    before = [line for line in choice.check(load_study(study)) if "parameters:" in line]
+    rows = (line.partition(",") for line in (tmp_path / "theta.csv").read_text().split())
+    (tmp_path / "theta.csv").write_text("".join(f"{theta},note,{name}\n" for name, _, theta in rows))
+    assert [line for line in choice.check(load_study(study)) if "parameters:" in line] == before != []
 
 
 def test_names_stay_text_in_the_page(tmp_path):

@@ -33,6 +33,10 @@ def write_report(results: Path, findings: Findings) -> None:
 
 def _headline(findings: Findings) -> str:
     choice = findings.review.choice
+    if findings.standing and all(map(findings.misfits, findings.standing)):
+        if choice == BOTH:
+            return "Neither model is rejected, but neither describes the data"
+        return f"The {choice} model stands, but does not describe the data"
     headline = HEADLINES.get(choice, f"The {choice} model is chosen")
     return f"{headline}, but see the caution" if any(cautions(findings)) else headline
 

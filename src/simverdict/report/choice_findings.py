@@ -116,7 +116,7 @@ def cautions(findings: Findings) -> Iterator[str]:
     if findings.pattern and findings.pattern.has_empty_margins:
         yield (
             f"The points span only {findings.pattern.share_spanned:.0%} of the window. If the rest was not surveyed, "
-            "it passes for clustering: correct `window`."
+            "it passes for clustering: correct the window."
         )
 
 

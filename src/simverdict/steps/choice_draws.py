@@ -90,11 +90,10 @@ def review_draws(stage: Stage) -> Review:
 def _read_question(study: LikelihoodStudy, inputs: list[Input]) -> DrawsQuestion:
     observed_file, parameter_file, *draw_files = inputs
     with table_of(study, parameter_file) as table:
-        # Every parameter counts, even one that neither model has: the draws depend on it.
-        statistics = tuple(table.names[1:])
-        models = _models(study, table)
+        labels, statistics = _parameter_columns(table)
+        models = _models(study, table, statistics)
         values = _bounded(complete_numbers(table, statistics))
-        rows = _rows_of(draw_files, table.text(table.names[0]))
+        rows = _rows_of(draw_files, table.text(labels))
     with table_of(study, observed_file) as table:
         if table.rows != 1:
             raise InputError(f"It has {table.rows:,} rows, but `observed` is one row: the data's canonical statistics.")
@@ -103,8 +102,13 @@ def _read_question(study: LikelihoodStudy, inputs: list[Input]) -> DrawsQuestion
     return DrawsQuestion(Question(statistics, observed, models, study.confidence), thetas)
 
 
-def _models(study: LikelihoodStudy, parameters: Table) -> dict[str, Model]:
-    names = parameters.names[1:]
+def _parameter_columns(table: Table) -> tuple[str, tuple[str, ...]]:
+    """The column of names, and those of numbers. Even a parameter that neither model has shaped the draws."""
+    labels = table.find("name") or table.names[0]
+    return labels, tuple(name for name in table.names if name != labels and table.is_numeric(name))
+
+
+def _models(study: LikelihoodStudy, parameters: Table, names: tuple[str, ...]) -> dict[str, Model]:
     if len(names) > MAX_STATISTICS:
         raise InputError(f"It has parameters for {len(names):,} statistics, and the limit is {MAX_STATISTICS}.")
     columns = {}
@@ -113,7 +117,7 @@ def _models(study: LikelihoodStudy, parameters: Table) -> dict[str, Model]:
             if parameters.find(name) not in names:
                 raise InputError(
                     f"{not_found('parameter column', name, 'models', names)} The first column holds the files' names, "
-                    "and each of the others is named after its statistic."
+                    "and each of the others holds numbers and is named after its statistic."
                 )
         columns[model] = {names.index(parameters.require(name, "models")) for name in statistics}
     first, second = columns.values()

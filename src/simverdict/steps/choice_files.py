@@ -1,5 +1,6 @@
 """What both kinds of choice do with files: read an input as a table, and look up an entry of the cache."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,10 @@ from simverdict.storage import load_record
 if TYPE_CHECKING:
     from simverdict.inputs.tables import Table
 
+# The readers' advice may name settings that only the sources of a ranking have.
+OTHER_SETTING = re.compile(r"(?<=\. )[^.`]*`(missing|names|decimal)`[^.]*\.$")
+PLAIN_FORM = "Give each column one name in a header, and write numbers with a decimal point and nothing else."
+
 
 @contextmanager
 def table_of(study: Choice, file: Input) -> Iterator["Table"]:
@@ -26,7 +31,7 @@ def table_of(study: Choice, file: Input) -> Iterator["Table"]:
     try:
         yield read_table(path)
     except StudyError as error:
-        raise StudyError(f"{file.path}: {error}") from None
+        raise StudyError(f"{file.path}: {OTHER_SETTING.sub(PLAIN_FORM, str(error))}") from None
     if file_digest(path) != file.sha256:
         raise StudyError(f"{file.path} changed while it was being read. Run the study again when it is complete.")
 
