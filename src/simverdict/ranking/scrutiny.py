@@ -20,7 +20,8 @@ class Check:
     name: str
     status: str
     effect: float
-    p_value: float  # the one that the status rests on, which allows for dependence
+    p_value: float
+    adjusted_p: float  # allows for dependence, and decides the status
     advice: str
 
 
@@ -37,7 +38,10 @@ class Scrutiny:
 
 def checks_of(outcome: Outcome, row: int) -> list[Check]:
     rows = outcome.diagnostics.iloc[row * len(CHECKS) : (row + 1) * len(CHECKS)]
-    return [Check(each.check, each.status, each.effect, each.adjusted_p, each.advice) for each in rows.itertuples()]
+    return [
+        Check(each.check, each.status, each.effect, each.p_value, each.adjusted_p, each.advice)
+        for each in rows.itertuples()
+    ]
 
 
 def scrutinise(outcome: Outcome, row: int, values: Floats) -> Scrutiny:

@@ -1,12 +1,14 @@
 """The ranking as the page lists it: columns that explain themselves, with numbers rounded to their uncertainty."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from simverdict.report.numbers import ABSENT, briefly, count, number, to_decimals
+from simverdict.report.numbers import ABSENT, briefly, count, digits_across, number, to_decimals
 from simverdict.report.story import Story
 from simverdict.stats.arrays import Floats, Ints
 from simverdict.stats.checks import STATUSES
@@ -137,17 +139,16 @@ def _parameters(story: Story) -> list[Column]:
     names = story.ranking.columns[story.ranking.columns.get_loc("beats_baseline") + 1 :]
     columns = []
     for index, name in enumerate(names[:MOST_PARAMETERS]):
-        values, numeric = story.ranking[name], name in story.summary["parameters"]
-        cells = _parameter(values.to_numpy(dtype=float, na_value=np.nan)) if numeric else _texts(values)
-        kind = "number" if numeric else "text"
+        values, sweep = story.ranking[name], story.summary["parameters"].get(name)
+        cells = _parameter(values.to_numpy(dtype=float, na_value=np.nan), sweep["swept"]) if sweep else _texts(values)
+        kind = "number" if sweep else "text"
         columns.append(Column(name, "From the parameter table.", cells, kind=kind, extra=index >= PARAMETERS_SHOWN))
     return columns
 
 
-def _parameter(values: Floats) -> Cells:
-    """As given, but for a random sample, whose last digits tell a reader nothing."""
-    many = np.unique(values).size > 200
-    return _written(_rounded(values, 3 - _exponents(values)) if many else values, briefly)
+def _parameter(values: Floats, swept: list[float]) -> Cells:
+    digits = digits_across(swept)
+    return _written(_rounded(values, digits - 1 - _exponents(values)), partial(briefly, most=digits))
 
 
 def _texts(values: pd.Series) -> Cells:
@@ -155,7 +156,7 @@ def _texts(values: pd.Series) -> Cells:
     return [str(each) for each in distinct], codes
 
 
-def _written(values: Floats, write: Any) -> Cells:
+def _written(values: Floats, write: Callable[[float], str]) -> Cells:
     codes, distinct = pd.factorize(values, sort=True)
     return [write(value) for value in distinct.tolist()], codes
 
@@ -182,7 +183,7 @@ def _to(values: Floats, errors: Floats | None = None) -> Cells:
 
 def _usual(decimals: Floats) -> float:
     leading = decimals[np.isfinite(decimals)][:LEADING]
-    return float(np.quantile(leading, 0.7, method="higher")) if leading.size else 0.0
+    return float(np.quantile(leading, 0.25, method="higher")) if leading.size else 0.0
 
 
 def _efficiency(values: Floats) -> Cells:

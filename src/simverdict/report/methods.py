@@ -1,12 +1,8 @@
 """The methods paragraph: what was done in this study, and nothing that was not."""
 
-from typing import Any
-
 from simverdict.ranking.verdict import listed
 from simverdict.report.numbers import briefly, count, counted, number
 from simverdict.report.story import Story, bracketed
-
-Settings = dict[str, Any]
 
 SCORES = {
     "rmse": "root mean square error (RMSE)",
@@ -20,16 +16,16 @@ REGRIDDING = {"nearest": "from the nearest cell", "linear": "by linear interpola
 MEANS = {"day": "daily", "month": "monthly", "year": "annual"}
 
 
-def write_methods(story: Story, settings: Settings, version: str, comparisons: int) -> str:
+def write_methods(story: Story, version: str, comparisons: int) -> str:
     sentences = [
         _opening(story, version),
-        *_preparation(story, settings),
+        *_preparation(story),
         _points(story),
         _ranking(story),
-        *_ties(story, settings),
+        *_ties(story),
         _equivalence(story),
-        _transform(story, settings),
-        *(_fits(story, settings) if story.paired else []),
+        _transform(story),
+        *(_fits(story) if story.paired else []),
         _checks(story),
         _rivals(comparisons),
     ]
@@ -38,31 +34,34 @@ def write_methods(story: Story, settings: Settings, version: str, comparisons: i
 
 def _opening(story: Story, version: str) -> str:
     references = story.scored - story.ranked
-    also = f", and scored {counted(references, 'reference')} without ranking {'it' if references == 1 else 'them'}"
+    also = f" We also scored {counted(references, 'reference')}, which we did not rank."
+    what = bracketed(
+        f"observations{f' of {story.variable}' if story.variable else ''}", story.units and f"in {story.units}"
+    )
     how = "point by point" if story.paired else "as distributions"
     return (
         f"Using simverdict {version}, we compared {counted(story.ranked, 'simulation')} with "
-        f"{count(story.summary['points'])} observations of {bracketed(story.variable, story.units)}, {how}"
-        f"{also if references else ''}."
+        f"{count(story.summary['points'])} {what}, {how}."
+        f"{also if references else ''}"
     )
 
 
-def _preparation(story: Story, settings: Settings) -> list[str]:
+def _preparation(story: Story) -> list[str]:
     sentences = []
-    if settings["align"] == "position":
+    if story.settings["align"] == "position":
         sentences.append("Grids were matched by row and column, whatever their coordinates.")
-    if method := settings["regrid"]:
+    if method := story.settings["regrid"]:
         sentences.append(f"Any simulation on another grid was put onto the observed one {REGRIDDING[method]}.")
-    if step := settings["aggregate"]:
+    if step := story.settings["aggregate"]:
         sentences.append(f"Values were taken as {MEANS[step]} means, a partly covered {step} counting as missing.")
-    if span := settings["anomaly"]:
+    if span := story.settings["anomaly"]:
         sentences.append(f"Each series had its own mean from {span[0]} to {span[1]} subtracted.")
-    if span := settings["period"]:
+    if span := story.settings["period"]:
         sentences.append(f"The comparison was limited to the period from {span[0]} to {span[1]}.")
     if masked := story.summary["account"].get("masked"):
         sentences.append(f"A mask excluded {counted(masked, 'observed value')}.")
     if story.findings.weighted:
-        by = "cell area" if settings["weights"] == "auto" else "the supplied weights"
+        by = "cell area" if story.settings["weights"] == "auto" else "the supplied weights"
         sentences.append(f"Points were weighted by {by} in scores, fits and tests.")
     return sentences
 
@@ -88,14 +87,14 @@ def _ranking(story: Story) -> str:
     return f"{subject} by {SCORES[method.rank_by]}{scale}."
 
 
-def _ties(story: Story, settings: Settings) -> list[str]:
+def _ties(story: Story) -> list[str]:
     if story.ranked == 1:
         return []
     own = "" if story.paired else " and for each simulation's own sampling error"
     sentences = [
         "Each simulation's gap to the best was tested against a standard error from sums over blocks of neighbouring "
         f"points, which allows for correlation between blocks{own}.",
-        f"The critical value, simulated with seed {settings['seed']}, allows for having selected the best, so that a "
+        f"The critical value, simulated with seed {story.settings['seed']}, allows for having selected the best, so that a "
         f"simulation that is truly best stays among the tied ones with a nominal probability of {story.level}.",
     ]
     if not story.summary["enough_data"]:
@@ -113,12 +112,12 @@ def _equivalence(story: Story) -> str:
     )
 
 
-def _transform(story: Story, settings: Settings) -> str:
+def _transform(story: Story) -> str:
     transform = story.findings.method.transform
     if transform.name == "none":
         return ""
     power = f" (λ = {briefly(transform.power)})" if transform.name in ("boxcox", "yeojohnson") else ""
-    why = ", as the observations were skewed" if settings["transform_as_set"] == "auto" else ""
+    why = ", as the observations were skewed" if story.settings["transform_as_set"] == "auto" else ""
     tangent = f"; below the smallest positive observation ({number(transform.floor)}) the transform continued linearly"
     return (
         f"{'Fits and checks' if story.paired else 'Checks'} were made on the {story.scale}{power}{why}"
@@ -126,10 +125,10 @@ def _transform(story: Story, settings: Settings) -> str:
     )
 
 
-def _fits(story: Story, settings: Settings) -> list[str]:
+def _fits(story: Story) -> list[str]:
     priors = [
         f"the {term} (mean {briefly(prior[0])}, SD {briefly(prior[1])})"
-        for term, prior in (settings["prior"] or {}).items()
+        for term, prior in (story.settings["prior"] or {}).items()
         if prior
     ]
     prior = f"a normal prior on {' and on '.join(priors)}" if priors else "a flat prior"
@@ -138,7 +137,7 @@ def _fits(story: Story, settings: Settings) -> list[str]:
         f"maximum likelihood with profile intervals, by Bayesian inference with {prior}, and with standard errors "
         "that are robust to dependence and unequal variance."
     ]
-    if settings["variance"]:
+    if story.settings["variance"]:
         sentences.append("The fits were weighted by an error variance that was itself fitted to the simulated values.")
     return sentences
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-__all__ = ["briefly", "count", "counted", "number", "p_value", "percent", "rounded", "with_error"]
+__all__ = ["briefly", "count", "counted", "digits_across", "number", "p_value", "percent", "rounded", "with_error"]
 
 ABSENT = "–"
 MOST_DIGITS = 10
@@ -27,19 +27,25 @@ def rounded(value: float | None, error: float | None) -> str:
     return to_decimals(value, decimals)
 
 
-def briefly(value: float) -> str:
-    """A number that someone chose, such as a parameter: up to six digits, and no trailing zeros."""
+def briefly(value: float, most: int = 6) -> str:
+    """A number that someone chose, such as a parameter: up to `most` digits, and no trailing zeros."""
     if not math.isfinite(value) or value == 0:
         return _plain(value)
-    digits = len(f"{abs(value):.5e}".partition("e")[0].replace(".", "").rstrip("0"))
-    return to_decimals(value, digits - 1 - _exponent(value, 6))
+    digits = len(f"{abs(value):.{most - 1}e}".partition("e")[0].replace(".", "").rstrip("0"))
+    return to_decimals(value, digits - 1 - _exponent(value, most))
+
+
+def digits_across(ends: Sequence[float]) -> int:
+    """The significant digits that tell apart values a thousandth of this range from one another."""
+    size, spread = max(map(abs, ends)), ends[1] - ends[0]
+    return min(4 + max(int(math.log10(size / spread)), 0), MOST_DIGITS) if spread else 6
 
 
 def in_steps(values: Sequence[float], *, grouped: bool) -> list[str]:
-    """Evenly spaced round numbers, such as ticks, with just the decimals that tell them apart."""
+    """Evenly spaced round numbers, with just the decimals that tell them apart. Years are not `grouped`."""
     decimals = -_exponent(values[1] - values[0], 1)
     texts = [to_decimals(value, decimals) if abs(value) > 10.0**-decimals / 2 else "0" for value in values]
-    return texts if grouped or max(map(abs, values)) >= 10_000 else [text.replace(",", "") for text in texts]
+    return texts if grouped or max(map(abs, values)) >= 2600 else [text.replace(",", "") for text in texts]
 
 
 def with_error(value: float | None, error: float | None) -> str:

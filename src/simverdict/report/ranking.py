@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -21,7 +22,8 @@ from simverdict.study.ranking import RankingStudy, RunSource
 
 ROWS, ROWS_IF_ALL = 20, 30  # of the ranking, before any script runs
 CODE_WORDS = "|".join([*RankingStudy.model_fields, *RunSource.model_fields, "aic"])
-CODE = re.compile(rf"`((?:{CODE_WORDS})(?:: [^`]+)?)`")
+SETTING, QUOTED = re.compile(rf"`((?:{CODE_WORDS})(?:: [^`]+)?)`"), re.compile("`([^`]+)`")
+HYPHENATED = re.compile(r"(?<!\S)[^\s-]+-\S+")
 LIBRARIES = ("python", "snakemake", "numpy", "scipy", "pandas", "matplotlib", "seaborn")
 
 
@@ -44,22 +46,30 @@ def write_report(story: Story, results: Path, *, run: dict[str, Any], named_inpu
         figures=save_figures(story, results, cores),
         questions=QUESTIONS,
         comparisons=comparisons,
-        methods=write_methods(story, run["settings"], versions["simverdict"], len(comparisons)),
-        settings=run["settings"],
-        settings_shown=_settings(run["settings"]),
+        methods=write_methods(story, versions["simverdict"], len(comparisons)),
+        settings=story.settings,
+        settings_shown=_settings(story.settings),
         made=f"{run['made'][:16].replace('T', ' ')} UTC",
         version=f"{versions['simverdict']} (code {versions['code'][:12]})",
         libraries=", ".join(f"{name} {versions[name]}" for name in LIBRARIES if name in versions),
         checksums=[(PurePath(path).name, digest) for path, digest in named_inputs.items()],
         files=len(run["inputs"]),
         listed=listed,
-        with_code=with_code,
+        observed_file=PurePath(story.settings["observed"]["path"]).name,
+        message=partial(typeset, code=QUOTED),
+        statement=partial(typeset, code=SETTING),
     )
 
 
-def with_code(message: str) -> Markup:
-    """A message whose settings, in backticks, are set as code. Other backticks may be part of a name."""
-    return Markup(CODE.sub(r"<code>\1</code>", str(escape(message))))
+def typeset(text: str, code: re.Pattern[str]) -> Markup:
+    """Set what `code` finds between backticks as code, and keep hyphenated names from breaking across lines.
+
+    A statement names runs, so only its settings are code: other backticks may be part of a name.
+    """
+    pieces = [str(escape(piece)) for piece in code.split(text)]
+    pieces[::2] = [HYPHENATED.sub(r'<span class="whole">\g<0></span>', piece) for piece in pieces[::2]]
+    pieces[1::2] = [f'<code class="whole">{piece}</code>' for piece in pieces[1::2]]
+    return Markup("".join(pieces))
 
 
 def _headline(story: Story) -> str:

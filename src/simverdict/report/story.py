@@ -12,12 +12,15 @@ from simverdict.ranking.method import MEASURE_NAMES, SCALE_NAMES
 from simverdict.report.numbers import percent
 from simverdict.stats.arrays import Floats
 
+UNTELLING_NAMES = ("value", "values", "observed", "observations", "obs", "mean")
+
 
 @dataclass(frozen=True)
 class Story:
     findings: Findings
     ranking: pd.DataFrame
     summary: dict[str, Any]
+    settings: dict[str, Any]  # as resolved
 
     @cached_property
     def names(self) -> list[str]:
@@ -58,8 +61,17 @@ class Story:
         return None if self.summary["units"] == "1" else self.summary["units"]
 
     @property
-    def variable(self) -> str:
-        return self.summary["variable"] or "value"
+    def variable(self) -> str | None:
+        """None where its name would tell a reader nothing."""
+        name = self.summary["variable"]
+        return None if not name or name.lower() in UNTELLING_NAMES else name
+
+    @property
+    def quantity(self) -> str:
+        """The variable, as the label of an axis."""
+        if self.settings["anomaly"]:
+            return f"{self.variable} anomaly" if self.variable else "Anomaly"
+        return self.variable or "Value"
 
     @property
     def measure(self) -> str:
@@ -70,6 +82,12 @@ class Story:
         """As in "log scale", where the fits are made on one."""
         name = SCALE_NAMES.get(self.findings.method.transform.name)
         return name and f"{name} scale"
+
+    @property
+    def fitted_units(self) -> str | None:
+        """Of the values as they were fitted."""
+        names = {"none": self.units, "log": "natural log", "sqrt": "square root"}
+        return names.get(self.findings.method.transform.name, self.scale)
 
     @property
     def score_units(self) -> str | None:

@@ -81,7 +81,7 @@ def headed(figure: Figure, cell: Box, title: str, note: str = "", lines: int = 0
     for index, line in enumerate(wrapped(note, cell.width - 0.2, NOTE_SIZE).splitlines()):
         top = cell.top + TITLE + (index + 0.55) * NOTE_LINE
         write(figure, cell.left + 0.04, top, line, size=NOTE_SIZE, color=NOTE, va="baseline")
-    return cell.inset(top=TITLE + lines * NOTE_LINE)
+    return cell.inset(top=TITLE + lines * (NOTE_LINE + 0.02))
 
 
 def write(figure: Any, left: float, top: float, text: str, **style: Any) -> Text:

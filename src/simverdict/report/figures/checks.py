@@ -21,12 +21,14 @@ HEADINGS = {"representativeness": "Represent-\nativeness", "independence": "Inde
 HEADING, SHARES = 0.36, 0.95  # inches
 
 
-def draw_checks(story: Story) -> Drawing:
+def draw_checks(story: Story) -> Drawing | None:
+    if story.scored == 1:
+        return None
     import seaborn  # a second's import, which only the process that draws this figure need pay
 
     rows = Rows(story, story.findings.named)
     statuses = story.findings.statuses[rows.rows]
-    figure = new_figure(FULL_WIDTH, LEGEND + HEADING + rows.height + (0.05 if story.names_all else SHARES + 0.2))
+    figure = new_figure(FULL_WIDTH, LEGEND + HEADING + rows.height + (0.05 if story.names_all else SHARES + 0.4))
     axes = rows.plot_in(figure, Box(0, LEGEND + HEADING, FULL_WIDTH, rows.height), Ruler(0, len(CHECKS)), below=0)
     seaborn.heatmap(
         statuses,
@@ -56,7 +58,8 @@ def draw_checks(story: Story) -> Drawing:
         box = Box(left, LEGEND + HEADING + rows.height + 0.12, width, SHARES)
         _shares(bare_axes(figure, box, Ruler(0, len(CHECKS)), Ruler(0, 1)), story.findings.statuses[: story.ranked])
         write(figure, 0.38, box.top + SHARES / 2, f"All {count(story.ranked)}", size=SMALL)
-        caption += " The bars underneath divide all ranked runs by status, and give the share that fails."
+        write(figure, 0.38, box.top + SHARES * 1.16, "Failing", size=SMALL)
+        caption += " The bars underneath divide all ranked runs by status."
     return Drawing(figure, "Checks by run", caption)
 
 
@@ -84,4 +87,4 @@ def _shares(axes: Axes, statuses: np.ndarray) -> None:
     for middle, share in zip(x, (statuses == STATUSES.index("fail")).mean(axis=0), strict=True):
         if share:
             text = "< 1%" if share < 0.01 else "> 99%" if 0.99 < share < 1 else f"{share:.0%}"
-            axes.text(middle, 0.5, f"{text} fail" if len(text) < 4 else text, ha="center", va="center", size=8)
+            axes.text(middle, -0.16, text, ha="center", size=8)

@@ -38,11 +38,10 @@ def _label(story: Story) -> str:
 
 def _named(figure: Figure, cell: Box, rows: Rows, gaps: Floats, reach: Floats) -> None:
     story = rows.story
-    # The runner-up sets the least scale, and a reference may lie far from a tight group of leaders.
     shown = within_reach(np.abs(gaps) + reach) | within_reach(np.abs(gaps))
-    ends = np.concatenate([gaps[shown] - reach[shown], gaps[shown] + reach[shown]])
-    ends = ends[within_reach(np.abs(ends), always=3 * np.abs(gaps[shown]).max())]
-    x = Ruler.over(0, gaps[shown], ends, label=_label(story), pad=0.03)
+    # Neither a wild run nor one very long bar may squeeze the rest.
+    bars = shown & within_reach(reach, always=np.abs(gaps[shown]).max())
+    x = Ruler.over(0, gaps[shown], (gaps - reach)[bars], (gaps + reach)[bars], label=_label(story), pad=0.03)
     axes = rows.plot_in(figure, cell, x)
     guide(axes, [0, 0], axes.get_ylim(), REFERENCE)
     shown = x.holds(gaps)

@@ -30,7 +30,8 @@ from simverdict.report.style import (
 )
 from simverdict.stats.panel import Curve, Panel
 
-CELL_HEIGHT, NOTE_LINES = 2.9, 2
+CELL_HEIGHT, NOTE_LINES = 3.0, 2
+RESIDUAL_COLOURS = "RdBu"  # red is where the run is too high, as in the map of its errors
 DIRECTION_COLOURS = {"blue": DATA, "orange": ACCENT, "green": OTHER}
 
 
@@ -67,8 +68,8 @@ def draw_panel(story: Story, row: int) -> Drawing | None:
     figure = new_figure(width * min(len(plots), 3), CELL_HEIGHT * -(-len(plots) // 3))
     for index, (title, good, draw) in enumerate(plots):
         cell = Box(index % 3 * width, index // 3 * CELL_HEIGHT, width, CELL_HEIGHT - 0.08)
-        cell = headed(figure, cell, f"{'abcdefghi'[index]}  {title}", f"Good: {good}", NOTE_LINES)
-        draw(Slot(figure, cell, leader, story.scale or story.units))
+        cell = headed(figure, cell, f"({'abcdefghi'[index]}) {title}", f"Good: {good}", NOTE_LINES)
+        draw(Slot(figure, cell, leader, story.fitted_units))
     return Drawing(figure, f"Diagnostics of {story.names[leader.row]}", _caption(story, leader))
 
 
@@ -91,7 +92,7 @@ def _plots(leader: Scrutiny, level: str) -> list[tuple[str, str, Callable[[Slot]
             _residuals,
         ),
         ("Their autocorrelation", f"near zero at every lag, mostly inside the {level} band.", _autocorrelation),
-        ("Likelihood and posterior of the slope", "one narrow peak, near the dashed line at a slope of 1.", _slope),
+        ("Slope: likelihood and posterior", "one narrow peak, near the dashed line at a slope of 1.", _slope),
     ]
 
 
@@ -103,18 +104,18 @@ def _caption(story: Story, leader: Scrutiny) -> str:
     caption += " A residual is the observed value minus the fitted one."
     if panel.points.size < panel.size:
         caption += f" Scatters show {count(panel.points.size)} of the {count(panel.size)} points, extremes included."
-    caption += f" The ring in f marks the most influential point ({leader.most_influential})."
+    caption += f" The ring in (f) marks the most influential point ({leader.most_influential})."
     if leader.residuals.averaged_over:
-        caption += f" Residuals in g are means over {listed(leader.residuals.averaged_over)}."
+        caption += f" Residuals in (g) are means over {listed(leader.residuals.averaged_over)}."
     if len(panel.correlograms) > 1:
         pairs = zip(DIRECTION_COLOURS, panel.correlograms, strict=False)
-        caption += f" In h, {listed([f'{colour} is in {each.direction}' for colour, each in pairs])}."
+        caption += f" In (h), {listed([f'{colour} is in {each.direction}' for colour, each in pairs])}."
     if panel.slopes.size:
         prior = ", and the green one the prior" if panel.prior.size else ""
         caption += (
-            f" In i, the blue curve is the profile likelihood and the dotted one the posterior{prior}; they assume "
-            f"independent errors of the fitted variance, and the black bar is the {story.level} robust interval, "
-            "which does not."
+            f" In (i), the blue curve is the profile likelihood and the dotted one the posterior{prior}; the fit behind "
+            f"them takes errors to be independent, and the black bar is the robust {story.level} interval, which does "
+            "not."
         )
     return caption
 
@@ -193,9 +194,9 @@ def _residuals(slot: Slot) -> None:
         return
     room, scale = slot.cell.inset(LEFT, 0.06, RIGHT, BELOW), views.about_zero(view.layers["residual"], "")
     axes = views.map_in(slot.figure, room.inset(bottom=0.15), view)
-    views.paint(axes, view, view.layers["residual"], scale, views.ERRORS)
+    views.paint(axes, view, view.layers["residual"], scale, RESIDUAL_COLOURS)
     bar = Box(room.left, room.top + room.height - 0.08, room.width, 0.08)
-    views.colour_bar(slot.figure, bar, scale.but(label=slot.label("Residual")), views.ERRORS)
+    views.colour_bar(slot.figure, bar, scale.but(label=slot.label("Residual")), RESIDUAL_COLOURS)
 
 
 def _autocorrelation(slot: Slot) -> None:
@@ -227,8 +228,8 @@ def _slope(slot: Slot) -> None:
     axes = slot.plot(x, Ruler(-0.16, 1.05, "Relative to the peak", named={"0": 0, "0.5": 0.5, "1": 1}))
     inside = panel.profile >= panel.profile_cutoff
     axes.fill_between(panel.slopes[inside], panel.profile[inside], facecolor=SECOND, alpha=0.3, edgecolor="none")
-    axes.plot(panel.slopes, panel.profile, color=DATA)
-    axes.plot(panel.slopes, panel.posterior, color=TROUBLE, linestyle=":", linewidth=1.8)
+    axes.plot(panel.slopes, panel.profile, color=SECOND, linewidth=2.4)
+    axes.plot(panel.slopes, panel.posterior, color=REFERENCE, linestyle=":", linewidth=1.2)
     if panel.prior.size:
         axes.plot(panel.slopes, panel.prior, color=OTHER)
     axes.plot(robust, [-0.08, -0.08], color=REFERENCE, linewidth=2.2, solid_capstyle="butt")

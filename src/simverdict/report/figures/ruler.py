@@ -16,7 +16,7 @@ from simverdict.stats.transform import Transform
 Ticks = list[tuple[float, str]]
 
 LINEAR, LOGARITHMIC = Transform(), Transform("log", floor=1e-300)
-INCHES_PER_TICK = {True: 0.62, False: 0.36}  # at least; across, and upward
+INCHES_PER_TICK = {True: 0.42, False: 0.28}  # at least; across, and upward
 GAP, LINE_HEIGHT, LONGEST_NAME = 0.16, 0.2, 1.5  # inches
 
 
@@ -68,7 +68,7 @@ class Ruler:
         edges = [self.low, *(at for at, _ in ticks), self.high]
         if self.transform.name == "none" or (len(ticks) > 2 and np.diff(edges).max() < 0.4 * (self.high - self.low)):
             return ticks
-        return max(self._decades(fits), ticks, key=len)
+        return decades if len(decades := self._decades(fits)) > 1 else ticks
 
     def _inside(self, place: float) -> bool:
         return min(self.low, self.high) <= place <= max(self.low, self.high)
@@ -81,17 +81,23 @@ class Ruler:
         return [(at, label) for at, label in zip(places, labels, strict=True) if self._inside(at)]
 
     def _decades(self, fits: "_Fit") -> Ticks:
-        """Powers of ten, then twos and fives if those are few: each that has room, from the largest down."""
+        """Each power of ten that has room, from the largest down; and ticks between them if they are few."""
         top = math.floor(math.log10(max(map(abs, self.span)))) + 1
         powers = 10.0 ** np.arange(top, top - 40, -1)
         chosen: Ticks = []
-        for values in (np.concatenate([[0], powers, -powers]), np.concatenate([5 * powers, 2 * powers])):
-            if len(chosen) > 3:
-                break
-            for value, at in zip(values.tolist(), self.transform.apply(values).tolist(), strict=True):
-                if self._inside(at) and fits(more := sorted([*chosen, (at, briefly(value))])):
-                    chosen = more
+        for tick in self._marked(np.concatenate([[0], powers, -powers])):
+            if fits(more := sorted([*chosen, tick])):
+                chosen = more
+        for between in ([2, 5], [3]) if len(chosen) < 4 else ():
+            # Below its floor a transform is straight, and such ticks would pile up there.
+            values = np.outer(between, powers).ravel()
+            if fits(more := sorted(chosen + self._marked(values[values >= self.transform.floor]))):
+                return more
         return chosen
+
+    def _marked(self, values: Floats) -> Ticks:
+        places = self.transform.apply(values).tolist()
+        return [(at, briefly(value)) for value, at in zip(values.tolist(), places, strict=True) if self._inside(at)]
 
 
 @dataclass(frozen=True)

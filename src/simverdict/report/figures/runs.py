@@ -14,14 +14,15 @@ from simverdict.report.figures.lettering import BOLDER, SMALL, shortened, width_
 from simverdict.report.figures.ruler import Ruler
 from simverdict.report.numbers import count, counted
 from simverdict.report.story import Story
-from simverdict.report.style import DATA, MUTED, NOTE, OTHER, REFERENCE, SECOND
+from simverdict.report.style import DATA, NOTE, OTHER, REFERENCE, SECOND
 from simverdict.stats.arrays import Bools, Floats, Ints
 
-COLOURS = {"other": MUTED, "tied": SECOND, "reference": OTHER, "best": DATA}  # in the order of drawing
+COLOURS = {"other": "#8c959f", "tied": SECOND, "reference": OTHER, "best": DATA}  # in the order of drawing
 MARKERS = {"other": "o", "tied": "^", "reference": "s", "best": "D"}
 LABELS = {"best": "Best", "tied": "Tied", "other": "Not tied", "reference": "Reference"}
 ROW_HEIGHT, LONGEST_NAME = 0.2, 3.5  # inches
 OBSERVED = -1  # as a row
+MARKED, NUMBERED = 20, 12  # runs
 
 
 def colour_of(story: Story, row: int) -> str:
@@ -39,13 +40,36 @@ def keys(story: Story, rows: Ints | slice, *, lines: bool = False) -> dict[str, 
 
 
 def scatter_runs(axes: Axes, standing: np.ndarray, x: Floats, y: Floats) -> None:
+    """The first runs of each standing get full marks, over a cloud of the rest."""
     for each, colour in COLOURS.items():
         among = np.flatnonzero(standing[: x.size] == each)
+        marked = among if among.size <= 4 * MARKED else among[: MARKED * (among[0] < MARKED)]
         style: dict[str, Any] = {"color": colour, "marker": MARKERS[each]}
-        if each != "other" and among.size <= 40:
-            style |= {"markersize": 6.5, "alpha": 1, "markeredgewidth": 0.6, "markeredgecolor": "white"}
-        if among.size:
+        if marked.size < among.size:
             dots(axes, x[among], y[among], zorder=3, **style)
+        if marked.size:
+            size = 5.5 if each == "other" else 7
+            axes.plot(x[marked], y[marked], ls="", ms=size, mew=0.5, mec="white", zorder=4, **style)
+
+
+def number_runs(axes: Axes, story: Story, x: Floats, y: Floats) -> str:
+    """Write its rank beside each leading run that has room for it. A sentence for the caption is returned."""
+    if not 1 < story.ranked <= NUMBERED:
+        return ""
+    to_inches = axes.transData + axes.figure.dpi_scale_trans.inverted()
+    points = to_inches.transform(np.column_stack([x, y]))
+    (left, bottom), (right, top) = to_inches.transform(np.column_stack([axes.get_xlim(), axes.get_ylim()]))
+    taken, numbered = list(points[np.isfinite(points).all(axis=1)]), False
+    for row, point in enumerate(points[: story.ranked]):
+        for spot in point + np.array([(0.13, 0), (0, 0.13), (-0.13, 0), (0, -0.13)]):
+            inside = left + 0.06 < spot[0] < right - 0.06 and bottom + 0.07 < spot[1] < top - 0.07
+            if inside and np.abs(np.array(taken) - spot).max(axis=1).min() > 0.125:
+                rank, at = str(story.ranking["rank"].iloc[row]), to_inches.inverted().transform(spot)
+                axes.text(at[0], at[1], rank, size=7.5, color=NOTE, ha="center", va="center_baseline")
+                taken.append(spot)
+                numbered = True
+                break
+    return " Numbers are ranks." * numbered
 
 
 class Rows:
@@ -90,7 +114,9 @@ class Rows:
 def which_runs(story: Story, rows: Ints) -> str:
     """As in "the first 20 of 500 runs and the reference"."""
     ranked = int((rows < story.ranked).sum())
-    runs = f"{ranked} leading runs of {count(story.ranked)}" if ranked > 1 else f"one of the {count(story.ranked)} runs"
+    runs = f"{ranked} of the {count(story.ranked)} ranked runs"
+    if ranked > 1 and rows[ranked - 1] == ranked - 1:
+        runs = f"the first {ranked} of {count(story.ranked)} runs"
     if ranked == story.ranked:
         runs = "every ranked run" if ranked > 1 else "the one ranked run"
     references, total = len(rows) - ranked, story.scored - story.ranked

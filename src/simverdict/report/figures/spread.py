@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
@@ -18,17 +19,20 @@ from simverdict.report.figures.runs import (
     colour_of,
     keys,
     left_out,
+    number_runs,
     scatter_runs,
     which_runs,
 )
 from simverdict.report.numbers import count, number
 from simverdict.report.story import Story, bracketed
-from simverdict.report.style import FAINT, FULL_WIDTH, HALF_HEIGHT, HALF_WIDTH, MUTED, REFERENCE, TINT, new_figure
+from simverdict.report.style import FAINT, FULL_WIDTH, HALF_HEIGHT, HALF_WIDTH, REFERENCE, TINT, new_figure
 from simverdict.stats.arrays import Floats
 from simverdict.stats.equivalence import SD_RATIO_LIMIT
 
 RIDGE_HEIGHT = 0.46  # inches
 NOTABLE_SHARE = 0.02
+SILHOUETTE = "#dde1e6"
+ALL_BOXED, BOXED_OF_MANY = 20, 12
 
 
 def draw_densities(story: Story) -> Drawing | None:
@@ -37,11 +41,9 @@ def draw_densities(story: Story) -> Drawing | None:
         return None
     rows = Rows(story, np.array([each.row for each in densities]), max(RIDGE_HEIGHT, 1.5 / len(densities)))
     figure = new_figure(FULL_WIDTH, LEGEND + rows.height + BELOW)
-    legend(
-        figure, {"Observed": Patch(facecolor=FAINT, edgecolor=REFERENCE, lw=0.6)} | keys(story, rows.rows, lines=True)
-    )
-    label = bracketed(story.variable, story.units, story.scale)
-    x = Ruler.over(shapes.window, label=label, transform=story.findings.method.transform, pad=0.06)
+    legend(figure, {"Observed": Patch(facecolor=SILHOUETTE)} | keys(story, rows.rows, lines=True))
+    label = bracketed(story.quantity, story.units, story.scale)
+    x = Ruler.over(shapes.window, label=label, transform=story.findings.method.transform, pad=0.1)
     axes = rows.plot_in(figure, Box(0, LEGEND, FULL_WIDTH, rows.height + BELOW), x)
     for index, density in enumerate(densities):
         _ridge(axes, index + 0.45, shapes.observed_density, density, colour_of(story, density.row))
@@ -61,8 +63,7 @@ def _ridge(axes: Axes, base: float, observed: Density, run: Density, colour: str
     peak = observed.height.max(initial=0) or 1
     peak = np.clip(run.height.max(), peak, 4 * peak) if run.at.size > 1 else peak
     outline = base - 0.9 * observed.height / peak
-    axes.fill_between(observed.at, base, outline, facecolor=FAINT, edgecolor="none")
-    axes.plot(observed.at, outline, color=REFERENCE, linewidth=0.6)
+    axes.fill_between(observed.at, base, outline, facecolor=SILHOUETTE, edgecolor="none")
     if run.at.size == 1:
         axes.plot(run.at.repeat(2), [base, base - 0.9], color=colour, linewidth=1.8)
     else:
@@ -70,16 +71,20 @@ def _ridge(axes: Axes, base: float, observed: Density, run: Density, colour: str
 
 
 def draw_boxes(story: Story) -> Drawing:
-    findings, named = story.findings, story.findings.named
-    rows = Rows(story, np.append(OBSERVED, named), 0.24 if len(named) > 8 else 0.34)
-    beside = story.paired and not story.names_all
+    findings = story.findings
+    boxed = (findings.named < BOXED_OF_MANY) | (findings.named >= story.ranked) | (story.ranked <= ALL_BOXED)
+    named = findings.named[boxed]
+    rows = Rows(story, np.append(OBSERVED, named), 0.27 if len(named) > 8 else 0.34)
+    beside = story.paired and story.ranked > ALL_BOXED
     figure = new_figure(FULL_WIDTH, LEGEND + rows.height + BELOW)
     mean = np.append(findings.observed_mean, findings.measures["mean"][named])
     sd = np.append(findings.observed_sd, np.nan_to_num(findings.measures["sd"][named]))
-    quantiles = at_level(np.vstack([findings.shapes.observed, findings.shapes.named]), 0.05, 0.25, 0.5, 0.75, 0.95)
+    quantiles = at_level(
+        np.vstack([findings.shapes.observed, findings.shapes.named[boxed]]), 0.05, 0.25, 0.5, 0.75, 0.95
+    )
     marks = np.column_stack([quantiles, mean - sd, mean, mean + sd])
     kept = np.append(True, near_the_observations(marks[1:], marks[0]))
-    x = Ruler.over(marks[kept], label=bracketed(story.variable, story.units), pad=0.03)
+    x = Ruler.over(marks[kept], label=bracketed(story.quantity, story.units), pad=0.03)
     cell = Box(0, LEGEND, LIST_WIDTH if beside else FULL_WIDTH, rows.height + BELOW)
     axes = rows.plot_in(figure, cell, x)
     margin = story.summary["margin"]
@@ -90,9 +95,9 @@ def draw_boxes(story: Story) -> Drawing:
         text = f"off the scale: mean {number(mean[index])}, SD {number(sd[index])}"
         rows.remark(axes, index, text, right=mean[0] < (x.low + x.high) / 2)
     dot = Line2D([], [], color=REFERENCE, marker="o", markersize=3.5, linewidth=1)
-    legend(figure, keys(story, named, lines=True) | {"Mean ± SD": dot, "Margin": band})
+    legend(figure, keys(story, np.s_[: story.scored] if beside else named) | {"Mean ± SD": dot, "Margin": band})
     caption = (
-        f"The observations and {which_runs(story, named)}. A box spans the quartiles, split at the median, and its "
+        f"The observations, above {which_runs(story, named)}. A box spans the quartiles, split at the median, and its "
         "whiskers reach the 5th and 95th percentiles. Under it are the mean and one SD either way. The dashed line is "
         "the observed mean, and the band about it the equivalence margin."
     )
@@ -106,11 +111,11 @@ def draw_boxes(story: Story) -> Drawing:
 
 def _boxes(axes: Axes, y: Floats, marks: Floats, colours: list[str]) -> None:
     low, lower, median, upper, high, less, mean, more = marks.T
-    fills = [MUTED if colour == REFERENCE else colour for colour in colours]
+    fills = [tuple(0.3 * part + 0.7 for part in to_rgb(colour)) for colour in colours]
     axes.hlines(y - 0.13, low, high, colours, linewidth=1)
     for top, left, right, fill, edge in zip(y - 0.35, lower, upper, fills, colours, strict=True):
         axes.add_artist(Rectangle((left, top), right - left, 0.44, facecolor=fill, edgecolor=edge, lw=0.7, zorder=2))
-    axes.vlines(median, y - 0.35, y + 0.09, np.where(upper > lower, "white", colours), linewidth=1.2, zorder=3)
+    axes.vlines(median, y - 0.35, y + 0.09, colours, linewidth=1.2, zorder=3)
     axes.hlines(y + 0.27, less, more, REFERENCE, linewidth=0.7)
     axes.plot(mean, y + 0.27, "o", color=REFERENCE, markersize=2.8)
 
@@ -143,14 +148,16 @@ def _moments(figure: Figure, cell: Box, story: Story) -> str:
     guide(axes, [centre, centre], [y.low, y.high], REFERENCE)
     guide(axes, [x.low, x.high], [spread, spread], REFERENCE)
     scatter_runs(axes, story.standing, x.place(mean), y.place(sd))
-    return left_out(story, ~(x.holds(mean) & y.holds(sd)))
+    return number_runs(axes, story, x.place(mean), y.place(sd)) + left_out(story, ~(x.holds(mean) & y.holds(sd)))
 
 
 def draw_quantiles(story: Story) -> Drawing:
     shapes, named, transform = story.findings.shapes, story.findings.named, story.findings.method.transform
     figure = new_figure(HALF_WIDTH, HALF_HEIGHT)
     observed, runs = shapes.observed[1:-1], shapes.named[:, 1:-1]
-    x = Ruler.over(observed, label=bracketed("Observed quantile", story.units, story.scale), transform=transform)
+    x = Ruler.over(
+        observed, label=bracketed("Observed quantile", story.units, story.scale), transform=transform, pad=0.08
+    )
     y = Ruler.over(shapes.window, label=bracketed("Run's quantile", story.units, story.scale), transform=transform)
     axes = plot_in(figure, Box(0, LEGEND, HALF_WIDTH, HALF_HEIGHT - LEGEND), x, y)
     entries = keys(story, named, lines=True)
@@ -167,5 +174,6 @@ def draw_quantiles(story: Story) -> Drawing:
         axes.add_collection(LineCollection(lines, colors=colour, linewidths=width), autolim=False)
     guide(axes, [x.low, x.high], [x.low, x.high], REFERENCE)
     legend(figure, entries)
+    caption += number_runs(axes, story, x.place(observed[-1]).repeat(len(runs)), y.place(runs[:, -1]))
     missing = np.isin(np.arange(story.scored), named[~y.holds(runs).any(axis=1)])
     return Drawing(figure, "Quantile against quantile", caption + left_out(story, missing))

@@ -13,7 +13,7 @@ from simverdict.ranking.shapes import within_reach
 from simverdict.report.figures.canvas import BELOW, LEGEND, Box, Drawing, bare_axes, legend, write
 from simverdict.report.figures.lettering import width_of
 from simverdict.report.figures.ruler import Ruler
-from simverdict.report.figures.runs import keys, left_out, scatter_runs
+from simverdict.report.figures.runs import keys, left_out, number_runs, scatter_runs
 from simverdict.report.numbers import briefly
 from simverdict.report.story import Story
 from simverdict.report.style import ACCENT, FAINT, HALF_HEIGHT, HALF_WIDTH, MUTED, NOTE, REFERENCE, new_figure
@@ -72,6 +72,7 @@ def draw_taylor(story: Story) -> Drawing | None:
         "the observations, marked on the rim. Its distance from the star is its error once the bias is removed, so "
         f"bias does not show here; the dotted rings are {briefly(step)} observed SD apart."
     )
+    caption += number_runs(axes, story, np.where(shown, x, np.nan), y)
     closer = " Only the part near the observations is drawn." if sector.inner else ""
     return Drawing(figure, "Taylor diagram", caption + closer + left_out(story, ~shown))
 
@@ -81,7 +82,7 @@ def _frame(figure: Figure, sector: Sector) -> tuple[Axes, float]:
     rim, hub = sector.arc(sector.outer), sector.arc(sector.inner)
     x = Ruler(min(rim[0].min(), hub[0].min()), sector.outer)
     y = Ruler(0, rim[1].max())
-    room = Box(0, LEGEND, HALF_WIDTH, HALF_HEIGHT - LEGEND).inset(0.55, 0.42, 0.7, BELOW)
+    room = Box(0, LEGEND, HALF_WIDTH, HALF_HEIGHT - LEGEND).inset(0.45, 0.3, 0.85 if sector.inner else 0.55, BELOW)
     inches = min(room.width / (x.high - x.low), room.height / y.high)
     width, height = inches * (x.high - x.low), inches * y.high
     box = Box(room.left + (room.width - width) / 2, room.top + (room.height - height) / 2, width, height)
@@ -93,22 +94,28 @@ def _frame(figure: Figure, sector: Sector) -> tuple[Axes, float]:
         axes.text(radius, -0.2 / inches, label, ha="center", size=8.5, color=NOTE)
     axes.plot(*sector.arc(1), color=REFERENCE, linewidth=0.7, linestyle=(0, (4, 2.5)))
     write(figure, box.left + width / 2, box.top + height + 0.4, "SD over the observed SD", ha="center")
-    write(figure, HALF_WIDTH - 0.1, box.top - 0.3, "Correlation", ha="right")
     return axes, inches
 
 
 def _correlations(axes: Axes, sector: Sector, inches: float) -> None:
+    middle, beyond = min(sector.angle / 2, math.pi / 4), sector.outer + (0.72 if sector.inner else 0.46) / inches
+    turned = {"rotation": math.degrees(middle) - 90, "rotation_mode": "anchor", "ha": "center", "va": "center"}
+    axes.text(beyond * math.cos(middle), beyond * math.sin(middle), "Correlation", **turned)
     taken: list[tuple[float, float, float]] = []
     for value in (sign * each for each in CORRELATIONS for sign in (1, -1)):
         angle, label = math.acos(value), briefly(value)
         cos, sin, half = math.cos(angle), math.sin(angle), width_of(label) / 2
         x, y = cos * (sector.outer * inches + 0.06 + half), sin * (sector.outer * inches + 0.12)
-        if angle > sector.angle + 1e-9 or any(abs(x - a) < half + b + 0.1 and abs(y - c) < 0.24 for a, b, c in taken):
+        if (
+            angle > sector.angle + 1e-9
+            or y < 0.1
+            or any(abs(x - a) < half + b + 0.1 and abs(y - c) < 0.24 for a, b, c in taken)
+        ):
             continue
         taken.append((x, half, y))
         radii = np.array([sector.inner, sector.outer])
         axes.plot(radii * cos, radii * sin, color=FAINT, linewidth=0.8, zorder=0)
-        axes.text(x / inches, y / inches, label, ha="center", va="center", size=8.5, color=NOTE)
+        axes.text(x / inches, y / inches, label, ha="center", va="center_baseline", size=8.5, color=NOTE)
 
 
 def _errors(axes: Axes, sector: Sector) -> float:

@@ -34,6 +34,7 @@ from simverdict.report.style import DATA, FULL_WIDTH, MUTED, REFERENCE, TROUBLE,
 from simverdict.stats.arrays import Floats
 
 LEVELS, ERRORS = "viridis", "RdBu_r"
+NO_DATA = "#dde1e6"
 COLOUR_BAR = 0.66  # inches, with its ticks and label
 SHAPES = (0.3, 1.25)  # the least and greatest height of a map over its width, beyond which it is stretched
 FEW_POINTS = 60
@@ -50,7 +51,7 @@ def draw_maps(story: Story) -> Drawing | None:
     width = min((FULL_WIDTH - margin) / len(layers) - RIGHT, 3.6)
     height = width * shape_of(chart)
     figure = new_figure(margin + len(layers) * (width + RIGHT), TITLE + 0.06 + height + BELOW + COLOUR_BAR)
-    label = bracketed(story.variable, story.units, story.scale)
+    label = bracketed(story.quantity, story.units, story.scale)
     ends = np.nanquantile([layers["observed"], layers["run"]], [0.005, 0.995], method="nearest")
     levels = Ruler.over(ends, label=label, transform=story.findings.method.transform, pad=0)
     titles = {"observed": "Observed", "run": story.names[0], "error": "Run minus observed"}
@@ -75,17 +76,19 @@ def draw_maps(story: Story) -> Drawing | None:
 
 
 def _map_caption(chart: Chart) -> str:
-    caption = "The two share a colour scale."
+    caption = "The first two share a colour scale." if "error" in chart.layers else "They share a colour scale."
     if "error" in chart.layers:
         caption += " Red is where the run is too high, and blue where it is too low."
     else:
         caption += " Only their distributions were compared, so features need not be in the same places."
     if chart.averaged_over:
         caption += f" Values are means over {listed(chart.averaged_over)}, in which errors can cancel."
+    if chart.xy is None and np.isnan(chart.layers["run"]).any():
+        caption += " Grey cells were not compared."
     if chart.thinned:
         sample = f" A sample of {count(len(chart.layers['run']))} places is drawn."
         caption += " Each pixel is the mean of several cells." if chart.xy is None else sample
-    return caption + " The most extreme 1% of values take the colour at the end of the scale."
+    return caption + " A colour scale leaves up to 1% of values beyond its ends."
 
 
 def _rulers(chart: Chart) -> tuple[Ruler, Ruler]:
@@ -118,7 +121,7 @@ def paint(axes: Axes, chart: Chart, values: Floats, scale: Ruler, colours: str) 
     axes.spines[:].set_visible(True)
     shades = (scale.place(values) - scale.low) / (scale.high - scale.low)
     if chart.xy is None:
-        image = colormaps[colours].with_extremes(bad="#d9dde2" if colours == ERRORS else "white")(shades, bytes=True)
+        image = colormaps[colours].with_extremes(bad=NO_DATA)(shades, bytes=True)
         axes.imshow(image, extent=chart.extent, interpolation="none", aspect="auto")
         return
     size = len(chart.xy)
@@ -145,24 +148,24 @@ def draw_series(story: Story) -> Drawing | None:
     views = story.findings.views
     if not (views and views.track):
         return None
-    track, tall, short = views.track, 2.45, 1.55
-    figure = new_figure(FULL_WIDTH, tall + short + (tall if views.close_up else 0))
+    track, tall, short = views.track, 2.6, 1.6
+    figure = new_figure(FULL_WIDTH, tall + short + (tall + 0.1 if views.close_up else 0))
     _both(figure, headed(figure, Box(0, 0, FULL_WIDTH - 2.3, tall), f"Observed and {story.names[0]}"), story, track)
     style = {} if track.ordered else {"marker": "o", "linestyle": ""}
     entries = {"Observed": Line2D([], [], color=REFERENCE, **style), "Best run": Line2D([], [], color=DATA, **style)}
-    legend(figure, dict(entries), left=FULL_WIDTH - 2.2)
+    legend(figure, entries, left=FULL_WIDTH - 2.2)
     cell = headed(figure, Box(0, tall - 0.15, FULL_WIDTH, short + 0.15), "Run minus observed")
     errors_along(figure, cell, track, "error", bracketed("Error", story.units), TROUBLE)
-    caption = "The best run over the observations, and its error: above zero, the run is too high."
+    caption = "Under them is the run's error: above zero, the run is too high."
     if track.averaged_over:
         caption += f" Values are means over {listed(track.averaged_over)}, in which errors can cancel."
     if track.per_bin > 1:
         caption += f" Each point is the mean of up to {count(track.per_bin)} in a row"
         caption += "." if track.extremes is None else ", and the pale band spans their errors."
     if views.close_up:
-        cell = headed(figure, Box(0, tall + short, FULL_WIDTH, tall), "Around the largest error, point by point")
+        cell = headed(figure, Box(0, tall + short + 0.1, FULL_WIDTH, tall), "Around the largest error, point by point")
         _both(figure, cell, story, views.close_up, x_label=True)
-    return Drawing(figure, f"The observations and the best run, by {track.name}", caption)
+    return Drawing(figure, "The observations and the best run", caption)
 
 
 def _along(track: Track) -> Ruler:
@@ -173,7 +176,7 @@ def _along(track: Track) -> Ruler:
 def _both(figure: Figure, cell: Box, story: Story, track: Track, *, x_label: bool = False) -> None:
     observed, run, transform = track.layers["observed"], track.layers["run"], story.findings.method.transform
     x = _along(track)
-    y = Ruler.over(observed, run, label=bracketed(story.variable, story.units), transform=transform)
+    y = Ruler.over(observed, run, label=bracketed(story.quantity, story.units, story.scale), transform=transform)
     axes = plot_in(figure, cell._replace(width=FULL_WIDTH), x if x_label else x.but(label=""), y, left=0.8)
     axes.grid(axis="y")
     _trace(axes, track, y.place(observed), REFERENCE)

@@ -1,0 +1,40 @@
+"""Run the erosion example, and photograph the top of its report as docs/report.png. Needs Chromium on the PATH."""
+
+import io
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import Browser, sync_playwright
+
+PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for arguments in (["example", folder], ["run", f"{folder}/study.yaml"]):
+            subprocess.run([sys.executable, "-m", "simverdict", *arguments], check=True)
+        with chromium() as browser:
+            page = browser.new_page(viewport={"width": 1400, "height": 1200})
+            page.goto(Path(folder, "results", "report.html").as_uri())
+            height = page.evaluate("document.getElementById('compared').offsetTop") - 16
+            picture = page.screenshot(clip={"x": 0, "y": 0, "width": 1400, "height": height})
+    Image.open(io.BytesIO(picture)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
+        PICTURE, optimize=True
+    )
+
+
+if __name__ == "__main__":
+    main()

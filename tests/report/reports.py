@@ -1,0 +1,165 @@
+"""Studies of every form that a report must take, each made once in a test session."""
+
+import re
+import warnings
+from functools import cached_property
+from html import unescape
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+from studies import DATES, TRUTH, noisy, run_steps, write_study
+
+from simverdict.engine.stage import Stage
+from simverdict.examples import write_example
+from simverdict.report.figures import FIGURES
+from simverdict.steps.report import load_story, report
+
+ODD_NAMES = ["<script>alert(1)</script>", "$x^$", "=1+1", "_hidden", "模型 модель", "`seed` & </script>"]
+
+
+class Report:
+    def __init__(self, study):
+        self.results = run_steps(study)
+        self.stage = Stage(next((self.results.folder / ".cache" / "stages").iterdir()))
+        self.story = load_story(self.stage, self.results.run["settings"])
+
+    @cached_property
+    def path(self):
+        report(self.stage.folder)
+        return self.stage.results / "report.html"
+
+    @cached_property
+    def text(self):
+        """What the page says, but for its figures."""
+        html = re.sub(r"<(svg|script|style)\b.*?</\1>", "", self.path.read_text(encoding="utf-8"), flags=re.DOTALL)
+        html = re.sub(r"</?(span|bdi|code|b)\b[^>]*>", "", html)
+        return " ".join(unescape(re.sub(r"<[^>]*>", " ", html)).split())
+
+    @cached_property
+    def drawings(self):
+        return {name: drawing for name, draw in FIGURES.items() if (drawing := draw(self.story))}
+
+
+def label_faults(figure):
+    """The labels that leave the figure, and the pairs that overlap, by matplotlib's own extents."""
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure.draw_without_rendering()
+        labels = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
+        boxes = [(text.get_text(), text.get_window_extent(renderer)) for text in labels]
+    cut = [name for name, box in boxes if not all(figure.bbox.padded(0.5).contains(*at) for at in box.corners())]
+    return cut + [(a, b) for (a, first), (b, second) in combinations(boxes, 2) if first.padded(-0.5).overlaps(second)]
+
+
+def wide_study(folder, runs, settings="", truth=TRUTH):
+    truth.to_csv(folder / "observed.csv")
+    pd.DataFrame(runs, index=truth.index).reset_index().to_parquet(folder / "runs.parquet")
+    return write_study(folder, settings, simulations="{path: runs.parquet, columns: '*'}")
+
+
+def odd_names(folder):
+    """With a constant run, a blown-up one, and two that are set aside."""
+    runs = {name: noisy(1 + index / 2) for index, name in enumerate(ODD_NAMES)}
+    runs |= {"flat": TRUTH * 0 + 20, "blown": TRUTH * np.geomspace(1, 1e25, TRUTH.size)}
+    return wide_study(folder, runs | {"short": noisy(1.1).iloc[50:], "empty": TRUTH * np.nan})
+
+
+def ten_thousand(folder):
+    random, size = np.random.default_rng(1), 10_000
+    names = [f"a_fairly_long_name_for_a_run_{index}" for index in range(size)]
+    sweep = pd.DataFrame({"rate": 10 ** random.uniform(-6, -2, size), "gain": random.uniform(0.3, 1.6, size)}, names)
+    sweep.to_csv(folder / "sweep.csv", index_label="run")
+    truth = TRUTH.iloc[:64]
+    values = 20 + np.outer(truth - 20, sweep["gain"]) + 2 * (np.log10(sweep["rate"].to_numpy()) + 4)
+    runs = pd.DataFrame(values + random.normal(size=values.shape), truth.index, names)
+    return wide_study(folder, runs, "parameters: sweep.csv", truth)
+
+
+def long_names(folder):
+    centres = ["HadGEM3-GC31-LL", "EC-Earth3-Veg-LR", "CNRM-CM6-1-HR", "ACCESS-ESM1-5", "MPI-ESM1-2-HR"]
+    names = [f"CMIP6_{centre}_historical_r{member}i1p1f3" for centre in centres for member in range(1, 8)]
+    return wide_study(folder, {name: noisy(1 + index / 10) for index, name in enumerate(names)}, "rank_by: kge")
+
+
+def endless_names(folder):
+    truth = (TRUTH * 1e-7 + 1e3).rename("Soil moisture in the top ten centimetres " * 3 + "(mean)")
+    runs = {f"{'W' * 90}{index}{'M' * 90}": noisy(index) * 1e-7 + 1e3 for index in (1, 2, 3)}
+    return wide_study(folder, runs, "rank_by: mae", truth)
+
+
+def one_run(folder):
+    return wide_study(folder, {"only": noisy(2)})
+
+
+def perfect_and_constant(folder):
+    return wide_study(folder, {"copy": TRUTH, "flat": TRUTH * 0 + 20}, "rank_by: regression_aic")
+
+
+def three_points(folder):
+    truth = TRUTH.iloc[:3]
+    return wide_study(folder, {"near": truth + np.array([0.1, 0.3, -0.2]), "opposed": -truth}, truth=truth)
+
+
+def floods(folder):
+    """A long, skewed series with errors that last, and a ranked run with a gap."""
+    random, days = np.random.default_rng(2), pd.date_range("1990-01-01", periods=3000, name="date")
+
+    def wander():
+        return pd.Series(random.normal(size=days.size), days).ewm(alpha=0.1).mean() * 4
+
+    truth = np.exp(wander()).rename("flow")
+    runs = {f"model_{index}": truth * np.exp(wander() * index / 5) for index in (1, 2, 3)}
+    runs["model_3"] = runs["model_3"].iloc[30:]
+    return wide_study(folder, runs, "min_coverage: 0.9\nvariance: fitted\nprior: {slope: [1, 0.02]}", truth)
+
+
+def scattered(folder):
+    random = np.random.default_rng(3)
+    x, y = random.uniform([512_000, 4_100_000], [521_000, 4_106_000], (300, 2)).round().T
+    truth = pd.Series(
+        np.sin(x / 2000) + np.cos(y / 1500), pd.MultiIndex.from_arrays([x, y], names=["x", "y"]), name="h"
+    )
+    return wide_study(folder, {f"m{k}": truth + random.normal(0, k / 5, 300) for k in (1, 2)}, "key: [x, y]", truth)
+
+
+def stations(folder):
+    random = np.random.default_rng(4)
+    index = pd.MultiIndex.from_product([[f"Gauge {each}" for each in "ABCDEF"], DATES[:60]], names=["station", "date"])
+    truth = pd.Series(random.normal(size=index.size), index, name="stage").sample(frac=0.9, random_state=1)
+    runs = {f"m{k}": truth + random.normal(0, k / 5, truth.size) for k in (1, 2)}
+    return wide_study(folder, runs, "key: [station, date]", truth)
+
+
+def globe(folder, settings=""):
+    """Monthly grids, weighted by area."""
+    random, months = np.random.default_rng(5), pd.date_range("2000-01", periods=24, freq="MS")
+    axes = {"time": months, "lat": np.linspace(-85, 85, 18), "lon": np.arange(0, 360, 10.0)}
+    index = pd.MultiIndex.from_product(list(axes.values()), names=list(axes))
+    climate = pd.Series(268 + 30 * np.cos(np.deg2rad(index.get_level_values("lat") - 20)), index, name="tas")
+    observed, *runs = (climate + random.normal(0, error, index.size) for error in (0.5, 1, 2))
+    return wide_study(folder, {"m1": runs[0], "m2": runs[1]}, f"key: [time, lat, lon]\n{settings}", observed)
+
+
+def grids_as_distributions(folder):
+    return globe(folder, "compare: distribution\nrank_by: aic\ntransform: yeojohnson")
+
+
+def example(name):
+    def write(folder):
+        write_example(folder, name)
+        return folder / "study.yaml"
+
+    return write
+
+
+STUDIES = {
+    study.__name__: study
+    for study in (
+        *(odd_names, ten_thousand, long_names, endless_names, one_run, perfect_and_constant, three_points),
+        *(floods, scattered, stations, globe, grids_as_distributions),
+    )
+} | {name: example(name) for name in ("erosion", "distributions")}

@@ -1,0 +1,110 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from report.reports import ODD_NAMES, STUDIES, Report, label_faults
+from studies import write_study
+
+from simverdict.report.figures.lettering import shortened, width_of
+from simverdict.report.figures.ruler import LOGARITHMIC, Ruler
+from simverdict.stats.transform import Transform
+
+ALWAYS = {"densities", "boxes", "quantiles"}
+PAIRED = ALWAYS | {"gaps", "checks", "taylor", "diagnostics_1", "diagnostics_2"}
+
+
+def assert_legible(report):
+    faults = {name: label_faults(drawing.figure) for name, drawing in report.drawings.items()}
+    assert {name: found for name, found in faults.items() if found} == {}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+@pytest.mark.parametrize("name", STUDIES)
+def test_no_label_overlaps_or_is_cut_off(report_of, name):
+    assert_legible(report_of(name))
+
+
+def test_nor_with_the_real_cmip6_names(public, tmp_path):
+    observed = f"{{path: {public}/cmip6/obs_annual.csv, where: {{Source: GISTEMP}}}}"
+    settings = "aggregate: year\nanomaly: [1961, 1990]\nmin_coverage: 0.5"
+    report = Report(write_study(tmp_path, settings, observed, public / "cmip6" / "models" / "*.csv"))
+    assert_legible(report)
+    assert report.story.ranked == 35
+    assert set(report.story.names) <= {text.get_text() for text in report.drawings["gaps"].figure.texts}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("erosion", PAIRED | {"maps", "parameters"}),
+        ("globe", PAIRED | {"maps", "series"}),
+        ("scattered", PAIRED | {"maps"}),
+        ("stations", PAIRED | {"series"}),
+        ("distributions", ALWAYS | {"gaps", "checks", "moments"}),
+        ("grids_as_distributions", ALWAYS | {"gaps", "checks", "moments", "maps"}),
+        ("one_run", ALWAYS | {"series", "taylor", "diagnostics_1"}),
+    ],
+)
+def test_the_figures_suit_the_study(report_of, name, expected):
+    assert set(report_of(name).drawings) == expected
+
+
+def test_names_are_text_in_the_files(report_of):
+    folder = report_of("odd_names").path.parent / "figures"
+    for name in ("gaps", "densities", "boxes", "checks"):
+        drawing = ElementTree.parse(folder / f"{name}.svg")
+        assert set(ODD_NAMES) <= {each.text for each in drawing.iterfind(".//{*}text")}
+        assert drawing.find(".//{*}script") is None
+
+
+def test_a_blown_up_run_flattens_no_figure(report_of):
+    drawings = report_of("odd_names").drawings
+    for name in ("gaps", "densities", "boxes", "quantiles", "taylor"):
+        axes = drawings[name].figure.axes[0]
+        assert np.abs([axes.get_xlim(), axes.get_ylim()]).max() < 50, name
+    assert "blown" in drawings["taylor"].caption
+
+
+def test_the_taylor_diagram_puts_a_run_at_its_centred_error_from_the_observations(report_of):
+    report = report_of("long_names")
+    best, sd = report.results.ranking.iloc[0], report.story.findings.observed_sd
+    (mark,) = (line for line in report.drawings["taylor"].figure.axes[0].lines if line.get_marker() == "D")
+    ((x, y),) = mark.get_xydata()
+    centred = np.sqrt((best["rmse"] ** 2 - best["bias"] ** 2) * 200 / 199)
+    assert np.hypot(x - 1, y) == pytest.approx(centred / sd)
+
+
+def test_a_gap_is_drawn_with_the_interval_that_decides_its_tie(report_of):
+    report = report_of("erosion")
+    bars = np.array(report.drawings["gaps"].figure.axes[0].collections[0].get_segments())[:36, :, 0]
+    ranked = report.results.ranking.iloc[:36]
+    np.testing.assert_allclose(bars.mean(axis=1), ranked["gap"], atol=1e-9)
+    assert list(bars[:, 0] <= 0) == list(ranked["tied"])
+
+
+def test_every_plot_of_a_panel_says_what_is_good(report_of):
+    texts = [text.get_text() for text in report_of("erosion").drawings["diagnostics_1"].figure.texts]
+    assert sum(text.startswith("Good: ") for text in texts) == 9
+
+
+def test_a_parameter_is_on_a_log_axis_only_if_it_was_swept_on_one(report_of):
+    texts = {text.get_text() for text in report_of("ten_thousand").drawings["parameters"].figure.texts}
+    assert {"rate (log scale)", "gain"} <= texts
+
+
+@pytest.mark.parametrize("transform", [Transform(), LOGARITHMIC, Transform("sqrt", floor=1e-12)])
+def test_a_tick_stands_where_its_label_says(transform):
+    random = np.random.default_rng(0)
+    for _ in range(100):
+        low = 10 ** random.uniform(-9, 9)
+        ruler = Ruler.over(low, low * (1 + 10 ** random.uniform(-5, 6)), transform=transform)
+        ticks = ruler.ticks(random.uniform(2, 9), across=bool(random.integers(2)))
+        values = [float(label.replace(",", "").replace("−", "-")) for _, label in ticks]
+        assert ticks
+        np.testing.assert_allclose(ruler.place(values), [at for at, _ in ticks], atol=1e-6 * (ruler.high - ruler.low))
+
+
+def test_a_long_name_keeps_both_ends():
+    short = shortened(f"start\n{'x' * 500}end", 1.5)
+    assert (short[:6], short[-3:]) == ("start ", "end")
+    assert 1.3 < width_of(short) <= 1.5
