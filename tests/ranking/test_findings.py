@@ -12,7 +12,7 @@ from simverdict.stats.transform import Transform
 
 
 def write_grid(path, values):
-    header = f"ncols {values.shape[1]}\nnrows {values.shape[0]}\nxllcorner 100\nyllcorner 500\ncellsize 10\nNODATA_value -9999"
+    header = "ncols 10\nnrows 8\nxllcorner 100\nyllcorner 500\ncellsize 10\nNODATA_value -9999"
     np.savetxt(path, np.nan_to_num(values, nan=-9999), header=header, comments="")
 
 

@@ -91,7 +91,7 @@ def _views(outcome: Outcome, best: Sample) -> Views | None:
     if outcome.method.compare == "paired":
         return viewer.compare(best.values)
     chart = viewer.chart({"observed": outcome.target.values, "run": best.values}) if viewer.fits(best.layout) else None
-    return chart and Views(chart, None, None)
+    return Views(chart, None, None) if chart else None
 
 
 def _run_notes(outcome: Outcome) -> dict[str, list[str]]:

@@ -13,7 +13,7 @@ from simverdict.report.story import Story
 from simverdict.stats.arrays import Floats, Ints
 from simverdict.stats.checks import STATUSES
 
-PARAMETERS_SHOWN, MOST_PARAMETERS = 3, 12
+PARAMETERS_SHOWN, MOST_PARAMETERS = 3, 8
 LEADING = 20  # runs whose errors set a column's decimals
 FIGURE_SPACE, POINT_SPACE = "\u2007", "\u2008"
 SCORES = {
@@ -80,7 +80,7 @@ def _scores(story: Story) -> list[Column]:
         columns.append(Column("Gap", "How far the score is behind the best run's.", _to(gap, errors), units))
     if (errors > 0).any():
         meaning = "The standard error of the gap, allowing for correlation between neighbouring points."
-        columns.append(Column("± SE", meaning, _to(np.where(errors > 0, errors, np.nan), errors), units))
+        columns.append(Column("±\u00a0SE", meaning, _to(np.where(errors > 0, errors, np.nan), errors), units))
     return columns
 
 
@@ -110,7 +110,7 @@ def _fit(story: Story) -> list[Column]:
     line = "the observations regressed on the run" if story.paired else "the line through the quantile-quantile plot"
     slope = _fixed(story.column("slope"), 2)
     columns = [
-        Column("Slope", f"Of {line}. Below 1, the run varies too much.", slope, story.scale, extra=True),
+        Column("Slope", f"Of {line}. A perfect run has 1.", slope, story.scale, extra=True),
         Column(
             "R²", f"Of {line}. It ignores bias and scale.", _efficiency(story.column("r2")), story.scale, extra=True
         ),
@@ -137,12 +137,13 @@ def _tests(story: Story) -> list[Column]:
 
 def _parameters(story: Story) -> list[Column]:
     names = story.ranking.columns[story.ranking.columns.get_loc("beats_baseline") + 1 :]
+    meaning = "From the parameter table." + " ranking.csv has more of them." * (len(names) > MOST_PARAMETERS)
     columns = []
     for index, name in enumerate(names[:MOST_PARAMETERS]):
         values, sweep = story.ranking[name], story.summary["parameters"].get(name)
         cells = _parameter(values.to_numpy(dtype=float, na_value=np.nan), sweep["swept"]) if sweep else _texts(values)
         kind = "number" if sweep else "text"
-        columns.append(Column(name, "From the parameter table.", cells, kind=kind, extra=index >= PARAMETERS_SHOWN))
+        columns.append(Column(name, meaning, cells, kind=kind, extra=index >= PARAMETERS_SHOWN))
     return columns
 
 

@@ -3,6 +3,7 @@
 from simverdict.ranking.verdict import listed
 from simverdict.report.numbers import briefly, count, counted, number
 from simverdict.report.story import Story, bracketed
+from simverdict.stats.checks import CHECKS, STATUSES
 
 SCORES = {
     "rmse": "root mean square error (RMSE)",
@@ -62,7 +63,7 @@ def _preparation(story: Story) -> list[str]:
         sentences.append(f"A mask excluded {counted(masked, 'observed value')}.")
     if story.findings.weighted:
         by = "cell area" if story.settings["weights"] == "auto" else "the supplied weights"
-        sentences.append(f"Points were weighted by {by} in scores, fits and tests.")
+        sentences.append(f"Points were weighted by {by}.")
     return sentences
 
 
@@ -94,8 +95,8 @@ def _ties(story: Story) -> list[str]:
     sentences = [
         "Each simulation's gap to the best was tested against a standard error from sums over blocks of neighbouring "
         f"points, which allows for correlation between blocks{own}.",
-        f"The critical value, simulated with seed {story.settings['seed']}, allows for having selected the best, so that a "
-        f"simulation that is truly best stays among the tied ones with a nominal probability of {story.level}.",
+        f"The critical value, simulated with seed {story.settings['seed']}, allows for having selected the best, so "
+        f"that a simulation that is truly best stays among the tied ones with a nominal probability of {story.level}.",
     ]
     if not story.summary["enough_data"]:
         sentences.append("The data held too few independent blocks for this test to separate close simulations.")
@@ -143,7 +144,7 @@ def _fits(story: Story) -> list[str]:
 
 
 def _checks(story: Story) -> str:
-    made = {check.name for check in story.findings.checks if check.status != "unchecked"}
+    made = dict(zip(CHECKS, (story.findings.statuses != STATUSES.index("unchecked")).any(axis=0), strict=True))
     described = {
         "representativeness": "coverage of the observed range",
         "features": "bounds and tails",
@@ -153,7 +154,7 @@ def _checks(story: Story) -> str:
         "normality": "normality",
         "influence": "influential points (Cook's distance)",
     }
-    *first, last = [text for name, text in described.items() if name in made] or [""]
+    *first, last = [text for name, text in described.items() if made[name]] or [""]
     checks = f"{', '.join(first)} and {last}" if first else last
     return checks and f"We checked {checks}; no check altered a rank or removed a point."
 

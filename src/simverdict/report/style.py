@@ -1,5 +1,6 @@
 """The look that all figures share, and saving one as a file for print that the page also embeds."""
 
+import base64
 import io
 import re
 import warnings
@@ -10,6 +11,8 @@ from typing import Any
 import matplotlib
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from PIL import Image
 
 from simverdict.storage import write_text
 
@@ -27,6 +30,7 @@ NOTE = "#57606a"  # small print
 
 FULL_WIDTH, HALF_WIDTH, HALF_HEIGHT = 10.0, 4.85, 4.2  # inches
 PIXELS_PER_INCH = 104  # on the page, where it has room
+LARGE_PNG = re.compile(r'<image xlink:href="data:image/png;base64,([^"]{30000,})"')
 
 THEME: dict[Any, Any] = {
     "text.parse_math": False,
@@ -44,7 +48,7 @@ THEME: dict[Any, Any] = {
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=[DATA, ACCENT, OTHER, SECOND, TROUBLE]),
+    "axes.prop_cycle": cycler(color=[DATA, ACCENT, OTHER, SECOND, TROUBLE]),
     "grid.color": FAINT,
     "lines.linewidth": 1.4,
     "legend.frameon": False,
@@ -74,7 +78,16 @@ def save_figure(figure: Figure, results: Path, name: str, description: str) -> M
     write_text(results / "figures" / f"{name}.svg", svg)
     pixels = round(figure.get_figwidth() * PIXELS_PER_INCH)
     opening = f'<svg role="img" aria-label="{escape(description)}" style="--width:{pixels}px"'
-    return Markup(opening + svg.partition("<svg")[2])
+    if figure.get_figwidth() > FULL_WIDTH / 2:
+        opening += ' class="broad"'
+    return Markup(opening + LARGE_PNG.sub(_as_webp, svg.partition("<svg")[2]))
+
+
+def _as_webp(png: re.Match[str]) -> str:
+    """The same pixels in half the bytes, which keeps a page of 10,000 runs small enough to mail."""
+    webp = io.BytesIO()
+    Image.open(io.BytesIO(base64.b64decode(png[1]))).save(webp, "webp", lossless=True, method=1, quality=0)
+    return f'<image xlink:href="data:image/webp;base64,{base64.b64encode(webp.getvalue()).decode()}"'
 
 
 @cache

@@ -58,4 +58,6 @@ def save_figures(story: Story, results: Path, cores: int) -> dict[str, Saved]:
 
 def _save(story: Story, results: Path, name: str) -> Saved | None:
     drawing = FIGURES[name](story)
-    return drawing and Saved(save_figure(drawing.figure, results, name, drawing.title), drawing.title, drawing.caption)
+    if drawing is None:
+        return None
+    return Saved(save_figure(drawing.figure, results, name, drawing.title), drawing.title, drawing.caption)

@@ -109,10 +109,10 @@ def dots(axes: Axes, x: Floats, y: Floats, **style: Any) -> None:
     """Points, which grow smaller and fainter as they grow many, and then become an image."""
     crowd = np.log10(max(np.size(x), 1))
     size, alpha = np.interp(crowd, (1.5, 3, 4.5), (5, 2.6, 1.4)), np.interp(crowd, (1.5, 3, 4.5), (0.9, 0.45, 0.3))
-    style = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0} | style
-    axes.plot(x, y, linestyle="none", rasterized=np.size(x) > MOST_VECTOR_POINTS, **style)
+    usual: dict[str, Any] = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0}
+    axes.plot(x, y, linestyle="none", rasterized=np.size(x) > MOST_VECTOR_POINTS, **usual | style)
 
 
-def guide(axes: Axes, x: Any, y: Any, colour: str, **style: Any) -> None:
+def guide(axes: Axes, x: Any, y: Any, colour: str) -> None:
     """A thin dashed line, such as the one that a good result would follow."""
-    axes.plot(x, y, **{"color": colour, "linewidth": 0.9, "linestyle": (0, (4, 2.5))} | style)
+    axes.plot(x, y, color=colour, linewidth=0.9, linestyle=(0, (4, 2.5)))

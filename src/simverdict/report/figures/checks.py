@@ -47,9 +47,11 @@ def draw_checks(story: Story) -> Drawing | None:
         axes.plot(x + 0.5, y + 0.5, **_mark(status))
     left, width = axes.get_position().x0 * FULL_WIDTH, axes.get_position().width * FULL_WIDTH
     _headings(figure, left, width)
-    swatch = {"marker": "s", "markersize": 11, "linestyle": ""}
     entries = {
-        status.capitalize(): (Line2D([], [], color=FILLS[status], **swatch), Line2D([], [], **_mark(status)))
+        status.capitalize(): (
+            Line2D([], [], color=FILLS[status], marker="s", ms=11, ls=""),
+            Line2D([], [], **_mark(status)),
+        )
         for status in STATUSES
     }
     legend(figure, entries)

@@ -48,7 +48,7 @@ def _named(figure: Figure, cell: Box, rows: Rows, gaps: Floats, reach: Floats) -
     colours = [colour_of(story, row) for row in rows.rows[shown]]
     axes.hlines(rows.y[shown], x.place(gaps - reach)[shown], x.place(gaps + reach)[shown], colours, linewidth=1.8)
     scatter_runs(axes, story.standing[rows.rows][shown], gaps[shown], rows.y[shown])
-    for index in np.flatnonzero(~shown):
+    for index in np.flatnonzero(~shown).tolist():
         gap = gaps[index]
         text = "undefined" if np.isnan(gap) else f"{number(gap)} →" if gap > 0 else f"← {number(gap)}"
         rows.remark(axes, index, text, right=not gap < 0)

@@ -111,13 +111,15 @@ def _caption(story: Story, leader: Scrutiny) -> str:
         pairs = zip(DIRECTION_COLOURS, panel.correlograms, strict=False)
         caption += f" In (h), {listed([f'{colour} is in {each.direction}' for colour, each in pairs])}."
     if panel.slopes.size:
-        prior = ", and the green one the prior" if panel.prior.size else ""
-        caption += (
-            f" In (i), the blue curve is the profile likelihood and the dotted one the posterior{prior}; the fit behind "
-            f"them takes errors to be independent, and the black bar is the robust {story.level} interval, which does "
-            "not."
-        )
+        caption += " In (i), the blue curve is the profile likelihood and the dotted one the posterior."
+        if panel.prior.size:
+            caption += " The green one is the prior." if _shows_prior(panel) else " The prior lies elsewhere."
+        caption += f" Their fit takes errors to be independent; the robust {story.level} interval is the black bar."
     return caption
+
+
+def _shows_prior(panel: Panel) -> bool:
+    return bool(panel.prior.max(initial=0) > 0.02)
 
 
 def _trend(axes: Axes, curve: Curve) -> None:
@@ -230,7 +232,7 @@ def _slope(slot: Slot) -> None:
     axes.fill_between(panel.slopes[inside], panel.profile[inside], facecolor=SECOND, alpha=0.3, edgecolor="none")
     axes.plot(panel.slopes, panel.profile, color=SECOND, linewidth=2.4)
     axes.plot(panel.slopes, panel.posterior, color=REFERENCE, linestyle=":", linewidth=1.2)
-    if panel.prior.size:
+    if _shows_prior(panel):
         axes.plot(panel.slopes, panel.prior, color=OTHER)
     axes.plot(robust, [-0.08, -0.08], color=REFERENCE, linewidth=2.2, solid_capstyle="butt")
     guide(axes, x.place([1, 1]), [-0.16, 1.05], REFERENCE)

@@ -65,20 +65,34 @@ class Ruler:
                 break
         else:
             ticks = ticks[:1]
-        edges = [self.low, *(at for at, _ in ticks), self.high]
-        if self.transform.name == "none" or (len(ticks) > 2 and np.diff(edges).max() < 0.4 * (self.high - self.low)):
+        if self.transform.name == "none":
             return ticks
-        return decades if len(decades := self._decades(fits)) > 1 else ticks
+        edges = [self.low, *(at for at, _ in ticks), self.high]
+        if len(ticks) > 2 and np.diff(edges).max() < 0.3 * (self.high - self.low):
+            return ticks
+        return self._filled(decades if len(decades := self._decades(fits)) > 1 else ticks, fits)
 
     def _inside(self, place: float) -> bool:
         return min(self.low, self.high) <= place <= max(self.low, self.high)
 
     def _even(self, bins: int) -> Ticks:
         ends = sorted((self.low, self.high)) if self.transform.name == "none" else self.span
-        values = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self.whole).tick_values(*ends)
+        values = self._round_numbers(bins, *ends)
         labels = in_steps(values.tolist(), grouped=not self.whole)
         places = self.transform.apply(values).tolist()
         return [(at, label) for at, label in zip(places, labels, strict=True) if self._inside(at)]
+
+    def _round_numbers(self, bins: int, low: float, high: float) -> Floats:
+        return np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self.whole).tick_values(low, high))
+
+    def _filled(self, ticks: Ticks, fits: "_Fit") -> Ticks:
+        """With the roundest numbers that there are in any long stretch without a tick."""
+        for bins in (5, 10, 20, 50):
+            for tick in self._marked(self._round_numbers(bins, *self.span)):
+                room = min((abs(tick[0] - at) for at, _ in ticks), default=math.inf) / (self.high - self.low)
+                if room > 0.17 and fits(more := sorted([*ticks, tick])):
+                    ticks = more
+        return ticks
 
     def _decades(self, fits: "_Fit") -> Ticks:
         """Each power of ten that has room, from the largest down; and ticks between them if they are few."""
@@ -97,7 +111,7 @@ class Ruler:
 
     def _marked(self, values: Floats) -> Ticks:
         places = self.transform.apply(values).tolist()
-        return [(at, briefly(value)) for value, at in zip(values.tolist(), places, strict=True) if self._inside(at)]
+        return [(at, briefly(value, 10)) for value, at in zip(values.tolist(), places, strict=True) if self._inside(at)]
 
 
 @dataclass(frozen=True)

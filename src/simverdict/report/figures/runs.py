@@ -33,7 +33,7 @@ def keys(story: Story, rows: Ints | slice, *, lines: bool = False) -> dict[str, 
     """Legend entries for the standings among these rows."""
     present = set(np.unique(story.standing[rows]))
     return {
-        label: Line2D([], [], color=COLOURS[each], **({} if lines else {"marker": MARKERS[each], "ls": "", "ms": 5}))
+        label: Line2D([], [], color=COLOURS[each], marker="" if lines else MARKERS[each], ls="-" if lines else "", ms=5)
         for each, label in LABELS.items()
         if each in present
     }

@@ -91,7 +91,7 @@ def draw_boxes(story: Story) -> Drawing:
     band = axes.axvspan(*x.place([mean[0] - margin, mean[0] + margin]), facecolor=TINT, edgecolor="none", zorder=0)
     guide(axes, [mean[0], mean[0]], axes.get_ylim(), REFERENCE)
     _boxes(axes, rows.y[kept], marks[kept], [colour_of(story, row) for row in rows.rows[kept]])
-    for index in np.flatnonzero(~kept):
+    for index in np.flatnonzero(~kept).tolist():
         text = f"off the scale: mean {number(mean[index])}, SD {number(sd[index])}"
         rows.remark(axes, index, text, right=mean[0] < (x.low + x.high) / 2)
     dot = Line2D([], [], color=REFERENCE, marker="o", markersize=3.5, linewidth=1)
@@ -104,7 +104,7 @@ def draw_boxes(story: Story) -> Drawing:
     if beside:
         cell = Box(LIST_WIDTH + 0.1, 0, FULL_WIDTH - LIST_WIDTH - 0.1, LEGEND + cell.height)
         cell = headed(figure, cell, f"All {count(story.ranked)} runs")
-        caption += " On the right are every run's mean and SD, with the observed ones where the lines cross."
+        caption += " On the right are every run's mean and SD, and the limits of equivalence about the observed ones."
         caption += _moments(figure, cell, story)
     return Drawing(figure, "Boxes, means and SDs", caption)
 
@@ -159,6 +159,8 @@ def draw_quantiles(story: Story) -> Drawing:
         observed, label=bracketed("Observed quantile", story.units, story.scale), transform=transform, pad=0.08
     )
     y = Ruler.over(shapes.window, label=bracketed("Run's quantile", story.units, story.scale), transform=transform)
+    near = np.abs(y.place(runs) - (y.low + y.high) / 2) < 0.7 * (y.high - y.low)
+    y = Ruler.over(shapes.window, runs[near], label=y.label, transform=transform)
     axes = plot_in(figure, Box(0, LEGEND, HALF_WIDTH, HALF_HEIGHT - LEGEND), x, y)
     entries = keys(story, named, lines=True)
     caption = (

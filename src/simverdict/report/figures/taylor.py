@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from simverdict.ranking.shapes import within_reach
-from simverdict.report.figures.canvas import BELOW, LEGEND, Box, Drawing, bare_axes, legend, write
+from simverdict.report.figures.canvas import BELOW, LEGEND, Box, Drawing, bare_axes, guide, legend, write
 from simverdict.report.figures.lettering import width_of
 from simverdict.report.figures.ruler import Ruler
 from simverdict.report.figures.runs import keys, left_out, number_runs, scatter_runs
@@ -62,8 +63,8 @@ def draw_taylor(story: Story) -> Drawing | None:
     step = _errors(axes, sector)
     shown = sector.holds(x, y)
     scatter_runs(axes, story.standing[: story.scored][shown], x[shown], y[shown])
-    star = {"marker": "*", "markersize": 10, "color": REFERENCE, "linestyle": "", "markeredgewidth": 0}
-    axes.plot(1, 0, zorder=4, **star)
+    star: dict[str, Any] = {"marker": "*", "markersize": 10, "color": REFERENCE, "linestyle": "", "markeredgewidth": 0}
+    axes.plot(1, 0, zorder=3, **star)
     for line in axes.lines:
         line.set_clip_on(False)
     legend(figure, {"Observed": Line2D([], [], **star)} | keys(story, np.s_[: story.scored]))
@@ -92,14 +93,19 @@ def _frame(figure: Figure, sector: Sector) -> tuple[Axes, float]:
     for radius, label in Ruler(sector.inner, sector.outer).ticks(inches * (sector.outer - sector.inner), across=True):
         axes.plot(*sector.arc(radius), color=FAINT, linewidth=0.8, zorder=0)
         axes.text(radius, -0.2 / inches, label, ha="center", size=8.5, color=NOTE)
-    axes.plot(*sector.arc(1), color=REFERENCE, linewidth=0.7, linestyle=(0, (4, 2.5)))
+    guide(axes, *sector.arc(1), REFERENCE)
     write(figure, box.left + width / 2, box.top + height + 0.4, "SD over the observed SD", ha="center")
     return axes, inches
 
 
 def _correlations(axes: Axes, sector: Sector, inches: float) -> None:
     middle, beyond = min(sector.angle / 2, math.pi / 4), sector.outer + (0.72 if sector.inner else 0.46) / inches
-    turned = {"rotation": math.degrees(middle) - 90, "rotation_mode": "anchor", "ha": "center", "va": "center"}
+    turned: dict[str, Any] = {
+        "rotation": math.degrees(middle) - 90,
+        "rotation_mode": "anchor",
+        "ha": "center",
+        "va": "center",
+    }
     axes.text(beyond * math.cos(middle), beyond * math.sin(middle), "Correlation", **turned)
     taken: list[tuple[float, float, float]] = []
     for value in (sign * each for each in CORRELATIONS for sign in (1, -1)):

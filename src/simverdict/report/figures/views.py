@@ -1,6 +1,7 @@
 """The observations, the best run and its error, as maps and as series."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -48,15 +49,15 @@ def draw_maps(story: Story) -> Drawing | None:
     margin = max(
         LEFT, 0.36 + max(width_of(label) for _, label in [(0, ""), *_rulers(chart)[1].ticks(2.5, across=False)])
     )
-    width = min((FULL_WIDTH - margin) / len(layers) - RIGHT, 3.6)
+    step = min((FULL_WIDTH - margin + RIGHT) / len(layers), 4.0)
+    width = step - 2 * RIGHT
     height = width * shape_of(chart)
-    figure = new_figure(margin + len(layers) * (width + RIGHT), TITLE + 0.06 + height + BELOW + COLOUR_BAR)
-    label = bracketed(story.quantity, story.units, story.scale)
+    figure = new_figure(margin + len(layers) * step - RIGHT, TITLE + 0.06 + height + BELOW + COLOUR_BAR)
     ends = np.nanquantile([layers["observed"], layers["run"]], [0.005, 0.995], method="nearest")
-    levels = Ruler.over(ends, label=label, transform=story.findings.method.transform, pad=0)
+    levels = _values(story, ends, pad=0)
     titles = {"observed": "Observed", "run": story.names[0], "error": "Run minus observed"}
     for index, name in enumerate(layers):
-        cell = headed(figure, Box(margin + index * (width + RIGHT), 0, width + RIGHT, 0), titles[name])
+        cell = headed(figure, Box(margin + index * step, 0, width + RIGHT, 0), titles[name])
         box = Box(cell.left, cell.top + 0.06, width, height)
         if index:
             axes = bare_axes(figure, box, *_rulers(chart))
@@ -71,8 +72,16 @@ def draw_maps(story: Story) -> Drawing | None:
         else:
             paint(axes, chart, layers[name], levels, LEVELS)
         if name == "observed":
-            colour_bar(figure, bar._replace(width=2 * width + RIGHT), levels, LEVELS)
+            colour_bar(figure, bar._replace(width=step + width), levels, LEVELS)
     return Drawing(figure, "The observations and the best run", _map_caption(chart))
+
+
+def _values(story: Story, values: Floats, pad: float) -> Ruler:
+    """On the scale of the fits, unless that is Yeo-Johnson's, which nobody expects of a map or a series."""
+    transform = story.findings.method.transform
+    if transform.name == "yeojohnson":
+        return Ruler.over(values, label=bracketed(story.quantity, story.units), pad=pad)
+    return Ruler.over(values, label=bracketed(story.quantity, story.units, story.scale), transform=transform, pad=pad)
 
 
 def _map_caption(chart: Chart) -> str:
@@ -127,7 +136,8 @@ def paint(axes: Axes, chart: Chart, values: Floats, scale: Ruler, colours: str) 
     size = len(chart.xy)
     area = axes.get_position().width * axes.figure.get_figwidth()  # type: ignore[union-attr]
     axes.scatter(
-        *chart.xy.T,
+        chart.xy[:, 0],
+        chart.xy[:, 1],
         s=float(np.clip(1400 * area**2 / size, 4, 55)),
         c=colormaps[colours](shades),
         edgecolors=MUTED,
@@ -151,7 +161,7 @@ def draw_series(story: Story) -> Drawing | None:
     track, tall, short = views.track, 2.6, 1.6
     figure = new_figure(FULL_WIDTH, tall + short + (tall + 0.1 if views.close_up else 0))
     _both(figure, headed(figure, Box(0, 0, FULL_WIDTH - 2.3, tall), f"Observed and {story.names[0]}"), story, track)
-    style = {} if track.ordered else {"marker": "o", "linestyle": ""}
+    style: dict[str, Any] = {} if track.ordered else {"marker": "o", "linestyle": ""}
     entries = {"Observed": Line2D([], [], color=REFERENCE, **style), "Best run": Line2D([], [], color=DATA, **style)}
     legend(figure, entries, left=FULL_WIDTH - 2.2)
     cell = headed(figure, Box(0, tall - 0.15, FULL_WIDTH, short + 0.15), "Run minus observed")
@@ -174,9 +184,9 @@ def _along(track: Track) -> Ruler:
 
 
 def _both(figure: Figure, cell: Box, story: Story, track: Track, *, x_label: bool = False) -> None:
-    observed, run, transform = track.layers["observed"], track.layers["run"], story.findings.method.transform
+    observed, run = track.layers["observed"], track.layers["run"]
     x = _along(track)
-    y = Ruler.over(observed, run, label=bracketed(story.quantity, story.units, story.scale), transform=transform)
+    y = _values(story, np.append(observed, run), pad=0.05)
     axes = plot_in(figure, cell._replace(width=FULL_WIDTH), x if x_label else x.but(label=""), y, left=0.8)
     axes.grid(axis="y")
     _trace(axes, track, y.place(observed), REFERENCE)
