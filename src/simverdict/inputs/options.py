@@ -37,6 +37,8 @@ class Source(Options):
     missing: Texts | None = Field(None, description="Extra missing-value codes, numbers or text.")
     units: Text | None = Field(None, description="Units, where the file gives none.")
     duplicates: Literal["mean", "first"] | None = Field(None, description="What to do with a repeated key.")
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read dates such as 01/02/2020.")
+    decimal: Literal["point", "comma"] | None = Field(None, description="The decimal mark of numbers such as 1,234.")
 
 
 class Preparation(Options):

@@ -1,0 +1,101 @@
+"""The rows of a text table as columns of text."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from simverdict.errors import InputError
+from simverdict.inputs import cells, limits
+from simverdict.inputs.header import SPACES, UNSPLIT, Header, holds_cells, lines, split
+from simverdict.inputs.wording import count, quote
+
+_BLOCK_BYTES = 1 << 24
+
+
+def read_columns(content: bytes, header: Header) -> list[pa.Array]:
+    """Arrow splits the rows as they stand. Only a file with comments, rulers or ragged rows is tidied first."""
+    if header.start == len(content):
+        raise InputError("It has a header but no rows of data.")
+    if len(content) > limits.MAX_VALUES:
+        limits.check_values((content.count(b"\n"), header.width))
+    columns = _as_it_stands(content, header)
+    if columns is None:
+        tidy = io.BytesIO()
+        tidy.writelines(f"{UNSPLIT.join(row) or ' '}\n".encode() for _, row in _rows(content, header))
+        columns = _split(tidy.getbuffer(), UNSPLIT, header.width, quoted=False)
+    return columns
+
+
+def line_number(content: bytes, header: Header, row: int) -> int:
+    start = next(islice((start for start, line in lines(content, header.start) if holds_cells(line)), row, None))
+    return _line_at(content, start)
+
+
+def _line_at(content: bytes, start: int) -> int:
+    return (content.count(b"\n", 0, start) or content.count(b"\r", 0, start)) + 1
+
+
+def _as_it_stands(content: bytes, header: Header) -> list[pa.Array] | None:
+    start, separator = header.start, header.separator
+    quoted = content.find(b'"', start) >= 0
+    if content.find(b"#", start) >= 0 or (quoted and (separator == SPACES or content.find(b' "', start) >= 0)):
+        return None
+    body = memoryview(content)[start:]
+    if separator == SPACES or (separator == UNSPLIT and content.find(b" ", start) >= 0 and not quoted):
+        if b"\n" not in content:
+            return None
+        body, separator = _single_spaced(content, start), UNSPLIT
+    try:
+        columns = _split(body, separator, header.width, quoted=quoted)
+    except pa.ArrowInvalid:
+        return None
+    return None if _may_hold_filler(columns[0]) or (quoted and content.count(b'"', start) % 2) else columns
+
+
+def _may_hold_filler(first: pa.Array) -> bool:
+    """Whether any row could be a blank or a ruler, going by the last character of its first field."""
+    ends = cells.offsets(first)
+    if not (ends[1:] > ends[:-1]).all():
+        return True
+    last = np.frombuffer(first.buffers()[2], np.uint8).take(ends[1:] - 1).tobytes()
+    return any(mark in last for mark in b" \t-=_+:\x1a")
+
+
+def _single_spaced(content: bytes, start: int) -> memoryview:
+    source, spaced = io.BytesIO(content), io.BytesIO()
+    source.seek(start)
+    while block := source.readlines(1 << 20):
+        spaced.write(b"\n".join(map(UNSPLIT.encode().join, map(bytes.split, block))) + b"\n")
+    return spaced.getbuffer()
+
+
+def _split(body: memoryview, separator: str, width: int, *, quoted: bool) -> list[pa.Array]:
+    names = [str(i) for i in range(width)]
+    table = csv.read_csv(
+        pa.BufferReader(pa.py_buffer(body)),
+        csv.ReadOptions(use_threads=False, column_names=names, block_size=max(_BLOCK_BYTES, 1000 * width)),
+        csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False, newlines_in_values=quoted),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[], true_values=[]
+        ),
+    )
+    return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+
+
+def _rows(content: bytes, header: Header) -> Iterator[tuple[int, list[str]]]:
+    for start, line in lines(content, header.start):
+        if not holds_cells(line):
+            continue
+        row = split(line, header.separator)
+        named = header.names or ("?",) * header.width
+        if any(row[header.width :]) or any(named[len(row) :]) or UNSPLIT in line:
+            cause = "The file may be cut short, or a field left out." if len(row) < header.width else ""
+            raise InputError(
+                f"Line {_line_at(content, start):,} has {count(len(row), 'field')} where the other rows have "
+                f"{header.width}: {quote(line.strip())}. {cause}".strip()
+            )
+        yield start, (row + [""] * header.width)[: header.width]

@@ -1,0 +1,25 @@
+"""The largest inputs that are read. Each is checked before the memory is taken."""
+
+import math
+from collections.abc import Iterable
+
+from simverdict.errors import InputError
+
+MAX_VALUES = 100_000_000  # in one run, or in one table
+MAX_TEXT_BYTES = 1_000_000_000  # of a table, once unpacked
+MAX_WORKBOOK_BYTES = 250_000_000  # of an xlsx file, once unpacked
+MAX_COLUMNS = 200_000
+
+
+def check_values(shape: Iterable[int]) -> None:
+    size = math.prod(int(length) for length in shape)
+    if size > MAX_VALUES:
+        raise InputError(f"It claims {size:,} values, and the limit is {MAX_VALUES:,}. Crop, coarsen or split it.")
+
+
+def check_bytes(size: int, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"It holds more than {limit // 10**6:,} MB once unpacked, which is the limit for its format. "
+            "Split it, or save it as Parquet or NetCDF."
+        )

@@ -1,0 +1,133 @@
+"""Which of a run's axes is which of the observed ones, and which of its labels is which."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simverdict.errors import InputError
+from simverdict.inputs import dates, units
+from simverdict.inputs.sample import Axis, Frame
+from simverdict.inputs.wording import bare, fold, quote
+from simverdict.stats.arrays import Floats, Ints
+
+
+def match_axes(target: Frame, frame: Frame, *, broadcast: bool) -> list[int | None]:
+    """For each observed axis, the run's. An axis of one value needs no counterpart."""
+    free = dict(enumerate(frame.axes))
+    partners: list[int | None] = [None] * len(target.axes)
+    for alike in (_same_role, _same_name, _could_be):
+        for i, ours in enumerate(target.axes):
+            found = [j for j, theirs in free.items() if partners[i] is None and alike(ours, theirs)]
+            if found:
+                partners[i] = found[0]
+                del free[found[0]]
+    surplus = [axis for axis in free.values() if axis.size > 1]
+    lacking = [axis for axis, j in zip(target.axes, partners, strict=True) if j is None and axis.size > 1]
+    if surplus or (lacking and not broadcast):
+        advice = (
+            "Give both sides the same `key`, or set `compare: distribution`."
+            if lacking
+            else f"Choose one value of {quote(surplus[0].name)} with `where`, or set `by` if each is a run."
+        )
+        raise InputError(f"It holds {frame.describe()}, but the observations hold {target.describe()}. {advice}")
+    return partners
+
+
+def _same_role(ours: Axis, theirs: Axis) -> bool:
+    return ours.role == theirs.role and ours.role in ("time", "row", "column")
+
+
+def _same_name(ours: Axis, theirs: Axis) -> bool:
+    return bare(ours.name) == bare(theirs.name)
+
+
+def _could_be(ours: Axis, theirs: Axis) -> bool:
+    """`site` and `station`, or `t` and `time`: the labels will show whether they are."""
+    roles = {ours.role, theirs.role}
+    return min(ours.size, theirs.size) > 1 and not roles & {"row", "column"} and roles != {"time", "place"}
+
+
+def check_steps(ours: Axis, theirs: Axis) -> None:
+    if ours.step and theirs.step and ours.step != theirs.step:
+        coarser = max(ours.step, theirs.step, key=lambda step: dates.LENGTH[step])
+        raise InputError(
+            f"Its values are {dates.ADJECTIVE[theirs.step]} and the observations are {dates.ADJECTIVE[ours.step]}. "
+            f"Set `aggregate: {coarser}` to compare means by {coarser}."
+        )
+
+
+def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:
+    """For each observed label, its position in the run, or -1."""
+    if ours.labels is None or theirs.labels is None:
+        if ours.size != theirs.size:
+            raise InputError(
+                f"Its {theirs.describe()} cannot be lined up with the observed {ours.describe()}: one has no "
+                "coordinates, and their lengths differ."
+            )
+        return np.arange(ours.size)
+    if ours.step or theirs.step:
+        return _exact(*_as_dates(ours, theirs))
+    if not (ours.numeric and theirs.numeric):
+        return _by_text(ours, theirs)
+    wanted, held = ours.labels, in_units_of(ours, theirs)
+    if "place" in (ours.role, theirs.role) or not (circular or (wanted % 1).any() or (held % 1).any()):
+        return _exact(wanted, held)
+    return _nearest(wanted, held, circular=circular)
+
+
+def in_units_of(ours: Axis, theirs: Axis) -> Floats:
+    """The run's coordinates, in hours or kilometres if the observed ones are."""
+    if ours.units and theirs.units and ours.units != theirs.units and units.convertible(theirs.units, ours.units):
+        return units.convert(theirs.coordinates.copy(), theirs.units, ours.units)[0]
+    return theirs.coordinates
+
+
+def _as_dates(ours: Axis, theirs: Axis) -> tuple[Ints, Ints]:
+    ours, theirs = _as_years(ours, theirs), _as_years(theirs, ours)
+    if not (ours.step and theirs.step):
+        raise InputError(
+            f"Its {theirs.describe()} cannot be lined up with the observed {ours.describe()}: only one holds dates. "
+            "Write dates on both sides, as 2020-01-31, or name another `key`."
+        )
+    check_steps(ours, theirs)
+    if {ours.zone, theirs.zone} == {"shifted", "unknown"}:
+        raise InputError(
+            "One side gives its times with an offset from UTC and the other with none, so they cannot be lined up. "
+            "Write the offset on both sides, or on neither."
+        )
+    return ours.coordinates, theirs.coordinates
+
+
+def _as_years(axis: Axis, other: Axis) -> Axis:
+    whole = axis.numeric and not (axis.coordinates % 1).any() and np.abs(axis.coordinates).max() < 1e7
+    if whole and other.step == "year":
+        return replace(axis, labels=dates.stamp(axis.coordinates), step="year")
+    return axis
+
+
+def _by_text(ours: Axis, theirs: Axis) -> Ints:
+    texts = [[axis.spell(i) for i in range(axis.size)] for axis in (ours, theirs)]
+    # Case, and the zeros that a spreadsheet strips, count only where they tell two labels apart.
+    loose = [[fold(text).lstrip("0") for text in side] for side in texts]
+    if all(len(set(side)) == len(side) for side in loose):
+        texts = loose
+    return _exact(np.array(texts[0]), np.array(texts[1]))
+
+
+def _exact(wanted: np.ndarray, held: np.ndarray) -> Ints:
+    order = np.argsort(held, kind="stable")
+    found = order[np.minimum(np.searchsorted(held, wanted, sorter=order), held.size - 1)]
+    return np.where(held[found] == wanted, found, -1)
+
+
+def _nearest(wanted: Floats, held: Floats, *, circular: bool) -> Ints:
+    """Coordinates agree within a hundredth of their spacing, or within what single precision can hold."""
+    gap = min((np.diff(np.sort(side)).min() for side in (wanted, held) if side.size > 1), default=np.inf)
+    rounding = 1.2e-7 * max(np.abs(wanted).max(), 360 if circular else 0)
+    tolerance = max(gap / 100, min(rounding, gap / 4)) if np.isfinite(gap) else rounding
+    order = np.argsort(held)
+    ordered = held[order]
+    if circular:
+        wanted = (wanted - ordered[0] + tolerance) % 360 + ordered[0] - tolerance
+    found = np.minimum(np.searchsorted(ordered, wanted - tolerance), held.size - 1)
+    return np.where(np.abs(ordered[found] - wanted) <= tolerance, order[found], -1)

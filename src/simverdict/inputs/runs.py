@@ -1,0 +1,207 @@
+"""Runs, read and lined up with the observations."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simverdict.errors import InputError, StudyError
+from simverdict.inputs import align, formats, geometry, timing, units
+from simverdict.inputs.matching import check_steps
+from simverdict.inputs.observed import Observed, describe
+from simverdict.inputs.options import Preparation, Source
+from simverdict.inputs.sample import Frame, Hints, Part, Sample
+from simverdict.inputs.selection import label_key
+from simverdict.inputs.wording import count, fold, listing
+from simverdict.stats.arrays import Floats
+from simverdict.stats.layout import Layout
+
+_FLIP_POINTS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    part: str | None  # the column or `by` value; None when the file is one run
+    values: Floats  # aligned: at the observed points, NaN where lacking. Otherwise its own finite values.
+    aligned: bool
+    layout: Layout | None = None
+    weights: Floats | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fault:
+    part: str | None  # None for the whole file
+    reason: str
+
+
+@dataclass(frozen=True)
+class _Route:
+    """All that is done to the runs on one frame, worked out once."""
+
+    steps: tuple[Callable[[Floats], Floats], ...]
+    frame: Frame  # after those steps
+    pairing: align.Pairing | None
+    averaged: bool
+    notes: tuple[str, ...]
+
+
+class RunReader:
+    def __init__(self, observed: Observed, preparation: Preparation) -> None:
+        self.observed, self.preparation = observed, preparation
+        self._hints = observed.hints()
+        # Frames are told apart by identity. Readers hand out the same one for the same key or grid.
+        self._route = lru_cache(maxsize=4 if observed.values.size < 10**6 else 1)(self._find_route)
+
+    def read(self, path: Path, source: Source, *, holds_observed: bool) -> Iterator[Run | Fault]:
+        """Each run in a file, which is read once. `holds_observed` says that the observations are in it too."""
+        hints = self._hints_for(source, holds_observed)
+        try:
+            for part in formats.file_parts(path, source, hints):
+                if holds_observed and self._is_observed(part, source):
+                    continue
+                if holds_observed and self.preparation.compare == "auto" and not self.observed.stored.keyed:
+                    raise StudyError(
+                        "The observations and the runs are in one table that has no key, so its rows may or may not "
+                        "belong together. Set `compare: paired` if each row is one point, or `compare: distribution`."
+                    )
+                yield self._run(part.name, part.load)
+        except InputError as error:
+            yield Fault(None, str(error))
+
+    def convert(self, data: Any) -> Run | Fault:
+        """A list, a numpy array, a pandas Series or one-column DataFrame, or an xarray DataArray."""
+        paired = self.observed.compare == "paired"
+        return self._run(None, partial(formats.object_sample, data, self._hints, paired=paired))
+
+    def describe(self, path: Path, source: Source, *, holds_observed: bool = False) -> str:
+        """How a file is read, in a sentence or two."""
+        names, text = [], ""
+        try:
+            for part in formats.file_parts(path, source, self._hints_for(source, holds_observed)):
+                if not (holds_observed and self._is_observed(part, source)):
+                    text = text or _described(part)
+                    names += [] if part.name is None else [part.name]
+        except InputError as error:
+            return str(error)
+        return f"{count(len(names), 'run')}: {listing(names, 5)}. The first: {text}" if names else text
+
+    def _hints_for(self, source: Source, holds_observed: bool) -> Hints:
+        # Where `by` or `where` tells runs from observations, they share a column. Otherwise they cannot.
+        if holds_observed and not (source.by or source.where) and source.sheet == self.observed.sheet:
+            return replace(self._hints, taken=self.observed.variable)
+        return self._hints
+
+    def _is_observed(self, part: Part, source: Source) -> bool:
+        if part.variable != self.observed.variable or fold(source.sheet or "") != fold(self.observed.sheet or ""):
+            return False
+        chosen = (source.where or {}) | ({source.by: [str(part.name)]} if source.by else {})
+        theirs = {fold(name): set(map(label_key, labels)) for name, labels in chosen.items()}
+        ours = {fold(name): set(map(label_key, labels)) for name, labels in self.observed.where.items()}
+        return all(theirs[name] <= labels for name, labels in ours.items() if name in theirs)
+
+    def _run(self, name: str | None, load: Callable[[], Sample]) -> Run | Fault:
+        try:
+            sample = load()
+            if _all_missing(sample.values):
+                raise InputError(f"All {sample.values.size:,} of its values are missing.")
+            values, converted = units.convert(sample.values, sample.units, self.observed.units)
+            route = self._route(sample.frame)
+            for step in route.steps:
+                values = step(values)
+            notes = sample.notes + converted + route.notes
+            if route.pairing is None:
+                return self._unaligned(name, route, values, notes)
+            return Run(name, self._aligned(sample.frame, route, values), aligned=True, notes=notes)
+        except InputError as error:
+            return Fault(name, str(error))
+
+    def _find_route(self, frame: Frame) -> _Route:
+        observed, preparation = self.observed, self.preparation
+        if observed.compare == "paired" or (frame.spatial and observed.frame.spatial):
+            try:
+                placed, notes = align.by_position(frame, observed.stored, preparation)
+                route = self._along_time(placed)
+                pairing = align.pair(observed.frame, route.frame, preparation)
+                return replace(route, pairing=pairing, notes=notes + pairing.notes)
+            except InputError:
+                if observed.compare == "paired":
+                    raise
+        route = self._along_time(frame)
+        ours, theirs = observed.frame.axis("time"), route.frame.axis("time")
+        if ours and theirs and {ours.step, theirs.step} & {"month", "year"}:
+            check_steps(ours, theirs)
+        return self._with_footprint(route) if frame.spatial and observed.frame.spatial else route
+
+    def _along_time(self, frame: Frame) -> _Route:
+        steps = []
+        means = timing.means(frame, self.preparation.aggregate) if self.preparation.aggregate else None
+        if means:
+            frame, steps = means.frame, [means.of]
+        if self.preparation.anomaly:
+            steps.append(timing.anomalies(frame, self.preparation.anomaly))
+        return _Route(tuple(steps), frame, None, means is not None, ())
+
+    def _with_footprint(self, route: _Route) -> _Route:
+        """A run on the observed grid, but of other times, is still compared over the observed cells alone."""
+        frame = self.observed.frame
+        note = "It is on another grid, so all its cells count, wherever the observations are missing or masked."
+        if frame.scattered:
+            return route
+        plane = replace(frame, axes=frame.plane, cells=None)
+        footprint = np.full(plane.size, np.nan)
+        footprint[frame.flat_cells() % plane.size] = 0
+        try:
+            offsets = align.pair(route.frame, plane, Preparation(), broadcast=True).take(footprint)
+        except InputError:
+            return replace(route, notes=(note,))
+        return replace(route, steps=(*route.steps, lambda values: values + offsets))
+
+    def _aligned(self, frame: Frame, route: _Route, values: Floats) -> Floats:
+        assert route.pairing
+        taken = route.pairing.take(values)
+        if _all_missing(taken):
+            partly = f": no {self.preparation.aggregate} is wholly covered" if _all_missing(values) else ""
+            raise InputError(f"It has no value at any observed point{partly}.")
+        unsure = frame.spatial and frame.located != self.observed.stored.located and not frame.tabular
+        if unsure and self.preparation.align == "coordinates" and self.observed.compare == "paired":
+            flipped = np.flip(values.reshape(route.frame.shape), route.frame.position("row"))
+            if self._likeness(route.pairing.take(flipped.reshape(-1))) > max(0.5, self._likeness(taken) + 0.1):
+                raise InputError(
+                    "Only one side has coordinates, and this run fits the observations far better upside down, so its "
+                    "rows may run the other way. Flip it, or set `align: position` to pair the rows as they are stored."
+                )
+        return taken
+
+    def _likeness(self, values: Floats) -> float:
+        """The correlation with the observations, less the share of them that the run lacks."""
+        some = slice(None, None, max(1, values.size // _FLIP_POINTS))
+        present = ~np.isnan(values[some])
+        run, observed = values[some][present], self.observed.values[some][present]
+        varied = run.size > 2 and np.ptp(run) > 0 and np.ptp(observed) > 0
+        return float(np.corrcoef(run, observed)[0, 1] - 1 + present.mean()) if varied else -1
+
+    def _unaligned(self, name: str | None, route: _Route, values: Floats, notes: tuple[str, ...]) -> Run:
+        frame, values = geometry.arranged(route.frame, values)
+        if self.preparation.period:
+            frame, values = timing.within(frame, values, self.preparation.period, wholly=route.averaged)
+        present = ~np.isnan(values)
+        if not present.any():
+            raise InputError("None of its values is left after `period`, `aggregate` and the observed mask.")
+        frame = frame.subset(present)
+        weights = None if self.preparation.weights == "none" else geometry.averaging_one(geometry.cell_areas(frame))
+        return Run(name, values if present.all() else values[present], False, geometry.layout_of(frame), weights, notes)
+
+
+def _all_missing(values: Floats) -> bool:
+    return bool(np.isnan(values[0]) and np.isnan(values[values.size // 2]) and np.isnan(values).all())
+
+
+def _described(part: Part) -> str:
+    try:
+        return describe(part.load())
+    except InputError as error:
+        return str(error)

@@ -1,0 +1,51 @@
+"""Names as people mean them, and the small phrases that messages are made of."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+_BRACKETED = re.compile(r"(.*?\S)\s*[(\[]([^\[\]]{1,40})[)\]]")
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """A name without its case, spaces and underscores."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+@lru_cache(maxsize=4096)
+def split_units(name: str) -> tuple[str, str | None]:
+    """`Flow (m3/s)` as `Flow` and `m3/s`."""
+    found = _BRACKETED.fullmatch(name) if len(name) < 200 else None
+    return (found[1], found[2].strip()) if found else (name, None)
+
+
+def bare(name: str) -> str:
+    """A folded name without its units."""
+    return fold(split_units(name)[0])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quote(text: str) -> str:
+    shown = "".join(letter if letter.isprintable() else " " for letter in text[:60])
+    return f"`{shown}{'…' if len(text) > 60 else ''}`"
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(quote(name) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def number_text(value: float) -> str:
+    return f"{value:.15g}" if float(value).is_integer() else f"{value:.10g}"
+
+
+def not_found(kind: str, name: str, setting: str, names: Sequence[str]) -> str:
+    nearest = difflib.get_close_matches(name, names[:1000], n=1)
+    suggestion = f" Did you mean {quote(nearest[0])}?" if nearest else ""
+    return f"It has no {kind} {quote(name)}, which `{setting}` names. It has {listing(names) or 'none'}.{suggestion}"
