@@ -1,6 +1,5 @@
 """Run the erosion example, and photograph the top of its report as docs/report.png. Needs Chromium on the PATH."""
 
-import io
 import shutil
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Browser, sync_playwright
 
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
@@ -30,10 +28,7 @@ def main() -> None:
             page = browser.new_page(viewport={"width": 1400, "height": 1200})
             page.goto(Path(folder, "results", "report.html").as_uri())
             height = page.evaluate("document.getElementById('compared').offsetTop") - 16
-            picture = page.screenshot(clip={"x": 0, "y": 0, "width": 1400, "height": height})
-    Image.open(io.BytesIO(picture)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
-        PICTURE, optimize=True
-    )
+            page.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": 1400, "height": height})
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def test_runs_set_aside_are_named_with_their_reasons(report_of):
 def test_every_point_is_accounted_for(report_of):
     text = report_of("floods").text
     assert "Read 3,000 lacked by a ranked run −30 Compared 2,970" in text
-    assert "This run cost 30 points. Run Points it lacks model_3 30" in text
+    assert "This run cost 30 points. 30 points lacking model_3" in text
     effective = float(re.search(r"Effective sample size About ([\d,]+), of 2,970 points", text)[1].replace(",", ""))
     assert effective == pytest.approx(report_of("floods").results.summary["effective_points"], rel=0.05)
 

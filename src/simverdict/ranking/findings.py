@@ -56,7 +56,7 @@ def collect_findings(outcome: Outcome, values_of: LeaderValues) -> Findings:
         if sample is None:
             unread.append(name)
             continue
-        densities.append(density_of(row, sample.values, sample.weights, outcome.method.transform, shapes.window))
+        densities.append(density_of(row, sample.values, sample.weights, outcome.method.transform, shapes.limits))
         if row == 0:
             views = _views(outcome, sample)
         if row < min(PANELS, ranked) and outcome.method.compare == "paired":

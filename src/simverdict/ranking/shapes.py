@@ -17,12 +17,12 @@ WILD = 8  # times as far out as the typical run
 
 @dataclass(frozen=True)
 class Density:
-    """On the transformed scale. A constant run has a single value in `at`; a run outside the window has none."""
+    """On the transformed scale. A constant run has a single value in `at`; a run outside the limits has none."""
 
     row: int
     at: Floats
     height: Floats
-    beyond: float  # the share of its values outside the window
+    beyond: float  # the share of its values outside the limits
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Shapes:
     observed: Floats
     named: Floats  # a row for each named run
     envelope: Floats  # the 5th and 95th percentiles of each quantile over the ranked runs
-    window: Floats  # the least and greatest value that densities show, in the data's units
+    window: Floats  # the least and greatest value that a figure must show, in the data's units
+    limits: Floats  # of the densities, on the transformed scale: the window, and room for the observed curve's tails
     observed_density: Density
 
 
@@ -57,20 +58,25 @@ def shapes_of(outcome: Outcome, named: Ints, drawn: Ints) -> Shapes:
     target, transform = outcome.target, outcome.method.transform
     observed, runs = quantiles_of(target.values, target.weights), outcome.ensemble.quantiles[outcome.scored_rows]
     window = _window(observed, runs[drawn], transform)
+    scaled = transform.apply(window)
+    limits = scaled + np.ptp(scaled) * np.array([-0.08, 0.08])
+    density = density_of(-1, target.values, target.weights, transform, limits)
+    ends = np.append(limits, density.at[density.height > density.height.max(initial=0) / 20])
     return Shapes(
         observed=observed,
         named=runs[named],
         envelope=np.quantile(runs[: len(outcome.ranked)], [0.05, 0.95], axis=0),
         window=window,
-        observed_density=density_of(-1, target.values, target.weights, transform, window),
+        limits=np.array([ends.min(), ends.max()]),
+        observed_density=density,
     )
 
 
-def density_of(row: int, values: Floats, weights: Floats | None, transform: Transform, window: Floats) -> Density:
+def density_of(row: int, values: Floats, weights: Floats | None, transform: Transform, limits: Floats) -> Density:
     sample = even_sample(values.size, SMOOTHED_POINTS)
     values = transform.apply(values[sample])
     weights = np.ones(values.size) if weights is None else weights[sample]
-    low, high = transform.apply(window)
+    low, high = limits
     beyond = float(weights[(values < low) | (values > high)].sum() / weights.sum())
     # Values far outside would widen the kernel; those just outside keep the curve from drooping at the edge.
     near = np.abs(values - (low + high) / 2) <= 0.7 * (high - low)

@@ -173,30 +173,32 @@ def _rounded(values: Floats, decimals: Floats) -> Floats:
 
 
 def _to(values: Floats, errors: Floats | None = None) -> Cells:
-    """To the second digit of each one's error, but no finer than is usual among the leaders; or to three digits."""
-    own = 2 - _exponents(values)
-    if errors is not None and np.isfinite(_exponents(errors)).any():
-        by_error = 1 - _exponents(errors)
-        usual = _usual(by_error)
-        return _cells(values, np.fmin(np.where(np.isnan(by_error), own + 3, by_error), np.fmin(usual, own + 7)), usual)
-    return _fixed(values, _usual(own))
+    """To the second digit of each one's error, or the first where that evens out the column; else to three digits."""
+    three_digits = 2 - _exponents(values)
+    by_error = 1 - _exponents(np.zeros(values.size) if errors is None else errors)
+    if np.isnan(by_error).all():
+        return _fixed(values, _usual(three_digits))
+    usual = _usual(by_error)
+    decimals = np.where(np.isnan(by_error), np.fmax(usual, three_digits - 1), np.clip(usual, by_error - 1, by_error))
+    return _cells(values, np.fmin(decimals, np.where(np.isnan(by_error), 3, 7) + three_digits), usual)
 
 
 def _usual(decimals: Floats) -> float:
+    """What most of the leaders need, and at least what the first does."""
     leading = decimals[np.isfinite(decimals)][:LEADING]
-    return float(np.quantile(leading, 0.25, method="higher")) if leading.size else 0.0
+    return float(max(leading[0], np.quantile(leading, 0.25, method="higher"))) if leading.size else 0.0
 
 
 def _efficiency(values: Floats) -> Cells:
     """Enough decimals to tell the leaders from a perfect 1."""
-    return _fixed(values, float(np.clip(_usual(1 - _exponents(1 - values)), 2, 6)))
+    return _fixed(values, float(np.clip(_usual(1 - _exponents(1 - values)), 2, 6)), digits=6)
 
 
-def _fixed(values: Floats, decimals: float) -> Cells:
-    """With these decimals, or fewer for a value so large that they would be noise."""
+def _fixed(values: Floats, decimals: float, digits: int = 4) -> Cells:
+    """With these decimals, or fewer for a value so large that it would get more than these digits."""
     size = _exponents(values)
-    most = np.where(size >= 7, 2 - size, np.maximum(3 - size, 0))
-    return _cells(values, np.where(size >= 1, np.minimum(most, decimals), decimals), decimals)
+    most = np.where(size >= 7, 2 - size, np.maximum(digits - 1 - size, 0))
+    return _cells(values, np.fmin(most, decimals), decimals)
 
 
 def _cells(values: Floats, decimals: Floats, usual: float) -> Cells:

@@ -43,9 +43,9 @@ def digits_across(ends: Sequence[float]) -> int:
 
 def in_steps(values: Sequence[float], *, grouped: bool) -> list[str]:
     """Evenly spaced round numbers, with just the decimals that tell them apart. Years are not `grouped`."""
-    decimals = -_exponent(values[1] - values[0], 1)
-    texts = [to_decimals(value, decimals) if abs(value) > 10.0**-decimals / 2 else "0" for value in values]
-    return texts if grouped or max(map(abs, values)) >= 2600 else [text.replace(",", "") for text in texts]
+    decimals, largest = -_exponent(values[1] - values[0], 1), max(map(abs, values))
+    texts = [to_decimals(value, decimals, largest) if abs(value) > 10.0**-decimals / 2 else "0" for value in values]
+    return texts if grouped or largest >= 2600 else [text.replace(",", "") for text in texts]
 
 
 def with_error(value: float | None, error: float | None) -> str:
@@ -80,12 +80,12 @@ def _exponent(value: float, digits: int) -> int:
     return int(f"{value:.{digits - 1}e}".partition("e")[2])
 
 
-def to_decimals(value: float, decimals: int) -> str:
-    """Negative `decimals` round to tens, hundreds and so on. Very large and small numbers take an exponent."""
+def to_decimals(value: float, decimals: int, like: float = 0.0) -> str:
+    """Negative `decimals` round to tens and so on. It takes an exponent if it, or `like`, is very large or small."""
     value = round(float(value), decimals) + 0.0
     if value == 0 and decimals > 6:
         return "0"
-    if value and not 1e-4 <= abs(value) < 1e7:
+    if value and not 1e-4 <= abs(like or value) < 1e7:
         mantissa, _, power = f"{value:.{max(decimals + _exponent(value, 15), 0)}e}".partition("e")
         return f"{mantissa}e{int(power)}".replace("-", "−")
     return f"{value:,.{max(decimals, 0)}f}".replace("-", "−")

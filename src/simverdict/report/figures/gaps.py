@@ -41,7 +41,9 @@ def _named(figure: Figure, cell: Box, rows: Rows, gaps: Floats, reach: Floats) -
     shown = within_reach(np.abs(gaps) + reach) | within_reach(np.abs(gaps))
     # Neither a wild run nor one very long bar may squeeze the rest.
     bars = shown & within_reach(reach, always=np.abs(gaps[shown]).max())
-    x = Ruler.over(0, gaps[shown], (gaps - reach)[bars], (gaps + reach)[bars], label=_label(story), pad=0.03)
+    upper = (gaps + reach)[bars]
+    lower = np.maximum((gaps - reach)[bars], -0.3 * upper.max())  # once past zero, a bar has nothing more to say
+    x = Ruler.over(0, gaps[shown], lower, upper, label=_label(story), pad=0.03)
     axes = rows.plot_in(figure, cell, x)
     guide(axes, [0, 0], axes.get_ylim(), REFERENCE)
     shown = x.holds(gaps)
@@ -51,6 +53,7 @@ def _named(figure: Figure, cell: Box, rows: Rows, gaps: Floats, reach: Floats) -
     for index in np.flatnonzero(~shown).tolist():
         gap = gaps[index]
         text = "undefined" if np.isnan(gap) else f"{number(gap)} →" if gap > 0 else f"← {number(gap)}"
+        text = f"tied, at {text}" if story.standing[rows.rows[index]] == "tied" and gap > 0 else text
         rows.remark(axes, index, text, right=not gap < 0)
 
 

@@ -192,7 +192,7 @@ def _leverage(slot: Slot) -> None:
 def _residuals(slot: Slot) -> None:
     view = slot.leader.residuals
     if not isinstance(view, Chart):
-        views.errors_along(slot.figure, slot.cell, view, "residual", slot.label("Residual"), DATA)
+        views.errors_along(slot.figure, slot.cell, view, "residual", slot.label("Residual"), DATA, LEFT)
         return
     room, scale = slot.cell.inset(LEFT, 0.06, RIGHT, BELOW), views.about_zero(view.layers["residual"], "")
     axes = views.map_in(slot.figure, room.inset(bottom=0.15), view)

@@ -40,10 +40,10 @@ def keys(story: Story, rows: Ints | slice, *, lines: bool = False) -> dict[str, 
 
 
 def scatter_runs(axes: Axes, standing: np.ndarray, x: Floats, y: Floats) -> None:
-    """The first runs of each standing get full marks, over a cloud of the rest."""
+    """A crowded standing becomes a cloud, in which only the leading runs keep their full marks."""
     for each, colour in COLOURS.items():
         among = np.flatnonzero(standing[: x.size] == each)
-        marked = among if among.size <= 4 * MARKED else among[: MARKED * (among[0] < MARKED)]
+        marked = among if among.size <= 4 * MARKED else among[among < MARKED]
         style: dict[str, Any] = {"color": colour, "marker": MARKERS[each]}
         if marked.size < among.size:
             dots(axes, x[among], y[among], zorder=3, **style)

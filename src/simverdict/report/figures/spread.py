@@ -1,5 +1,7 @@
 """The level, spread and shape of the runs against those of the observations."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -43,16 +45,20 @@ def draw_densities(story: Story) -> Drawing | None:
     figure = new_figure(FULL_WIDTH, LEGEND + rows.height + BELOW)
     legend(figure, {"Observed": Patch(facecolor=SILHOUETTE)} | keys(story, rows.rows, lines=True))
     label = bracketed(story.quantity, story.units, story.scale)
-    x = Ruler.over(shapes.window, label=label, transform=story.findings.method.transform, pad=0.1)
+    x = Ruler.over(shapes.window, label=label, transform=story.findings.method.transform)
+    x = x.but(low=shapes.limits[0], high=shapes.limits[1])
     axes = rows.plot_in(figure, Box(0, LEGEND, FULL_WIDTH, rows.height + BELOW), x)
     for index, density in enumerate(densities):
         _ridge(axes, index + 0.45, shapes.observed_density, density, colour_of(story, density.row))
         if density.beyond >= NOTABLE_SHARE:
-            rows.remark(axes, index, f"{density.beyond:.0%} off the scale")
+            rows.remark(axes, index, f"{math.floor(density.beyond * 100 + 1e-9)}% off the scale")
     caption = (
         f"Smoothed distributions of {which_runs(story, rows.rows)}, each drawn over that of the observations. "
         "A good run's curve follows the edge of the grey shape."
     )
+    transform = story.findings.method.transform
+    if transform.floor and shapes.window[0] < transform.floor:
+        caption += f" Below {number(transform.floor)}, the least positive observation, the scale is linear."
     if any(each.at.size == 1 for each in densities):
         caption += " An upright line is a run with only one value in view."
     return Drawing(figure, "Densities", caption)

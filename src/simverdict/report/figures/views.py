@@ -160,15 +160,19 @@ def draw_series(story: Story) -> Drawing | None:
         return None
     track, tall, short = views.track, 2.6, 1.6
     figure = new_figure(FULL_WIDTH, tall + short + (tall + 0.1 if views.close_up else 0))
-    _both(figure, headed(figure, Box(0, 0, FULL_WIDTH - 2.3, tall), f"Observed and {story.names[0]}"), story, track)
+    left = _both(
+        figure, headed(figure, Box(0, 0, FULL_WIDTH - 2.3, tall), f"Observed and {story.names[0]}"), story, track
+    )
     style: dict[str, Any] = {} if track.ordered else {"marker": "o", "linestyle": ""}
     entries = {"Observed": Line2D([], [], color=REFERENCE, **style), "Best run": Line2D([], [], color=DATA, **style)}
     legend(figure, entries, left=FULL_WIDTH - 2.2)
     cell = headed(figure, Box(0, tall - 0.15, FULL_WIDTH, short + 0.15), "Run minus observed")
-    errors_along(figure, cell, track, "error", bracketed("Error", story.units), TROUBLE)
+    errors_along(figure, cell, track, "error", bracketed("Error", story.units), TROUBLE, left)
     caption = "Under them is the run's error: above zero, the run is too high."
     if track.averaged_over:
         caption += f" Values are means over {listed(track.averaged_over)}, in which errors can cancel."
+    if np.isnan(track.layers["run"]).any():
+        caption += " Where there is a gap, nothing was compared."
     if track.per_bin > 1:
         caption += f" Each point is the mean of up to {count(track.per_bin)} in a row"
         caption += "." if track.extremes is None else ", and the pale band spans their errors."
@@ -179,11 +183,12 @@ def draw_series(story: Story) -> Drawing | None:
 
 
 def _along(track: Track) -> Ruler:
-    ruler = Ruler.over(track.at, label=track.name, pad=0.01 if track.ordered else 0.06)
+    ruler = Ruler.over(track.at, label=track.name, pad=0.01 if track.ordered and track.at.size > FEW_POINTS else 0.05)
     return replace(ruler, named=track.ticks, whole=bool(np.ptp(track.at) >= 5))
 
 
-def _both(figure: Figure, cell: Box, story: Story, track: Track, *, x_label: bool = False) -> None:
+def _both(figure: Figure, cell: Box, story: Story, track: Track, *, x_label: bool = False) -> float:
+    """Draw the observations and the run. The margin that their ticks need is returned."""
     observed, run = track.layers["observed"], track.layers["run"]
     x = _along(track)
     y = _values(story, np.append(observed, run), pad=0.05)
@@ -191,12 +196,13 @@ def _both(figure: Figure, cell: Box, story: Story, track: Track, *, x_label: boo
     axes.grid(axis="y")
     _trace(axes, track, y.place(observed), REFERENCE)
     _trace(axes, track, y.place(run), DATA)
+    return axes.get_position().x0 * FULL_WIDTH
 
 
-def errors_along(figure: Figure, cell: Box, track: Track, layer: str, label: str, colour: str) -> None:
+def errors_along(figure: Figure, cell: Box, track: Track, layer: str, label: str, colour: str, left: float) -> None:
     x, values = _along(track), track.layers[layer]
     y = Ruler.over(0, values if track.extremes is None else track.extremes, label=label)
-    axes = plot_in(figure, cell, x, y, left=0.8 if cell.width == FULL_WIDTH else LEFT)
+    axes = plot_in(figure, cell, x, y, left=left)
     if track.extremes is not None:
         axes.fill_between(track.at, *track.extremes, facecolor=colour, alpha=0.25, edgecolor="none")
     guide(axes, [x.low, x.high], [0, 0], REFERENCE)
