@@ -8,6 +8,7 @@ from simverdict.errors import InputError
 MAX_VALUES = 100_000_000  # in one run, or in one table
 MAX_TEXT_BYTES = 1_000_000_000  # of a table, once unpacked
 MAX_WORKBOOK_BYTES = 250_000_000  # of an xlsx file, once unpacked
+MAX_SHEET_CELLS = 20_000_000
 MAX_COLUMNS = 200_000
 
 
@@ -15,6 +16,11 @@ def check_values(shape: Iterable[int]) -> None:
     size = math.prod(int(length) for length in shape)
     if size > MAX_VALUES:
         raise InputError(f"It claims {size:,} values, and the limit is {MAX_VALUES:,}. Crop, coarsen or split it.")
+
+
+def check_cells(size: int) -> None:
+    if size > MAX_SHEET_CELLS:
+        raise InputError(f"Its sheet spans more than {MAX_SHEET_CELLS:,} cells, which is the limit. Save it as CSV.")
 
 
 def check_bytes(size: int, limit: int) -> None:

@@ -1,0 +1,126 @@
+"""NetCDF files: opening one safely, choosing its variable, and handing out its members one at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from simverdict.errors import InputError
+from simverdict.inputs import files, limits
+from simverdict.inputs.labelled import Cube, dimension_labels
+from simverdict.inputs.options import Source
+from simverdict.inputs.sample import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, Part, Sample
+from simverdict.inputs.selection import choose_labels
+from simverdict.inputs.wording import fold, listing, not_found, quote
+
+_KIND = "NetCDF"
+_REFERENCES = ("bounds", "climatology", "grid_mapping", "ancillary_variables")
+
+
+def netcdf_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
+    with files.library_faults(path, _KIND):
+        dataset = _open(path)
+    with dataset:
+        with files.library_faults(path, _KIND):
+            for size in dataset.sizes.values():
+                limits.check_values([size])
+            dataset = dataset.set_coords([name for name in dataset.data_vars if _is_coordinate(dataset, name, source)])
+            chosen = _where(dataset, source)
+            runs = _runs(chosen, source, hints)
+        for name, variable, cube, index in runs:
+            yield Part(name, variable, partial(_load, path, cube, index, source))
+
+
+def _open(path: Path) -> xr.Dataset:
+    with path.open("rb") as file:
+        signature, size = file.read(4), file.seek(0, 2)
+    # The NetCDF library reads the lost end of a classic file as zeros, where SciPy's reader refuses it.
+    engine = "scipy" if signature in (b"CDF\1", b"CDF\2") else "netcdf4"
+    dataset = xr.open_dataset(
+        path.absolute(),
+        engine=engine,
+        decode_times=False,
+        decode_timedelta=False,
+        cache=False,
+        create_default_indexes=False,
+    )
+    stored = (item.size * item.encoding.get("dtype", item.dtype).itemsize for item in dataset.variables.values())
+    if signature == b"CDF\5" and size < sum(stored):
+        dataset.close()
+        raise InputError("It is cut short: it is smaller than the values that its header announces.")
+    return dataset
+
+
+def _load(path: Path, cube: Cube, index: int | None, source: Source) -> Sample:
+    with files.library_faults(path, _KIND):
+        return cube.sample(source, index)
+
+
+def _is_coordinate(dataset: xr.Dataset, name: Any, source: Source) -> bool:
+    """Many writers do not declare their coordinates, bounds and station names as such."""
+    if source.variable and fold(name) == fold(source.variable):
+        return False
+    referred = {word for item in dataset.variables.values() for key in _REFERENCES for word in _words(item, key)}
+    named = fold(name) in ROW_NAMES | COLUMN_NAMES | TIME_NAMES or name.endswith(("_bnds", "_bounds"))
+    return named or name in referred or dataset[name].dtype.kind not in "fiub" or not dataset[name].ndim
+
+
+def _words(variable: xr.Variable, attribute: str) -> list[str]:
+    return str(variable.attrs.get(attribute, "")).split()
+
+
+def _dimension(dataset: xr.Dataset, name: str, setting: str) -> tuple[str, list[str]]:
+    """The dimension that a name stands for, which may be that of a variable along it, and its labels."""
+    for key in sorted({*dataset.variables, *dataset.dims}, key=lambda key: key != name):
+        if fold(str(key)) == fold(name) and dataset[key].ndim == 1:
+            dimension = str(dataset[key].dims[0])
+            return dimension, dimension_labels(dataset, dimension, str(key))
+    raise InputError(not_found("dimension", name, setting, [str(dimension) for dimension in dataset.dims]))
+
+
+def _where(dataset: xr.Dataset, source: Source) -> xr.Dataset:
+    for name, wanted in (source.where or {}).items():
+        dimension, labels = _dimension(dataset, name, "where")
+        if dimension not in dataset.variables:
+            dataset = dataset if len(wanted) == 1 else dataset.assign_coords({dimension: labels})
+        dataset = dataset.isel({dimension: choose_labels(name, labels, wanted).nonzero()[0]})
+    return dataset
+
+
+def _runs(dataset: xr.Dataset, source: Source, hints: Hints) -> list[tuple[str | None, str, Cube, int | None]]:
+    origin = "NetCDF, variable {}"
+    if source.columns:
+        raise InputError("It is a NetCDF file, to which `columns` does not apply. Use `variable` and `by`.")
+    variable = _variable(dataset, source, hints)
+    if source.by is None:
+        return [(None, variable, Cube(dataset, variable, origin.format(quote(variable))), None)]
+    dimension, labels = _dimension(dataset, source.by, "by")
+    if dimension not in dataset[variable].dims:
+        raise InputError(not_found("dimension", source.by, "by", [str(name) for name in dataset[variable].dims]))
+    cube = Cube(dataset, variable, origin.format(quote(variable)), dimension)
+    return [(label, variable, cube, i) for i, label in enumerate(labels)]
+
+
+def _variable(dataset: xr.Dataset, source: Source, hints: Hints) -> str:
+    names = [str(name) for name in dataset.data_vars]
+    wanted = source.variable or (None if hints.taken else hints.variable)
+    if wanted in names:
+        return str(wanted)
+    for attribute in (None, "standard_name", "long_name"):
+        known = {name: str(dataset[name].attrs.get(attribute, "")) if attribute else name for name in names}
+        found = [name for name in names if wanted and fold(known[name]) == fold(wanted)]
+        if len(found) == 1:
+            return found[0]
+    if source.variable:
+        raise InputError(not_found("variable", source.variable, "variable", names))
+    names = [name for name in names if name != hints.taken] or names
+    if not names:
+        raise InputError("It has no variable of numbers in its root group.")
+    # A variable over only some of another's dimensions, such as a cell's area, merely describes them.
+    spans = {name: set(dataset[name].dims) for name in names}
+    names = [name for name in names if not any(spans[name] < span and len(spans[name]) < 2 for span in spans.values())]
+    if len(names) > 1:
+        raise InputError(f"It has {len(names)} variables: {listing(names)}. Set `variable` to the one to compare.")
+    return names[0]
