@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -59,8 +59,8 @@ class ShardWriter:
 
     def _flush(self) -> None:
         if self._rows:
-            columns = [pa.array(column, kind) for column, kind in zip(zip(*self._rows), SCHEMA.types)]  # noqa: B905
-            self._writer.write_table(pa.Table.from_arrays(columns, schema=SCHEMA))
+            columns = map(_column, zip(*self._rows, strict=True), SCHEMA.types)
+            self._writer.write_table(pa.Table.from_arrays(list(columns), schema=SCHEMA))
             self._rows.clear()
 
 
@@ -101,3 +101,17 @@ def _groups(path: Path, names: Sequence[str]) -> Iterator[pa.Table]:
     with path.open("rb") as file, pq.ParquetFile(file) as shard:
         for group in range(shard.num_row_groups):
             yield shard.read_row_group(group, columns=list(names), use_threads=False)
+
+
+def _column(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
+    """What `pa.array` gives, without the import of pandas that it would cost every job."""
+    buffers: list[np.ndarray | None]
+    if kind == pa.int32():
+        buffers = [None, np.array(values, np.int32)]
+    elif kind == pa.bool_():
+        buffers = [None, np.packbits(values, bitorder="little")]
+    else:
+        cells = [value.encode() if isinstance(value, str) else value or b"" for value in values]
+        present = np.packbits([value is not None for value in values], bitorder="little")
+        buffers = [present, np.cumsum([0, *map(len, cells)], dtype=np.int32), np.frombuffer(b"".join(cells), np.uint8)]
+    return pa.Array.from_buffers(kind, len(values), [None if each is None else pa.py_buffer(each) for each in buffers])

@@ -1,9 +1,7 @@
-"""Evaluating a batch. The reading is done in a child process, so a file that crashes its reader costs only itself."""
+"""Evaluating a batch. The work is done in a child process, so a file that crashes its reader costs only itself."""
 
 import multiprocessing
 import signal
-import time
-import traceback
 from contextlib import closing
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -12,13 +10,14 @@ from typing import Any
 from simverdict.engine.basis import EVALUATING_CODE
 from simverdict.engine.batching import tasks_of
 from simverdict.engine.digests import code_digest
-from simverdict.engine.evaluation import FileEvaluator
-from simverdict.engine.shards import Row, ShardWriter
+from simverdict.engine.evaluation import BatchEvaluator
+from simverdict.engine.shards import ShardWriter
 from simverdict.engine.shelf import Entry, Receipt, Shelf
 from simverdict.errors import StudyError
 from simverdict.storage import read_json, replacing
 
-SECONDS_BETWEEN_MESSAGES = 0.5
+FORK = multiprocessing.get_context("fork")
+NO_FILE_YET = -1
 
 
 class OutOfMemory(RuntimeError):
@@ -29,103 +28,74 @@ def evaluate_batch(manifest_path: Path, *, last_attempt: bool) -> None:
     shelf, batch, manifest = Shelf(manifest_path.parent), manifest_path.stem, read_json(manifest_path)
     if manifest["code"] != code_digest(*EVALUATING_CODE):
         raise StudyError("A job has another version of simverdict than the one that planned it. Run the study again.")
+    worker = _Worker(shelf, batch, manifest, retry=manifest["cluster"] and not last_attempt)
     with replacing(shelf.shard(batch)) as scratch, closing(ShardWriter(scratch)) as shard:
-        collector = _Collector(shelf, batch, manifest, shard, retry=manifest["cluster"] and not last_attempt)
-        while len(collector.entries) < len(manifest["tasks"]):
-            collector.run_child()
-    shelf.write_receipt(batch, Receipt(collector.entries, collector.fields))
+        while len(worker.entries) < len(worker.tasks):
+            worker.run_child(shard)
+    shelf.write_receipt(batch, Receipt([worker.entries[slot] for slot in range(len(worker.tasks))], worker.fields))
     shelf.progress(batch).unlink(missing_ok=True)
 
 
-class _Collector:
-    def __init__(self, shelf: Shelf, batch: str, manifest: dict[str, Any], shard: ShardWriter, retry: bool) -> None:
-        self.shelf, self.batch, self.manifest, self.shard, self.retry = shelf, batch, manifest, shard, retry
-        self.entries: list[Entry] = []
+class _Worker:
+    def __init__(self, shelf: Shelf, batch: str, manifest: dict[str, Any], retry: bool) -> None:
+        self.shelf, self.batch, self.manifest, self.retry = shelf, batch, manifest, retry
+        self.tasks = tasks_of(manifest)
+        self.entries: dict[int, Entry] = {}
         self.fields: list[str] = []
-        self._reported = time.monotonic()
+        self._slot_in_hand = FORK.RawValue("q")  # shared with the child, to tell which file ended it
 
-    def run_child(self) -> None:
+    def run_child(self, shard: ShardWriter) -> None:
         """Evaluate the remaining files, until they are done or one ends the child."""
-        context = multiprocessing.get_context("fork")
-        receiver, sender = context.Pipe(duplex=False)
-        arguments = (receiver, sender, self.shelf, self.manifest, len(self.entries))
-        child = context.Process(target=_evaluate_files, args=arguments, daemon=True)
+        self._slot_in_hand.value = NO_FILE_YET
+        receiver, sender = FORK.Pipe(duplex=False)
+        child = FORK.Process(target=self._evaluate, args=(receiver, sender), daemon=True)
         child.start()
         sender.close()
         with receiver:
-            started = self._collect(receiver)
+            self._collect(receiver, shard)
         child.join()
-        if len(self.entries) == len(self.manifest["tasks"]):
-            return
-        if not started:
-            raise RuntimeError(f"The observations could not be loaded (exit code {child.exitcode}).")
-        if child.exitcode in (-signal.SIGINT, -signal.SIGTERM):
-            raise KeyboardInterrupt
-        killed = child.exitcode == -signal.SIGKILL
-        if killed and self.retry:
-            raise OutOfMemory("A reader was killed, most likely for lack of memory.")
-        file = tasks_of(self.manifest)[len(self.entries)].file
-        cause = "was killed, most likely for lack of memory" if killed else f"crashed ({_ending(child.exitcode)})"
-        self.entries.append(Entry(file.path, file.reading, setback=f"Its reader {cause}."))
+        if len(self.entries) < len(self.tasks):
+            self._blame(self._slot_in_hand.value, child.exitcode or 0)
 
-    def _collect(self, receiver: Connection) -> bool:
-        started = False
-        while True:
-            try:
-                message = receiver.recv()
-            except (EOFError, OSError):
-                return started
-            if isinstance(message, Exception):
-                raise message
-            started = True
-            rows, entry, self.fields = message[0], message[1], message[2] or self.fields
-            for row in rows:
-                self.shard.add(row)
-            if entry:
-                self.entries.append(entry)
-                self._report_progress()
-
-    def _report_progress(self) -> None:
-        if time.monotonic() - self._reported > SECONDS_BETWEEN_MESSAGES:
-            self._reported = time.monotonic()
-            self.shelf.progress(self.batch).write_text(str(len(self.entries)))
-
-
-def _evaluate_files(
-    receiver: Connection, sender: Connection, shelf: Shelf, manifest: dict[str, Any], first: int
-) -> None:
-    receiver.close()  # or this process would never learn that its parent is gone
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    evaluator = FileEvaluator(shelf, manifest)
-    sender.send(([], None, None))
-    fields_sent = False
-    for slot, task in list(enumerate(tasks_of(manifest)))[first:]:
-        rows: list[Row] = []
-
-        def keep(row: Row, rows: list[Row] = rows) -> None:
-            rows.append(row)
-            if len(rows) == 100:
-                sender.send((rows, None, None))
-                rows.clear()
-
+    def _evaluate(self, receiver: Connection, sender: Connection) -> None:
+        receiver.close()  # or this process would never learn that its parent is gone
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        remaining = [(slot, task) for slot, task in enumerate(self.tasks) if slot not in self.entries]
         try:
-            entry = evaluator.evaluate(slot, task, keep)
-        except StudyError as error:
-            sender.send(StudyError(f"{task.file.path}: {error}"))
-            return
-        except ImportError as error:  # the installation is at fault, and every such file would be set aside
-            sender.send(error)
-            return
-        except BrokenPipeError:
-            return
+            evaluator = BatchEvaluator(
+                self.shelf, self.manifest, lambda slot: setattr(self._slot_in_hand, "value", slot)
+            )
+            for group in evaluator.groups(remaining):
+                sender.send(group)
         except MemoryError:
             signal.raise_signal(signal.SIGKILL)
-        except Exception as error:
-            traceback.print_exc()
-            entry = Entry(task.file.path, task.file.reading, setback=f"Its reader crashed ({type(error).__name__}).")
-        sender.send((rows, entry, None if fields_sent else evaluator.fields))
-        fields_sent = bool(evaluator.fields)
+        except (StudyError, ImportError) as error:
+            sender.send(error)
 
+    def _collect(self, receiver: Connection, shard: ShardWriter) -> None:
+        while True:
+            try:
+                group = receiver.recv()
+            except (EOFError, OSError):
+                return
+            if isinstance(group, Exception):
+                raise group
+            for row in group.rows:
+                shard.add(row)
+            self.entries |= group.entries
+            self.fields = group.fields or self.fields
+            self.shelf.progress(self.batch).write_text(str(len(self.entries)))
 
-def _ending(exit_code: int | None) -> str:
-    return signal.Signals(-exit_code).name if exit_code and exit_code < 0 else f"exit code {exit_code}"
+    def _blame(self, slot: int, exit_code: int) -> None:
+        if exit_code in (-signal.SIGINT, -signal.SIGTERM):
+            raise KeyboardInterrupt
+        killed = exit_code == -signal.SIGKILL
+        ending = signal.Signals(-exit_code).name if exit_code < 0 else f"exit code {exit_code}"
+        if killed and (self.retry or slot == NO_FILE_YET):
+            raise OutOfMemory("A reader was killed, most likely for lack of memory.")
+        if slot == NO_FILE_YET or slot in self.entries:
+            raise RuntimeError(f"The evaluation ended between files ({ending}).")
+        file = self.tasks[slot].file
+        cause = "was killed, most likely for lack of memory" if killed else f"crashed ({ending})"
+        self.entries[slot] = Entry(file.path, file.reading, setback=f"Its reader {cause}.")

@@ -30,7 +30,7 @@ class Method:
     def score_is_transformed(self) -> bool:
         if self.transform.name == "none" or self.rank_by == "kge":
             return False
-        return self.rank_transformed or self.rank_by.endswith("aic")
+        return self.rank_transformed or self.rank_by == "regression_aic"
 
     @property
     def score_has_units(self) -> bool:
