@@ -21,8 +21,6 @@ _COUNTER_NAMES = frozenset({"index", "idx", "id", "row", "x", "i", "n", "no", "#
 
 
 def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
-    if source.by and source.columns:
-        raise InputError("Both `by` and `columns` are set. A table holds its runs in rows or in columns: keep one.")
     by = table.require(source.by, "by") if source.by else None
     rows = _chosen_rows(table, source)
     named = _named_columns(table, source)

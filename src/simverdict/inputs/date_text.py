@@ -1,6 +1,7 @@
 """Dates as they are written in tables and settings."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -137,7 +138,7 @@ def _offset(text: str) -> int:
     return int(text[0] + "1") * (int(digits[:2]) * 60 + int(digits[2:])) * 60_000 if text[0] in "+-" else 0
 
 
-_READERS = {
+_READERS: dict[str, Callable[[str], int]] = {
     **dict.fromkeys(("year", "day", "first", "other", "hour", "minute"), int),
     "month": month_number,
     "second": lambda text: round(float(text) * 1000),

@@ -10,13 +10,19 @@ import numpy as np
 
 from simverdict.stats.arrays import Floats, Ints
 
-Step = Literal["instant", "day", "month", "year"]
+Step = Literal["instant", "day", "month", "quarter", "year"]
 
 DAY = 86_400_000
 MONTH = 31 * DAY
 YEAR = 12 * MONTH
-LENGTH: dict[Step, int] = {"instant": 1, "day": DAY, "month": MONTH, "year": YEAR}
-ADJECTIVE: dict[Step, str] = {"instant": "sub-daily", "day": "daily", "month": "monthly", "year": "annual"}
+LENGTH: dict[Step, int] = {"instant": 1, "day": DAY, "month": MONTH, "quarter": 3 * MONTH, "year": YEAR}
+ADJECTIVE: dict[Step, str] = {
+    "instant": "sub-daily",
+    "day": "daily",
+    "month": "monthly",
+    "quarter": "quarterly",
+    "year": "annual",
+}
 
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 _EPOCH_MONTH = 1970 * 12
@@ -51,8 +57,15 @@ def elapsed(stamps: Ints, calendar: str) -> Ints:
     return np.minimum(first_day(months, calendar) * DAY + within, first_day(months + 1, calendar) * DAY)
 
 
+def aggregate_for(*steps: Step) -> Step:
+    """The finest `aggregate` that values at all these steps can give."""
+    coarsest = max(steps, key=lambda step: LENGTH[step])
+    return "year" if coarsest == "quarter" else coarsest
+
+
 def floor(stamps: Ints, step: Step) -> Ints:
-    return stamps - stamps % LENGTH[step]
+    # Seasons need not begin in January, so a quarter keeps the month that it was stamped with.
+    return stamps - stamps % LENGTH["month" if step == "quarter" else step]
 
 
 def infer_step(stamps: Ints) -> Step:
@@ -66,6 +79,8 @@ def infer_step(stamps: Ints) -> Step:
         mid_year = np.isin(distinct % YEAR // DAY, (5 * 31 + 29, 6 * 31, 6 * 31 + 1)).all()
         if mid_year or (same_place and not (gaps % 12).any()):
             return "year"
+        if same_place and gaps.size > 2 and not (gaps % 3).any():
+            return "quarter"
         if same_place and (gaps.size > 1 or gaps[0] == 1):
             return "month"
     return "day" if np.ptp(clock) == 0 else "instant"
@@ -84,7 +99,7 @@ def infer_calendar(stamps: Ints) -> str:
 
 def decimal_years(stamps: Ints, calendar: str) -> Floats:
     start, end = (elapsed(floor(stamps, "year") + later, calendar) for later in (0, YEAR))
-    return stamps // YEAR + (elapsed(stamps, calendar) - start) / (end - start)
+    return np.asarray(stamps // YEAR + (elapsed(stamps, calendar) - start) / (end - start), dtype=np.float64)
 
 
 def spell(value: int, step: Step) -> str:
@@ -93,7 +108,7 @@ def spell(value: int, step: Step) -> str:
     day, clock = divmod(rest, DAY)
     parts = [f"{year:04d}", f"-{month + 1:02d}", f"-{day + 1:02d}"]
     if step != "instant":
-        return "".join(parts[: {"year": 1, "month": 2, "day": 3}[step]])
+        return "".join(parts[: {"year": 1, "quarter": 2, "month": 2, "day": 3}[step]])
     seconds, fraction = divmod(clock, 1000)
     time = f" {seconds // 3600:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
     return "".join(parts) + time + (f".{fraction:03d}" if fraction else "")

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import math
 import re
 import warnings
 import zlib
@@ -27,6 +28,7 @@ _SIGNATURES: dict[Format, tuple[bytes, ...]] = {
 _ESRI_HEADER = re.compile(
     rb"\W*(?:#.*\s+)*(?:(?:ncols|nrows|[xy]ll(?:corner|center)|cellsize|nodata_value)[ \t]+\S+\s+){2}", re.IGNORECASE
 )
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # any bytes would pass for the last
 _GZIP = b"\x1f\x8b"
 _SMALL_BYTES = 1 << 24
 
@@ -75,10 +77,11 @@ def encoding_of(content: bytes) -> str:
         return "utf_8"
     import charset_normalizer
 
-    # Left to choose among all encodings, it reads a short Windows-1252 header as Big5.
-    found = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
+    # Its own ranking reads a short Windows-1252 header as Big5, and a minus sign in UTF-8 as Windows-1252.
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    found = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if found is None or "\0" in str(found):
         raise InputError(
             "It is not text in UTF-8, UTF-16 or Windows-1252, nor any other format that is read: xlsx, Parquet, "

@@ -12,6 +12,8 @@ from simverdict.inputs.sample import Hints, Part, Sample
 
 def file_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
     """A part must be loaded before the next is asked for: the file closes after the last."""
+    if source.by and source.columns:
+        raise InputError("Both `by` and `columns` are set. A file holds its runs in one way or the other: keep one.")
     kind, content = files.identify(path)
     if kind == "netcdf":
         from simverdict.inputs.netcdf import netcdf_parts

@@ -1,6 +1,7 @@
 """GeoTIFF, through GDAL's driver for that format and no other."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,10 @@ _CACHE_BYTES = 1 << 22  # each block is read once, so GDAL's cache would only ho
 def geotiff_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
     # GDAL otherwise lists the whole folder for each file, and opens whatever lies beside it.
     settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if _has_sidecars(path) else "EMPTY_DIR"}
-    with files.library_faults(path, "GeoTIFF"), rasterio.Env(**settings):
-        raster = rasterio.open(path.absolute(), driver="GTiff")
-    with raster:
+    with ExitStack() as stack:
         with files.library_faults(path, "GeoTIFF"), rasterio.Env(**settings):
+            raster = rasterio.open(path.absolute(), driver="GTiff")
+            stack.callback(raster.close)
             limits.check_values(raster.shape)
             limits.check_values(raster.block_shapes[0])
             frame = _frame(raster.shape, tuple(raster.transform)[:6], raster.crs.to_wkt() if raster.crs else None)

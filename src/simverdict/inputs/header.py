@@ -13,7 +13,7 @@ from simverdict.inputs import limits
 from simverdict.inputs.cells import is_missing, is_number
 from simverdict.inputs.date_text import is_clock, is_date
 from simverdict.inputs.sample import TIME_NAMES
-from simverdict.inputs.wording import bare, quote
+from simverdict.inputs.wording import bare, quote, split_units
 
 SPACES = " "
 UNSPLIT = "\x1f"  # the separator of a table with one column
@@ -23,9 +23,9 @@ _SEPARATORS = ("\t", ";", "|", ",")
 _LINE = re.compile(rb'((?:[^"\r\n]++|(?<![^,;\t\r\n])"[^"]{0,400}"|")*+)(?:\r\n|\r|\n|\Z)')
 _COMMENT = re.compile(r'\s*"?#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?|NULL!)')
 _NO_CONTENT = re.compile(r'[\s,;|\x1a]*|""(?:[,;\t]"")+|(?=.*[-=_]{3})[-=_+:\s,;|]+')
-_RDB_FORMAT = re.compile(r"\d+[sdn](?:\t\d+[sdn])+\s*")
+_DIRECTIVE = re.compile(r"\d+[sdn](?:\t\d+[sdn])+\s*|sep=.")  # the USGS's row of formats; Excel's separator
 _GLUED = re.compile(r"[-+\d.:/eE]+(?:[\s,;|]+[-+\d.:/eE]+)+")
-_STARTS_AS_NUMBER = re.compile(r"[<>~≤≥(]?\s*[-+]?\.?\d")
+_LIKE_A_VALUE = re.compile(r"[<>~≤≥(]?\s*[-+]?\.?\d|.* [-+]?\d+\.\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.*[°%²³].*|[a-zµ]{1,4}\^?\d?(?:/[a-z]{1,5}\d?)+|.*[a-z]-[123]\b.*|deg.*|y{2,4}.m.*|d{2}.m.*"
     r"|[mck]?m|ft|[hk]?pa|k|cfs|cms|kg|s|sec|met(?:er|re)s|feet|units?",
@@ -94,7 +94,7 @@ def find_header(content: bytes, wanted: tuple[str, ...] = (), separator: str | N
         if len(head) >= _HEAD_LINES or (start - head[0][0] > _HEAD_BYTES and len(head) > 8):
             break
         head.append((start, line))
-    head = [(start, line) for start, line in head if not _RDB_FORMAT.fullmatch(line)]
+    head = [(start, line) for start, line in head if not _DIRECTIVE.fullmatch(line)] or head
     texts = [line for _, line in head]
     separator = separator or _choose_separator(texts)
     _check_width(max(line.count(separator) if separator != SPACES else len(line.split(None, 10**6)) for line in texts))
@@ -142,7 +142,6 @@ def _choose_separator(texts: list[str]) -> str:
                 worth = 0.01 if len(others) == len(cells) else 0.5 if any(map(_GLUED.fullmatch, others)) else 1
                 width = 0 if len(line) == 20_000 else len(cells)
                 widths[width] = widths.get(width, 0) + worth
-        # A header that splits in the same way must not decide against a file's only column.
         return max(widths.values(), default=0)
 
     best = max((*_SEPARATORS, SPACES, UNSPLIT), key=score)
@@ -182,7 +181,11 @@ class _Search:
             self._check_title(first)
             return Header(self.separator, self.width, self.rows[first].start, None, title_lines=first)
         chosen = max(above, key=lambda i: (*self._merit(above[i]), i))
-        below, units = chosen + 1, ()
+        # Over a single column of values, the lower of two such lines may be a faulty row: let it be reported.
+        while len(self.valued) == 1 and chosen - 1 in above and self._rivals(above[chosen - 1], above[chosen]):
+            chosen -= 1
+        below = chosen + 1
+        units: tuple[str, ...] = ()
         while below < first and self._is_units(self.rows[below].cells):
             if len(self.rows[below].cells) == self.width:
                 units = units or tuple(cell.strip("()[]") for cell in self.rows[below].cells)
@@ -205,7 +208,9 @@ class _Search:
         if self._is_numbered_header(index, cells):
             return False
         if all(map(is_missing, held)):
-            return any(held) or self.width == 1
+            return self.width == 1 or (any(held) and not _is_dashes(cells))
+        if self.width == 1 and is_date(held[0]) and is_number(self.body[-1][0]):
+            return False  # the date of a report, among its titles
         if all(is_value(cell) or is_missing(cell) for cell in held):
             return True
         # A faulty row is followed by more rows, as a title such as `36 observations` is not.
@@ -251,17 +256,27 @@ class _Search:
         held = [names[i] for i in self.valued if names[i]]
         return (
             bool(plain & self.wanted),
-            not any(_STARTS_AS_NUMBER.match(name) for name in held) or bool(plain & TIME_NAMES and len(held) > 2),
+            not any(_LIKE_A_VALUE.match(name) for name in held) or bool(plain & TIME_NAMES and len(held) > 2),
             bool(plain & TIME_NAMES),
-            not any(_UNIT.fullmatch(name) for name in held),
+            2 * sum(_UNIT.fullmatch(name) is not None for name in held) <= len(held),
             not any(name.startswith("#") for name in held),
         )
+
+    def _rivals(self, upper: tuple[str, ...], lower: tuple[str, ...]) -> bool:
+        merit = self._merit(lower)
+        named = all(name and " " not in split_units(name)[0] and not name.endswith(":") for name in upper)
+        return named and self._merit(upper) == merit and not merit[0]
 
     def _is_units(self, cells: list[str]) -> bool:
         held = [cells[i] for i in self.valued if i < len(cells)]
         if any(map(is_value, held)):
             return False
-        return len(self.valued) > 1 or any(_UNIT.fullmatch(cell) for cell in held)
+        return len(self.valued) > 1 or _is_dashes(cells) or any(_UNIT.fullmatch(cell) for cell in held)
+
+
+def _is_dashes(cells: list[str]) -> bool:
+    """A row of units in which nothing has one."""
+    return set(cells) <= {"", "-"}
 
 
 def _rejoined(words: list[str], width: int) -> list[str]:

@@ -39,7 +39,7 @@ _FIELDS = {
     **dict.fromkeys(("hour", "hr", "hh"), "hour"),
     "minute": "minute",
 }
-_DATE_NAMES = frozenset({"date", "dates", "datetime", "datum", "fecha", "yyyymmdd", "yyyymm"})
+_DATE_NAMES = frozenset({"date", "dates", "datetime", "fecha", "yyyymmdd", "yyyymm"})
 _MEMO_ENTRIES, _MEMO_BYTES = 8, 1 << 23
 _memo: OrderedDict[Hashable, "Key"] = OrderedDict()
 
@@ -94,8 +94,6 @@ def is_date_field(name: str) -> bool:
 def time_columns(table: Table, names: list[str]) -> list[str]:
     fields = {_FIELDS[bare(name)]: name for name in reversed(names) if is_date_field(name)}
     named = [name for name in names if bare(name) in TIME_NAMES | _DATE_NAMES and not is_date_field(name)]
-    if len(named) == 1 and len(names) <= 2 and not fields and bare(named[0]) in _DATE_NAMES - {"date", "datum"}:
-        return named
     firsts = {name: _first_text(table, name) for name in names}
     dated = [name for name in names if date_text.is_date(firsts[name])]
     dated = [name for name in named if name in dated or bare(name) in _DATE_NAMES] or dated
@@ -138,7 +136,7 @@ def read_key(table: Table, names: list[str], source: Source, rows: Ints | None) 
 def _exact_bytes(column: pa.Array) -> Hashable:
     if pa.types.is_dictionary(column.type) or pa.types.is_nested(column.type):
         column = cells.as_text(column)
-    buffers = (buffer and buffer.to_pybytes() for buffer in column.buffers())
+    buffers = (None if buffer is None else buffer.to_pybytes() for buffer in column.buffers())
     return (column.type, column.offset, len(column), *buffers)
 
 
@@ -291,7 +289,9 @@ class _KeyColumns:
             labels, codes = np.unique(self._numbers(name), return_inverse=True)
             role = role_of(name, numeric=True)
             return Axis(name, role, labels.size, labels, units=self.table.units_of(name)), codes
-        labels, ranks = np.unique([unicodedata.normalize("NFC", item) for item in spellings], return_inverse=True)
+        labels, ranks = np.unique(
+            [unicodedata.normalize("NFC", " ".join(item.split())) for item in spellings], return_inverse=True
+        )
         return Axis(name, "place", labels.size, labels), ranks[codes]
 
 

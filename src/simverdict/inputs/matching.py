@@ -49,7 +49,7 @@ def _could_be(ours: Axis, theirs: Axis) -> bool:
 
 def check_steps(ours: Axis, theirs: Axis) -> None:
     if ours.step and theirs.step and ours.step != theirs.step:
-        coarser = max(ours.step, theirs.step, key=lambda step: dates.LENGTH[step])
+        coarser = dates.aggregate_for(ours.step, theirs.step)
         raise InputError(
             f"Its values are {dates.ADJECTIVE[theirs.step]} and the observations are {dates.ADJECTIVE[ours.step]}. "
             f"Set `aggregate: {coarser}` to compare means by {coarser}."

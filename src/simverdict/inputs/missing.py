@@ -30,7 +30,7 @@ def without_codes(
     if not raw.size:
         raise InputError("It holds no values.")
     # Single precision is searched before it is widened, which halves the work.
-    values = np.require(raw, np.float32 if raw.dtype == np.float32 else np.float64, "CWE").reshape(-1)
+    values = np.require(raw, np.float32 if raw.dtype == np.float32 else np.float64, ["C", "W", "E"]).reshape(-1)
     low, high = _range(values)
     for code in (*declared, *_numbers(source.missing or ())):
         if _within(code, low, high):
@@ -73,7 +73,7 @@ def _equal(values: np.ndarray, code: float) -> Bools:
 
 def _drop_undeclared(values: np.ndarray, suspects: list[float], noun: str) -> tuple[str, ...]:
     """A usual code is missing when no real value lies within half its size of it."""
-    found = {code: size for code in suspects if (size := np.count_nonzero(_equal(values, code)))}
+    found = {code: size for code in suspects if (size := int(np.count_nonzero(_equal(values, code))))}
     notes = []
     for code, size in list(found.items()):
         low, high = code - abs(code) / 2, code + abs(code) / 2

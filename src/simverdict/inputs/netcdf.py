@@ -1,10 +1,13 @@
 """NetCDF files: opening one safely, choosing its variable, and handing out its members one at a time."""
 
+import math
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from simverdict.errors import InputError
@@ -36,21 +39,34 @@ def netcdf_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
 def _open(path: Path) -> xr.Dataset:
     with path.open("rb") as file:
         signature, size = file.read(4), file.seek(0, 2)
-    # The NetCDF library reads the lost end of a classic file as zeros, where SciPy's reader refuses it.
-    engine = "scipy" if signature in (b"CDF\1", b"CDF\2") else "netcdf4"
-    dataset = xr.open_dataset(
+    # The NetCDF library reads the lost end of a classic file as zeros. SciPy's reader refuses it, but lacks CDF-5.
+    if signature == b"CDF\5" and size < _cdf5_bytes(path):
+        raise InputError("It is cut short: it is smaller than its header announces.")
+    return xr.open_dataset(
         path.absolute(),
-        engine=engine,
+        engine="scipy" if signature in (b"CDF\1", b"CDF\2") else "netcdf4",
         decode_times=False,
         decode_timedelta=False,
         cache=False,
         create_default_indexes=False,
     )
-    stored = (item.size * item.encoding.get("dtype", item.dtype).itemsize for item in dataset.variables.values())
-    if signature == b"CDF\5" and size < sum(stored):
-        dataset.close()
-        raise InputError("It is cut short: it is smaller than the values that its header announces.")
-    return dataset
+
+
+def _cdf5_bytes(path: Path) -> int:
+    """The least that a whole CDF-5 file takes: counts are 8 bytes, tags and types 4, and strings are padded to 4."""
+    import netCDF4
+
+    def counted(value: Any) -> int:
+        return 8 + -(-(len(value.encode()) if isinstance(value, str) else np.asarray(value).nbytes) // 4) * 4
+
+    def attributes(owner: Any) -> int:
+        return 12 + sum(counted(name) + 4 + counted(owner.getncattr(name)) for name in owner.ncattrs())
+
+    with netCDF4.Dataset(path.absolute()) as file:
+        size = 36 + attributes(file) + sum(counted(name) + 8 for name in file.dimensions)
+        for name, item in file.variables.items():
+            size += counted(name) + 28 + 8 * item.ndim + attributes(item) + math.prod(item.shape) * item.dtype.itemsize
+    return size
 
 
 def _load(path: Path, cube: Cube, index: int | None, source: Source) -> Sample:
@@ -92,7 +108,8 @@ def _where(dataset: xr.Dataset, source: Source) -> xr.Dataset:
 def _runs(dataset: xr.Dataset, source: Source, hints: Hints) -> list[tuple[str | None, str, Cube, int | None]]:
     origin = "NetCDF, variable {}"
     if source.columns:
-        raise InputError("It is a NetCDF file, to which `columns` does not apply. Use `variable` and `by`.")
+        names = _matching(dataset, source.columns)
+        return [(name, name, Cube(dataset, name, origin.format(quote(name))), None) for name in names]
     variable = _variable(dataset, source, hints)
     if source.by is None:
         return [(None, variable, Cube(dataset, variable, origin.format(quote(variable))), None)]
@@ -101,6 +118,16 @@ def _runs(dataset: xr.Dataset, source: Source, hints: Hints) -> list[tuple[str |
         raise InputError(not_found("dimension", source.by, "by", [str(name) for name in dataset[variable].dims]))
     cube = Cube(dataset, variable, origin.format(quote(variable)), dimension)
     return [(label, variable, cube, i) for i, label in enumerate(labels)]
+
+
+def _matching(dataset: xr.Dataset, patterns: list[str]) -> list[str]:
+    names, chosen = [str(name) for name in dataset.data_vars], []
+    for pattern in patterns:
+        found = [name for name in names if name == pattern or fnmatchcase(name.casefold(), pattern.casefold())]
+        if not found:
+            raise InputError(not_found("variable", pattern, "columns", names))
+        chosen += found
+    return list(dict.fromkeys(chosen))
 
 
 def _variable(dataset: xr.Dataset, source: Source, hints: Hints) -> str:
@@ -121,6 +148,11 @@ def _variable(dataset: xr.Dataset, source: Source, hints: Hints) -> str:
     # A variable over only some of another's dimensions, such as a cell's area, merely describes them.
     spans = {name: set(dataset[name].dims) for name in names}
     names = [name for name in names if not any(spans[name] < span and len(spans[name]) < 2 for span in spans.values())]
+    if hints.spatial and len(names) > 1 and all(dataset[name].ndim == 1 for name in names):
+        raise InputError(
+            f"Each of its variables ({listing(names)}) is a flat list with no coordinates, so none can be laid on the "
+            "observed grid. Save it with x and y dimensions, or set `variable` and `compare: distribution`."
+        )
     if len(names) > 1:
         raise InputError(f"It has {len(names)} variables: {listing(names)}. Set `variable` to the one to compare.")
     return names[0]

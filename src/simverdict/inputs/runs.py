@@ -132,7 +132,7 @@ class RunReader:
                     raise
         route = self._along_time(frame)
         ours, theirs = observed.frame.axis("time"), route.frame.axis("time")
-        if ours and theirs and {ours.step, theirs.step} & {"month", "year"}:
+        if ours and theirs and {ours.step, theirs.step} & {"month", "quarter", "year"}:
             check_steps(ours, theirs)
         return self._with_footprint(route) if frame.spatial and observed.frame.spatial else route
 

@@ -17,7 +17,7 @@ LONGITUDES = frozenset({"lon", "long", "longitude", "lons", "lng", "navlon", "xl
 ROW_NAMES = LATITUDES | {"y", "northing", "rlat", "yc", "ycoord"}
 COLUMN_NAMES = LONGITUDES | {"x", "easting", "rlon", "xc", "xcoord"}
 TIME_NAMES = frozenset(
-    {"date", "dates", "datetime", "date/time", "timestamp", "time", "times", "datum", "fecha", "validtime"}
+    {"date", "dates", "datetime", "date/time", "timestamp", "time", "times", "fecha", "validtime"}
     | {"year", "years", "yr", "month", "day", "days", "doy", "hour", "hours"}
     | {f"time{unit}" for unit in ("s", "sec", "min", "h", "hr", "hours", "d", "days", "yr", "years", "step")}
 )

@@ -45,7 +45,7 @@ def means(frame: Frame, step: dates.Step) -> Means | None:
     if dates.LENGTH[axis.step] > dates.LENGTH[step]:
         raise InputError(
             f"Its values are {dates.ADJECTIVE[axis.step]}, so they give no mean by {step}. "
-            f"Set `aggregate: {axis.step}`."
+            f"Set `aggregate: {dates.aggregate_for(axis.step)}`."
         )
     labels, period = np.unique(dates.floor(axis.coordinates, step), return_inverse=True)
     coarse = frame.with_axis(position, replace(axis, size=labels.size, labels=labels, step=step))
@@ -80,8 +80,8 @@ def _listed_means(frame: Frame, coarse: Frame, position: int, period: Ints) -> M
 def _covered(axis: Axis, stamps: Ints, starts: Ints, step: dates.Step) -> Bools:
     """Whether each stretch of stamps fills its day, month or year, with no gap at either end or within."""
     sizes = np.diff(starts, append=stamps.size)
-    if axis.step == "month":
-        return sizes == 12
+    if axis.step in ("month", "quarter"):
+        return sizes == dates.YEAR // dates.LENGTH[axis.step]
     times = dates.elapsed(stamps, axis.calendar)
     opening = dates.floor(stamps[starts], step)
     first, last = (dates.elapsed(edge, axis.calendar) for edge in (opening, opening + dates.LENGTH[step]))
@@ -114,7 +114,9 @@ def _on_one_scale(axis: Axis, span: Span, setting: str) -> tuple[np.ndarray, np.
         edges = np.array([_bound(span[0], setting)[0], _bound(span[1], setting)[1]])
         first, last = dates.elapsed(edges, axis.calendar)
         begins = dates.elapsed(axis.coordinates, axis.calendar)
-        ends = dates.elapsed(axis.coordinates + dates.LENGTH[axis.step], axis.calendar)
+        ends = dates.elapsed(
+            axis.coordinates + dates.LENGTH["month" if axis.step == "quarter" else axis.step], axis.calendar
+        )
     else:
         try:
             first, last = float(span[0]), np.nextafter(float(span[1]), np.inf)
