@@ -48,7 +48,8 @@ def label_faults(figure):
     renderer = FigureCanvasAgg(figure).get_renderer()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure.draw_without_rendering()
+        for legend in figure.legends:
+            legend.draw(renderer)  # which places its entries
         labels = [text for text in figure.findobj(Text) if text.get_visible() and text.get_text()]
         boxes = [(text.get_text(), text.get_window_extent(renderer)) for text in labels]
     cut = [name for name, box in boxes if not all(figure.bbox.padded(0.5).contains(*at) for at in box.corners())]

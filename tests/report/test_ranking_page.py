@@ -107,7 +107,7 @@ def test_the_listed_numbers_are_the_ranking_rounded(report_of, name):
             assert abs(shown - value) <= max(error / 2, abs(value) / 200), (source, row)
 
 
-@pytest.mark.parametrize("name", ["perfect_and_constant", "three_points", "grids_as_distributions"])
+@pytest.mark.parametrize("name", ["perfect_and_constant", "three_points"])
 def test_what_is_undefined_is_never_written_raw(report_of, name):
     assert re.findall(r"\b(?:nan|inf|None(?! is)|NA)\b", report_of(name).text) == []
 

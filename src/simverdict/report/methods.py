@@ -93,11 +93,13 @@ def _ties(story: Story) -> list[str]:
         return []
     own = "" if story.paired else " and for each simulation's own sampling error"
     sentences = [
-        "Each simulation's gap to the best was tested against a standard error from sums over blocks of neighbouring "
-        f"points, which allows for correlation between blocks{own}.",
+        "Each simulation's gap to the best was tested against a standard error from the influence of blocks of "
+        f"neighbouring points, allowing for the estimated correlation between blocks{own}.",
         f"The critical value, simulated with seed {story.settings['seed']}, allows for having selected the best, so "
         f"that a simulation that is truly best stays among the tied ones with a nominal probability of {story.level}.",
     ]
+    if story.paired:
+        sentences.append("A simulation whose errors were many times those of the best did not count as tied.")
     if not story.summary["enough_data"]:
         sentences.append("The data held too few independent blocks for this test to separate close simulations.")
     return sentences

@@ -15,7 +15,7 @@ from simverdict.stats.transform import Transform
 
 Ticks = list[tuple[float, str]]
 
-LINEAR, LOGARITHMIC = Transform(), Transform("log", floor=1e-300)
+LINEAR, LOGARITHMIC = Transform(), Transform("log", floor=1e-150)
 INCHES_PER_TICK = {True: 0.42, False: 0.28}  # at least; across, and upward
 GAP, LINE_HEIGHT, LONGEST_NAME = 0.16, 0.2, 1.5  # inches
 

@@ -53,7 +53,7 @@ def draw_densities(story: Story) -> Drawing | None:
         if density.beyond >= NOTABLE_SHARE:
             rows.remark(axes, index, f"{math.floor(density.beyond * 100 + 1e-9)}% off the scale")
     caption = (
-        f"Smoothed distributions of {which_runs(story, rows.rows)}, each drawn over that of the observations. "
+        f"The smoothed distribution of the observations, in grey, behind that of {which_runs(story, rows.rows)}. "
         "A good run's curve follows the edge of the grey shape."
     )
     transform = story.findings.method.transform
