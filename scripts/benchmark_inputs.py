@@ -108,11 +108,13 @@ LARGE = [("GeoTIFF", "cells", geotiff, 25_000_000, read_raster), ("NetCDF", "cel
 
 
 def cpu_milliseconds(work):
-    start, repeats = time.process_time(), 0
-    while time.process_time() - start < 0.5:
+    """The median of at least three repeats, which a busy machine disturbs less than it does the mean."""
+    times = []
+    while len(times) < 3 or sum(times) < 0.5:
+        start = time.process_time()
         work()
-        repeats += 1
-    return (time.process_time() - start) / repeats * 1000
+        times.append(time.process_time() - start)
+    return np.median(times) * 1000
 
 
 def resident_megabytes(name):

@@ -150,6 +150,8 @@ def test_declared_codes_may_be_numbers_or_text(study):
         ("date,q\n01/02/2020,1\n02/02/2020,2\n03/02/2020,3\n", "day and month cannot be told apart.*`date_order`"),
         ("date,q\n13/02/20,1\n14/02/20,2\n15/02/20,3\n", "only two digits"),
         ("q\tr\n1,234\ta\n2,345\tb\n987\tc\n", "`decimal`"),
+        ("year;q\n2000;1.234\n2001;987\n2002;2.345\n", "`decimal`"),
+        ("year;q;note\n2000;1.234;a 1,5\n2001;1.987;b\n2002;2.345;c\n", "`decimal`"),
         (CLEAN.replace(".", ","), "field"),
         (CLEAN + "2020-01", "Line 6 has 1 field.*cut short"),
         (CLEAN + "2020-01-13,7\n", r"2020-01-13.*\(7 and 150\).*`duplicates`"),
@@ -235,6 +237,13 @@ def test_a_wide_table_gives_a_run_for_each_column_but_the_observed(study):
     assert isinstance(bad, Fault)
     assert (bad.part, "`oops`" in bad.reason) == ("bad", True)
     assert study.reader.describe(path, study.source.model_copy(update={"columns": ["a*"]})).startswith("1 run: `a b`")
+
+
+def test_the_observed_name_picks_a_column_unless_that_is_a_copy_of_the_observations(study):
+    study.observe(CLEAN)
+    assert study.run(FRAME.assign(flow=7, stage=1).to_csv()).values[0] == 7
+    assert "Set `variable`" in study.fault(FRAME.assign(simulated=7).to_csv())
+    assert_array_equal(study.run(FRAME.assign(simulated=7).to_csv(), variable="flow").values, VALUES)
 
 
 def test_a_long_table_gives_a_run_for_each_value_but_the_observed(study):

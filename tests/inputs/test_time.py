@@ -148,6 +148,17 @@ def test_plain_times_pair_despite_rounding_and_units(study):
     assert study.run("time (min),q\n6,5\n12,6\n18,7\n").values.tolist() == [5, 6, 7]
 
 
+def test_a_key_of_depths_is_not_paired_with_times(study):
+    study.observe("depth,q\n1,2\n2,3\n3,5\n", key="depth")
+    assert "the same `key`" in study.fault("time,q\n1,2\n2,3\n3,5\n")
+    assert study.run("z,q\n3,1\n1,7\n", key="z").values[2] == 1
+
+
+def test_a_climatology_keeps_the_order_of_its_months(study):
+    assert study.observe("month,q\nJan,1\nFeb,2\nApr,4\nMar,3\n").values.tolist() == [1, 2, 3, 4]
+    assert study.run("month,q\n4,8\n3,7\n2,6\n1,5\n").values.tolist() == [5, 6, 7, 8]
+
+
 def test_units_are_converted_or_the_run_is_set_aside(study):
     study.observe("year,T (°C)\n2000,0\n2001,10\n2002,20\n".encode("cp1252"))
     run = study.run("# Units: K\nyear,T\n2000,273.15\n2001,283.15\n2002,293.15\n")

@@ -11,7 +11,7 @@ from simverdict.inputs import crs
 from simverdict.inputs.matching import in_units_of, match_axes, match_labels
 from simverdict.inputs.options import Preparation
 from simverdict.inputs.sample import Axis, Frame, spacing
-from simverdict.inputs.wording import count, quote
+from simverdict.inputs.wording import bare, count, quote
 from simverdict.stats.arrays import Floats, Ints
 
 
@@ -162,7 +162,10 @@ def _remarks(ours: Axis, theirs: Axis, positions: Ints, *, tabular: bool) -> lis
         return notes + (["Its grid is larger, and was cut to the observed one."] if theirs.size > ours.size else [])
     noun = "date" if ours.step else f"{quote(theirs.name)} value"
     surplus = theirs.size - np.unique(found).size
-    return [f"Left out: {count(surplus, noun)} that the observations lack."] if surplus else []
+    notes = [f"Left out: {count(surplus, noun)} that the observations lack."] if surplus else []
+    if bare(ours.name) != bare(theirs.name) and not ours.role == theirs.role == "time":
+        notes.append(f"Its {quote(theirs.name)} was paired with the observed {quote(ours.name)}.")
+    return notes
 
 
 def _as_slice(positions: Ints) -> slice | None:

@@ -78,7 +78,11 @@ def distinct(text: pa.Array) -> tuple[list[str], Ints]:
 
 
 def to_numbers(column: pa.Array, locate: Locate, *, decimal: str | None = None, codes: Sequence[str] = ()) -> Floats:
-    """Numbers, NaN where missing. `decimal` is `point`, `comma`, `either` (a comma is likely) or None."""
+    """Numbers, NaN where missing.
+
+    `decimal` is `point` or `comma` where the user says so. Between semicolons it is `either`, or `comma elsewhere` if
+    the file has commas between digits.
+    """
     if holds_numbers(column):
         return _floats(column)
     if decimal in (None, "point") and column.type == pa.string():
@@ -137,12 +141,11 @@ def _decimal_mark(text: pa.Array, locate: Locate, stated: str | None) -> str:
         return "comma"
     if (~doubtful & (commas | points)).any() or not doubtful.any():
         return "point"
-    if stated == "either" and not (commas.any() and points.any()):
-        # Beside a plain 987, a 1.234 may well be a thousand.
-        if commas.any():
-            return "comma"
-        if not matches(text, r"\D?\d{3}").any():
-            return "point"
+    if stated and not points.any():
+        return "comma"
+    # Beside a plain 987, a 1.234 may well be a thousand.
+    if stated == "either" and not matches(text, r"\D?\d{3}").any():
+        return "point"
     _refuse(text, doubtful, locate, "whose mark could be decimal or for thousands. Set `decimal` to `point` or `comma`")
     return "point"
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from simverdict.errors import InputError
 from simverdict.inputs import cells, keys, units
+from simverdict.inputs.key_names import key_columns
 from simverdict.inputs.missing import without_codes
 from simverdict.inputs.options import Source
 from simverdict.inputs.sample import Frame, Hints, Part, Sample
@@ -24,16 +25,16 @@ def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
     by = table.require(source.by, "by") if source.by else None
     rows = _chosen_rows(table, source)
     named = _named_columns(table, source)
-    key = keys.key_columns(table, source, hints, {*named, *([by] if by else [])})
+    key = key_columns(table, source, hints, {*named, *([by] if by else [])})
     spent = {*key, by, *(table.require(name, "where") for name in source.where or ())}
     if source.columns:
         reader = _Rows(table, source, hints, key, rows)
         for name in _run_columns(table, source, named, spent):
             yield Part(name, name, partial(reader.sample, name))
         return
-    variable = named[0] if named else _only_variable(table, source, hints, spent)
+    variable, guessed = (named[0], False) if named else _only_variable(table, source, hints, spent)
     for label, group in _groups(table, by, rows) if by else [(None, rows)]:
-        yield Part(label, variable, partial(_Rows(table, source, hints, key, group).sample, variable))
+        yield Part(label, variable, partial(_Rows(table, source, hints, key, group).sample, variable), guessed)
 
 
 @dataclass(frozen=True)
@@ -150,16 +151,17 @@ def _is_index(table: Table, name: str) -> bool:
     return name == table.names[0] and fold(name) in _COUNTER_NAMES and table.counts_rows(name)
 
 
-def _only_variable(table: Table, source: Source, hints: Hints, spent: set[str | None]) -> str:
+def _only_variable(table: Table, source: Source, hints: Hints, spent: set[str | None]) -> tuple[str, bool]:
+    """The column that must be meant, and whether only the observations' name for it says so."""
     free = _free(table, table.names, spent)
     if len(free) > 1:
         free = [name for name in free if name != hints.taken]
-        if hints.variable and table.headed and (same := table.find(hints.variable)) in free:
-            return str(same)
         numeric = [name for name in free if table.is_numeric(name, source.missing or ())]
+        if hints.variable and table.headed and (same := table.find(hints.variable)) in free:
+            return str(same), any(name != same for name in numeric)
         free = [name for name in numeric if any(table.text(name))] or numeric if len(numeric) > 1 else numeric
     if len(free) == 1:
-        return free[0]
+        return free[0], False
     if not free:
         raise InputError(f"It has no column of numbers to compare, among {listing(table.names)}. Set `variable`.")
     advice = "" if table.headed else " It has no header, so give `names` too, or the column's number."

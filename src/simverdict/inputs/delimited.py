@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from simverdict.inputs.header import SPACES, UNSPLIT, Header, holds_cells, lines
 from simverdict.inputs.wording import count, quote
 
 _BLOCK_BYTES = 1 << 24
+_BLANKS = bytes.maketrans(b" \t", 2 * UNSPLIT.encode())
 
 
 def read_columns(content: bytes, header: Header) -> list[pa.Array]:
@@ -31,8 +33,8 @@ def read_columns(content: bytes, header: Header) -> list[pa.Array]:
 
 
 def line_number(content: bytes, header: Header, row: int) -> int:
-    start = next(islice((start for start, line in lines(content, header.start) if holds_cells(line)), row, None))
-    return _line_at(content, start)
+    starts = (start for start, line in lines(content, header.start) if holds_cells(line))
+    return _line_at(content, next(islice(starts, row, None), len(content)))
 
 
 def _line_at(content: bytes, start: int) -> int:
@@ -46,7 +48,7 @@ def _as_it_stands(content: bytes, header: Header) -> list[pa.Array] | None:
         return None
     body = memoryview(content)[start:]
     if separator == SPACES or (separator == UNSPLIT and content.find(b" ", start) >= 0 and not quoted):
-        if b"\n" not in content:
+        if b"\n" not in content:  # blocks end at line feeds
             return None
         body, separator = _single_spaced(content, start), UNSPLIT
     try:
@@ -62,27 +64,33 @@ def _may_hold_filler(first: pa.Array) -> bool:
     if not (ends[1:] > ends[:-1]).all():
         return True
     last = np.frombuffer(first.buffers()[2], np.uint8).take(ends[1:] - 1).tobytes()
-    return any(mark in last for mark in b" \t-=_+:\x1a")
+    return any(mark in last for mark in b" \t-=_+:,;|\x1a")
 
 
 def _single_spaced(content: bytes, start: int) -> memoryview:
     source, spaced = io.BytesIO(content), io.BytesIO()
     source.seek(start)
-    while block := source.readlines(1 << 20):
-        spaced.write(b"\n".join(map(UNSPLIT.encode().join, map(bytes.split, block))) + b"\n")
+    while block := source.read(1 << 20) + source.readline():
+        text = np.frombuffer(b"\n" + block + b"\n", np.uint8)
+        blank = (text == ord(" ")) | (text == ord("\t"))
+        # Keep a blank only just before a field, and then only if that is not the line's first.
+        blank[:-1] &= text[1:] <= ord(" ")
+        spaced.write(text[~blank].tobytes().translate(_BLANKS).replace(b"\n\x1f", b"\n"))
     return spaced.getbuffer()
 
 
-def _split(body: memoryview, separator: str, width: int, *, quoted: bool) -> list[pa.Array]:
+@lru_cache(maxsize=4)
+def _options(separator: str, width: int, quoted: bool) -> tuple[csv.ReadOptions, csv.ParseOptions, csv.ConvertOptions]:
     names = [str(i) for i in range(width)]
-    table = csv.read_csv(
-        pa.BufferReader(pa.py_buffer(body)),
+    return (
         csv.ReadOptions(use_threads=False, column_names=names, block_size=max(_BLOCK_BYTES, 1000 * width)),
         csv.ParseOptions(delimiter=separator, quote_char='"' if quoted else False, newlines_in_values=quoted),
-        csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[], true_values=[]
-        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[]),
     )
+
+
+def _split(body: memoryview, separator: str, width: int, *, quoted: bool) -> list[pa.Array]:
+    table = csv.read_csv(pa.BufferReader(pa.py_buffer(body)), *_options(separator, width, quoted))
     return [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
 
 

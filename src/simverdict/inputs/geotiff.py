@@ -89,7 +89,9 @@ def _read_band(
     path: Path, raster: Any, settings: dict[str, str], band: int, name: str, frame: Frame, source: Source
 ) -> Sample:
     with files.library_faults(path, "GeoTIFF"), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **settings):
-        raw = raster.read(band)
+        # A large band is widened as it is read, so that it is never held twice.
+        widened = frame.size > _CACHE_BYTES and not raster.dtypes[band - 1].startswith("complex")
+        raw = raster.read(band, out_dtype="float64" if widened else None)
         if MaskFlags.per_dataset in raster.mask_flag_enums[band - 1]:
             raw = np.where(raster.read_masks(band) > 0, raw, np.nan)
     nodata = raster.nodatavals[band - 1]

@@ -158,8 +158,8 @@ class _Search:
 
     def __init__(self, rows: list[_Row], separator: str, wanted: set[str]) -> None:
         self.rows, self.separator, self.wanted = rows, separator, wanted
-        recent = [row.cells for row in rows[-_BODY_LINES:]]
-        body = [cells for cells in recent if any(is_value(cell) or is_missing(cell) for cell in cells)] or recent
+        telling = (row.cells for row in reversed(rows) if any(is_value(c) or (c and is_missing(c)) for c in row.cells))
+        body = list(islice(telling, _BODY_LINES))[::-1] or [row.cells for row in rows[-_BODY_LINES:]]
         self.width = Counter(len(cells) for cells in reversed(body)).most_common(1)[0][0]
         self.body = [cells for cells in body if len(cells) == self.width]
         columns = list(zip(*self.body[len(self.body) // 3 :], strict=True))

@@ -126,6 +126,8 @@ class Cube:
             slab = variable.isel({self.by: slice(first, first + together)}).values
             self._slab = first, np.moveaxis(slab, variable.get_axis_num(self.by), 0)
         raw = self._slab[1][member - first, ...]
+        if together == 1:
+            self._slab = None
         return raw.astype(raw.dtype.newbyteorder("="), order="C", copy=together > 1)
 
     def _drop_invalid(self, raw: np.ndarray) -> int:

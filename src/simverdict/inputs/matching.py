@@ -10,6 +10,8 @@ from simverdict.inputs.sample import Axis, Frame
 from simverdict.inputs.wording import bare, fold, quote
 from simverdict.stats.arrays import Floats, Ints
 
+_VAGUE_NAMES = frozenset({"t", "step", "steps", "iter", "iteration", "index", "seconds", "elapsed", "week", "age"})
+
 
 def match_axes(target: Frame, frame: Frame, *, broadcast: bool) -> list[int | None]:
     """For each observed axis, the run's. An axis of one value needs no counterpart."""
@@ -44,7 +46,16 @@ def _same_name(ours: Axis, theirs: Axis) -> bool:
 def _could_be(ours: Axis, theirs: Axis) -> bool:
     """`site` and `station`, or `t` and `time`: the labels will show whether they are."""
     roles = {ours.role, theirs.role}
-    return min(ours.size, theirs.size) > 1 and not roles & {"row", "column"} and roles != {"time", "place"}
+    if min(ours.size, theirs.size) == 1 or roles & {"row", "column"}:
+        return False
+    # Depths and members are numbered just as time steps are, so only a name that could mean time is taken for it.
+    return "time" not in roles or any(_is_vague(axis) for axis in (ours, theirs))
+
+
+def _is_vague(axis: Axis) -> bool:
+    if axis.role == "time":
+        return axis.labels is None
+    return bare(axis.name) in _VAGUE_NAMES or axis.name.startswith(("dim_", "level ", "column "))
 
 
 def check_steps(ours: Axis, theirs: Axis) -> None:

@@ -1,6 +1,7 @@
 """NetCDF files: opening one safely, choosing its variable, and handing out its members one at a time."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import partial
@@ -21,6 +22,9 @@ from simverdict.inputs.wording import fold, listing, not_found, quote
 _KIND = "NetCDF"
 _REFERENCES = ("bounds", "climatology", "grid_mapping", "ancillary_variables")
 
+# SciPy says this when it collects a file that it failed to open, long after the fault was reported.
+warnings.filterwarnings("ignore", "Cannot close a netcdf_file", RuntimeWarning)
+
 
 def netcdf_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
     with files.library_faults(path, _KIND):
@@ -29,11 +33,12 @@ def netcdf_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
         with files.library_faults(path, _KIND):
             for size in dataset.sizes.values():
                 limits.check_values([size])
-            dataset = dataset.set_coords([name for name in dataset.data_vars if _is_coordinate(dataset, name, source)])
+            dataset = dataset.set_coords(list(_undeclared_coordinates(dataset, source)))
             chosen = _where(dataset, source)
             runs = _runs(chosen, source, hints)
         for name, variable, cube, index in runs:
-            yield Part(name, variable, partial(_load, path, cube, index, source))
+            guessed = not (source.variable or source.columns) and len(chosen.data_vars) > 1
+            yield Part(name, variable, partial(_load, path, cube, index, source), guessed)
 
 
 def _open(path: Path) -> xr.Dataset:
@@ -74,13 +79,15 @@ def _load(path: Path, cube: Cube, index: int | None, source: Source) -> Sample:
         return cube.sample(source, index)
 
 
-def _is_coordinate(dataset: xr.Dataset, name: Any, source: Source) -> bool:
+def _undeclared_coordinates(dataset: xr.Dataset, source: Source) -> Iterator[str]:
     """Many writers do not declare their coordinates, bounds and station names as such."""
-    if source.variable and fold(name) == fold(source.variable):
-        return False
     referred = {word for item in dataset.variables.values() for key in _REFERENCES for word in _words(item, key)}
-    named = fold(name) in ROW_NAMES | COLUMN_NAMES | TIME_NAMES or name.endswith(("_bnds", "_bounds"))
-    return named or name in referred or dataset[name].dtype.kind not in "fiub" or not dataset[name].ndim
+    for name in map(str, dataset.data_vars):
+        item = dataset.variables[name]
+        named = fold(name) in ROW_NAMES | COLUMN_NAMES | TIME_NAMES or name.endswith(("_bnds", "_bounds"))
+        describes = named or name in referred or item.dtype.kind not in "fiub" or not item.ndim
+        if describes and fold(name) != fold(source.variable or ""):
+            yield name
 
 
 def _words(variable: xr.Variable, attribute: str) -> list[str]:

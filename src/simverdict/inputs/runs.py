@@ -15,11 +15,12 @@ from simverdict.inputs.observed import Observed, describe
 from simverdict.inputs.options import Preparation, Source
 from simverdict.inputs.sample import Frame, Hints, Part, Sample
 from simverdict.inputs.selection import label_key
-from simverdict.inputs.wording import count, fold, listing
+from simverdict.inputs.wording import count, fold, listing, quote
 from simverdict.stats.arrays import Floats
 from simverdict.stats.layout import Layout
 
 _FLIP_POINTS = 20_000
+_COPY_TOLERANCE = 1e-3  # of the observed range: a copy may be rounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,8 @@ class RunReader:
                         "The observations and the runs are in one table that has no key, so its rows may or may not "
                         "belong together. Set `compare: paired` if each row is one point, or `compare: distribution`."
                     )
-                yield self._run(part.name, part.load)
+                run = self._run(part.name, part.load)
+                yield _copied(part) if part.guessed and self._is_copy(run) else run
         except InputError as error:
             yield Fault(None, str(error))
 
@@ -102,6 +104,13 @@ class RunReader:
         theirs = {fold(name): set(map(label_key, labels)) for name, labels in chosen.items()}
         ours = {fold(name): set(map(label_key, labels)) for name, labels in self.observed.where.items()}
         return all(theirs[name] <= labels for name, labels in ours.items() if name in theirs)
+
+    def _is_copy(self, run: Run | Fault) -> bool:
+        """Many models write the observations out again, beside their own result."""
+        values = self.observed.values
+        if isinstance(run, Fault) or run.values.size != values.size:
+            return False
+        return bool(np.nanmax(np.abs(run.values - values)) <= _COPY_TOLERANCE * np.ptp(values))
 
     def _run(self, name: str | None, load: Callable[[], Sample]) -> Run | Fault:
         try:
@@ -194,6 +203,14 @@ class RunReader:
         frame = frame.subset(present)
         weights = None if self.preparation.weights == "none" else geometry.averaging_one(geometry.cell_areas(frame))
         return Run(name, values if present.all() else values[present], False, geometry.layout_of(frame), weights, notes)
+
+
+def _copied(part: Part) -> Fault:
+    return Fault(
+        part.name,
+        f"Its {quote(part.variable)} is a copy of the observations, and it holds other numbers too. "
+        "Set `variable` of the simulations to the one to compare.",
+    )
 
 
 def _all_missing(values: Floats) -> bool:

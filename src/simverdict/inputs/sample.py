@@ -170,6 +170,7 @@ class Part:
     name: str | None
     variable: str
     load: Callable[[], Sample] = field(repr=False)
+    guessed: bool = False  # chosen among several only because the observations have the same name
 
 
 @dataclass(frozen=True)

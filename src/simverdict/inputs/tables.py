@@ -11,13 +11,14 @@ import pyarrow as pa
 
 from simverdict.errors import InputError
 from simverdict.inputs import cells, delimited, files, limits
-from simverdict.inputs.header import SPACES, UNSPLIT, find_header, stated_units
+from simverdict.inputs.header import SPACES, UNSPLIT, Header, find_header, stated_units
 from simverdict.inputs.options import Source
 from simverdict.inputs.wording import bare, count, fold, listing, not_found, quote, split_units
 from simverdict.stats.arrays import Floats, Ints
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1")
 _TOTAL = re.compile(r"\s*(?:grand )?totals?:?\s*", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(rb",(?<=\d,)\d")
 _KINDS = {
     ",": "comma-separated text",
     ";": "semicolon-separated text",
@@ -189,10 +190,16 @@ def _from_text(content: bytes, source: Source, separator: str | None = None, kin
     return replace(
         table,
         units=units,
-        decimal="either" if header.separator == ";" else None,
+        decimal=_decimal_hint(content, header),
         line_of=lambda row: delimited.line_number(content, header, row),
         notes=notes,
     )
+
+
+def _decimal_hint(content: bytes, header: Header) -> str | None:
+    if header.separator != ";":
+        return None
+    return "comma elsewhere" if _DECIMAL_COMMA.search(content, header.start) else "either"
 
 
 def _totals(column: pa.Array) -> int:

@@ -158,7 +158,9 @@ def anomalies(frame: Frame, span: Span) -> Callable[[Floats], Floats]:
     times = frame.along(position)
     inside = np.flatnonzero(((ends > first) & (begins < last))[times])
     stride = math.prod(frame.shape[position + 1 :])
-    _, series = np.unique(frame.flat_cells() - times * stride, return_inverse=True)
+    series = frame.flat_cells() // (stride * axis.size) * stride + frame.flat_cells() % stride
+    if frame.cells is not None:
+        series = np.unique(series, return_inverse=True)[1]
     slots, size = series[inside] * stretches + stretch[times[inside]], int(series.max()) + 1
 
     def subtract(values: Floats) -> Floats:
