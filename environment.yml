@@ -15,6 +15,7 @@ dependencies:
   - numpy >=2.1
   - openpyxl >=3.1
   - pandas >=2.2
+  - pillow >=10
   - pip
   - pyarrow >=18
   - pydantic >=2.9

@@ -165,3 +165,13 @@ def test_effective_points_fall_with_dependence():
     assert ties_of(observed, runs).effective_points > 12_000
     smoothed = ties_of(observed, observed + smooth(10)(rng, runs.shape))
     assert smoothed.effective_points == pytest.approx(20_000 / (20 * np.pi**0.5), rel=0.4)
+
+
+def test_a_sweep_with_seasonal_errors_does_not_keep_runs_with_three_times_the_error():
+    random = np.random.default_rng(0)
+    observed = 5 * np.sin(np.arange(200) / 9) + random.normal(size=200)
+    gains, offsets = random.uniform(0.3, 1.6, (500, 1)), random.uniform(-4, 4, (500, 1))
+    target = Target(observed, Layout.series(200), None, Transform())
+    columns, losses = score_runs(target, gains * observed + offsets + random.normal(0, 1.5, (500, 200)), "rmse")
+    tied = find_ties(columns, losses, target.blocks, rank_by="rmse", confidence=0.95, seed=1).tied
+    assert columns["score"][tied].max() < 2.5 * columns["score"].min()

@@ -93,7 +93,9 @@ def listed(names: Sequence[str]) -> str:
 
 def _figure(value: float, units: str | None = None) -> str:
     number = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
-    return number.replace("-", "−") + (f" {units}" if units and units != "1" else "")
+    return number.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−") + (
+        f" {units}" if units and units != "1" else ""
+    )
 
 
 def _closest(outcome: Outcome) -> str:
@@ -166,7 +168,7 @@ def _robustness(outcome: Outcome) -> str:
     lost = [f"{view} the leader is {name}" for view, name in leaders.items() if name not in (best, None)]
     sentences = [f"Its lead holds {listed(holds)}."] if holds else []
     if lost:
-        sentences.append(f"But {listed(lost)}.")
+        sentences.append(f"{'But' if holds else 'Its lead depends on the measure:'} {listed(lost)}.")
     if method.compare == "paired" and (closest := leader(columns["cramer"], "cramer")):
         sentences.append(
             "Its distribution is also the closest." if closest == best else f"The closest distribution is {closest}'s."
@@ -230,5 +232,7 @@ def _set_aside(outcome: Outcome) -> str | None:
     if not kinds:
         return None
     total = sum(kinds.values())
-    split = ", ".join(f"{count:,} {status}" for status, count in kinds.items())
-    return f"{total:,} {'run was' if total == 1 else 'runs were'} set aside ({split})."
+    causes = {"incomplete": "for lacking points that the others have", "failed": "as unusable"}
+    split = listed([f"{count:,} {causes[status]}" for status, count in kinds.items()])
+    why = f": {split}" if len(kinds) > 1 else f" {causes[next(iter(kinds))]}"
+    return f"{total:,} {'run was' if total == 1 else 'runs were'} set aside{why}."

@@ -68,6 +68,12 @@ class Contest:
         errors[self.leader] = 0
         return errors, df
 
+    def relative_errors(self, dependence: Dependence, runs: Ints) -> tuple[Floats, Floats]:
+        """The standard errors of these runs' own log scores, with degrees of freedom."""
+        parts = [dependence.standard_errors(self.influences(self.losses[chunk])) for chunk in _chunks(runs)]
+        errors, df = np.hstack(parts)
+        return errors / self.scores[runs], df
+
     def loadings(self, dependence: Dependence, runs: Ints) -> Floats:
         """Rows whose inner products estimate the covariances of these runs' gaps."""
         differences = (np.nan_to_num(self.differences(self.losses[chunk])) for chunk in _chunks(runs))

@@ -55,6 +55,8 @@ def find_ties(columns: Columns, losses: Floats, blocks: Blocks, *, rank_by: str,
     if rank_by in LOSS_POWERS and dependence.enough:
         capped_ratios, capped_df = contest.without_spikes(dependence, ~beaten)
         beaten |= capped_ratios > criticals.at(capped_df)
+        doubtful = np.flatnonzero(~beaten)
+        beaten[doubtful] = _worse_by_ratio(contest, dependence, doubtful, 1 - confidence)
 
     # Each error is scaled for its degrees of freedom, so that one critical value serves all gaps.
     critical = float(criticals.at(np.median(df[near[1:] if near.size > 1 else near])))
@@ -85,6 +87,19 @@ def _successive_differences(contest: Contest, near: Ints) -> Floats:
     pooled = near[:: -(-near.size // MOST_POOLED)]
     influences = np.nan_to_num(contest.influences(contest.losses[pooled]))
     return np.diff(influences, axis=0) if len(influences) > 1 else influences
+
+
+def _worse_by_ratio(contest: Contest, dependence: Dependence, doubtful: Ints, risk: float) -> Bools:
+    """Which of the `doubtful` runs have more error, at their best, than the leader at its worst.
+
+    A gap's standard error grows with the run's own error, so its t levels off however bad the run is. A log ratio's
+    does not. Only the leader was picked for being ahead, so only its margin allows for the number of rivals.
+    """
+    errors, df = contest.relative_errors(dependence, doubtful)
+    leader_error, leader_df = contest.error_of_leader
+    least = contest.scores[contest.leader]
+    margins = -stdtrit(df, risk) * errors - stdtrit(leader_df, risk / doubtful.size) * leader_error / least
+    return np.log(contest.scores[doubtful] / least) > margins
 
 
 def _hopeless(contest: Contest, rivals: int, risk: float) -> Bools:
