@@ -43,6 +43,13 @@ def test_a_stochastic_model_gets_advice_to_compare_distributions():
     assert "compare:" not in verdict(observed, runs)
 
 
+def test_runs_that_are_all_far_off_point_to_the_units():
+    assert "at least 273 too high on average: check" in verdict(
+        TRUTH, {name: run + 273.15 for name, run in RUNS.items()}
+    )
+    assert "on average" not in verdict(TRUTH, {"low": TRUTH - 50, "high": TRUTH + 60})
+
+
 def test_keyless_runs_that_track_the_rows_get_advice_to_pair():
     assert "`compare: paired`" in verdict(TRUTH.to_numpy(), {name: run.to_numpy() for name, run in RUNS.items()})
 

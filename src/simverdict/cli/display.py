@@ -7,6 +7,7 @@ import shutil
 import sys
 import textwrap
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -15,7 +16,7 @@ from pathlib import Path
 from simverdict.storage import read_json
 
 ROWS_SHOWN = 10
-SET_ASIDE_SHOWN = 3
+REASONS_SHOWN = 3
 MAX_WIDTH = 110
 # A file name may hold these, and a terminal would obey them.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -42,7 +43,7 @@ def show_result(results: Path) -> None:
     if "rank_by" in summary:
         say(*_top_of_ranking(results, summary["rank_by"], summary["ranked"]), "")
         if summary["set_aside"]:
-            say(*_set_aside(results, summary["set_aside"]), "")
+            say(*_set_aside(results), "")
     say(f"{counts['evaluated']:,} evaluated, {counts['reused']:,} reused. Report: {shortest(results / 'report.html')}")
 
 
@@ -112,8 +113,15 @@ def _top_of_ranking(results: Path, measure: str, ranked: int) -> list[str]:
     return [line.rstrip() for line in lines] + more
 
 
-def _set_aside(results: Path, count: int) -> list[str]:
-    rows = (row for row in _rows(results) if row["reason"])
-    lines = [f"  {row['simulation']}: {row['reason']}" for row in islice(rows, SET_ASIDE_SHOWN)]
-    more = [f"  and {count - SET_ASIDE_SHOWN:,} more, in the report"] if count > SET_ASIDE_SHOWN else []
-    return ["Set aside:", *lines, *more]
+def _set_aside(results: Path) -> list[str]:
+    names = defaultdict(list)
+    for row in _rows(results):
+        if row["reason"]:
+            names[row["reason"]].append(row["simulation"])
+    groups = sorted(names.items(), key=lambda group: -len(group[1]))
+    lines = [
+        f"  {runs[0]}{f' and {len(runs) - 1:,} more' if runs[1:] else ''}: {reason}"
+        for reason, runs in groups[:REASONS_SHOWN]
+    ]
+    rest = sum(len(runs) for _, runs in groups[REASONS_SHOWN:])
+    return ["Set aside:", *lines, *([f"  and {rest:,} for other reasons, given in the report"] if rest else [])]

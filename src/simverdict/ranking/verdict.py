@@ -1,5 +1,6 @@
 """The verdict in plain words: which run is closest, which others could be, and whether it is close at all."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from simverdict.stats.arrays import Floats
 NAMES_SHOWN = 5
 TRACKING_CORRELATION = 0.5
 TRACKING_Z = 4
+FAR_OFF = 3  # observed SDs
 KGE_NEEDS_MEAN = 0.5  # observed SDs from zero
 
 
@@ -31,6 +33,7 @@ class Verdict:
 
 def give_verdict(outcome: Outcome) -> Verdict:
     cautions = [
+        _common_offset(outcome),
         _other_comparison(outcome),
         _better_reference(outcome),
         _unsuited_measure(outcome),
@@ -85,17 +88,16 @@ def account_of_points(outcome: Outcome) -> dict[str, int]:
     return {name: int(count) for name, count in (outcome.observed.account | shared).items()}
 
 
-def listed(names: Sequence[str]) -> str:
-    if len(names) > NAMES_SHOWN + 1:
-        names = [*names[:NAMES_SHOWN], f"{len(names) - NAMES_SHOWN:,} more"]
+def listed(names: Sequence[str], shown: int = NAMES_SHOWN) -> str:
+    if len(names) > shown + 1:
+        names = [*names[:shown], f"{len(names) - shown:,} more"]
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
 
 
 def _figure(value: float, units: str | None = None) -> str:
     number = f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
-    return number.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e").replace("-", "−") + (
-        f" {units}" if units and units != "1" else ""
-    )
+    number = re.sub(r"e\+?(-?)0*", r"e\1", number).replace("-", "−")
+    return f"{number} {units}" if units and units != "1" else number
 
 
 def _closest(outcome: Outcome) -> str:
@@ -174,6 +176,17 @@ def _robustness(outcome: Outcome) -> str:
             "Its distribution is also the closest." if closest == best else f"The closest distribution is {closest}'s."
         )
     return " ".join(sentences)
+
+
+def _common_offset(outcome: Outcome) -> str | None:
+    bias = outcome.ranked["bias"].to_numpy()
+    if np.abs(bias).min() < FAR_OFF * observed_mean_and_sd(outcome.target)[1] or bias.min() < 0 < bias.max():
+        return None
+    return (
+        f"Every run is at least {_figure(np.abs(bias).min(), outcome.observed.units)} too "
+        f"{'high' if bias[0] > 0 else 'low'} on average: check that both sides have the same `units` and the same zero "
+        "(a datum, or an `anomaly` baseline)."
+    )
 
 
 def _other_comparison(outcome: Outcome) -> str | None:

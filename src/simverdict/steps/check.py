@@ -31,7 +31,7 @@ from simverdict.study.discover import refuse_if_result
 from simverdict.study.ranking import RankingStudy
 
 FILES_READ, POINTS_READ, FILES_READ_AT_LEAST = 200, 200_000_000, 8
-GROUPS_SHOWN = 10
+GROUPS_SHOWN, NAMES_SHOWN = 10, 2
 
 
 def check_ranking(study: RankingStudy) -> list[str]:
@@ -121,7 +121,7 @@ def _on_outcome(entrants: list[Entrant], settlement: Settlement, observed: Obser
     shared = int((~unpack_gaps(settlement.gaps, observed.values.size)).sum())
     yield (
         f"{'Of the runs read, ' if sampled else ''}{len(ranked):,} would be ranked on {shared:,} of the "
-        f"{observed.values.size:,} usable observed points: {listed(ranked)}."
+        f"{observed.values.size:,} usable observed points: {listed(ranked, NAMES_SHOWN)}."
     )
     lacking = [(f"lacks {count:,} of the points that most runs have", name) for name, count in settlement.costs.items()]
     yield from _grouped("Runs that cost shared points", lacking)
@@ -136,6 +136,6 @@ def _grouped(title: str | None, remarks: list[tuple[str, str]]) -> Iterator[str]
     if names and title:
         yield f"{title}:"
     for remark in sorted(names, key=lambda remark: -len(names[remark]))[:GROUPS_SHOWN]:
-        yield f"  {listed(names[remark])}: {remark}"
+        yield f"  {listed(names[remark], NAMES_SHOWN)}: {remark}"
     if len(names) > GROUPS_SHOWN:
         yield f"  and {len(names) - GROUPS_SHOWN:,} other kinds"
