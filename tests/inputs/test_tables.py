@@ -82,6 +82,7 @@ def test_each_form_gives_the_clean_values(study, form, variable):
         "  1.5e+002\n  -2.25\n\n  3.5\n  1234.5\n",
         "flow\n150\n-2,25\n3,5\n1234,5\n",
         "Flow report\n2020-02-01\n\nflow\n150\n-2.25\n3.5\n1234.5\n",
+        'Flow report\n""\nflow\n""\n150\n-2.25\n3.5\n1234.5\n',
         pd.Series(VALUES).to_csv(),
         '"","x"\n"1",150\n"2",-2.25\n"3",3.5\n"4",1234.5\n',
     ],

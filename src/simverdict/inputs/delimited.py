@@ -11,7 +11,8 @@ from pyarrow import csv
 
 from simverdict.errors import InputError
 from simverdict.inputs import cells, limits
-from simverdict.inputs.header import SPACES, UNSPLIT, Header, holds_cells, lines, split
+from simverdict.inputs.header import Header
+from simverdict.inputs.lines import SPACES, UNSPLIT, holds_cells, lines, split
 from simverdict.inputs.wording import count, quote
 
 _BLOCK_BYTES = 1 << 24

@@ -1,9 +1,7 @@
 """Finding a text table's separator, its header and its first row of data."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -12,17 +10,12 @@ from simverdict.errors import InputError
 from simverdict.inputs import limits
 from simverdict.inputs.cells import is_missing, is_number
 from simverdict.inputs.date_text import is_clock, is_date
+from simverdict.inputs.lines import COMMENT, SPACES, UNSPLIT, holds_cells, lines, split
 from simverdict.inputs.sample import TIME_NAMES
 from simverdict.inputs.wording import bare, quote, split_units
 
-SPACES = " "
-UNSPLIT = "\x1f"  # the separator of a table with one column
 _SEPARATORS = ("\t", ";", "|", ",")
 
-# A line break inside a quoted field does not end the line.
-_LINE = re.compile(rb'((?:[^"\r\n]++|(?<![^,;\t\r\n])"[^"]{0,400}"|")*+)(?:\r\n|\r|\n|\Z)')
-_COMMENT = re.compile(r'\s*"?#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?|NULL!)')
-_NO_CONTENT = re.compile(r'[\s,;|\x1a]*|""(?:[,;\t]"")+|(?=.*[-=_]{3})[-=_+:\s,;|]+')
 _DIRECTIVE = re.compile(r"\d+[sdn](?:\t\d+[sdn])+\s*|sep=.")  # the USGS's row of formats; Excel's separator
 _GLUED = re.compile(r"[-+\d.:/eE]+(?:[\s,;|]+[-+\d.:/eE]+)+")
 _LIKE_A_VALUE = re.compile(r"[<>~≤≥(]?\s*[-+]?\.?\d|.* [-+]?\d+\.\d")
@@ -49,27 +42,6 @@ class Header:
 class _Row:
     start: int
     cells: list[str]
-
-
-def lines(content: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
-    """Each line, with the byte at which it starts."""
-    return ((found.start(), found[1].decode()) for found in _LINE.finditer(content, start))
-
-
-def holds_cells(line: str) -> bool:
-    return not (_COMMENT.match(line) or _NO_CONTENT.fullmatch(line))
-
-
-def split(line: str, separator: str) -> list[str]:
-    if '"' not in line:
-        return line.split() if separator == SPACES else [cell.strip() for cell in line.split(separator)]
-    if separator == SPACES:
-        line = line.replace("\t", " ").strip()
-    try:
-        cells = next(csv.reader([" ".join(line.splitlines())], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        raise InputError(f"The line {quote(line)} has a quote that is never closed.") from None
-    return [cell.strip() for cell in cells]
 
 
 def stated_units(preamble: bytes) -> str | None:
@@ -110,7 +82,7 @@ def _check_width(width: int) -> None:
 
 @lru_cache(maxsize=16)
 def _plain_names(line: str) -> tuple[str, tuple[str, ...]] | None:
-    separator = next((mark for mark in _SEPARATORS if mark in line), UNSPLIT)
+    separator = next((mark for mark in (*_SEPARATORS, SPACES) if mark in line), UNSPLIT)
     _check_width(line.count(separator))
     names = tuple(split(line, separator))
     return None if any(is_value(name) or is_missing(name) for name in names) else (separator, names)
@@ -122,9 +94,10 @@ def _plain_header(head: list[tuple[int, str]]) -> Header | None:
         return None
     separator, names = found
     for _, line in head[1:]:
-        if line.count(separator) != len(names) - 1 or not all(map(is_value, split(line, separator))):
+        cells = split(line, separator)
+        if len(cells) != len(names) or not all(map(is_value, cells)):
             return None
-        if separator == UNSPLIT and (" " in line.strip() or "," in line):
+        if separator in (SPACES, UNSPLIT) and any(" " in cell or "," in cell for cell in cells):
             return None
     return Header(separator, len(names), head[1][0], names)
 
@@ -207,14 +180,16 @@ class _Search:
         held = [cells[i] for i in self.valued if i < len(cells)]
         if self._is_numbered_header(index, cells):
             return False
+        below = self.rows[index + 1].cells if index + 1 < len(self.rows) else cells
+        if self.width == 1 and is_missing(held[0]):
+            return bool(is_value(below[0]) or is_missing(below[0]))  # above a header, it is a blank among titles
         if all(map(is_missing, held)):
-            return self.width == 1 or (any(held) and not _is_dashes(cells))
+            return any(held) and not _is_dashes(cells)
         if self.width == 1 and is_date(held[0]) and is_number(self.body[-1][0]):
             return False  # the date of a report, among its titles
         if all(is_value(cell) or is_missing(cell) for cell in held):
             return True
         # A faulty row is followed by more rows, as a title such as `36 observations` is not.
-        below = self.rows[index + 1].cells if index + 1 < len(self.rows) else cells
         return is_value(held[0]) and len(below) == len(cells) and is_value(below[self.valued[0]])
 
     def _is_numbered_header(self, index: int, cells: list[str]) -> bool:
@@ -240,7 +215,7 @@ class _Search:
             return None
         cells = cells + [""] * (self.width - len(cells))
         # A spreadsheet pads its title with separators.
-        return None if self.used > 1 and not any(cells[1:]) else tuple(cells)
+        return None if _is_dashes(cells) or (self.used > 1 and not any(cells[1:])) else tuple(cells)
 
     def _completed(self, names: list[str], row: list[str]) -> list[str]:
         """A header may be one name short: R names no row names, and a space splits a date from its time."""
@@ -290,7 +265,7 @@ def _rejoined(words: list[str], width: int) -> list[str]:
 def _commented_names(content: bytes, header: Header) -> tuple[str, ...] | None:
     """numpy writes its header as a comment, just above the data."""
     above = content[: header.start].decode().strip().splitlines()
-    if not above or not _COMMENT.match(above[-1]):
+    if not above or not COMMENT.match(above[-1]):
         return None
     line = above[-1].lstrip(" \t#")
     for separator in (header.separator, ",", SPACES):

@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from simverdict.errors import InputError
 from simverdict.inputs import cells, delimited, files, limits
-from simverdict.inputs.header import SPACES, UNSPLIT, Header, find_header, stated_units
+from simverdict.inputs.header import Header, find_header, stated_units
+from simverdict.inputs.lines import SPACES, UNSPLIT
 from simverdict.inputs.options import Source
 from simverdict.inputs.wording import bare, count, fold, listing, not_found, quote, split_units
 from simverdict.stats.arrays import Floats, Ints
