@@ -25,7 +25,7 @@ dependencies:
   - scipy >=1.14
   - seaborn-base >=0.13
   - typer >=0.15
-  - xarray >=2025.1
+  - xarray >=2025.7.1
   - pip:
       - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.8

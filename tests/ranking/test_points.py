@@ -53,6 +53,17 @@ def test_runs_that_cost_shared_points_are_named():
     assert "Gaps in late and early cost every run 50 of the points." in table.attrs["verdict"]
 
 
+def test_runs_in_different_units_need_the_observed_ones():
+    def labelled(values, units):
+        return values.to_xarray().assign_attrs(units=units)
+
+    runs = {"celsius": labelled(noisy(2), "degC"), "kelvin": labelled(noisy(1) + 273.15, "K")}
+    with pytest.raises(StudyError, match="celsius is in degC and kelvin is in K"):
+        rank(runs)
+    assert rank(runs, labelled(TRUTH, "°C")).attrs["best"] == "kelvin"
+    assert rank(runs | {"kelvin": labelled(noisy(1), "Celsius")}).attrs["ranked"] == 2
+
+
 def test_leaving_out_more_than_half_stops_the_study():
     runs = {f"r{day}": noisy(1, day).drop(TRUTH.index[day]) for day in range(3)} | {"whole": noisy(2)}
     with pytest.raises(StudyError, match=r"3 of 4 runs lack points.*min_coverage: 0\.985"):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.errors import StudyError
+from simverdict.inputs import units
 from simverdict.inputs.observed import Observed
 from simverdict.ranking.evaluate import MIN_POINTS, can_be_scored
 from simverdict.ranking.gaps import pack_gaps, unpack_gaps
@@ -36,6 +37,7 @@ def settle_points(entrants: Sequence[Entrant], observed: Observed, min_coverage:
     usable = [each for each in entrants if each.reason is None and not each.is_reference]
     if not usable:
         raise StudyError(_nothing_to_rank(entrants))
+    _refuse_mixed_units(entrants)
     names_with: dict[bytes, list[str]] = {}
     for each in usable:
         if each.gaps is not None:
@@ -67,6 +69,19 @@ def settle_points(entrants: Sequence[Entrant], observed: Observed, min_coverage:
         )
     incomplete |= _incomplete_references(entrants, observed, shared)
     return Settlement(pack_gaps(~shared), total, incomplete, costs)
+
+
+def _refuse_mixed_units(entrants: Sequence[Entrant]) -> None:
+    first_in: dict[str, str] = {}
+    for each in entrants:
+        if (unit := units.left_in(each.notes)) and unit not in first_in:
+            for other, name in first_in.items():
+                if units.differ(unit, other):
+                    raise StudyError(
+                        f"{name} is in {other} and {each.name} is in {unit}, but the observations state no units to "
+                        "convert them to. Give `observed` its `units`."
+                    )
+            first_in[unit] = each.name
 
 
 def _candidates(names_with: dict[bytes, list[str]], size: int) -> Bools:

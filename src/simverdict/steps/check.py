@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from simverdict.engine.files import (
 )
 from simverdict.engine.lookup import absolute
 from simverdict.engine.roster import is_no_simulation
-from simverdict.errors import InputError, StudyError
+from simverdict.errors import StudyError
 from simverdict.inputs.observed import Observed
 from simverdict.inputs.runs import RunReader
 from simverdict.ranking.evaluate import Evaluator
@@ -106,12 +107,10 @@ def _on_files(study: RankingStudy, files: list[RunFile], sample: list[RunFile], 
         )
         described = []
         for file in read:
-            try:
-                described.append(
-                    (reader.describe(Path(absolute(study.folder, file.path)), study.completed(source)), file.name)
-                )
-            except (InputError, OSError):
-                continue  # it is listed among the runs set aside
+            path = Path(absolute(study.folder, file.path))
+            with suppress(OSError):  # it is listed among the runs set aside
+                text = reader.describe(path, study.completed(source), holds_observed=file.holds_observed)
+                described.append((text, file.name))
         yield from _grouped(None, described)
 
 
