@@ -73,6 +73,7 @@ def test_parameters_are_joined_with_their_tied_range_and_edge():
         "parameter_n": {"best": 2, "tied": (2, 2), "swept": (1, 3), "edge": None},
     }
     assert "the lower edge of the sweep in k" in table.attrs["verdict"]
+    assert "has no values for twin." in verdict(TRUTH, runs, parameters=sweep[:3])
 
 
 @pytest.mark.parametrize(("names", "message"), [([1, 2], "such as run_1"), (["run_1", "run_1"], "rows for run_1")])

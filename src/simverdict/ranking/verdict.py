@@ -38,6 +38,7 @@ def give_verdict(outcome: Outcome) -> Verdict:
         _better_reference(outcome),
         _unsuited_measure(outcome),
         _edge_of_sweep(outcome),
+        _missing_parameters(outcome),
         _lost_points(outcome),
         _set_aside(outcome),
     ]
@@ -229,6 +230,13 @@ def _unsuited_measure(outcome: Outcome) -> str | None:
 def _edge_of_sweep(outcome: Outcome) -> str | None:
     edges = [f"the {sweep.edge} edge of the sweep in {sweep.name}" for sweep in outcome.sweeps if sweep.edge]
     return f"The best run sits on {listed(edges)}, so a better one may lie beyond." if edges else None
+
+
+def _missing_parameters(outcome: Outcome) -> str | None:
+    ranked = outcome.ranked
+    unknown = ranked[[sweep.name for sweep in outcome.sweeps]].isna().all(axis=1)
+    names = ranked.loc[unknown, "simulation"].tolist()
+    return f"The parameter table has no values for {listed(names)}." if outcome.sweeps and names else None
 
 
 def _lost_points(outcome: Outcome) -> str | None:
