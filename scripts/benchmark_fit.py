@@ -4,6 +4,7 @@ OPENBLAS_NUM_THREADS=1 python scripts/benchmark_fit.py
 """
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from by_hand import analyse
 from calibrate_checks import as_columns
 from scipy import ndimage
 
+from simverdict.stats.arrays import Bools, Floats, Record
 from simverdict.stats.checks import judge
 from simverdict.stats.coefficients import coefficient_table
 from simverdict.stats.diagnose import diagnose_paired
@@ -24,7 +26,7 @@ from simverdict.stats.transform import Transform
 RUNS = 100_000
 
 
-def milliseconds(work, repeats):
+def milliseconds(work: Callable[[], object], repeats: int) -> float:
     """The median, after a first call that fills what is kept from one run to the next."""
     times = []
     for _ in range(repeats + 1):
@@ -34,7 +36,7 @@ def milliseconds(work, repeats):
     return 1000 * np.median(times[1:])
 
 
-def study(present, seed=0):
+def study(present: Bools, seed: int = 0) -> tuple[Target, Floats]:
     """Observations and a run whose errors are correlated, which is the slower path and the usual one."""
     random = np.random.default_rng(seed)
     run, error = (ndimage.gaussian_filter(random.standard_normal(present.shape), 2)[present] for _ in range(2))
@@ -42,16 +44,16 @@ def study(present, seed=0):
     return Target(100 + 10 * run + 3 * error, layout, None, Transform()), 100 + 10 * run
 
 
-def fit_and_diagnose(target, run):
+def fit_and_diagnose(target: Target, run: Floats) -> Record:
     fit = fit_line(target, run, variance=None)
     return fit.record | diagnose_paired(target, fit)
 
 
-def evaluate(target, run):
+def evaluate(target: Target, run: Floats) -> Record:
     return fit_and_diagnose(target, run) | score_paired(target, run, run, rank_by="rmse", rank_transformed=False).record
 
 
-def one_run():
+def one_run() -> None:
     print("| Run | Fit and diagnose | With scores | statsmodels and scipy | Ratio |\n|---|--:|--:|--:|--:|")
     for name, present, repeats in (
         ("Series of 3,000", np.ones(3000, bool), 200),
@@ -66,7 +68,7 @@ def one_run():
         print(f"| {name} | {times} | {by_hand / whole:.1f} |", flush=True)
 
 
-def gathering():
+def gathering() -> None:
     distinct = as_columns([fit_and_diagnose(*study(np.ones(3000, bool), seed)) for seed in range(500)])
     columns = {name: np.resize(values, RUNS) for name, values in distinct.items()}
     prior = {"intercept": (0.0, 1.0), "slope": (1.0, 0.1)}

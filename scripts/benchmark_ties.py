@@ -3,6 +3,7 @@
 import argparse
 import resource
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from simverdict.stats.layout import Layout
 from simverdict.stats.score import score_distribution, score_paired
+from simverdict.stats.summary import Score
 from simverdict.stats.target import Target
 from simverdict.stats.transform import Transform
 
 
-def _cpu_seconds(work, repeats):
+def _cpu_seconds(work: Callable[[], object], repeats: int) -> float:
     """The least of several timings, the others having been disturbed."""
     times = []
     for _ in range(repeats):
@@ -24,11 +26,11 @@ def _cpu_seconds(work, repeats):
     return min(times)
 
 
-def _layout(shape):
+def _layout(shape: tuple[int, ...]) -> Layout:
     return Layout(("time",) if len(shape) == 1 else ("row", "column"), shape)
 
 
-def time_score(shape, rank_by, weighted, transform):
+def time_score(shape: tuple[int, ...], rank_by: str, weighted: bool, transform: str) -> float:
     rng, layout = np.random.default_rng(0), _layout(shape)
     weights = np.linspace(0.5, 1.5, layout.size) if weighted else None
     target = Target(rng.normal(20, 2, layout.size), layout, weights, Transform(transform, floor=1.0))
@@ -36,7 +38,7 @@ def time_score(shape, rank_by, weighted, transform):
     arguments = (target, run, target.transform.apply(run))
     settings = {"rank_by": rank_by, "rank_transformed": False}
 
-    def score():
+    def score() -> Score:
         if rank_by == "cramer":
             return score_distribution(*arguments, layout=layout, weights=weights, **settings)
         return score_paired(*arguments, **settings)
@@ -44,7 +46,7 @@ def time_score(shape, rank_by, weighted, transform):
     return _cpu_seconds(score, max(2, min(1000, 10_000_000 // layout.size)))
 
 
-def time_ties(shape, runs):
+def time_ties(shape: tuple[int, ...], runs: int) -> float:
     """Equally good runs, the slowest case: none can be dismissed early."""
     from simverdict.stats.ties import find_ties
 
@@ -56,7 +58,7 @@ def time_ties(shape, runs):
     return _cpu_seconds(lambda: find_ties(columns, losses, blocks, rank_by="rmse", confidence=0.95, seed=0), 2)
 
 
-def _with_peak_memory(task, *arguments):
+def _with_peak_memory(task: Callable[..., float], *arguments: object) -> tuple[float, float]:
     return task(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
@@ -73,7 +75,7 @@ TASKS = {
 }
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="text that a task's name must hold")
     only = parser.parse_args().only

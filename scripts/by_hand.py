@@ -3,17 +3,18 @@
 import numpy as np
 import statsmodels.api as sm
 from scipy import stats
+from statsmodels.regression.linear_model import RegressionResultsWrapper
 from statsmodels.stats.diagnostic import het_breuschpagan, linear_reset
 from statsmodels.stats.stattools import durbin_watson
 
 
-def analyse(observed, simulated, present=None):
+def analyse(observed: np.ndarray, simulated: np.ndarray, present: np.ndarray | None = None) -> dict[str, float]:
     """Paired 1-D arrays; for a grid, its cells in C order where the 2-D mask `present` holds."""
     fit = sm.OLS(observed, sm.add_constant(simulated)).fit()
     return scores(observed, simulated) | coefficients(fit) | diagnostics(fit, observed, simulated, present)
 
 
-def scores(observed, simulated):
+def scores(observed: np.ndarray, simulated: np.ndarray) -> dict[str, float]:
     error = simulated - observed
     mse = np.mean(error**2)
     ratios = np.array(
@@ -32,7 +33,7 @@ def scores(observed, simulated):
     }
 
 
-def coefficients(fit):
+def coefficients(fit: RegressionResultsWrapper) -> dict[str, float]:
     lags = int(4 * (fit.nobs / 100) ** (2 / 9))  # Newey and West's rule
     robust = fit.get_robustcov_results("HAC", maxlags=lags)
     return {
@@ -48,7 +49,9 @@ def coefficients(fit):
     }
 
 
-def diagnostics(fit, observed, simulated, present):
+def diagnostics(
+    fit: RegressionResultsWrapper, observed: np.ndarray, simulated: np.ndarray, present: np.ndarray | None
+) -> dict[str, float]:
     residuals, influence = fit.resid, fit.get_influence()
     reset = linear_reset(fit, power=3, use_f=True)
     breusch_pagan = het_breuschpagan(residuals, fit.model.exog)
@@ -73,7 +76,7 @@ def diagnostics(fit, observed, simulated, present):
     }
 
 
-def morans_i(residuals, present):
+def morans_i(residuals: np.ndarray, present: np.ndarray) -> float:
     grid = np.zeros(present.shape)
     grid[present] = residuals
     products = np.sum(grid[1:] * grid[:-1]) + np.sum(grid[:, 1:] * grid[:, :-1])

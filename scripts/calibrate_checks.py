@@ -4,13 +4,15 @@ python scripts/calibrate_checks.py [--draws 2000] [--only PART_OF_A_CASE_NAME]
 """
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 from scipy import ndimage, signal
 
+from simverdict.stats.arrays import Columns, Floats, Record
 from simverdict.stats.checks import judge
 from simverdict.stats.coefficients import coefficient_table
 from simverdict.stats.diagnose import diagnose_paired
@@ -35,30 +37,30 @@ class Case:
     variance: str | None = None
 
 
-def white(random, layout):
+def white(random: Generator, layout: Layout) -> Floats:
     return random.standard_normal(layout.size)
 
 
-def autoregressive(random, layout):
+def autoregressive(random: Generator, layout: Layout) -> Floats:
     return signal.lfilter([0.6], [1, -0.8], random.standard_normal(layout.size + 100))[100:]
 
 
-def smooth(random, layout):
+def smooth(random: Generator, layout: Layout) -> Floats:
     """Smoothed over σ = 3 cells along every axis."""
     axes = len(layout.shape)
     field = ndimage.gaussian_filter(random.standard_normal(np.add(layout.shape, 24)), 3)[(slice(12, -12),) * axes]
     return field.ravel()[slice(None) if layout.cells is None else layout.cells] * (6 * np.sqrt(np.pi)) ** (axes / 2)
 
 
-def trending(field):
+def trending(field: Floats) -> Floats:
     return np.linspace(-5, 5, field.size) + field / 2
 
 
-def fanning(run, field):
+def fanning(run: Floats, field: Floats) -> Floats:
     return field * np.exp(run / 5)
 
 
-def proportional(run, field):
+def proportional(run: Floats, field: Floats) -> Floats:
     return field * run / 3
 
 
@@ -95,11 +97,11 @@ CASES = {
 }
 
 
-def as_columns(records):
+def as_columns(records: Sequence[Record]) -> Columns:
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
-def rates(case, draws, seed=1):
+def rates(case: Case, draws: int, seed: int = 1) -> dict[str, float]:
     """The share of draws in which each check fails, each interval covers the slope, and a true run is rejected."""
     random, records, rivals = np.random.default_rng(seed), [], []
     for _ in range(draws):
@@ -123,7 +125,7 @@ def rates(case, draws, seed=1):
     }
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--only", default="")

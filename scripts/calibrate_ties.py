@@ -5,11 +5,13 @@ Prints the tables of docs/ties.md. For example: python scripts/calibrate_ties.py
 
 import argparse
 import zlib
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
-from tie_cases import CASES, MAIN_CASES, autoregressive, score_runs, white
+from tie_cases import CASES, MAIN_CASES, Draw, autoregressive, score_runs, white
 
+from simverdict.stats.arrays import Bools, Floats
 from simverdict.stats.equivalence import SD_RATIO_LIMIT, equivalent
 from simverdict.stats.layout import Layout
 from simverdict.stats.target import Target
@@ -27,12 +29,12 @@ EQUIVALENCE_DATA = {
 }
 
 
-def draws_of(name, count):
+def draws_of(name: str, count: int) -> Iterator[Draw]:
     rng = np.random.default_rng(zlib.crc32(name.encode()))
     return (CASES[name].draw(rng) for _ in range(count))
 
 
-def kept_by_ties(name, draws):
+def kept_by_ties(name: str, draws: int) -> tuple[Bools, Bools]:
     """Which runs the tie set keeps in each draw, and which lie within 2 of the lowest AIC."""
     rank_by, tied, within_2 = CASES[name].rank_by, [], []
     for seed, (target, runs) in enumerate(draws_of(name, draws)):
@@ -43,7 +45,7 @@ def kept_by_ties(name, draws):
     return np.array(tied), np.array(within_2)
 
 
-def kept_by_mcs(name, draws):
+def kept_by_mcs(name: str, draws: int) -> Bools:
     """Which runs arch's model confidence set keeps, with its default bootstrap, on the first of the same draws."""
     from arch.bootstrap import MCS
 
@@ -58,7 +60,7 @@ def kept_by_mcs(name, draws):
     return np.array(kept)
 
 
-def passing_equivalence(rank_by, data, *, shift=0.0, ratio=1.0, draws):
+def passing_equivalence(rank_by: str, data: str, *, shift: float = 0.0, ratio: float = 1.0, draws: int) -> Floats:
     """The shares of runs that pass the tests of the mean and of the spread, each side a fresh draw of the data."""
     rng, passed = np.random.default_rng(7), []
     noise, size = EQUIVALENCE_DATA[data]
@@ -70,15 +72,15 @@ def passing_equivalence(rank_by, data, *, shift=0.0, ratio=1.0, draws):
     return np.mean(passed, axis=(0, 2))
 
 
-def _row(*cells):
+def _row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def _good_and_bad(kept, good):
+def _good_and_bad(kept: Bools, good: int) -> list[str]:
     return [f"{part.mean() * 100:.1f}" if part.size else "" for part in (kept[:, :good], kept[:, good:])]
 
 
-def print_ties(names, draws, mcs_draws):
+def print_ties(names: Sequence[str], draws: int, mcs_draws: int) -> None:
     _row("Case", "Good kept", "Least-kept good", "Bad kept", "2 AIC: good", "2 AIC: bad", "MCS: good", "MCS: bad")
     _row("---", *["---:"] * 7)
     for name in names:
@@ -93,7 +95,7 @@ def print_ties(names, draws, mcs_draws):
         _row(name, good, least, bad, *_good_and_bad(within_2, case.good), *mcs)
 
 
-def print_equivalence(draws):
+def print_equivalence(draws: int) -> None:
     _row("Data", "Mean on margin", "SD ratio 1.25", "SD ratio 0.8", "Same: mean", "Same: spread")
     _row("---", *["---:"] * 5)
     for compare, rank_by in (("paired", "rmse"), ("distribution", "cramer")):
@@ -103,7 +105,7 @@ def print_equivalence(draws):
             _row(f"{compare}, {data}", *(f"{share * 100:.1f}" for share in (*on_margin, *passing())))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=2000, help="for the main cases; the others take half")
     parser.add_argument("--mcs-draws", type=int, default=50, help="how many of the draws arch also sees; 0 for none")

@@ -1,17 +1,25 @@
 """Made-up studies in which the truly best runs are known, for calibrate_ties.py and the tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.random import Generator
 from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
+from simverdict.stats.arrays import Columns, Floats
 from simverdict.stats.layout import Layout
 from simverdict.stats.score import score_distribution, score_paired
+from simverdict.stats.summary import Score
 from simverdict.stats.target import Target
 from simverdict.stats.transform import Transform
+
+Shape = tuple[int, ...]
+Noise = Callable[[Generator, Shape], Floats]
+Runs = Floats | list[Floats]
+Draw = tuple[Target, Runs]
 
 SERIES = Layout.series(2048)
 GRID = Layout(("row", "column"), (64, 64))
@@ -19,12 +27,12 @@ STACK = Layout(("time", "row", "column"), (24, 16, 16))
 STATIONS = Layout(("place", "time"), (20, 200))
 
 
-def white(rng, shape):
+def white(rng: Generator, shape: Shape) -> Floats:
     return rng.standard_normal(shape)
 
 
-def autoregressive(phi):
-    def draw(rng, shape):
+def autoregressive(phi: float) -> Noise:
+    def draw(rng: Generator, shape: Shape) -> Floats:
         shocks = rng.standard_normal(shape)
         shocks[..., 1:] *= np.sqrt(1 - phi**2)
         return lfilter([1], [1, -phi], shocks)
@@ -32,13 +40,13 @@ def autoregressive(phi):
     return draw
 
 
-def smooth(*sigmas):
+def smooth(*sigmas: float) -> Noise:
     """Noise of variance 1 on the last axes, smoothed on a larger field so that its edges do not meet."""
     pads = [int(3 * sigma) for sigma in sigmas]
     spike = np.pad(np.ones([1] * len(pads)), [(pad, pad) for pad in pads])
     norm = np.linalg.norm(gaussian_filter(spike, sigmas, mode="constant", truncate=3))
 
-    def draw(rng, shape):
+    def draw(rng: Generator, shape: Shape) -> Floats:
         outer = len(shape) - len(pads)
         padded = [*shape[:outer], *(side + 2 * pad for side, pad in zip(shape[outer:], pads, strict=True))]
         field = gaussian_filter(rng.standard_normal(padded, np.float32), [0] * outer + list(sigmas), truncate=3)
@@ -47,45 +55,45 @@ def smooth(*sigmas):
     return draw
 
 
-def heavy_tailed(rng, shape):
+def heavy_tailed(rng: Generator, shape: Shape) -> Floats:
     return rng.standard_t(3, shape)
 
 
-def floods(rng, shape):
+def floods(rng: Generator, shape: Shape) -> Floats:
     """Errors in proportion to a flow that all runs share, so that a few events hold most of the loss."""
     return np.exp(1.2 * autoregressive(0.9)(rng, shape[1:])) * autoregressive(0.7)(rng, shape)
 
 
-def partly_shared(rng, shape):
+def partly_shared(rng: Generator, shape: Shape) -> Floats:
     return 2 * autoregressive(0.95)(rng, shape[1:]) + autoregressive(0.5)(rng, shape)
 
 
-def slow_under_fast(rng, shape):
+def slow_under_fast(rng: Generator, shape: Shape) -> Floats:
     return 0.7 * white(rng, shape) + 0.7 * autoregressive(0.99)(rng, shape)
 
 
-def one_persistent(rng, shape):
+def one_persistent(rng: Generator, shape: Shape) -> Floats:
     return np.vstack([autoregressive(0.9)(rng, (1, *shape[1:])), white(rng, (shape[0] - 1, *shape[1:]))])
 
 
-def near_twins(rng, shape):
+def near_twins(rng: Generator, shape: Shape) -> Floats:
     """One run by itself, and the rest alike."""
     errors = 0.995 * white(rng, shape[1:]) + np.sqrt(1 - 0.995**2) * white(rng, shape)
     errors[-1] = white(rng, shape[1:])
     return errors
 
 
-def lasting_pattern(rng, shape):
+def lasting_pattern(rng: Generator, shape: Shape) -> Floats:
     return 0.7 * smooth(1, 1)(rng, (shape[0], 1, *shape[2:])) + 0.7 * smooth(1, 1, 1)(rng, shape)
 
 
-def station_and_day(rng, shape):
+def station_and_day(rng: Generator, shape: Shape) -> Floats:
     runs, stations, days = shape
     parts = white(rng, (runs, stations, 1)), autoregressive(0.6)(rng, (runs, 1, days)), white(rng, shape)
     return sum(parts) / np.sqrt(3)
 
 
-def catchment():
+def catchment() -> Layout:
     """A lobed outline over half of the grid."""
     y, x = np.indices(GRID.shape) - 31.5
     angle = np.arctan2(y, x)
@@ -93,7 +101,7 @@ def catchment():
     return GRID.subset((reach < np.median(reach)).ravel())
 
 
-def scattered():
+def scattered() -> Layout:
     """Places of which half crowd into a tenth of the area."""
     xy = np.random.default_rng(0).random((1000, 2))
     xy[::2] *= 0.32
@@ -101,28 +109,28 @@ def scattered():
 
 
 @cache
-def _scattered_factor():
+def _scattered_factor() -> Floats:
     xy = scattered().xy
     return np.linalg.cholesky(np.exp(-np.linalg.norm(xy[:, None] - xy, axis=-1) / 0.04))
 
 
-def correlated_places(rng, shape):
+def correlated_places(rng: Generator, shape: Shape) -> Floats:
     return white(rng, shape) @ _scattered_factor().T
 
 
-def regression_deviance(observed, run):
+def regression_deviance(observed: Floats, run: Floats) -> Floats:
     x, y = run - run.mean(), observed - observed.mean()
     squares = (y - x * (x @ y) / (x @ x)) ** 2
     return np.log(2 * np.pi * squares.mean()) + squares / squares.mean() + 6 / squares.size
 
 
-def gathered(scores):
+def gathered(scores: Sequence[Score]) -> tuple[Columns, Floats]:
     """The columns and losses that gathering passes on."""
     columns = {name: np.array([score.record[name] for score in scores]) for name in scores[0].record}
     return columns, np.array([score.losses for score in scores])
 
 
-def score_runs(target, runs, rank_by):
+def score_runs(target: Target, runs: Runs, rank_by: str) -> tuple[Columns, Floats]:
     settings = {"rank_by": rank_by, "rank_transformed": False}
     if rank_by in ("cramer", "aic"):
         layouts = [target.layout if x.size == target.values.size else Layout.series(x.size) for x in runs]
@@ -139,14 +147,14 @@ class Paired:
     """Runs are the observations plus noise: `good` of them as it comes, and `bad` with it multiplied by `worse`."""
 
     layout: Layout
-    noise: Callable
+    noise: Noise
     rank_by: str = "rmse"
     good: int = 5
     bad: int = 15
     worse: float = 2.0
     area_weights: bool = False
 
-    def draw(self, rng):
+    def draw(self, rng: Generator) -> Draw:
         layout, weights = self.layout, None
         errors = self.noise(rng, (self.good + self.bad, *layout.shape)).reshape(self.good + self.bad, -1)
         errors = errors if layout.cells is None else errors[:, layout.cells]
@@ -164,13 +172,13 @@ class Samples:
 
     sizes: tuple[int, ...] = (1000,) * 5
     observed_size: int = 1000
-    noise: Callable = white
+    noise: Noise = white
     shift: float = 0.0
     rank_by: str = "cramer"
     good: int = 5
     bad: int = 15
 
-    def draw(self, rng):
+    def draw(self, rng: Generator) -> Draw:
         runs = [self.noise(rng, (size,)) + self.shift * (-1) ** index for index, size in enumerate(self.sizes)]
         runs += [2 * self.noise(rng, (1000,)) for _ in range(self.bad)]
         return Target(
@@ -183,7 +191,7 @@ class DistributionsExample:
     rank_by: str = "cramer"
     good: int = 1
 
-    def draw(self, rng):
+    def draw(self, rng: Generator) -> Draw:
         target = Target(rng.normal(144, 5, 1000), Layout.series(1000), None, Transform())
         return target, [rng.normal(mean, 5, 1000) for mean in (140, 110, 120, 130, 150, 160)]
 
@@ -196,7 +204,7 @@ class Fields:
     rank_by: str = "cramer"
     good: int = 5
 
-    def draw(self, rng):
+    def draw(self, rng: Generator) -> Draw:
         observed, *runs = smooth(3, 3)(rng, (21, *GRID.shape)).reshape(21, -1)
         shifts = [(self.shift if index < self.good else 1.5) * (-1) ** index for index in range(len(runs))]
         return Target(observed, GRID, None, Transform()), [x + shift for x, shift in zip(runs, shifts, strict=True)]
