@@ -14,7 +14,11 @@ from studies import ROOT, command, snapshot
 from simverdict.engine.stage import Machine, publish
 from simverdict.errors import StudyError
 from simverdict.examples import write_example
-from simverdict.steps import choice, choice_conclude, choice_points, choice_sample
+from simverdict.steps import choice
+from simverdict.steps.choice import conclude
+from simverdict.steps.choice.planner import rounds
+from simverdict.steps.choice.points import review_round
+from simverdict.steps.choice.sample import sample
 from simverdict.study.load import load_study
 
 POINTS = ROOT / "tests" / "data" / "points"
@@ -72,19 +76,19 @@ def results_of(path):
 def run_steps(path, **overrides):
     """The workflow's steps, in this process."""
     stage = choice.plan(load_study(path, overrides), Machine(1, cluster=False))
-    while stage.study.kind == "point_pattern" and (entries := choice.rounds(stage)[-1].entries):
+    while stage.study.kind == "point_pattern" and (entries := rounds(stage)[-1].entries):
         for entry in (stage.cache / "chains" / name for name in entries):
             if not entry.exists():
-                choice_sample.sample(entry.with_suffix(".task"), entry)
-        choice_points.review_round(stage.folder)
-    choice_conclude.conclude(stage.folder)
+                sample(entry.with_suffix(".task"), entry)
+        review_round(stage.folder)
+    conclude.conclude(stage.folder)
     publish(stage)
     return results_of(path)
 
 
 @pytest.fixture
 def no_page(monkeypatch):
-    monkeypatch.setattr(choice_conclude, "write_report", lambda results, findings: None)
+    monkeypatch.setattr(conclude, "write_report", lambda results, findings: None)
 
 
 def test_the_point_pattern_example_through_the_command(tmp_path):

@@ -71,12 +71,12 @@ def rounds(stage: Stage) -> list[Round]:
 
 def steps_for(study: Choice) -> ModuleType:
     if isinstance(study, LikelihoodStudy):
-        from simverdict.steps import choice_draws
+        from simverdict.steps.choice import draws
 
-        return choice_draws
-    from simverdict.steps import choice_points
+        return draws
+    from simverdict.steps.choice import points
 
-    return choice_points
+    return points
 
 
 def list_inputs(study: Choice) -> list[Input]:

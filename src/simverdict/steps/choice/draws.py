@@ -16,9 +16,9 @@ from simverdict.likelihood.inference import COMBINED, Question
 from simverdict.likelihood.maximise import Model
 from simverdict.likelihood.review import Disagreement, Review, review
 from simverdict.stats.arrays import Floats
-from simverdict.steps.choice import CHAINS, QUESTION, Input, Round, rounds
-from simverdict.steps.choice_advice import where_to_simulate
-from simverdict.steps.choice_files import cached, complete_numbers, table_of
+from simverdict.steps.choice.advice import where_to_simulate
+from simverdict.steps.choice.files import cached, complete_numbers, table_of
+from simverdict.steps.choice.planner import CHAINS, QUESTION, Input, Round, rounds
 from simverdict.storage import load_record, save_record
 from simverdict.study.choice import LikelihoodStudy
 

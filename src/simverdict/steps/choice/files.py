@@ -11,7 +11,7 @@ import numpy as np
 from simverdict.engine.digests import file_digest
 from simverdict.errors import InputError, StudyError
 from simverdict.stats.arrays import Floats
-from simverdict.steps.choice import Choice, Input
+from simverdict.steps.choice.planner import Choice, Input
 from simverdict.storage import load_record
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from simverdict.likelihood.inference import BOTH, NEITHER
-from simverdict.report import choice_figures as figures
-from simverdict.report.choice_findings import Findings, cautions, conclusion
+from simverdict.report.choice import figures
+from simverdict.report.choice.findings import Findings, cautions, conclusion
 from simverdict.report.page import write_page
 from simverdict.report.style import save_figure
 

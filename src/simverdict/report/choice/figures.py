@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from simverdict.likelihood.chains import Chain
 from simverdict.likelihood.inference import COMBINED, LEFTOVER_BINS, Leftover
 from simverdict.report import style
-from simverdict.report.choice_findings import Findings, Pattern
+from simverdict.report.choice.findings import Findings, Pattern
 from simverdict.report.numbers import count, number
 
 MOST_PANELS_A_SIDE = 4

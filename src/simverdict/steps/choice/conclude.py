@@ -10,9 +10,9 @@ from simverdict.engine.stage import Stage
 from simverdict.likelihood.inference import COMBINED, leftovers
 from simverdict.likelihood.patterns import canonical_statistics, share_spanned
 from simverdict.likelihood.review import Review
-from simverdict.report.choice import write_report
-from simverdict.report.choice_findings import Findings, Pattern, summary_of
-from simverdict.steps.choice import QUESTION, Input, rounds
+from simverdict.report.choice.findings import Findings, Pattern, summary_of
+from simverdict.report.choice.page import write_report
+from simverdict.steps.choice.planner import QUESTION, Input, rounds
 from simverdict.storage import load_record, write_json
 
 CLOUD_DRAWS = 1_500
@@ -35,13 +35,13 @@ def conclude(folder: Path) -> None:
 
 
 def _of_draws(stage: Stage) -> Findings:
-    from simverdict.steps.choice_draws import review_draws
+    from simverdict.steps.choice.draws import review_draws
 
     return _findings(stage, review_draws(stage))
 
 
 def _of_pattern(stage: Stage) -> Findings:
-    from simverdict.steps.choice_points import samples_of
+    from simverdict.steps.choice.points import samples_of
 
     asked, samples = load_record(stage.folder / QUESTION), samples_of(stage)
     review = asked.next_round(samples)[0]

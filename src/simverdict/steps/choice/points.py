@@ -16,8 +16,8 @@ from simverdict.inputs.wording import listing
 from simverdict.likelihood.patterns import STATISTICS, Geometry, canonical_statistics, check_pattern
 from simverdict.likelihood.schedule import PatternQuestion
 from simverdict.likelihood.tasks import Sample, Task, model_columns
-from simverdict.steps.choice import CHAINS, QUESTION, Input, Round, rounds
-from simverdict.steps.choice_files import cached, complete_numbers, table_of
+from simverdict.steps.choice.files import cached, complete_numbers, table_of
+from simverdict.steps.choice.planner import CHAINS, QUESTION, Input, Round, rounds
 from simverdict.storage import load_record, save_record, write_json
 from simverdict.study.choice import PointPatternStudy
 
