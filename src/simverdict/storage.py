@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 PARTIAL_SUFFIX = ".partial"
+# The marks of a results folder: its lock, and the list of what was written there.
+LOCK, PUBLISHED = ".simverdict.lock", ".published.json"
 
 
 @contextmanager

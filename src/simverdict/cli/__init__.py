@@ -1,12 +1,10 @@
 """The `simverdict` command."""
 
-import os
-
-from simverdict.steps import ONE_THREAD
+from simverdict.steps import prepare_process
 
 
 def main() -> None:
-    os.environ.update(ONE_THREAD)  # before numpy is imported
+    prepare_process()
     from simverdict.cli.commands import app
 
     app(prog_name="simverdict")

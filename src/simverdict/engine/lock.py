@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from simverdict.errors import StudyError
+from simverdict.storage import LOCK
 from simverdict.study.base import Study
-from simverdict.study.discover import LOCK
 
 
 @contextmanager

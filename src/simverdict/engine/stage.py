@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simverdict.engine.digests import code_digest, digest_of, file_digest, library_versions
-from simverdict.storage import PARTIAL_SUFFIX, read_json, replacing, write_json
-from simverdict.study.base import Study
-from simverdict.study.discover import PUBLISHED
-from simverdict.study.load import parse_study
+from simverdict.storage import PARTIAL_SUFFIX, PUBLISHED, read_json, replacing, write_json
+
+if TYPE_CHECKING:
+    from simverdict.study.base import Study
 
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
 
@@ -45,6 +45,8 @@ class Stage:
     @cached_property
     def study(self) -> Any:
         """The study as it was when planned, whatever has happened to its file since."""
+        from simverdict.study.load import parse_study  # publishing needs no settings, and starts sooner without
+
         return parse_study(self.plan["study"], Path(self.plan["folder"]))
 
     @property
@@ -56,12 +58,12 @@ class Stage:
         (self.folder / "provisional").touch()
 
 
-def identify(study: Study, *inputs: Any) -> str:
+def identify(study: "Study", *inputs: Any) -> str:
     """A digest of all that decides the results: settings, code, libraries and the digests of the `inputs`."""
     return digest_of(study.settings(), code_digest(), library_versions(), inputs)
 
 
-def current_stage(study: Study, identity: str) -> Stage | None:
+def current_stage(study: "Study", identity: str) -> Stage | None:
     """The stage behind the results folder's files, if those are whole and were made from the same things."""
     record = _published(study.results_folder)
     if record.get("identity") != identity:
@@ -75,7 +77,7 @@ def current_stage(study: Study, identity: str) -> Stage | None:
     return stage if intact and in_place and stage.is_published else None
 
 
-def open_stage(study: Study, identity: str, **details: Any) -> Stage:
+def open_stage(study: "Study", identity: str, **details: Any) -> Stage:
     """Start a stage, whose `plan` holds `details`. Its name is new, so no job left by a killed run can write to it."""
     remove_own_entries(study.cache_folder / "stages")
     stage = Stage(study.cache_folder / "stages" / uuid.uuid4().hex)

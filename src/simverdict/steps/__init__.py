@@ -1,8 +1,20 @@
 """One file-to-file function for each rule of the workflow."""
 
+import atexit
+import gc
+import os
+
 REFUSAL = "refusal.txt"
 ATTEMPTS = 3
 # The order of a threaded sum depends on the number of threads, and results must not.
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+
+
+def prepare_process() -> None:
+    """Call before importing numpy."""
+    os.environ.update(ONE_THREAD)
+    # Imports and tables make many lasting objects, and looking for garbage after every 700 costs a tenth of a job.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -1,17 +1,16 @@
 """What every job runs: `python -m simverdict.steps CACHE MODULE:FUNCTION PATH...`."""
 
-import os
 import sys
 from importlib import import_module
 from pathlib import Path
 
 from simverdict.errors import StudyError
-from simverdict.steps import ONE_THREAD, REFUSAL
+from simverdict.steps import REFUSAL, prepare_process
 from simverdict.storage import write_text
 
 
 def main() -> int:
-    os.environ.update(ONE_THREAD)
+    prepare_process()
     cache, step, *paths = sys.argv[1:]
     module, function = step.split(":")
     try:
