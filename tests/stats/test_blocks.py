@@ -73,23 +73,9 @@ def test_intervals_for_a_total_cover_and_are_not_too_wide(layout, noise):
     assert 0.8 < np.median(errors) / sums.sum(axis=1).std() < 1.3
 
 
-def test_the_covariance_follows_any_recombination_of_the_rows():
-    blocks, rng = Blocks(Layout.series(1000), None), np.random.default_rng(2)
-    sums = blocks.centred(np.array([blocks.sums(row) for row in autoregressive(0.8)(rng, (2, 1000))]))
-    mixing = np.array([[1e6, 2e6], [1.0, 2.1]])
-    (covariance, df), (mixed, mixed_df) = blocks.covariance(sums), blocks.covariance(mixing @ sums)
-    assert mixed == pytest.approx(mixing @ covariance @ mixing.T)
-    assert mixed_df == pytest.approx(df)
-    alone, alone_df = blocks.covariance(sums[:1])
-    assert (alone[0, 0] ** 0.5, alone_df) == pytest.approx(blocks.standard_error(sums[0]))
-
-
 @pytest.mark.parametrize("layout", [Layout.series(20), STATIONS])
 def test_no_variation_gives_no_error(layout):
     blocks = Blocks(layout, None)
     error, df = blocks.standard_error(np.zeros(blocks.count))
-    covariance, joint_df = blocks.covariance(np.zeros((2, blocks.count)))
     assert error == 0
-    assert not covariance.any()
     assert 1 <= df < np.inf
-    assert 1 <= joint_df < np.inf

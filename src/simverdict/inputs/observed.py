@@ -54,10 +54,6 @@ class Observed:
     def axis_names(self) -> tuple[str, ...]:
         return tuple(axis.name for axis in self._layout_axes)
 
-    @property
-    def dated(self) -> bool:
-        return any(axis.step for axis in self.lattice.axes)
-
     def lattice_coordinates(self) -> tuple[np.ndarray, ...]:
         """For each axis of the layout, numbers to plot against. Dates are decimal years."""
 

@@ -115,10 +115,10 @@ def _bridges(pool: Pool, name: str, optima: dict[str, Optimum]) -> list[Need]:
     if pool.are_linked(optima[name].theta, optima[COMBINED].theta, MIN_SHARED):
         return []
     for spacing in (BRIDGE_SDS, BRIDGE_SDS / 2, BRIDGE_SDS / 4):
-        line = _line(pool, name, optima, spacing)
+        line = _line(name, optima, spacing)
         if gaps := [theta for theta in line[1:-1] if _is_gap(pool, theta, spacing / 2)]:
             return [Need("overlap", name, theta, _length(pool.nearest(theta))) for theta in gaps]
-    line = _line(pool, name, optima, BRIDGE_SDS)
+    line = _line(name, optima, BRIDGE_SDS)
     return [Need("overlap", name, theta, _length(pool.nearest(theta))) for theta in line]
 
 
@@ -128,12 +128,12 @@ def _is_gap(pool: Pool, theta: Floats, distance: float) -> bool:
 
 def _more_draws(pool: Pool, name: str, optima: dict[str, Optimum]) -> list[Need]:
     """Four times the draws that there are along the way between two fits, which halves the error."""
-    line = _line(pool, name, optima, BRIDGE_SDS)
+    line = _line(name, optima, BRIDGE_SDS)
     worth = max(pool.effective_draws(theta) for theta in line)
     return [Need("precision", name, theta, _length(pool.nearest(theta), 3 * worth)) for theta in line]
 
 
-def _line(pool: Pool, name: str, optima: dict[str, Optimum], spacing: float) -> list[Floats]:
+def _line(name: str, optima: dict[str, Optimum], spacing: float) -> list[Floats]:
     """Two fits and even steps between. Their squared distance in SDs is the step in θ times the step in the mean."""
     start, end = optima[name], optima[COMBINED]
     distance = math.sqrt(abs((end.theta - start.theta) @ (start.gradient - end.gradient)))

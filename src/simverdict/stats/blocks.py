@@ -111,27 +111,6 @@ class Blocks:
         variances, df = add_variances(parts)
         return np.sqrt(variances) * sizes, df
 
-    def covariance(self, sums: Floats) -> tuple[Floats, float]:
-        """The covariance of several totals, a row each, and its degrees of freedom.
-
-        One correlation shape serves all rows, so a Wald test does not depend on how they are combined.
-        """
-        covariance = np.zeros((len(sums), len(sums)))
-        if self.count < 2 or not np.isfinite(sums).all():
-            return covariance + np.nan, 1.0
-        parts = []
-        for direction in self.directions:
-            spectrum, projections = direction.spectrum, sums @ direction.cosines
-            powers, rank = _whitened_powers(projections)
-            log_variances, evidence = spectrum.fit(powers)
-            posterior = normalised(rank * evidence + spectrum.log_prior)
-            variance, df = spectrum.average(log_variances, posterior)
-            gains = spectrum.gains @ (posterior * np.exp(np.log(variance) - log_variances))
-            part = (projections * gains) @ projections.T
-            covariance += part
-            parts.append((part.diagonal() + TINY, np.full(len(sums), df)))
-        return covariance, float(add_variances(parts)[1].min())
-
 
 def unit_rows(sums: Floats) -> tuple[Floats, Floats]:
     """Rows divided by their largest entry, so that squares neither overflow nor vanish; and those entries."""
@@ -146,11 +125,3 @@ def add_variances(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
     total = sum((variance for variance, _ in parts[1:]), parts[0][0])
     doubts = [np.square((variance + TINY) / (total + len(parts) * TINY)) / df for variance, df in parts]
     return total, 1 / sum(doubts[1:], doubts[0])
-
-
-def _whitened_powers(projections: Floats) -> tuple[Floats, int]:
-    """Each cosine's squared projection, summed over an orthonormal basis of the rows; and that basis's size."""
-    scaled, _ = unit_rows(projections)
-    values, vectors = np.linalg.eigh(scaled @ scaled.T)
-    kept = values > 1e-12 * values[-1]
-    return (1 / values[kept]) @ np.square(vectors.T[kept] @ scaled), int(kept.sum())

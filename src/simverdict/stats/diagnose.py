@@ -10,7 +10,7 @@ from simverdict.stats.arrays import Floats, Record, weighted_mean
 from simverdict.stats.blocks import Blocks
 from simverdict.stats.features import compare_features, features_of_fit, representativeness
 from simverdict.stats.fit import Fit
-from simverdict.stats.layout import Layout
+from simverdict.stats.layout import Layout, built_on
 from simverdict.stats.line import FULL_LEVERAGE, PIECE, Line, Piece, part, stretches, times, unexplained, varies
 from simverdict.stats.neighbours import DIRECTIONS, Neighbours
 from simverdict.stats.sampling import effective_count, even_sample
@@ -66,10 +66,8 @@ def diagnose_distribution(target: Target, run_transformed: Floats, *, layout: La
         return record
     if layout is target.layout and weights is target.weights:
         blocks, neighbours = target.blocks, neighbours_of(target)
-    elif layout.cells is None and layout.xy is None and weights is None:
-        blocks, neighbours = _plain_structure(layout)
     else:
-        blocks, neighbours = Blocks(layout, weights), Neighbours(layout, weights)
+        blocks, neighbours = built_on(layout, weights, Blocks), built_on(layout, weights, Neighbours)
     record |= _shape_of_values(run_transformed, max(-low, high), blocks, neighbours)
     where = even_sample(size)
     draws = run_transformed[where]
@@ -90,11 +88,6 @@ def cooks_distances(line: Line, piece: Piece, leverage: Floats) -> Floats:
     distances *= times(leverage, piece.weights)
     distances[leverage >= FULL_LEVERAGE] = np.inf
     return distances
-
-
-@lru_cache(maxsize=2)
-def _plain_structure(layout: Layout) -> tuple[Blocks, Neighbours]:
-    return Blocks(layout, None), Neighbours(layout, None)
 
 
 @lru_cache(maxsize=1)

@@ -1,13 +1,16 @@
 """Where each point lies, which is all that the statistics need to know of space and time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import lru_cache
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from simverdict.stats.arrays import Bools, Floats, Ints
 
 Axis = Literal["time", "row", "column", "level", "place"]
+Structure = TypeVar("Structure")
 
 
 @dataclass(frozen=True)
@@ -37,3 +40,15 @@ class Layout:
         if keep.all():
             return self
         return replace(self, cells=np.flatnonzero(keep) if self.cells is None else self.cells[keep])
+
+
+def built_on(layout: Layout, weights: Floats | None, build: Callable[[Layout, Floats | None], Structure]) -> Structure:
+    """A run's blocks or neighbours. Those that depend on its shape alone are kept for the next run."""
+    if weights is None and layout.cells is None and layout.xy is None:
+        return _kept(layout, build)
+    return build(layout, weights)
+
+
+@lru_cache(maxsize=4)
+def _kept(layout: Layout, build: Callable[[Layout, None], Any]) -> Any:
+    return build(layout, None)

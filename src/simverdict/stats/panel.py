@@ -64,7 +64,6 @@ class Panel:
     standardised: Floats  # each residual over its own SD, allowing for leverage and any fitted variance
     root_standardised: Floats  # √|standardised|, for scale-location
     leverage: Floats
-    cooks_distance: Floats  # infinite at a point that alone sets the slope
     most_influential: Ints  # positions in these arrays of the three largest Cook's distances, largest first
 
     fitted_line: Curve  # its two ends: simulated, fitted
@@ -81,9 +80,8 @@ class Panel:
     quantile_lower: Floats  # pointwise band for independent normal errors
     quantile_upper: Floats
 
-    cook_levels: Floats  # the distances at which the check warns and fails
     cook_leverage: Floats
-    cook_contours: Floats  # a row for each level: the standardised residual that reaches it; mirror it below 0
+    cook_contours: Floats  # the standardised residuals at which the check warns and fails, a row each; mirror below 0
 
     correlograms: list[Correlogram]  # one for each direction in which points have neighbours
 
@@ -151,7 +149,6 @@ def _scatters(target: Target, line: Line, standardised: Floats) -> dict:
         "standardised": standardised[points],
         "root_standardised": np.sqrt(np.abs(standardised[points])),
         "leverage": piece.leverage(),
-        "cooks_distance": cooks[points],
         "most_influential": _largest(cooks[points], 3),
         "fitted_line": Curve(line.predictor[ends], line.level + line.rise * line.piece(ends).position),
     }
@@ -199,7 +196,7 @@ def _cook_contours(line: Line, shown: Floats) -> dict:
     levels = np.array([COOK_WARNS, COOK_FAILS])
     leverage = np.linspace(0, min(1.1 * shown.max(), 1), CURVE_POINTS)[1:]
     contours = np.sqrt(np.outer(levels, (line.size - line.df) * (1 - leverage) / leverage))
-    return {"cook_levels": levels, "cook_leverage": leverage, "cook_contours": contours}
+    return {"cook_leverage": leverage, "cook_contours": contours}
 
 
 def _correlograms(target: Target, line: Line, confidence: float) -> list[Correlogram]:

@@ -42,15 +42,11 @@ class Spectrum:
         return self.relative >= np.minimum(WEAKEST_TRUSTED, strongest)
 
     @cached_property
-    def gains(self) -> Floats:
-        """(J, shapes): the weights on squared projections that estimate the total's variance under each shape."""
-        return self.trusted / self.relative / self.trusted.sum(axis=0)
-
-    @cached_property
     def _tables(self) -> tuple[Floats, Floats, Floats, Floats]:
         df = self.trusted.sum(axis=0)
+        gains = self.trusted / self.relative / df  # the weights on squared projections that estimate the variance
         return (
-            np.hstack([self.gains, 1 / self.relative]),
+            np.hstack([gains, 1 / self.relative]),
             -np.log(self.relative).sum(axis=0) / 2,
             1 / df,
             2 * (df + 1) / df**2,

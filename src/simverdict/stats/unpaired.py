@@ -1,14 +1,14 @@
 """Scores of a run whose distribution is compared with that of the observations."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from simverdict.stats.arrays import Floats, Record
 from simverdict.stats.blocks import Blocks, add_variances
 from simverdict.stats.distances import Distances, Ordered, distances
-from simverdict.stats.layout import Layout
+from simverdict.stats.layout import Layout, built_on
 from simverdict.stats.summary import Moments, Scale, Score, finished, scales_of
 from simverdict.stats.target import Target
 from simverdict.stats.tiling import MOST_BLOCKS
@@ -121,14 +121,7 @@ def _blocks_of_run(target: Target, layout: Layout, weights: Floats | None) -> Bl
     ]
     if layout.axes != ("time",) and all(a is b or np.array_equal(a, b) for a, b in zip(*sides, strict=True)):
         return target.blocks
-    if weights is None and layout.cells is None and layout.xy is None:
-        return _plain_blocks(layout)
-    return Blocks(layout, weights)
-
-
-@lru_cache(maxsize=2)
-def _plain_blocks(layout: Layout) -> Blocks:
-    return Blocks(layout, None)
+    return built_on(layout, weights, Blocks)
 
 
 def _level_and_spread(scale: Scale, run: Moments, run_blocks: Blocks) -> Record:

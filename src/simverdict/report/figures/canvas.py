@@ -89,14 +89,13 @@ def write(figure: Any, left: float, top: float, text: str, **style: Any) -> Text
     return figure.text(left / width, 1 - top / height, text, rotation_mode="anchor", **style)
 
 
-def legend(figure: Figure, entries: dict[str, Any], left: float = 0.0, top: float = 0.0) -> None:
+def legend(figure: Figure, entries: dict[str, Any], left: float = 0.0) -> None:
     """In one line. The labels are never a user's, as matplotlib would drop one that starts with an underscore."""
-    width, height = figure.get_size_inches()
     figure.legend(
         list(entries.values()),
         list(entries),
         loc="upper left",
-        bbox_to_anchor=(left / width, 1 - top / height),
+        bbox_to_anchor=(left / figure.get_figwidth(), 1),
         ncols=len(entries),
         borderaxespad=0.1,
         handlelength=1.3,
