@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from simverdict.inputs.wording import count as counted
+
 __all__ = ["briefly", "count", "counted", "digits_across", "number", "p_value", "percent", "rounded", "with_error"]
 
 ABSENT = "–"
@@ -59,10 +61,6 @@ def p_value(p: float | None) -> str:
 
 def count(total: float) -> str:
     return f"{total:,.0f}"
-
-
-def counted(total: float, noun: str) -> str:
-    return f"{count(total)} {noun}{'s' * (total != 1)}"
 
 
 def percent(share: float) -> str:

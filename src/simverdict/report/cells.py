@@ -1,0 +1,93 @@
+"""A column of numbers as text: rounded to their uncertainty, and aligned on the decimal point."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from simverdict.report.numbers import briefly, digits_across, number, to_decimals
+from simverdict.stats.arrays import Floats, Ints
+
+LEADING = 20  # runs whose errors set a column's decimals
+FIGURE_SPACE, POINT_SPACE = "\u2007", "\u2008"
+
+Cells = tuple[list[str], Ints]  # the distinct texts, in rising order, and each row's among them or −1
+
+
+def as_parameter(values: Floats, swept: list[float]) -> Cells:
+    digits = digits_across(swept)
+    return written_by(_rounded(values, digits - 1 - _exponents(values)), partial(briefly, most=digits))
+
+
+def as_texts(values: pd.Series) -> Cells:
+    codes, distinct = pd.factorize(values)
+    return [str(each) for each in distinct], codes
+
+
+def written_by(values: Floats, write: Callable[[float], str]) -> Cells:
+    codes, distinct = pd.factorize(values, sort=True)
+    return [write(value) for value in distinct.tolist()], codes
+
+
+def _exponents(values: Floats) -> Floats:
+    sizes = np.abs(values)
+    return np.floor(np.log10(sizes, out=np.full(sizes.shape, np.nan), where=np.isfinite(sizes) & (sizes > 0)))
+
+
+def _rounded(values: Floats, decimals: Floats) -> Floats:
+    factor = 10.0 ** np.clip(np.nan_to_num(decimals), -250, 250)
+    return np.rint(values * factor) / factor
+
+
+def to_errors(values: Floats, errors: Floats | None = None) -> Cells:
+    """To the second digit of each one's error, or the first where that evens out the column; else to three digits."""
+    three_digits = 2 - _exponents(values)
+    by_error = 1 - _exponents(np.zeros(values.size) if errors is None else errors)
+    if np.isnan(by_error).all():
+        return to_fixed(values, _usual(three_digits))
+    usual = _usual(by_error)
+    decimals = np.where(np.isnan(by_error), np.fmax(usual, three_digits - 1), np.clip(usual, by_error - 1, by_error))
+    return _cells(values, np.fmin(decimals, np.where(np.isnan(by_error), 3, 7) + three_digits), usual)
+
+
+def _usual(decimals: Floats) -> float:
+    """What most of the leaders need, and at least what the first does."""
+    leading = decimals[np.isfinite(decimals)][:LEADING]
+    return float(max(leading[0], np.quantile(leading, 0.25, method="higher"))) if leading.size else 0.0
+
+
+def as_efficiency(values: Floats) -> Cells:
+    """Enough decimals to tell the leaders from a perfect 1."""
+    return to_fixed(values, float(np.clip(_usual(1 - _exponents(1 - values)), 2, 6)), digits=6)
+
+
+def to_fixed(values: Floats, decimals: float, digits: int = 4) -> Cells:
+    """With these decimals, or fewer for a value so large that it would get more than these digits."""
+    size = _exponents(values)
+    most = np.where(size >= 7, 2 - size, np.maximum(digits - 1 - size, 0))
+    return _cells(values, np.fmin(most, decimals), decimals)
+
+
+def _cells(values: Floats, decimals: Floats, usual: float) -> Cells:
+    known = ~np.isnan(values)
+    pairs, which = np.unique(_pairs(values, decimals)[known], return_inverse=True)
+    codes = np.full(values.size, -1)
+    codes[known] = which
+    return [_aligned(pair.real, int(pair.imag), int(usual)) for pair in pairs.tolist()], codes
+
+
+def _pairs(values: Floats, decimals: Floats) -> np.ndarray:
+    """Each rounded value with its decimals as one complex number, as those sort by value first."""
+    pairs = _rounded(values, decimals).astype(complex)
+    pairs.imag = decimals
+    return pairs
+
+
+def _aligned(value: float, decimals: int, usual: int) -> str:
+    """Padded on the right, so that decimal points stand under one another."""
+    text = to_decimals(value, decimals) if abs(value) < np.inf else number(value)
+    if "e" in text or not 0 < usual <= 6:
+        return text
+    written = len(text.partition(".")[2])
+    return text + POINT_SPACE * (not written) + FIGURE_SPACE * (usual - written)
