@@ -74,7 +74,7 @@ def test_a_sweep_gives_its_ranges_and_flags_an_edge(tmp_path):
     [
         (
             "erosion",
-            ["36 simulations", "(in m)", "RMSE", "1 reference", "flat prior", "10 near"],
+            ["36 simulations", "(in m)", "RMSE", "1 reference", "flat prior", "10 near", "lower 95% confidence bound"],
             ["weighted", "scale"],
         ),
         ("floods", ["leaving out 30", "log scale", "untransformed", "(mean 1, SD 0.02)", "itself fitted"], ["flat"]),
@@ -82,8 +82,8 @@ def test_a_sweep_gives_its_ranges_and_flags_an_edge(tmp_path):
         ("grids_as_distributions", ["cell area", "on the Yeo-Johnson scale", "λ ="], ["Cramér", "skewed"]),
         ("one_run", ["1 simulation with", "The simulation was scored"], ["tied", "rival", "ranked"]),
         ("odd_names", ["1 for lacking points that the others had and 1 as unusable"], ["reference"]),
-        ("three_points", ["too few independent blocks"], ["RESET"]),
-        ("long_names", ["Kling-Gupta"], ["RMSE"]),
+        ("three_points", ["too few independent blocks"], ["RESET", "confidence bound"]),
+        ("long_names", ["Kling-Gupta"], ["RMSE", "confidence bound"]),
         ("endless_names", ["mean absolute error"], ["RMSE"]),
         ("perfect_and_constant", ["AIC of a linear regression"], ["RMSE"]),
     ],

@@ -100,6 +100,12 @@ def _ties(story: Story) -> list[str]:
     ]
     if story.paired:
         sentences.append("A simulation whose errors were many times those of the best did not count as tied.")
+    if story.bounds_errors:
+        sentences.append(
+            "Nor did one that was still behind with the errors of its worst blocks capped, or whose error had a lower "
+            f"{story.level} confidence bound above the upper bound for the best; both bounds were set on the "
+            "logarithm of the error, and that for the best allowed for the number of rivals."
+        )
     if not story.summary["enough_data"]:
         sentences.append("The data held too few independent blocks for this test to separate close simulations.")
     return sentences
@@ -156,9 +162,10 @@ def _checks(story: Story) -> str:
         "normality": "normality",
         "influence": "influential points (Cook's distance)",
     }
-    *first, last = [text for name, text in described.items() if made[name]] or [""]
-    checks = f"{', '.join(first)} and {last}" if first else last
-    return checks and f"We checked {checks}; no check altered a rank or removed a point."
+    checks = [text for name, text in described.items() if made[name]]
+    if not checks:
+        return ""
+    return f"We checked {listed(checks, len(checks))}; no check altered a rank or removed a point."
 
 
 def _rivals(comparisons: int) -> str:

@@ -11,6 +11,7 @@ from simverdict.ranking.findings import Findings
 from simverdict.ranking.method import MEASURE_NAMES, SCALE_NAMES
 from simverdict.report.numbers import percent
 from simverdict.stats.arrays import Floats
+from simverdict.stats.summary import LOSS_POWERS
 
 UNTELLING_NAMES = ("value", "values", "observed", "observations", "obs", "mean")
 
@@ -50,6 +51,11 @@ class Story:
     @property
     def paired(self) -> bool:
         return self.findings.method.compare == "paired"
+
+    @property
+    def bounds_errors(self) -> bool:
+        """Whether the test of ties also capped spikes, and set bounds on each run's error against the best run's."""
+        return self.findings.method.rank_by in LOSS_POWERS and bool(self.summary["enough_data"])
 
     @property
     def names_all(self) -> bool:

@@ -69,10 +69,13 @@ def _on_bars(story: Story, gaps: Floats, reach: Floats) -> str:
     if not (clear & (standing == "tied")).any():
         text += " A run whose bar stays clear of zero is not tied."
     if ((gaps < reach) & (standing == "other")).any():
-        text += (
-            " Nor is one whose errors are many times the best run's, or that is still behind when its worst "
-            "stretches are forgiven, however long its bar."
-        )
+        text += " However long its bar, a run is not tied if its errors are many times the best run's"
+        if story.bounds_errors:
+            text += (
+                ", if a lower bound on its error exceeds an upper bound on the best run's, or if it is still behind "
+                "when its worst stretches are forgiven"
+            )
+        text += "."
     return text + (" References are not tested, and have no bar." if (standing == "reference").any() else "")
 
 
