@@ -20,6 +20,7 @@ from simverdict.ranking.verdict import give_verdict, summarise
 from simverdict.study.messages import validated
 from simverdict.study.ranking import Analysis
 
+NAME_COLUMNS = ("run", "name", "simulation", "id", "run_id", "member")
 Runs: TypeAlias = Mapping[Any, Any] | pd.DataFrame
 
 
@@ -59,13 +60,13 @@ def rank(
     method = choose_method(truth, transform=analysis.transform, rank_by=analysis.rank_by, variance=analysis.variance)
     if analysis.priors:
         require_pairs(method.compare, "prior")
-    parameter_table = _parameter_table(parameters)
-
     runs = _by_name(simulations, {} if references is None else references)
+    parameter_table = _parameter_table(parameters, list(runs))
+
     reader, evaluator = RunReader(truth, analysis.preparation), Evaluator(truth, method)
     evaluations = [evaluator.evaluate(reader.convert(data)) for _, data in runs.values()]
     entrants = [
-        Entrant(name, runs[name][0], each.reason, each.gaps, each.notes)
+        Entrant(name, runs[name][0], each.reason, each.gaps, each.notes, each.size)
         for name, each in zip(runs, evaluations, strict=True)
     ]
     settlement = settle_points(entrants, truth, analysis.min_coverage)
@@ -100,12 +101,20 @@ def _by_name(simulations: Runs, references: Runs) -> dict[str, tuple[bool, Any]]
     return {name: runs[name] for name in sorted(runs)}
 
 
-def _parameter_table(parameters: pd.DataFrame | str | os.PathLike[str] | None) -> pd.DataFrame | None:
+def _parameter_table(parameters: pd.DataFrame | str | os.PathLike[str] | None, names: list[str]) -> pd.DataFrame | None:
     if isinstance(parameters, str | os.PathLike):
         return read_parameters(Path(parameters))
     if parameters is None:
         return None
     if not isinstance(parameters, pd.DataFrame):
         raise StudyError(f"`parameters` must be a DataFrame or a path, not a {type(parameters).__name__}.")
-    unlabelled = parameters.index.name is None and pd.api.types.is_integer_dtype(parameters.index)
-    return parameters.set_index(parameters.columns[0]) if unlabelled else parameters
+    index, first = parameters.index, parameters.columns[0]
+    in_index, in_column = (bool(set(map(str, labels)) & set(names)) for labels in (index, parameters[first]))
+    # Rows that were sorted or filtered keep their numbers, so only the column's name tells a run 2 from 2 layers.
+    numbered = index.name is None and pd.api.types.is_integer_dtype(index)
+    if in_index and in_column and numbered and str(first).lower() not in NAME_COLUMNS:
+        raise StudyError(
+            f"Both the index of `parameters` and its column `{first}` hold names of runs. "
+            "Give the right one to the index, with a name: `.set_index(...)` or `.rename_axis('run')`."
+        )
+    return parameters.set_index(first) if numbered and (in_column or not in_index) else parameters

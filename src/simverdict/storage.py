@@ -13,6 +13,10 @@ from typing import Any
 PARTIAL_SUFFIX = ".partial"
 # The marks of a results folder: its lock, and the list of what was written there.
 LOCK, PUBLISHED = ".simverdict.lock", ".published.json"
+RESULT_NAMES = (
+    *("report.html", "summary.json", "run.json"),
+    *("ranking.csv", "ranking.parquet", "coefficients.csv", "diagnostics.csv", "comparisons.csv"),
+)
 
 
 @contextmanager

@@ -157,6 +157,20 @@ def test_a_second_run_on_a_live_folder_is_refused(study):
     assert run_steps(study).summary["ranked"] == 4
 
 
+def test_files_that_simverdict_did_not_write_are_not_overwritten(study):
+    results = study.parent / "results"
+    results.mkdir()
+    (results / "summary.json").write_text("mine")
+    with pytest.raises(StudyError, match=r"summary\.json was not written by simverdict"):
+        run_steps(study)
+    assert snapshot(results) == {"summary.json": b"mine"}
+    (results / "summary.json").rename(results / "mine.json")
+    run_steps(study)
+    (results / ".published.json").unlink()
+    assert run_steps(study).counts == (0, 4)
+    assert (results / "mine.json").read_text() == "mine"
+
+
 def test_inputs_are_never_written_to(study):
     inputs = [path for path in study.parent.rglob("*") if path.is_file()]
     before = [path.stat().st_ctime_ns for path in inputs]

@@ -6,6 +6,7 @@ from studies import TRUTH, noisy
 
 import simverdict
 from simverdict import StudyError
+from simverdict.examples.distributions import draw
 
 FULL = {f"run_{error}": noisy(error) for error in (1, 2, 3)}
 
@@ -62,6 +63,23 @@ def test_runs_in_different_units_need_the_observed_ones():
         rank(runs)
     assert rank(runs, labelled(TRUTH, "°C")).attrs["best"] == "kelvin"
     assert rank(runs | {"kelvin": labelled(noisy(1), "Celsius")}).attrs["ranked"] == 2
+
+
+def test_a_ranking_on_a_stub_says_so():
+    text = rank({"a": noisy(1)[:20], "b": noisy(2)[:20], "whole": noisy(3)}).attrs["verdict"]
+    assert "Most runs lack 180 observed points that whole has" in text
+    assert "Most runs lack" not in rank({"a": noisy(1)[:20], "b": noisy(2)[:20]}).attrs["verdict"]
+
+
+def test_a_handful_of_values_cannot_win_a_comparison_of_distributions():
+    observed, runs = draw(1)
+    table = rank(runs | {"crashed": [120.0, 170.0], "one": [144.0]}, observed)
+    assert table.attrs["tied"] == ["mean_140"]
+    assert "It has 2 values where the median run has 1,000" in table.loc["crashed", "reason"]
+    assert (
+        "has 40 values where the median run has 1,000" in rank(runs | {"few": observed[:40]}, observed).attrs["verdict"]
+    )
+    assert rank({name: run[:8] for name, run in runs.items()}, observed).attrs["ranked"] == 6
 
 
 def test_leaving_out_more_than_half_stops_the_study():

@@ -76,6 +76,26 @@ def test_parameters_are_joined_with_their_tied_range_and_edge():
     assert "has no values for twin." in verdict(TRUTH, runs, parameters=sweep[:3])
 
 
+def test_runs_set_aside_still_belong_to_the_sweep():
+    sweep = pd.DataFrame({"k": [2, 1, 1.5, 3]}, [*RUNS, "short"])
+    summary = simverdict.rank(TRUTH, RUNS | {"short": noisy(1)[:50]}, parameters=sweep).attrs
+    assert summary["parameters"]["k"] == {"best": 2, "tied": (2, 2), "swept": (1, 3), "edge": None}
+
+
+def test_numbered_runs_never_get_one_anothers_parameters():
+    runs = {number: noisy(number) for number in (1, 2, 3)}
+    sweep = pd.DataFrame({"layers": [3, 1, 2], "k": [0.1, 0.2, 0.3]}, [1, 2, 3])
+    with pytest.raises(StudyError, match="Both the index"):
+        simverdict.rank(TRUTH, runs, parameters=sweep)
+    for table in (sweep.rename_axis("run"), sweep.rename_axis("run").reset_index(), sweep[["k"]]):
+        assert simverdict.rank(TRUTH, runs, parameters=table)["k"].tolist() == [0.1, 0.2, 0.3]
+
+
+def test_a_reference_that_only_predicts_better_is_not_called_closer():
+    text = verdict(TRUTH, RUNS, references={"scaled": 5 * noisy(0.1)}, rank_by="regression_aic")
+    assert "No run predicts better, once rescaled, than the reference scaled." in text
+
+
 @pytest.mark.parametrize(("names", "message"), [([1, 2], "such as run_1"), (["run_1", "run_1"], "rows for run_1")])
 def test_a_parameter_table_that_does_not_fit_is_refused(names, message):
     with pytest.raises(StudyError, match=message):

@@ -55,6 +55,11 @@ def test_a_file_is_listed_once_and_a_reference_is_no_simulation(tmp_path):
     files = ["runs/a.csv", "runs/start.csv"]
     study = {"simulations": ["runs/*.csv", "runs/a.csv"], "references": "runs/start.csv"}
     assert names(tmp_path, files, **study) == ["a", "start"]
+    reference = {"path": "teams/start/out.csv", "variable": "flow"}
+    assert names(tmp_path, ["teams/a/out.csv", reference["path"]], "teams/*/out.csv", references=reference) == [
+        "a",
+        "out",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,8 @@ def test_values_that_yaml_would_reinterpret_stay_text(tmp_path):
 def test_off_and_empty_leave_the_default(tmp_path):
     study = load(tmp_path, TWO_LINES + "regrid: off\nperiod:\nmask: null\nmargin: 1e-3\n")
     assert (study.regrid, study.period, study.mask, study.margin) == (None, None, None, 0.001)
+    study = load(tmp_path, TWO_LINES + "weights: off\ntransform: off\n")
+    assert (study.weights, study.transform) == ("none", "none")
 
 
 def test_variable_and_key_reach_sources_without_their_own(tmp_path):

@@ -124,7 +124,8 @@ def clean(
         if before:
             with locked(settings):
                 clean_everything(cache) if everything else planner_for(settings).clean(settings)
-                shutil.rmtree(cache / ".snakemake", ignore_errors=True)
+                if settings.cache is None:  # in a folder of the user's choosing, it may be their own workflow's
+                    shutil.rmtree(cache / ".snakemake", ignore_errors=True)
         after = size_of(cache)
         say(f"Freed {(before - after) / 1e6:,.2f} MB; {after / 1e6:,.2f} MB remain in {shortest(cache)}.")
 

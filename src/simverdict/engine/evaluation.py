@@ -119,7 +119,7 @@ class BatchEvaluator:
             notes = NOTE_SEPARATOR.join(run.notes)
             return self._earlier[content]._replace(slot=slot, part=run.part, notes=notes, reused=True)
         done = self._evaluator.evaluate(run)
-        row = Row(slot, done.part, done.reason, NOTE_SEPARATOR.join(done.notes), done.gaps, content, False)
+        row = Row(slot, done.part, done.reason, NOTE_SEPARATOR.join(done.notes), done.gaps, done.size, content, False)
         if (score := done.score) is None:
             return row
         self._fields = self._fields or sorted(score.record)

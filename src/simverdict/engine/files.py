@@ -58,8 +58,18 @@ def list_run_files(study: RankingStudy) -> list[RunFile]:
                 readings[how] = digest_of(options, how)
             file = RunFile(path.removeprefix(inside), name, number, by_wildcard, holds_observed, readings[how])
             files[os.path.normpath(path), file.reading] = file
-    refuse_repeated_names(study, [(each.name, each) for each in files.values() if _is_one_run(study, each)])
-    return list(files.values())
+    references = {path: each for (path, _), each in files.items() if is_reference(study, each)}
+    kept = [each for (path, _), each in files.items() if not _is_a_reference_too(study, each, references.get(path))]
+    refuse_repeated_names(study, [(each.name, each) for each in kept if _is_one_run(study, each)])
+    return kept
+
+
+def _is_a_reference_too(study: RankingStudy, file: RunFile, reference: RunFile | None) -> bool:
+    """Whether a simulation is the reference in the same file: it is, unless the two ask for different parts of it."""
+    if not reference or is_reference(study, file) or not (_is_one_run(study, file) and _is_one_run(study, reference)):
+        return False
+    own, theirs = (reading_options(study, run_sources(study)[each.source]) for each in (file, reference))
+    return all(own[key] == theirs[key] for key in {"variable", "where", "sheet"} & own.keys() & theirs.keys())
 
 
 def run_name(study: RankingStudy, file: RunFile, part: str | None) -> str:
@@ -77,6 +87,8 @@ def refuse_repeated_names(study: RankingStudy, runs: list[tuple[str, RunFile]]) 
                 if _is_one_run(study, file) and _is_one_run(study, seen[name])
                 else "Set `with_file_name: true` beside `columns` or `by` to name runs after their files too."
             )
+            if file.path == seen[name].path:
+                remedy = "To take several runs from one file, use `columns` or `by`, which give each its own name."
             raise StudyError(f"Two runs are named {name}: in {seen[name].path} and in {file.path}. {remedy}")
         seen[name] = file
 

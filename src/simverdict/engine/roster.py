@@ -74,7 +74,7 @@ def list_members(study: RankingStudy, files: Sequence[RunFile], shelved: Shelved
             continue
         for position, row in rows[place]:
             notes = tuple(row.notes.split(NOTE_SEPARATOR)) if row.notes else ()
-            entrant = Entrant(run_name(study, file, row.part), reference, row.reason, row.gaps, notes)
+            entrant = Entrant(run_name(study, file, row.part), reference, row.reason, row.gaps, notes, row.size)
             members.append(Member(entrant, number, row.part, place.batch, position, row.reused))
     skipped = is_no_simulation([(files[member.file], member.part, member.entrant) for member in members])
     members = [member for member, skip in zip(members, skipped, strict=True) if not skip]

@@ -21,6 +21,7 @@ class Row(NamedTuple):
     reason: str | None
     notes: str
     gaps: bytes | None
+    size: int
     content: str | None  # a digest of the run's values, where its file holds many runs
     reused: bool
     # Little-endian float64; empty where the run was not scored.
@@ -29,13 +30,8 @@ class Row(NamedTuple):
     quantiles: bytes = b""
 
 
-SCHEMA = pa.schema(
-    zip(
-        Row._fields,
-        [pa.int32(), pa.string(), pa.string(), pa.string(), pa.binary(), pa.string(), pa.bool_(), *[pa.binary()] * 3],
-        strict=True,
-    )
-)
+TYPES = dict.fromkeys(("slot", "size"), pa.int32()) | dict.fromkeys(("gaps", *ARRAYS), pa.binary())
+SCHEMA = pa.schema((name, pa.bool_() if name == "reused" else TYPES.get(name, pa.string())) for name in Row._fields)
 
 
 class ShardWriter:

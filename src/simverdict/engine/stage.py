@@ -3,6 +3,7 @@
 import re
 import shutil
 import uuid
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simverdict.engine.digests import code_digest, digest_of, file_digest, library_versions
-from simverdict.storage import PARTIAL_SUFFIX, PUBLISHED, read_json, replacing, write_json
+from simverdict.errors import StudyError
+from simverdict.storage import PARTIAL_SUFFIX, PUBLISHED, RESULT_NAMES, read_json, replacing, write_json
 
 if TYPE_CHECKING:
     from simverdict.study.base import Study
@@ -79,6 +81,7 @@ def current_stage(study: "Study", identity: str) -> Stage | None:
 
 def open_stage(study: "Study", identity: str, **details: Any) -> Stage:
     """Start a stage, whose `plan` holds `details`. Its name is new, so no job left by a killed run can write to it."""
+    _refuse_to_overwrite(study.results_folder, RESULT_NAMES)
     remove_own_entries(study.cache_folder / "stages")
     stage = Stage(study.cache_folder / "stages" / uuid.uuid4().hex)
     plan = {
@@ -95,7 +98,10 @@ def publish(stage: Stage) -> None:
     """Copy the staged results into the results folder, and only then rename them all into place."""
     target = Path(stage.plan["results"])
     names = sorted(str(path.relative_to(stage.results)) for path in stage.results.rglob("*") if path.is_file())
+    _refuse_to_overwrite(target, names)
     earlier = _published(target).get("files", {})
+    # Claimed first, so that the run after a crash here knows these files for its own.
+    write_json(target / PUBLISHED, {"files": dict.fromkeys([*earlier, *names])})
     for folder in (target, target / "figures"):
         for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
             leftover.unlink()
@@ -118,6 +124,24 @@ def remove_own_entries(folder: Path, keep: set[str] | None = None) -> None:
         name = entry.name.lstrip(".").partition(".")[0]
         if OWN_NAME.fullmatch(name) and name not in (keep or ()):
             shutil.rmtree(entry, ignore_errors=True) if entry.is_dir() else entry.unlink(missing_ok=True)
+
+
+def _refuse_to_overwrite(results: Path, names: Sequence[str]) -> None:
+    own = _published(results).get("files", {})
+    foreign = [name for name in names if name not in own and (results / name).exists()]
+    if foreign and (own or not _has_our_provenance(results)):
+        raise StudyError(
+            f"{results / foreign[0]} was not written by simverdict, and a result would overwrite it. "
+            "Move it, or choose another folder with `results` or `--out`."
+        )
+
+
+def _has_our_provenance(results: Path) -> bool:
+    """Results that were copied without their hidden files are still ours."""
+    try:
+        return "simverdict" in read_json(results / "run.json")["versions"]
+    except (OSError, ValueError, TypeError, KeyError):
+        return False
 
 
 def _published(results: Path) -> dict[str, Any]:

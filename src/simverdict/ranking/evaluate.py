@@ -25,6 +25,7 @@ class Evaluation(NamedTuple):
     reason: str | None = None  # why the run failed
     notes: tuple[str, ...] = ()
     gaps: bytes | None = None  # None for a run that is not lined up with the observed points
+    size: int = 0  # of its values, where it is not
     score: Score | None = None  # None where the run has too few of the points to be scored on
 
 
@@ -55,7 +56,9 @@ class Evaluator:
             extreme = max(-np.nanmin(run.values), np.nanmax(run.values))
         if extreme > BLOWN_UP * self._largest:
             return Evaluation(run.part, f"Its values reach {extreme:.3g} in size: the run blew up.")
-        return Evaluation(run.part, None, run.notes, gaps if run.aligned else None)
+        if run.aligned:
+            return Evaluation(run.part, None, run.notes, gaps)
+        return Evaluation(run.part, None, run.notes, None, run.values.size)
 
     def evaluate(self, run: Run | Fault) -> Evaluation:
         unscored = self.screen(run)

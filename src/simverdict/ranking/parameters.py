@@ -17,7 +17,7 @@ EDGE_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Sweep:
-    """One numeric parameter, over the ranked runs."""
+    """One numeric parameter, over the simulations, those set aside too."""
 
     name: str  # its column in the ranking
     best: float | None
@@ -61,9 +61,9 @@ def join_parameters(ranking: pd.DataFrame, parameters: pd.DataFrame) -> tuple[pd
     joined = match_parameters(names, parameters).reindex(names).set_axis(ranking.index)
     # Manning's n and a hillside's slope are parameters too.
     joined.columns = [f"parameter_{name}" if name in ranking.columns else str(name) for name in joined.columns]
-    is_ranked = (ranking["status"] == "ranked").to_numpy()
-    tied = ranking["tied"].to_numpy(dtype=bool, na_value=False)[is_ranked]
-    numeric = joined[is_ranked].select_dtypes("number").astype(float)
+    swept = (ranking["status"] != "reference").to_numpy()
+    tied = ranking["tied"].to_numpy(dtype=bool, na_value=False)[swept]
+    numeric = joined[swept].select_dtypes("number").astype(float)
     sweeps = [
         _sweep(str(name), values.to_numpy(), tied) for name, values in numeric.items() if np.isfinite(values).any()
     ]

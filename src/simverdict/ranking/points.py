@@ -15,6 +15,7 @@ from simverdict.ranking.gaps import pack_gaps, unpack_gaps
 from simverdict.stats.arrays import Bools
 
 REASONS_SHOWN = 3
+FEWEST_VALUES = 20  # below this, a wrong distribution comes out closest by luck too often
 
 
 class Entrant(NamedTuple):
@@ -23,6 +24,7 @@ class Entrant(NamedTuple):
     reason: str | None  # why it failed
     gaps: bytes | None
     notes: tuple[str, ...]
+    size: int = 0  # of a run that is not lined up with the observed points
 
 
 class Settlement(NamedTuple):
@@ -30,6 +32,7 @@ class Settlement(NamedTuple):
     candidates: int  # how many points at least half of the usable runs have
     incomplete: dict[str, str]  # name to reason
     costs: dict[str, int]  # the ranked runs that lack candidate points, and how many
+    fullest: dict[str, int]  # the run with the most points that are no candidates, and how many
 
 
 def settle_points(entrants: Sequence[Entrant], observed: Observed, min_coverage: float) -> Settlement:
@@ -67,8 +70,23 @@ def settle_points(entrants: Sequence[Entrant], observed: Observed, min_coverage:
             f"The runs share {int(shared.sum()):,} observed points, and a ranking needs at least {MIN_POINTS} whose "
             "values differ. Check that the runs cover the same period or area as the observations."
         )
-    incomplete |= _incomplete_references(entrants, observed, shared)
-    return Settlement(pack_gaps(~shared), total, incomplete, costs)
+    incomplete |= _incomplete_references(entrants, observed, shared) | _stubs(usable, int(shared.sum()))
+    beyond = {
+        names[0]: int((~(unpack_gaps(gaps, shared.size) | candidates)).sum()) for gaps, names in names_with.items()
+    }
+    fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
+    return Settlement(pack_gaps(~shared), total, incomplete, costs, dict(fullest))
+
+
+def _stubs(usable: Sequence[Entrant], shared: int) -> dict[str, str]:
+    """Runs that are compared as distributions of their own, and have a handful of values where most have more."""
+    usual = sorted(each.size or shared for each in usable)[len(usable) // 2]
+    return {
+        each.name: f"It has {each.size} value{'s' * (each.size > 1)} where the median run has {usual:,}, and could "
+        f"come closest by luck. It needs at least {min(FEWEST_VALUES, math.ceil(usual / 2))}."
+        for each in usable
+        if 0 < each.size < min(FEWEST_VALUES, usual / 2)
+    }
 
 
 def _refuse_mixed_units(entrants: Sequence[Entrant]) -> None:

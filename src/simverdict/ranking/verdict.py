@@ -14,6 +14,8 @@ from simverdict.stats.arrays import Floats
 NAMES_SHOWN = 5
 TRACKING_CORRELATION = 0.5
 TRACKING_Z = 4
+SMALL_RUN = 5  # times fewer values than the median run
+POINTS_WORTH_A_WORD = 0.05  # as a share of the candidates
 FAR_OFF = 3  # observed SDs
 KGE_NEEDS_MEAN = 0.5  # observed SDs from zero
 
@@ -39,6 +41,8 @@ def give_verdict(outcome: Outcome) -> Verdict:
         _unsuited_measure(outcome),
         _edge_of_sweep(outcome),
         _missing_parameters(outcome),
+        _small_leader(outcome),
+        _points_most_lack(outcome),
         _lost_points(outcome),
         _set_aside(outcome),
     ]
@@ -214,7 +218,8 @@ def _other_comparison(outcome: Outcome) -> str | None:
 def _better_reference(outcome: Outcome) -> str | None:
     ranking = outcome.ranking
     ahead = ranking.loc[(ranking["status"] == "reference") & (ranking["gap"] <= 0), "simulation"].tolist()
-    return f"No run is closer than the reference{'s' * (len(ahead) > 1)} {listed(ahead)}." if ahead else None
+    better = "predicts better, once rescaled," if outcome.method.rank_by == "regression_aic" else "is closer"
+    return f"No run {better} than the reference{'s' * (len(ahead) > 1)} {listed(ahead)}." if ahead else None
 
 
 def _unsuited_measure(outcome: Outcome) -> str | None:
@@ -239,6 +244,26 @@ def _missing_parameters(outcome: Outcome) -> str | None:
     return f"The parameter table has no values for {listed(names)}." if outcome.sweeps and names else None
 
 
+def _small_leader(outcome: Outcome) -> str | None:
+    sizes = outcome.ranked["n"].to_numpy(dtype=int)
+    if sizes[0] * SMALL_RUN > np.median(sizes):
+        return None
+    return (
+        f"The best run has {sizes[0]:,} values where the median run has {np.median(sizes):,.0f}, "
+        "so its score owes more to luck than theirs."
+    )
+
+
+def _points_most_lack(outcome: Outcome) -> str | None:
+    for name, extra in outcome.settlement.fullest.items():
+        if extra > POINTS_WORTH_A_WORD * outcome.settlement.candidates:
+            return (
+                f"Most runs lack {extra:,} observed points that {name} has, so no run was judged on them: "
+                "check that the others did not stop early."
+            )
+    return None
+
+
 def _lost_points(outcome: Outcome) -> str | None:
     costs = outcome.settlement.costs
     if not costs:
@@ -253,7 +278,7 @@ def _set_aside(outcome: Outcome) -> str | None:
     if not kinds:
         return None
     total = sum(kinds.values())
-    causes = {"incomplete": "for lacking points that the others have", "failed": "as unusable"}
+    causes = {"incomplete": "as incomplete", "failed": "as unusable"}
     split = listed([f"{count:,} {causes[status]}" for status, count in kinds.items()])
     why = f": {split}" if len(kinds) > 1 else f" {causes[next(iter(kinds))]}"
     return f"{total:,} {'run was' if total == 1 else 'runs were'} set aside{why}."

@@ -76,8 +76,8 @@ def _entrants(study: RankingStudy, files: list[RunFile], reader: RunReader, eval
         reference = is_reference(study, file)
         try:
             for run in reader.read(path, source, holds_observed=file.holds_observed):
-                part, reason, notes, gaps, _ = evaluator.screen(run)
-                found.append((file, part, Entrant(run_name(study, file, part), reference, reason, gaps, notes)))
+                part, reason, notes, gaps, size, _ = evaluator.screen(run)
+                found.append((file, part, Entrant(run_name(study, file, part), reference, reason, gaps, notes, size)))
         except OSError as error:
             reason = f"It could not be read: {error.strerror}."
             found.append((file, None, Entrant(file.name, reference, reason, None, ())))

@@ -9,13 +9,10 @@ from typing import NamedTuple
 
 from simverdict.errors import StudyError
 from simverdict.inputs.sidecars import is_sidecar, stem
-from simverdict.storage import LOCK, PUBLISHED
+from simverdict.storage import LOCK, PUBLISHED, RESULT_NAMES
 from simverdict.study.base import Study
 
 MAX_FILES = 1_000_000
-RESULT_NAMES = {"report.html", "summary.json", "run.json", "ranking.parquet"} | {
-    f"{table}.csv" for table in ("ranking", "coefficients", "diagnostics", "comparisons")
-}
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 

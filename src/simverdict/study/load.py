@@ -35,7 +35,9 @@ class _TextLoader(yaml.BaseLoader):
 def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
     content = _read_yaml(path)
     if not isinstance(content, dict):
-        raise StudyError(f"{path} is not a study: it needs lines such as `observed: dem.asc` and `simulations: runs/*`.")
+        raise StudyError(
+            f"{path} is not a study: it needs lines such as `observed: dem.asc` and `simulations: runs/*`."
+        )
     try:
         return parse_study(content | dict(overrides or {}), path.parent)
     except StudyError as error:

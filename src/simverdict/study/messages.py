@@ -17,6 +17,7 @@ MAX_FAULTS_SHOWN = 5
 
 def validated(model: type[Model], content: Mapping[str, Any]) -> Model:
     given = {key: value for key, value in content.items() if not _left_at_default(model, key, value)}
+    given |= {key: "none" for key in ("transform", "weights") if str(given.get(key)) in ("off", "False")}
     try:
         return model.model_validate(given)
     except ValidationError as error:
