@@ -28,7 +28,8 @@ simulations: runs/*.asc
 
 Paths are relative to the study file. An unknown or repeated key is an error. Values are read as text before they are
 checked, so `NO` and `01013500` stay what they are. An empty value leaves a setting at its default, and `off` is
-allowed where that is the default. The file is UTF-8 or UTF-16, of at most 5 MB. A value that starts with `*` needs quotes.
+allowed where that is the default.
+The file is UTF-8 or UTF-16, of at most 5 MB. A value that starts with `*` needs quotes.
 """
 
 SOURCES = """\

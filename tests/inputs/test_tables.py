@@ -285,3 +285,23 @@ def test_names_of_files():
     assert sidecars.sidecar_names("a.csv") == []
     assert all(map(sidecars.is_sidecar, sidecars.sidecar_names("a.asc") + sidecars.sidecar_names("a.tiff")))
     assert not sidecars.is_sidecar("a.asc")
+
+
+@pytest.mark.parametrize("header", ["q\n", "ncols 1\nnrows 20\nxllcorner 0\nyllcorner 0\ncellsize 1\n"])
+def test_a_file_cut_inside_its_last_number_is_set_aside(study, header):
+    text = header + "".join(f"{10 + row / 7:.4f}\n" for row in range(20))
+    study.observe(text)
+    assert study.run(text[:-1]).values[-1] == 12.7143
+    assert "cut short" in study.fault(text[:-6])
+    assert study.run(text[:-6] + "\n").values[-1] == 12
+
+
+@pytest.mark.parametrize("where", [None, {"model": ["a", "b"]}])
+def test_a_long_table_whose_sides_are_chosen_by_different_columns(study, where):
+    groups = [("obs", "gauge", 0), ("sim", "a", 1), ("sim", "b", 2)]
+    rows = [
+        f"{year},{kind},{model},{year % 7 + shift}\n" for kind, model, shift in groups for year in range(2000, 2010)
+    ]
+    table = study.file("year,kind,model,q\n" + "".join(rows))
+    study.observe(table, where={"kind": "obs"})
+    assert [run.part for run in study.runs(table, by="model", where=where)] == ["a", "b"]

@@ -177,3 +177,48 @@ def test_no_run_depends_on_what_was_read_before_it(study):
     for seed in rng.integers(12, size=40):
         some = days.sample(30, random_state=seed) * rng.normal()
         assert_array_equal(study.run(some.to_csv()).values, some.reindex(days.index))
+
+
+@pytest.mark.parametrize("gaps", [lambda days: days.year >= 1965, lambda days: days.month.isin(range(4, 11))])
+@pytest.mark.parametrize("side", ["observed", "run"])
+def test_a_gap_in_either_baseline_is_no_bias(study, gaps, side):
+    months = pd.date_range("1961", "2000-12", freq="MS", name="date")
+    truth = pd.Series(np.arange(months.size) / 100 + 10 * np.cos(months.month * np.pi / 6), months, name="t")
+    partial = truth[gaps(months) | (months.year > 1990)]
+    first, second = (partial, truth) if side == "observed" else (truth, partial)
+    observed = study.observe(first.to_csv(), anomaly=[1961, 1990], period=[1991, 2000])
+    assert_allclose(observed.values, first["1991":] - first[:"1990"].mean())
+    assert_allclose(study.run((second + 273).to_csv()).values, observed.values, atol=1e-10)
+
+
+def test_one_july_a_year_is_not_taken_for_annual_means(study):
+    months = series("2000-01-01", 120, "MS")
+    julys = months[months.index.month == 7].shift(14, "D")
+    study.observe(julys.to_csv())
+    assert "dated in July" in study.fault(months.to_csv())
+    with pytest.raises(StudyError, match="`step: month` if they are means of July"):
+        study.observe(julys.to_csv(), aggregate="year")
+    observed = study.observe(julys.to_csv(), step="month")
+    assert_array_equal(study.run(months.to_csv()).values, observed.values)
+    study.observe(months.to_csv(), aggregate="year")
+    assert "dated in July" in study.fault(julys.to_csv())
+    assert_array_equal(study.run(julys.to_csv(), step="year").values, julys)
+
+
+def test_a_map_of_another_date_or_level_is_set_aside(study):
+    def at(date, level, units="hPa"):
+        coordinates = {
+            "time": pd.to_datetime([date]),
+            "plev": ("plev", [level], {"units": units}),
+            "y": [0, 1],
+            "x": [0, 1],
+        }
+        xr.DataArray(np.arange(4.0).reshape(1, 1, 2, 2), coordinates, name="t").to_netcdf(path := study.path("nc"))
+        return path
+
+    observed = study.observe(at("2000-01-15", 500))
+    assert_array_equal(study.run(at("2000-01-01", 50_000, "Pa")).values, observed.values)
+    assert "1987-07-15, and the observations are at 2000-01-15" in study.fault(at("1987-07-15", 500))
+    assert "`plev` 850" in study.fault(at("2000-01-15", 850))
+    study.observe(at("2000-01-15", 500), align="position")
+    assert_array_equal(study.run(at("1987-07-15", 850)).values, observed.values)

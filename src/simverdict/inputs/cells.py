@@ -19,6 +19,7 @@ _NUMBER = (
     rf"[+\-−–]?(?:\d+(?:[.,]\d*)?|[.,]\d+|\d{{1,3}}(?:[.,{_SPACERS}]\d{{3}})+(?:[.,]\d+)?)"
     r"(?:[eEdD][+\-−]?\d+)?|[+-]?\d*\.\d+[+-]\d{3}|[+-]?(?i:inf|infinity)"
 )
+_ROWS_TO_JUDGE_A_CUT = 10
 is_missing = re.compile(_MISSING).fullmatch
 is_number = re.compile(_NUMBER, re.ASCII).fullmatch
 
@@ -50,6 +51,17 @@ def from_texts(texts: Sequence[str]) -> pa.Array:
 def offsets(column: pa.Array) -> np.ndarray:
     """Where each text of a column starts in its buffer, and where the last one ends."""
     return np.frombuffer(column.buffers()[1], np.int32, column.offset + len(column) + 1)[column.offset :]
+
+
+def refuse_if_cut(column: pa.Array) -> None:
+    """For the last column of a text with no final line break: a number cut short is still a number."""
+    lengths = np.diff(offsets(column))
+    last = column[-1].as_py().strip()
+    if lengths.size >= _ROWS_TO_JUDGE_A_CUT and is_number(last) and lengths[-1] + 1 < lengths[:-1].min():
+        raise InputError(
+            f"It seems cut short: it ends in {quote(last)}, far shorter than every value before, with no line break. "
+            "If it is whole, end its last line."
+        )
 
 
 def as_text(column: pa.Array) -> pa.Array:

@@ -60,11 +60,15 @@ class Written:
     precision: dates.Step | None = None  # where the spelling itself says month or year
     offsets: Ints | None = None  # from UTC, where they are given
 
-    def on_axis(self, name: str, calendar: str | None = None) -> tuple[Axis, Ints]:
+    def on_axis(self, name: str, stated: dates.Step | None, calendar: str | None = None) -> tuple[Axis, Ints]:
         """The axis of the distinct dates, and where each row lies on it."""
-        step = self.precision or dates.infer_step(self.stamps)
+        if stated and self.precision and dates.LENGTH[stated] < dates.LENGTH[self.precision]:
+            raise InputError(f"Its `step` is {stated}, but its dates are {dates.ADJECTIVE[self.precision]}.")
+        step = stated or self.precision or dates.infer_step(self.stamps)
         stamps = dates.floor(self.stamps, step)
         axis = Axis(name, "time", 0, step=step, calendar=calendar or dates.infer_calendar(self.stamps))
+        if step == "year" and not (stated or self.precision):
+            axis = replace(axis, yearly_in=dates.unusual_month(self.stamps))
         # Midnight at +01:00 stands for its own day, so only times of day move to UTC.
         if step == "instant" and self.offsets is not None:
             axis = replace(axis, zone="shifted" if self.offsets.any() else "utc")

@@ -24,6 +24,8 @@ ADJECTIVE: dict[Step, str] = {
     "year": "annual",
 }
 
+# Annual means are stamped at either end of the year or, as on 1 July, at its middle.
+_MIDDLE_DAYS = (5 * 31 + 29, 6 * 31, 6 * 31 + 1)
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 _EPOCH_MONTH = 1970 * 12
 
@@ -76,7 +78,7 @@ def infer_step(stamps: Ints) -> Step:
     gaps = np.diff(months)
     same_place = np.ptp(day) == 0 or day.min() >= 27 or (day.min() >= 13 and day.max() <= 16)
     if gaps.size and gaps.min() > 0:
-        mid_year = np.isin(distinct % YEAR // DAY, (5 * 31 + 29, 6 * 31, 6 * 31 + 1)).all()
+        mid_year = np.isin(distinct % YEAR // DAY, _MIDDLE_DAYS).all()
         if mid_year or (same_place and not (gaps % 12).any()):
             return "year"
         if same_place and gaps.size > 2 and not (gaps % 3).any():
@@ -84,6 +86,12 @@ def infer_step(stamps: Ints) -> Step:
         if same_place and (gaps.size > 1 or gaps[0] == 1):
             return "month"
     return "day" if np.ptp(clock) == 0 else "instant"
+
+
+def unusual_month(stamps: Ints) -> int | None:
+    """The month of dates that come once a year, if annual means are not stamped like that."""
+    month = int(stamps[0] % YEAR // MONTH) + 1
+    return None if month in (1, 12) or np.isin(stamps % YEAR // DAY, _MIDDLE_DAYS).all() else month
 
 
 def infer_calendar(stamps: Ints) -> str:

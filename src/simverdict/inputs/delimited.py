@@ -30,6 +30,8 @@ def read_columns(content: bytes, header: Header) -> list[pa.Array]:
         tidy = io.BytesIO()
         tidy.writelines(f"{UNSPLIT.join(row) or ' '}\n".encode() for _, row in _rows(content, header))
         columns = _split(tidy.getbuffer(), UNSPLIT, header.width, quoted=False)
+    if content[-1:] not in b"\r\n":
+        cells.refuse_if_cut(columns[-1])
     return columns
 
 

@@ -121,6 +121,8 @@ def _values(blocks: Iterator[str], rows: int, columns: int, source: Source) -> F
             numbers = cells.to_numbers(words, locate, decimal=decimal, codes=source.missing or ())
             values[filled : filled + len(words)] = numbers
             filled += len(words)
+            if filled == values.size and block.endswith(text):
+                cells.refuse_if_cut(words)
     if filled < values.size:
         raise InputError(
             f"It is cut short: it holds {filled:,} of the {values.size:,} values that its header announces."

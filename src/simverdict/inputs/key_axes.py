@@ -40,7 +40,7 @@ class KeyColumns:
         else:
             return [self._plain(name, texts[name]) for name in names]
         others = [self._plain(name, texts[name]) for name in names if name not in used]
-        return [written.on_axis(dated or (fields["year"] if len(fields) == 1 else "date")), *others]
+        return [written.on_axis(dated or (fields["year"] if len(fields) == 1 else "date"), self.source.step), *others]
 
     def _text(self, name: str) -> pa.Array:
         text = cells.as_text(cells.take(self.table.column(name), self.rows))

@@ -58,7 +58,8 @@ def read_key(table: Table, names: list[str], source: Source, rows: Ints | None) 
     if sum(column.nbytes for column in columns) > _MEMO_BYTES:
         return _parse(table, names, source, rows)
     units = tuple(table.units.get(name) for name in names)
-    label = (tuple(names), units, source.date_order, source.decimal or table.decimal, *map(_exact_bytes, columns))
+    options = source.date_order, source.step, source.decimal or table.decimal
+    label = (tuple(names), units, options, *map(_exact_bytes, columns))
     if label not in _memo:
         _memo[label] = _parse(table, names, source, rows)
         if len(_memo) > _MEMO_ENTRIES:

@@ -1,5 +1,7 @@
 """An xarray variable as a sample: what its dimensions are, by the CF conventions and by common use."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +24,8 @@ _STANDARD_ROLES: dict[str, Role] = {
     **dict.fromkeys(("time", "T"), "time"),
 }
 _UNLABELLED_TIME = ("t", "nt", "record")
+# Not `height`: a 1.5 m and a 2 m temperature are meant to be compared.
+_LEVEL_NAMES = ("plev", "lev", "level", "pressure", "pressurelevel", "isobaricinhpa", "depth")
 _SLAB_VALUES = 1 << 22
 
 
@@ -32,7 +36,7 @@ def data_array_sample(data: Any, source: Source) -> Sample:
         raise InputError(f"It is an xarray {type(data).__name__}. Pass one of its variables, as a DataArray.")
     name = "value" if data.name is None or data.name in data.coords else str(data.name)
     dataset = xr.decode_cf(data.to_dataset(name=name), decode_times=False, decode_timedelta=False)
-    return Cube(dataset, name, "an xarray DataArray", borrowed=True).sample(source, None)
+    return Cube(dataset, name, "an xarray DataArray", source, borrowed=True).sample(source, None)
 
 
 def dimension_labels(dataset: xr.Dataset, dimension: str, name: str) -> list[str]:
@@ -95,8 +99,16 @@ class Cube:
     """One variable, whose frame is worked out once for all its members."""
 
     def __init__(
-        self, dataset: xr.Dataset, variable: str, origin: str, by: str | None = None, *, borrowed: bool = False
+        self,
+        dataset: xr.Dataset,
+        variable: str,
+        origin: str,
+        source: Source,
+        by: str | None = None,
+        *,
+        borrowed: bool = False,
     ) -> None:
+        self.step = source.step
         self.borrowed = borrowed  # the values are in the user's memory, and must be copied
         self.dataset, self.name, self.origin, self.by = dataset, variable, origin, by
         self.data = dataset[variable]
@@ -169,8 +181,21 @@ class Cube:
         ]
         crs = self._crs()
         degrees = all(dimension.degrees for dimension in plane) or (crs or "").startswith(("GEOGCS", "GEOGCRS"))
-        frame = Frame(tuple(axes), geographic=bool(plane) and degrees, crs=crs)
+        frame = Frame(tuple(axes), geographic=bool(plane) and degrees, crs=crs, fixed=tuple(self._fixed()))
         return replace(frame, mesh=self._mesh(frame)) if frame.spatial and not frame.located else frame
+
+    def _fixed(self) -> Iterator[Axis]:
+        for key, item in self.data.coords.items():
+            name = str(key)
+            if item.size != 1 or self.by in item.dims:
+                continue
+            if bare(name) in _LEVEL_NAMES and item.dtype.kind in "fiu":
+                yield Axis(name, "level", 1, _plain_labels(item.values.reshape(1)), units=item.attrs.get("units"))
+            elif bare(name) in ("time", "date", "validtime"):
+                alone = xr.Dataset({name: ("point", item.values.reshape(1), item.attrs)})
+                with suppress(InputError):  # a stamp that cannot be read conflicts with nothing
+                    if read := cf_time.read(alone, name):
+                        yield read[0].on_axis(name, None, read[1])[0]
 
     def _settled(self, axes: list[Axis]) -> list[Axis]:
         """One time at most, and rows only with columns. Two last dimensions that say nothing are a grid."""
@@ -198,7 +223,7 @@ class Cube:
             role = "time" if bare(name) in _UNLABELLED_TIME else role_of(name, numeric=True)
             return _Dimension(name, Axis(name, role if stations is None else "place", size, xy=stations))
         if (read := cf_time.read(self.dataset, label)) is not None:
-            axis, codes = read[0].on_axis(label, read[1])
+            axis, codes = read[0].on_axis(label, self.step, read[1])
             repeats = Repeats.of(codes)
             return _Dimension(name, axis, None if repeats.order is None else repeats)
         item = along[label]

@@ -1,12 +1,14 @@
 """Which of a run's axes is which of the observed ones, and which of its labels is which."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from simverdict.errors import InputError
 from simverdict.inputs import dates, units
 from simverdict.inputs.sample import Axis, Frame
+from simverdict.inputs.timing import once_a_year
 from simverdict.inputs.wording import bare, fold, quote
 from simverdict.stats.arrays import Floats, Ints
 
@@ -60,11 +62,30 @@ def _is_vague(axis: Axis) -> bool:
 
 def check_steps(ours: Axis, theirs: Axis) -> None:
     if ours.step and theirs.step and ours.step != theirs.step:
+        for axis, subject in ((ours, "The observations have"), (theirs, "It has")):
+            if axis.yearly_in:
+                raise InputError(once_a_year(axis, subject))
         coarser = dates.aggregate_for(ours.step, theirs.step)
         raise InputError(
             f"Its values are {dates.ADJECTIVE[theirs.step]} and the observations are {dates.ADJECTIVE[ours.step]}. "
-            f"Set `aggregate: {coarser}` to compare means by {coarser}."
+            f"Set `aggregate: {coarser}` to compare means by {coarser}, or give a source its `step` if that is wrong."
         )
+
+
+def check_slices(ours: Frame, theirs: Frame) -> None:
+    """A map of another date or pressure level lines up with the observed one all too well."""
+    for wanted, held in product(ours.fixed, theirs.fixed):
+        if wanted.step and held.step:
+            # One stamp does not say what it stands for, and monthly means are stamped on any day.
+            differs = wanted.coordinates[0] // dates.MONTH != held.coordinates[0] // dates.MONTH
+        else:
+            alike = not (wanted.step or held.step) and _same_name(wanted, held)
+            differs = alike and not np.isclose(wanted.coordinates[0], in_units_of(wanted, held)[0], rtol=0.01, atol=0)
+        if differs:
+            raise InputError(
+                f"It is at {quote(held.name)} {held.spell(0)}, and the observations are at {wanted.spell(0)}. "
+                "Set `align: position` to compare them all the same."
+            )
 
 
 def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:

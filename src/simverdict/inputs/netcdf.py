@@ -116,14 +116,14 @@ def _runs(dataset: xr.Dataset, source: Source, hints: Hints) -> list[tuple[str |
     origin = "NetCDF, variable {}"
     if source.columns:
         names = _matching(dataset, source.columns)
-        return [(name, name, Cube(dataset, name, origin.format(quote(name))), None) for name in names]
+        return [(name, name, Cube(dataset, name, origin.format(quote(name)), source), None) for name in names]
     variable = _variable(dataset, source, hints)
     if source.by is None:
-        return [(None, variable, Cube(dataset, variable, origin.format(quote(variable))), None)]
+        return [(None, variable, Cube(dataset, variable, origin.format(quote(variable)), source), None)]
     dimension, labels = _dimension(dataset, source.by, "by")
     if dimension not in dataset[variable].dims:
         raise InputError(not_found("dimension", source.by, "by", [str(name) for name in dataset[variable].dims]))
-    cube = Cube(dataset, variable, origin.format(quote(variable)), dimension)
+    cube = Cube(dataset, variable, origin.format(quote(variable)), source, dimension)
     return [(label, variable, cube, i) for i, label in enumerate(labels)]
 
 

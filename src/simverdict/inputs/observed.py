@@ -36,6 +36,7 @@ class Observed:
     stored: Frame  # as the file has it
     where: dict[str, list[str]]
     sheet: str | None
+    baseline: tuple[Frame, Floats] | None  # under `anomaly`: the baseline's points, and the anomalies there
 
     @cached_property
     def frame(self) -> Frame:
@@ -200,7 +201,7 @@ def _prepare(
     sample: Sample, source: Source, preparation: Preparation, mask: _Layer | None, weights: _Layer | None
 ) -> Observed:
     account = _Account(sample)
-    frame, values = _along_time(*geometry.arranged(sample.frame, sample.values), preparation, account)
+    frame, values, baseline = _along_time(*geometry.arranged(sample.frame, sample.values), preparation, account)
     frame, values = _only(~np.isnan(values), frame, values)
     if mask and values.size:
         flags = mask.at(frame, sample.frame, preparation)
@@ -232,6 +233,7 @@ def _prepare(
         stored=sample.frame,
         where=dict(source.where or {}),
         sheet=source.sheet,
+        baseline=baseline,
     )
 
 
@@ -243,20 +245,24 @@ def _only(keep: Bools, frame: Frame, values: Floats) -> tuple[Frame, Floats]:
     return (frame, values) if keep.all() else (frame.subset(keep), values[keep])
 
 
-def _along_time(frame: Frame, values: Floats, preparation: Preparation, account: _Account) -> tuple[Frame, Floats]:
+def _along_time(
+    frame: Frame, values: Floats, preparation: Preparation, account: _Account
+) -> tuple[Frame, Floats, tuple[Frame, Floats] | None]:
     means = timing.means(frame, preparation.aggregate) if preparation.aggregate else None
     if means:
         frame, values = means.frame, means.of(values)
         averaged = int(means.sizes()[~np.isnan(values)].sum())
         account.lose(f"in a partly covered {preparation.aggregate}", account.left - averaged)
         account.after("merged into means", values)
+    baseline = None
     if preparation.anomaly:
         values = timing.anomalies(frame, preparation.anomaly)(values)
         account.after("without a baseline", values)
+        baseline = _only(timing.in_span(frame, preparation.anomaly) & ~np.isnan(values), frame, values)
     if preparation.period:
         frame, values = timing.within(frame, values, preparation.period, wholly=means is not None)
         account.after("outside the period", values)
-    return frame, values
+    return frame, values, baseline
 
 
 def _check_usable(values: Floats, counts: dict[str, int]) -> None:

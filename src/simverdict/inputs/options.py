@@ -43,6 +43,9 @@ class Source(Options):
     missing: Texts | None = Field(default=None, description="Extra missing-value codes, numbers or text.")
     units: Text | None = Field(default=None, description="Units, where the file gives none.")
     duplicates: Literal["mean", "first"] | None = Field(default=None, description="What to do with a repeated key.")
+    step: Literal["day", "month", "year"] | None = Field(
+        default=None, description="What each dated value stands for, where the spacing of the dates would mislead."
+    )
     date_order: Literal["dmy", "mdy"] | None = Field(default=None, description="How to read dates such as 01/02/2020.")
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="The decimal mark of numbers such as 1,234."

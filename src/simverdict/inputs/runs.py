@@ -10,7 +10,7 @@ import numpy as np
 
 from simverdict.errors import InputError, StudyError
 from simverdict.inputs import align, formats, geometry, timing, units
-from simverdict.inputs.matching import check_steps
+from simverdict.inputs.matching import check_slices, check_steps
 from simverdict.inputs.observed import Observed, describe
 from simverdict.inputs.options import Preparation, Source
 from simverdict.inputs.sample import Frame, Hints, Part, Sample
@@ -62,7 +62,8 @@ class RunReader:
         hints = self._hints_for(source, holds_observed)
         try:
             for part in formats.file_parts(path, source, hints):
-                if holds_observed and self._is_observed(part, source):
+                is_observed = holds_observed and self._is_observed(part, source)
+                if is_observed:
                     continue
                 if holds_observed and self.preparation.compare == "auto" and not self.observed.stored.keyed:
                     raise StudyError(
@@ -70,7 +71,9 @@ class RunReader:
                         "belong together. Set `compare: paired` if each row is one point, or `compare: distribution`."
                     )
                 run = self._run(part.name, part.load)
-                yield _copied(part) if part.guessed and self._is_copy(run) else run
+                if is_observed is None and self._is_copy(run, tolerance=0):
+                    continue
+                yield _copied(part) if part.guessed and self._is_copy(run, _COPY_TOLERANCE) else run
         except InputError as error:
             yield Fault(None, str(error))
 
@@ -97,20 +100,23 @@ class RunReader:
             return replace(self._hints, taken=self.observed.variable)
         return self._hints
 
-    def _is_observed(self, part: Part, source: Source) -> bool:
+    def _is_observed(self, part: Part, source: Source) -> bool | None:
+        """None where the two sides choose their rows by different columns, so that only the values can tell."""
         if part.variable != self.observed.variable or fold(source.sheet or "") != fold(self.observed.sheet or ""):
             return False
         chosen = (source.where or {}) | ({source.by: [str(part.name)]} if source.by else {})
         theirs = {fold(name): set(map(label_key, labels)) for name, labels in chosen.items()}
         ours = {fold(name): set(map(label_key, labels)) for name, labels in self.observed.where.items()}
-        return all(theirs[name] <= labels for name, labels in ours.items() if name in theirs)
+        if not all(theirs[name] <= ours[name] for name in ours.keys() & theirs.keys()):
+            return False
+        return ours.keys() <= theirs.keys() or None
 
-    def _is_copy(self, run: Run | Fault) -> bool:
+    def _is_copy(self, run: Run | Fault, tolerance: float) -> bool:
         """Many models write the observations out again, beside their own result."""
         values = self.observed.values
         if isinstance(run, Fault) or run.values.size != values.size:
             return False
-        return bool(np.nanmax(np.abs(run.values - values)) <= _COPY_TOLERANCE * np.ptp(values))
+        return bool(np.nanmax(np.abs(run.values - values)) <= tolerance * np.ptp(values))
 
     def _run(self, name: str | None, load: Callable[[], Sample]) -> Run | Fault:
         try:
@@ -132,9 +138,13 @@ class RunReader:
         observed, preparation = self.observed, self.preparation
         if observed.compare == "paired" or (frame.spatial and observed.frame.spatial):
             try:
+                if observed.compare == "paired" and preparation.align == "coordinates":
+                    check_slices(observed.stored, frame)
                 placed, notes = align.by_position(frame, observed.stored, preparation)
                 route = self._along_time(placed)
                 pairing = align.pair(observed.frame, route.frame, preparation)
+                if observed.baseline:
+                    pairing = self._on_common_baseline(pairing, route.frame, *observed.baseline)
                 return replace(route, pairing=pairing, notes=notes + pairing.notes)
             except InputError:
                 if observed.compare == "paired":
@@ -144,6 +154,14 @@ class RunReader:
         if ours and theirs and {ours.step, theirs.step} & {"month", "quarter", "year"}:
             check_steps(ours, theirs)
         return self._with_footprint(route) if frame.spatial and observed.frame.spatial else route
+
+    def _on_common_baseline(
+        self, pairing: align.Pairing, frame: Frame, baseline: Frame, anomalies: Floats
+    ) -> align.Pairing:
+        """Take both sides' baselines over the dates that both have, or a gap in either would pass for a bias."""
+        at_baseline = align.pair(baseline, frame, self.preparation).take
+        means_of = timing.series_means(baseline, self.observed.frame)
+        return replace(pairing, take=lambda values: pairing.take(values) - means_of(at_baseline(values) - anomalies))
 
     def _along_time(self, frame: Frame) -> _Route:
         steps = []

@@ -35,6 +35,7 @@ class Axis:
     zone: Literal["unknown", "utc", "shifted"] = "unknown"  # `shifted`: written with an offset, and now in UTC
     units: str | None = None
     xy: Floats | None = None  # (size, 2), for stations that have coordinates
+    yearly_in: int | None = None  # the month of once-a-year dates that need not stand for the whole year
 
     @property
     def numeric(self) -> bool:
@@ -82,6 +83,7 @@ class Frame:
     geographic: bool = False
     crs: str | None = None  # as WKT
     mesh: Floats | None = None  # (2, rows, columns): y and x of a curvilinear grid
+    fixed: tuple[Axis, ...] = ()  # the date and the level, where there is only one
 
     @classmethod
     def keyless(cls, size: int) -> "Frame":
@@ -137,7 +139,8 @@ class Frame:
             return f"{count(self.size, 'value')} with no key"
         gridded = self.spatial and not self.scattered
         others = [axis.describe() for axis in self.axes if not (gridded and axis.role in ("row", "column"))]
-        return " × ".join(others + ([self.describe_grid()] if gridded else []))
+        fixed = "".join(f", at {quote(axis.name)} {axis.spell(0)}" for axis in self.fixed)
+        return " × ".join(others + ([self.describe_grid()] if gridded else [])) + fixed
 
     def describe_grid(self) -> str:
         row, column = self.plane

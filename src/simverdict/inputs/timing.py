@@ -1,5 +1,6 @@
 """`aggregate`, `anomaly` and `period`: what is done along time before two sides are lined up."""
 
+import calendar
 import math
 import re
 from collections.abc import Callable
@@ -41,6 +42,8 @@ def means(frame: Frame, step: dates.Step) -> Means | None:
     position, axis = _time_axis(frame, "aggregate", dated=True)
     assert axis.step
     if axis.step == step:
+        if axis.yearly_in:
+            raise InputError(once_a_year(axis, "It has"))
         return None
     if dates.LENGTH[axis.step] > dates.LENGTH[step]:
         raise InputError(
@@ -59,6 +62,14 @@ def means(frame: Frame, step: dates.Step) -> Means | None:
         coarse,
         lambda values: (np.add.reduceat(values.reshape(frame.shape), starts, axis=position) / divisor).reshape(-1),
         lambda: np.broadcast_to(sizes, coarse.shape).reshape(-1),
+    )
+
+
+def once_a_year(axis: Axis, subject: str) -> str:
+    month = calendar.month_name[axis.yearly_in or 0]
+    return (
+        f"{subject} one value a year, dated in {month}. Give that source `step: year` if they are annual means, "
+        f"`step: month` if they are means of {month}, or `step: day` if they are of that day."
     )
 
 
@@ -144,6 +155,32 @@ def within(frame: Frame, values: Floats, span: Span, *, wholly: bool) -> tuple[F
     return replace(cut, cells=np.ravel_multi_index(tuple(where[:, inside]), cut.shape)), values[inside]
 
 
+def _series_of(frame: Frame) -> Ints:
+    """Which station or cell each value belongs to, by a number that cutting the time axis does not change."""
+    position = frame.position("time")
+    stride = math.prod(frame.shape[position + 1 :])
+    return frame.flat_cells() // (stride * frame.shape[position]) * stride + frame.flat_cells() % stride
+
+
+def in_span(frame: Frame, span: Span) -> Bools:
+    position, axis = _time_axis(frame, "anomaly")
+    begins, ends, first, last = _on_one_scale(axis, span, "anomaly")
+    return ((ends > first) & (begins < last))[frame.along(position)]
+
+
+def series_means(frame: Frame, at: Frame) -> Callable[[Floats], Floats]:
+    """From values on `frame`, the mean of each series at every point of `at`, whose series are all among them."""
+    labels, series = np.unique(_series_of(frame), return_inverse=True)
+    wanted = np.searchsorted(labels, _series_of(at))
+
+    def means_of(values: Floats) -> Floats:
+        present = ~np.isnan(values)
+        counts = np.bincount(series[present], minlength=labels.size)
+        return (np.bincount(series[present], values[present], labels.size) / np.where(counts, counts, np.nan))[wanted]
+
+    return means_of
+
+
 def anomalies(frame: Frame, span: Span) -> Callable[[Floats], Floats]:
     """Subtracts from each series its own mean over the baseline.
 
@@ -156,9 +193,8 @@ def anomalies(frame: Frame, span: Span) -> Callable[[Floats], Floats]:
     stretches = int(np.clip(round((last - first) / gap), 1, _BASELINE_STRETCHES))
     stretch = np.clip((((begins + ends) / 2 - first) / (last - first) * stretches).astype(np.int64), 0, stretches - 1)
     times = frame.along(position)
-    inside = np.flatnonzero(((ends > first) & (begins < last))[times])
-    stride = math.prod(frame.shape[position + 1 :])
-    series = frame.flat_cells() // (stride * axis.size) * stride + frame.flat_cells() % stride
+    inside = np.flatnonzero(in_span(frame, span))
+    series = _series_of(frame)
     if frame.cells is not None:
         series = np.unique(series, return_inverse=True)[1]
     slots, size = series[inside] * stretches + stretch[times[inside]], int(series.max()) + 1
@@ -171,7 +207,7 @@ def anomalies(frame: Frame, span: Span) -> Callable[[Floats], Floats]:
         if not enough.any():
             raise InputError(
                 f"It has values for too little of the `anomaly` baseline, {span[0]} to {span[1]}: "
-                f"{_BASELINE_SHARE:.0%} of it is needed, and its times run from {axis.extent()}."
+                f"they must reach into {_BASELINE_SHARE:.0%} of its tenths, and its times run from {axis.extent()}."
             )
         totals = np.bincount(slots[present] // stretches, baseline[present], minlength=size)
         return values - (totals / np.where(enough, counts.sum(axis=1), np.nan))[series]

@@ -35,9 +35,7 @@ class _TextLoader(yaml.BaseLoader):
 def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
     content = _read_yaml(path)
     if not isinstance(content, dict):
-        raise StudyError(
-            f"{path} is not a study: it needs lines such as `observed: dem.asc` and `simulations: runs/*`."
-        )
+        raise StudyError(f"{path} is not a study: it needs the lines `observed: FILE` and `simulations: PATTERN`.")
     try:
         return parse_study(content | dict(overrides or {}), path.parent)
     except StudyError as error:
