@@ -238,7 +238,9 @@ def _prepare(
 
 
 def describe(sample: Sample) -> str:
-    return f"Read as {sample.origin}{f', in {sample.units}' if sample.units else ''}: {sample.frame.describe()}."
+    points = sample.frame.describe()
+    link = ", by" if points.startswith("`") else ":"  # a key's name straight after the column's would run into it
+    return f"Read as {sample.origin}{f', in {sample.units}' if sample.units else ''}{link} {points}."
 
 
 def _only(keep: Bools, frame: Frame, values: Floats) -> tuple[Frame, Floats]:

@@ -177,9 +177,7 @@ def _robustness(outcome: Outcome) -> str:
     if lost:
         sentences.append(f"{'But' if holds else 'Its lead depends on the measure:'} {listed(lost)}.")
     if method.compare == "paired" and (closest := leader(columns["cramer"], "cramer")):
-        sentences.append(
-            "Its distribution is also the closest." if closest == best else f"The closest distribution is {closest}'s."
-        )
+        sentences.append(f"The closest distribution is {closest}'s.")
     return " ".join(sentences)
 
 
