@@ -7,6 +7,7 @@ import pandas as pd
 
 from simverdict.ranking.evaluate import Sample
 from simverdict.ranking.outcome import Outcome
+from simverdict.stats.arrays import Floats
 from simverdict.stats.coefficients import coefficient_table
 from simverdict.stats.supermodel import compare_rivals
 
@@ -47,14 +48,18 @@ def diagnostics(outcome: Outcome) -> pd.DataFrame:
 
 def comparisons(outcome: Outcome, values_of: LeaderValues) -> pd.DataFrame:
     best, *rivals = leading_names(outcome)
-    transform, rows = outcome.method.transform, []
-    if outcome.method.compare == "paired" and rivals and (leader := values_of(best)):
-        leading = transform.apply(leader.values)
+    rows = []
+
+    def transformed(name: str) -> Floats | None:
+        sample = values_of(name)
+        return None if sample is None else outcome.method.transform.apply(sample.values)
+
+    if outcome.method.compare == "paired" and rivals and (leader := transformed(best)) is not None:
         for name in rivals:
-            if rival := values_of(name):
-                rivalling = transform.apply(rival.values)
-                tests = compare_rivals(outcome.target, leading, rivalling, confidence=outcome.analysis.confidence)
+            if (rival := transformed(name)) is not None:
+                tests = compare_rivals(outcome.target, leader, rival, confidence=outcome.analysis.confidence)
                 rows.append({"a": best, "b": name, **tests})
+            del rival  # before the next is read
     return pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
 
 

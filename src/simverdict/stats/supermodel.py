@@ -3,11 +3,12 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 from scipy import special
 
 from simverdict.stats.arrays import Floats
 from simverdict.stats.fit import carrying_points
-from simverdict.stats.line import ROUNDING, Line, Piece, least_squares, unexplained
+from simverdict.stats.line import ROUNDING, Line, least_squares, unexplained
 from simverdict.stats.target import Target
 
 # Rivals that differ by less than this share of their error are one run, saved twice with different rounding.
@@ -78,9 +79,12 @@ def _cox_z(own: Line, rival: Line, new_share: float, shared: float) -> float:
 
 def _robust_p(target: Target, own: Line, both: Line, df: int) -> float:
     """The rival's coefficient against its sandwich error from block sums."""
-    pull = both.each_point(lambda piece: piece.position * piece.residuals)
-    mean_share = (1 if target.weights is None else target.weights) / own.size
-    pull /= unexplained(own.each_point(Piece.leverage) + both.each_point(Piece.leverage) - mean_share)
-    se, blocks_df = target.blocks.standard_error(target.blocks.centred(target.blocks.sums(pull)))
+    pulls = np.zeros(target.blocks.count)
+    for at in target.blocks.pieces:
+        piece = both.piece(at.points)
+        mean_share = (1 if at.weights is None else at.weights) / own.size
+        leverage = own.piece(at.points).leverage() + piece.leverage() - mean_share
+        pulls += at.sums(piece.position * piece.residuals / unexplained(leverage))
+    se, blocks_df = target.blocks.standard_error(target.blocks.centred(pulls))
     t = abs(both.rise) * own.size / se if se else math.inf
     return float(2 * special.stdtr(min(blocks_df, df, carrying_points(both)), -t))
