@@ -16,10 +16,10 @@ from simverdict.measures.pair import Pair
 from simverdict.measures.score import Scores, score_by
 from simverdict.measures.summary import summarise
 from simverdict.prepare.runs import Run
-from simverdict.ranking.held_out import hold_out
 from simverdict.ranking.in_memory import scorecard_of_objects
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.held_out import hold_out
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
 
 POINTS, PERSISTENCE, SPIN_UP, ERROR, MARGIN = 135, 0.6, 30, 0.5, 0.2
 # The runs take these biases in turn. All are in observed SDs.

@@ -16,7 +16,7 @@ from simverdict.measures.members import own_errors, variance_of_crps
 from simverdict.measures.pair import Pair
 from simverdict.measures.score import Scores, score_by
 from simverdict.ranking.in_memory import scorecard_of_objects
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 
 GOOD, OFFSET = 5, 0.5
 BIASES = np.array([0.0] * GOOD + [1.0] * 3)

@@ -17,9 +17,9 @@ from scipy.signal import lfilter
 from simverdict.data.arrays import Bools, Floats
 from simverdict.measures.pair import Pair
 from simverdict.measures.score import score_by
-from simverdict.ranking.combine import Combination
 from simverdict.ranking.in_memory import scorecard_of_objects
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.combine import Combination
+from simverdict.ranking.scorecard.ranking import Ranking
 
 GOOD, BAD, WORSE = 5, 3, 1.5
 DRAWS_AT_ONCE = 10  # their runs are scored as one stack

@@ -20,7 +20,7 @@ from scipy.stats import norm, qmc
 
 import simverdict
 from simverdict.data.arrays import Floats
-from simverdict.ranking.sweeps import sweeps_of
+from simverdict.ranking.calibration.sweeps import sweeps_of
 
 DAYS = 200
 _weather = np.random.default_rng(0)

@@ -9,7 +9,7 @@ from simverdict.errors import StudyError
 if TYPE_CHECKING:
     from simverdict.api import rank, report, score
     from simverdict.measures.user import measure
-    from simverdict.ranking.suggestions.suggest import suggest
+    from simverdict.ranking.calibration.suggestions.suggest import suggest
 
 __all__ = ["SNAKEFILE", "StudyError", "measure", "rank", "report", "score", "suggest"]
 
@@ -27,7 +27,7 @@ def __getattr__(name: str) -> Any:
     if name in ("rank", "report", "score"):
         return getattr(import_module("simverdict.api"), name)
     if name == "suggest":
-        return import_module("simverdict.ranking.suggestions.suggest").suggest
+        return import_module("simverdict.ranking.calibration.suggestions.suggest").suggest
     if name == "measure":
         return import_module("simverdict.measures.user").measure
     if name == "__version__":

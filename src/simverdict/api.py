@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pandas as pd
 
 from simverdict.errors import StudyError
+from simverdict.ranking.calibration.parameters import read_parameters
 from simverdict.ranking.in_memory import scorecard_of_objects
-from simverdict.ranking.objects import Members
-from simverdict.ranking.parameters import read_parameters
-from simverdict.ranking.scorecard import Scorecard
-from simverdict.ranking.summary import summarise
-from simverdict.ranking.tables import scores_of
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scorecard.tables import scores_of
+from simverdict.ranking.scoring.objects import Members
+from simverdict.ranking.verdict.summary import summarise
 from simverdict.study.replicates import Replicates, group_replicates
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simverdict.data.field import Hints
 from simverdict.derived import registry
 from simverdict.errors import StudyError
-from simverdict.prepare.data_arrays import from_data_array, to_data_array
 from simverdict.prepare.observed_steps import prepare_observed
+from simverdict.prepare.quantity.data_arrays import from_data_array, to_data_array
 from simverdict.prepare.runs import RunReader
 from simverdict.prepare.settings import Preparation
 from simverdict.readers.formats import object_field

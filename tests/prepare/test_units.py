@@ -11,7 +11,7 @@ from prepare.test_time import series
 from simverdict.data import units
 from simverdict.data.field import Coordinates, Field
 from simverdict.errors import InputError
-from simverdict.prepare.quantity import in_observed_units
+from simverdict.prepare.quantity.conversion import in_observed_units
 
 
 def converted(have, want, **facts):

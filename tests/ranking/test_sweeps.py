@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from calibrate_suggest import inert_sweep, ranking_of
 
-from simverdict.ranking.parameter_axes import Axis, is_seed
-from simverdict.ranking.sweeps import sweep_advice, sweep_sentences, sweeps_of
+from simverdict.ranking.calibration.parameter_axes import Axis, is_seed
+from simverdict.ranking.calibration.sweeps import sweep_advice, sweep_sentences, sweeps_of
 
 
 def read(sets, scores, tied=1):

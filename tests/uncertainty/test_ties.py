@@ -14,7 +14,7 @@ from simverdict.measures.registry import built_in_measures
 from simverdict.measures.score import score_by
 from simverdict.measures.ties import ties_under
 from simverdict.ranking.in_memory import scorecard_of_objects
-from simverdict.ranking.untied import noisy_leader, out_of_order
+from simverdict.ranking.verdict.untied import noisy_leader, out_of_order
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
 from simverdict.uncertainty.critical import CriticalValues

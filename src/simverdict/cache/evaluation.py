@@ -20,10 +20,10 @@ from simverdict.data.user_code import UserCodeError
 from simverdict.errors import StudyError
 from simverdict.measures.user import measures_with
 from simverdict.prepare.runs import Run
-from simverdict.ranking.ensemble import arrays_of, members_of
-from simverdict.ranking.evaluate import VALUES_HELD, Evaluation, Evaluator
-from simverdict.ranking.spec_reader import SpecReader
-from simverdict.ranking.target_reader import LinedUp
+from simverdict.ranking.scoring.ensemble import arrays_of, members_of
+from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluation, Evaluator
+from simverdict.ranking.scoring.spec_reader import SpecReader
+from simverdict.ranking.scoring.target_reader import LinedUp
 
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent

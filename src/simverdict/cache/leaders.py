@@ -6,11 +6,11 @@ from itertools import product
 from simverdict.cache.reading import OpenFiles
 from simverdict.cache.run_index import RunIndex
 from simverdict.prepare.runs import Run
-from simverdict.ranking.ensemble import arrays_of
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.scorecard import EvaluatedRun, Question
-from simverdict.ranking.spec_reader import SpecReader
-from simverdict.ranking.tables import leading_names
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.scorecard import EvaluatedRun, Question
+from simverdict.ranking.scorecard.tables import leading_names
+from simverdict.ranking.scoring.ensemble import arrays_of
+from simverdict.ranking.scoring.spec_reader import SpecReader
 from simverdict.study.ranking import RankingStudy
 
 BYTES_KEPT = 400_000_000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simverdict.ranking.evaluate import Evaluation
+from simverdict.ranking.scoring.evaluate import Evaluation
 
 SCORES_PER_GROUP = 1000
 SCHEMA = pa.schema(

@@ -17,7 +17,7 @@ from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec, reading_options
 
 if TYPE_CHECKING:
-    from simverdict.ranking.target import Target
+    from simverdict.ranking.scoring.target import Target
 
 
 class StoredTarget(NamedTuple):
@@ -49,7 +49,7 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     if stored := stored_target(study, inputs):
         return stored
     # Imported here, since a study with nothing new needs no numpy.
-    from simverdict.ranking.target import read_target
+    from simverdict.ranking.scoring.target import read_target
 
     name, target = _name_of(study, inputs), read_target(study)
     if _name_of(study, _digests_for(study, KnownDigests(study.cache_folder))) != name:
@@ -103,7 +103,7 @@ def replicates_of(study: RankingStudy, inputs: dict[str, str], *, store: bool = 
         replicates, seal = read_json(path)
         if seal == digest_of(replicates):
             return replicates
-    from simverdict.ranking.parameters import read_parameters
+    from simverdict.ranking.calibration.parameters import read_parameters
 
     replicates = group_replicates(read_parameters(study.locate(study.parameters)), study.replicates)[0]
     if store:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from simverdict.data import units
 from simverdict.data.arrays import Floats
 from simverdict.data.field import Axis, Coordinates, canonical_order
 from simverdict.data.layout import Layout
@@ -107,3 +108,16 @@ def averaging_one(weights: Floats | None) -> Floats | None:
     if weights is None or weights.min() == weights.max():
         return None
     return weights / weights.mean()
+
+
+def in_units_of(ours: Axis, theirs: Axis) -> Floats:
+    """The coordinates of `theirs`, in the units and the vertical direction of `ours`."""
+    held = theirs.coordinates
+    if ours.units and theirs.units and ours.units != theirs.units and units.convertible(theirs.units, ours.units):
+        held = units.convert(held, theirs.units, ours.units)[0]
+    # Pressure rises downwards, whatever a file says.
+    opposed = {ours.positive, theirs.positive} == {"up", "down"} and not {ours.vertical, theirs.vertical} & {
+        "pressure",
+        "model",
+    }
+    return -held if opposed else held

@@ -49,3 +49,15 @@ def not_found(kind: str, name: str, setting: str, names: Sequence[str]) -> str:
     nearest = difflib.get_close_matches(name, names[:1000], n=1)
     suggestion = f" Did you mean {quote(nearest[0])}?" if nearest else ""
     return f"It has no {kind} {quote(name)}, which `{setting}` names. It has {listing(names) or 'none'}.{suggestion}"
+
+
+def listed(names: Sequence[str], shown: int = 5) -> str:
+    comma = "; " if any("," in name for name in names) else ", "
+    if len(names) > shown + 1:
+        names = [*names[:shown], f"{len(names) - shown:,} more"]
+    return names[0] if len(names) == 1 else f"{comma.join(names[:-1])}{comma.strip(', ')} and {names[-1]}"
+
+
+def ordinal(place: int) -> str:
+    ending = "th" if 10 <= place % 100 <= 20 else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
+    return f"{place:,}{ending}"

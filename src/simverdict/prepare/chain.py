@@ -11,11 +11,12 @@ import numpy as np
 from simverdict.data import geometry
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.field import Axis, Coordinates, Field
-from simverdict.prepare import angles, periods
-from simverdict.prepare.aggregate import aggregate
-from simverdict.prepare.quantity import in_observed_sense, in_observed_units
+from simverdict.prepare.quantity import angles
+from simverdict.prepare.quantity.conversion import in_observed_sense, in_observed_units
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.step import Step
+from simverdict.prepare.time import periods
+from simverdict.prepare.time.aggregate import aggregate
 
 Watcher = Callable[[Step, Floats], None]
 
@@ -35,7 +36,7 @@ def measured(field: Field, preparation: Preparation, observed: Field) -> Field:
         angles.check_settings(preparation)
     field = in_observed_units(in_observed_sense(field, observed), observed, totals=preparation.statistic == "sum")
     if preparation.derive:
-        from simverdict.prepare.derive import derive  # needs xarray, which is slow to import
+        from simverdict.prepare.quantity.derive import derive  # needs xarray, which is slow to import
 
         field = derive(field, preparation, observed)
     return field

@@ -10,7 +10,7 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
     """`observed` is as it was read."""
     coords = observed.coords
     if preparation.derive:
-        from simverdict.prepare.reductions import already_taken  # needs xarray, which is slow to import
+        from simverdict.prepare.quantity.reductions import already_taken  # needs xarray, which is slow to import
 
         if already_taken(coords, preparation):  # the settings are then for the runs
             return

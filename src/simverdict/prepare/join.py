@@ -12,7 +12,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Axis, Coordinates, Field, Part
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
-from simverdict.prepare import grids
+from simverdict.prepare.space import grids
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
 from simverdict.readers.time_axis import ParsedDates

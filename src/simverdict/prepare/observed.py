@@ -15,9 +15,9 @@ from simverdict.data.layout import Layout
 from simverdict.data.options import Span
 from simverdict.data.wording import count
 from simverdict.errors import InputError, StudyError, TooLittleData
-from simverdict.prepare import periods
-from simverdict.prepare.layers import Layer
+from simverdict.prepare.pairing.layers import Layer
 from simverdict.prepare.step import NothingLeft, time_axis
+from simverdict.prepare.time import periods
 
 MIN_POINTS = 3
 _SHOWN_STRETCHES = 3

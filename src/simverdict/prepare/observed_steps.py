@@ -11,14 +11,15 @@ from simverdict.data.arrays import Floats
 from simverdict.data.field import Coordinates, Field, Hints
 from simverdict.data.wording import count, number_text
 from simverdict.errors import InputError
-from simverdict.prepare import align, periods
 from simverdict.prepare.chain import Chain, measured, only, settled
 from simverdict.prepare.idle import refuse_idle_settings
-from simverdict.prepare.layers import Layer, for_layers
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations, Unreduced, describe, hints_from, naming
+from simverdict.prepare.pairing import align
+from simverdict.prepare.pairing.layers import Layer, for_layers
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.stated import as_stated
 from simverdict.prepare.step import NothingLeft, Step
+from simverdict.prepare.time import periods
 from simverdict.readers import formats
 from simverdict.readers.source import Source
 
@@ -157,7 +158,7 @@ def _prepare_derived(
     weights: tuple[str, Layer] | None,
 ) -> PreparedObservations:
     """Reductions come last, so that `period` and `mask` choose what goes into them."""
-    from simverdict.prepare import reductions  # needs xarray, which is slow to import
+    from simverdict.prepare.quantity import reductions  # needs xarray, which is slow to import
 
     taken, todo = reductions.already_taken(field.coords, preparation), reductions.to_take(field.coords, preparation)
     if not (taken or todo):

@@ -13,13 +13,15 @@ from simverdict.data.field import Coordinates, Field
 from simverdict.data.options import Span
 from simverdict.data.wording import count
 from simverdict.errors import InputError
-from simverdict.prepare import align, periods, reductions
 from simverdict.prepare.chain import Chain, measured, settled
-from simverdict.prepare.derive import Derivation, check_time_steps
-from simverdict.prepare.matching import is_climatology
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.quantity import in_observed_units
+from simverdict.prepare.pairing import align
+from simverdict.prepare.pairing.matching import is_climatology
+from simverdict.prepare.quantity import reductions
+from simverdict.prepare.quantity.conversion import in_observed_units
+from simverdict.prepare.quantity.derive import Derivation, check_time_steps
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.time import periods
 
 if TYPE_CHECKING:
     from simverdict.prepare.runs import Run, RunReader

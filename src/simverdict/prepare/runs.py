@@ -15,14 +15,16 @@ from simverdict.data.field import Axis, Coordinates, Field, Part
 from simverdict.data.layout import Layout
 from simverdict.data.wording import count, fold, listing, quote
 from simverdict.errors import InputError, StudyError
-from simverdict.prepare import align, angles, interpolate, periods
 from simverdict.prepare.chain import Chain, measured, only, settled
 from simverdict.prepare.join import joined_parts
-from simverdict.prepare.matching import check_meaning, check_slices, check_steps
 from simverdict.prepare.observed import PreparedObservations, describe
+from simverdict.prepare.pairing import align, interpolate
+from simverdict.prepare.pairing.matching import check_meaning, check_slices, check_steps
+from simverdict.prepare.quantity import angles
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.stated import as_stated
 from simverdict.prepare.step import Step
+from simverdict.prepare.time import periods
 from simverdict.prepare.zeros import odd_zeros
 from simverdict.readers import formats
 from simverdict.readers.formats import InputFile

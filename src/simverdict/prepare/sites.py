@@ -11,8 +11,8 @@ from simverdict.data.arrays import Floats, Ints, Where
 from simverdict.data.field import Axis, Coordinates, Field
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
-from simverdict.prepare.matching import check_steps
 from simverdict.prepare.observed import PreparedObservations
+from simverdict.prepare.pairing.matching import check_steps
 
 
 def has_sites(coords: Coordinates, *, declared: bool = False) -> bool:

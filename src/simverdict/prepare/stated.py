@@ -9,7 +9,7 @@ from simverdict.data import dates, units
 from simverdict.data.field import Axis, Coordinates, Field
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
-from simverdict.prepare.periods import date_bound
+from simverdict.prepare.time.periods import date_bound
 from simverdict.readers.source import Source
 from simverdict.readers.time_axis import ParsedDates
 

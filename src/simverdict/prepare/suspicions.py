@@ -11,11 +11,11 @@ from simverdict.data.field import Axis
 from simverdict.data.numbers import number
 from simverdict.data.unit_text import as_rate
 from simverdict.errors import StudyError
-from simverdict.prepare import coverage
-from simverdict.prepare.aggregate import is_weekly
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.runs import Run
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.time import coverage
+from simverdict.prepare.time.aggregate import is_weekly
 from simverdict.prepare.zeros import odd_zeros
 
 _LARGE_FACTOR, _NOTABLE_FACTOR = 8, 2.5

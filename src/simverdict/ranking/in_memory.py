@@ -21,11 +21,8 @@ from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import prepare_observed
 from simverdict.prepare.runs import Fault, Run
 from simverdict.prepare.uncertainty import with_uncertainty
-from simverdict.ranking.evaluate import Evaluator
-from simverdict.ranking.method import require_pairs
-from simverdict.ranking.objects import lined_up_object, picked, variables_of
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.scorecard import (
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.scorecard import (
     EvaluatedRun,
     Question,
     Scorecard,
@@ -34,9 +31,12 @@ from simverdict.ranking.scorecard import (
     needs_rescoring,
     share_points,
 )
-from simverdict.ranking.spec_reader import SpecReader
-from simverdict.ranking.target import make_target, within
-from simverdict.ranking.target_reader import LinedUp
+from simverdict.ranking.scoring.evaluate import Evaluator
+from simverdict.ranking.scoring.method import require_pairs
+from simverdict.ranking.scoring.objects import lined_up_object, picked, variables_of
+from simverdict.ranking.scoring.spec_reader import SpecReader
+from simverdict.ranking.scoring.target import make_target, within
+from simverdict.ranking.scoring.target_reader import LinedUp
 from simverdict.readers import formats
 from simverdict.study.analysis import Analysis, of_each_target
 from simverdict.study.messages import validated

@@ -10,7 +10,7 @@ import pandas as pd
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import percent
 from simverdict.data.wording import split_units
-from simverdict.ranking.method import SCALE_NAMES
+from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.report.plot_data.collect import PlotData
 from simverdict.report.plot_data.site import SiteData
 from simverdict.report.plot_data.targets import TargetData

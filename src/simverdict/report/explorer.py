@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from simverdict.data.numbers import count, number, rounded
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import listed
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.figures.views import ERRORS, about_zero, shape_of
 from simverdict.report.layout import distinguished

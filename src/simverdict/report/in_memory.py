@@ -8,9 +8,9 @@ from html import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from simverdict.ranking.scorecard import Scorecard
-from simverdict.ranking.summary import summarise
-from simverdict.ranking.tables import RIVALS, rivals_at_each_site
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scorecard.tables import RIVALS, rivals_at_each_site
+from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.context import ReportContext
 from simverdict.report.plot_data.collect import collect_plot_data
 from simverdict.report.ranking import LIBRARIES, Provenance, ranking_page

@@ -7,10 +7,10 @@ import numpy as np
 from simverdict.data.dates import ADJECTIVE
 from simverdict.data.numbers import briefly, count, number
 from simverdict.data.wording import count as counted
-from simverdict.ranking.method import SCALE_NAMES
-from simverdict.ranking.ranking import DEFAULT_MARGIN, MARGIN_OF_MEAN
+from simverdict.data.wording import listed
+from simverdict.ranking.scorecard.ranking import DEFAULT_MARGIN, MARGIN_OF_MEAN
+from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.ranking.verdict.closeness import BASELINES
-from simverdict.ranking.wording import listed
 from simverdict.regression.checks.judge import CHECKS, STATUSES
 from simverdict.report.context import ReportContext, bracketed, capitalised, telling_name
 from simverdict.report.plot_data.targets import TargetData

@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 
 from simverdict.data.numbers import count
 from simverdict.data.wording import count as counted
+from simverdict.data.wording import listed
 from simverdict.ranking.verdict.closeness import BASELINES
-from simverdict.ranking.wording import listed
 from simverdict.regression.checks.judge import QUESTIONS
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.explorer import explorer_data, plotting_library

@@ -12,17 +12,16 @@ from simverdict.cache.reading import OpenFiles
 from simverdict.cache.run_index import named_runs
 from simverdict.cache.targets import digests_of_named_inputs, replicates_of
 from simverdict.data.arrays import weighted_mean
-from simverdict.data.wording import count
-from simverdict.ranking.evaluate import Evaluation, Evaluator
-from simverdict.ranking.gaps import unpack_gaps
-from simverdict.ranking.members import FEWEST_FOR_CRPS
-from simverdict.ranking.method import SCALE_NAMES
-from simverdict.ranking.scorecard import EvaluatedRun, Question, share_points
-from simverdict.ranking.shared_points import SharedPoints
-from simverdict.ranking.spec_reader import SpecReader
-from simverdict.ranking.target import Target, read_target
-from simverdict.ranking.target_reader import ALL_FIELDS
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import count, listed
+from simverdict.ranking.scorecard.members import FEWEST_FOR_CRPS
+from simverdict.ranking.scorecard.scorecard import EvaluatedRun, Question, share_points
+from simverdict.ranking.scorecard.shared_points import SharedPoints
+from simverdict.ranking.scoring.evaluate import Evaluation, Evaluator
+from simverdict.ranking.scoring.gaps import unpack_gaps
+from simverdict.ranking.scoring.method import SCALE_NAMES
+from simverdict.ranking.scoring.spec_reader import SpecReader
+from simverdict.ranking.scoring.target import Target, read_target
+from simverdict.ranking.scoring.target_reader import ALL_FIELDS
 from simverdict.steps.ranking import for_each_target, refuse_unusable_settings
 from simverdict.study.discover import LeftOut, printable
 from simverdict.study.ranking import RankingStudy, TargetSettings

@@ -10,11 +10,18 @@ from simverdict.cache.isolation import meanwhile
 from simverdict.cache.leaders import Leaders
 from simverdict.cache.provenance import write_provenance
 from simverdict.cache.run_index import AGAIN, RunIndex
-from simverdict.ranking import tables
-from simverdict.ranking.evaluate import Evaluation
-from simverdict.ranking.parameters import own_parameters, read_parameters
-from simverdict.ranking.scorecard import EvaluatedRun, Question, Scorecard, Shared, make_scorecard, needs_rescoring
-from simverdict.ranking.summary import summarise
+from simverdict.ranking.calibration.parameters import own_parameters, read_parameters
+from simverdict.ranking.scorecard import tables
+from simverdict.ranking.scorecard.scorecard import (
+    EvaluatedRun,
+    Question,
+    Scorecard,
+    Shared,
+    make_scorecard,
+    needs_rescoring,
+)
+from simverdict.ranking.scoring.evaluate import Evaluation
+from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import collect_plot_data
 from simverdict.report.tables import write_csv
 from simverdict.steps import cores_of_job

@@ -76,7 +76,7 @@ def refuse_unusable_settings(study: RankingStudy, targets: list[tuple[str, list[
     ranking_period_of([periods for _, periods in targets], list(study.by_target.values()))
     for each, (compare, _) in zip(study.by_target.values(), targets, strict=True):
         if each.priors:
-            from simverdict.ranking.method import require_pairs
+            from simverdict.ranking.scoring.method import require_pairs
 
             require_pairs(compare, "prior")
         if each.site_coordinates:
@@ -84,7 +84,7 @@ def refuse_unusable_settings(study: RankingStudy, targets: list[tuple[str, list[
 
             read_coordinates(each.locate(each.site_coordinates))
     if study.parameters:
-        from simverdict.ranking.parameters import match_parameters, read_parameters
+        from simverdict.ranking.calibration.parameters import match_parameters, read_parameters
 
         parameters = group_replicates(read_parameters(study.locate(study.parameters)), study.replicates)[1]
         if not any(spec.holds_many for spec in specs):

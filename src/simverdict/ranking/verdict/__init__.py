@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from simverdict.ranking.scorecard import Scorecard
-from simverdict.ranking.sweeps import sweep_advice, sweep_sentences
-from simverdict.ranking.untied import noisy_leader, out_of_order
+from simverdict.ranking.calibration.sweeps import sweep_advice, sweep_sentences
+from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict import any_study, closeness, many_sites, one_site, unsure
 from simverdict.ranking.verdict.caution import Caution
 from simverdict.ranking.verdict.closeness import Tone
 from simverdict.ranking.verdict.suspicions import suspicions
+from simverdict.ranking.verdict.untied import noisy_leader, out_of_order
 
 
 @dataclass(frozen=True)

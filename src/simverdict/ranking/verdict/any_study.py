@@ -3,12 +3,11 @@
 import numpy as np
 
 from simverdict.data.numbers import with_units
-from simverdict.data.wording import count
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.rivals import Outcome
-from simverdict.ranking.scorecard import Scorecard
+from simverdict.data.wording import count, listed, ordinal
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.rivals import Outcome
+from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict.caution import Caution
-from simverdict.ranking.wording import listed, ordinal
 
 LUCK_WORTH_A_WORD = 0.05  # of the leader's distance from a perfect score
 

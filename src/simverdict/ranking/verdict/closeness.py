@@ -6,13 +6,12 @@ from typing import Literal
 import numpy as np
 
 from simverdict.data.numbers import number, with_units
-from simverdict.data.wording import count
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.rivals import Outcome
+from simverdict.data.wording import count, listed
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.rivals import Outcome
 from simverdict.ranking.verdict.many_sites import kind_of, place_of
 from simverdict.ranking.verdict.unsure import is_beyond_error_bars
-from simverdict.ranking.wording import listed
 
 Tone = Literal["good", "mixed", "bad"]
 BASELINES = {"mean": "mean", "local mean": "mean of each place", "seasonal cycle": "seasonal cycle"}

@@ -1,12 +1,11 @@
 """The sentences of a verdict over several sites or targets."""
 
-from simverdict.data.wording import count
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.ranking import Ranking
+from simverdict.data.wording import count, listed
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.verdict import one_site
 from simverdict.ranking.verdict.any_study import score_text
 from simverdict.ranking.verdict.caution import Caution
-from simverdict.ranking.wording import listed
 
 
 def kind_of(rankings: list[Ranking]) -> str:

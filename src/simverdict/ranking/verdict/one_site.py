@@ -6,11 +6,11 @@ import numpy as np
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import with_units
-from simverdict.ranking.method import SCALE_NAMES
-from simverdict.ranking.ranking import Ranking, as_losses
-from simverdict.ranking.rivals import leader_under
+from simverdict.data.wording import listed
+from simverdict.ranking.scorecard.ranking import Ranking, as_losses
+from simverdict.ranking.scorecard.rivals import leader_under
+from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.ranking.verdict.caution import Caution
-from simverdict.ranking.wording import listed
 
 TRACKING_CORRELATION = 0.5
 TRACKING_Z = 4

@@ -5,9 +5,9 @@ import numpy as np
 from simverdict.errors import StudyError
 from simverdict.prepare.runs import Run
 from simverdict.prepare.suspicions import suspect
-from simverdict.ranking.ensemble import as_plain
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.scorecard import Scorecard
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scoring.ensemble import as_plain
 
 SITES_TRIED, RIVALS_TRIED = 12, 4  # of each target
 MOST_VALUES_OF_RIVALS = 4_000_000

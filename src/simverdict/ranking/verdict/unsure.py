@@ -4,11 +4,10 @@ import numpy as np
 from scipy.special import chdtri
 
 from simverdict.data.numbers import number
-from simverdict.data.wording import count
-from simverdict.ranking.members import FEWEST_FOR_CRPS
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import count, listed
+from simverdict.ranking.scorecard.members import FEWEST_FOR_CRPS
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
 
 HONEST_SPREAD = 1.5  # times the error, either way
 MOST_WITHIN = 2  # χ² per point, however few the points

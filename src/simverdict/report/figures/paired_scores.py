@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simverdict.data.arrays import Bools, Floats
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import listed
 from simverdict.report.context import ReportContext, bracketed, capitalised
 from simverdict.report.figures import runs
 from simverdict.report.figures.axis_scale import LINEAR, LOGARITHMIC, AxisScale, set_scales

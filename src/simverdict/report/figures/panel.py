@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import count
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import listed
 from simverdict.regression.panel import Panel
 from simverdict.report import style
 from simverdict.report.context import ReportContext, bracketed

@@ -12,7 +12,7 @@ from matplotlib.transforms import offset_copy
 from simverdict.data import wording
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.numbers import count
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import listed
 from simverdict.report.context import ReportContext
 from simverdict.report.figures.canvas import dots
 from simverdict.report.layout import BOLDER, SMALL, distinguished, lay_out, width_of

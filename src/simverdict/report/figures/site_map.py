@@ -7,7 +7,7 @@ from matplotlib.transforms import Bbox
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import count
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import listed
 from simverdict.report.context import ReportContext, capitalised
 from simverdict.report.figures import views
 from simverdict.report.figures.canvas import Drawing

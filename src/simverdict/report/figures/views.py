@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import count
-from simverdict.ranking.wording import listed
+from simverdict.data.wording import listed
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.figures.axis_scale import AxisScale, set_scales
 from simverdict.report.figures.canvas import BAND, ERROR_BARS, MOST_VECTOR_POINTS, Drawing, dots, error_bars, legend

@@ -7,9 +7,9 @@ import numpy as np
 
 from simverdict.data.arrays import Ints
 from simverdict.measures.registry import MeasureFacts
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.scorecard import Scorecard
-from simverdict.ranking.tables import REFERENCES_DRAWN, Rivals
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scorecard.tables import REFERENCES_DRAWN, Rivals
 from simverdict.regression.checks.judge import CHECKS
 from simverdict.report.plot_data.records import Record, collect_records
 from simverdict.report.plot_data.scores import PeriodScores, SiteScores, period_scores, site_scores, worst_first

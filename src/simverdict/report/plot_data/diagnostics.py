@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.regression.panel import Panel, panel_data
 from simverdict.report.plot_data.views import Chart, Track, Viewer
 

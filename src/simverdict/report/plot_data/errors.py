@@ -7,7 +7,7 @@ import numpy as np
 from simverdict.data import dates
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import number
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 
 WORST, CANDIDATES = 8, 2000
 EVENT_SHARE, LONGEST_EVENT = 1 / 50, 15  # of an axis, and in steps: how near to a worse point a point is part of it

@@ -9,8 +9,8 @@ from simverdict.data.arrays import Floats
 from simverdict.data.numbers import percent
 from simverdict.measures.members import rank_histogram
 from simverdict.prepare.runs import Run
-from simverdict.ranking.ensemble import RunWithInterval, members_of
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scoring.ensemble import RunWithInterval, members_of
 
 
 @dataclass(frozen=True)

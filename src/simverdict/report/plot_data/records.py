@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simverdict.data.arrays import Floats
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.scorecard import Scorecard
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.report.plot_data.errors import ErrorFinder, Errors
 from simverdict.report.plot_data.members import band_of
 from simverdict.report.plot_data.scores import worst_first

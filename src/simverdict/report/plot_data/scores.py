@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
-from simverdict.ranking.overall import Overall
-from simverdict.ranking.scorecard import Scorecard
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict.many_sites import kind_of
 from simverdict.regression.checks.judge import CHECKS, STATUSES
 from simverdict.report.plot_data.site_coordinates import SitePlaces, locate_sites

@@ -6,7 +6,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.measures.ordered import QUANTILE_LEVELS, quantiles_of
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.regression.sampling import even_sample
 from simverdict.regression.smoothing import densities
 from simverdict.regression.transform import Transform

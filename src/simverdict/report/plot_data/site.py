@@ -6,9 +6,9 @@ import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.prepare.runs import Run
-from simverdict.ranking.method import Method
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.scorer import RunValues
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scoring.method import Method
+from simverdict.ranking.scoring.scorer import RunValues
 from simverdict.regression.supermodel import Comparison
 from simverdict.report.plot_data.diagnostics import Check, Diagnostics, checks_of, diagnose_leader
 from simverdict.report.plot_data.members import band_of, ranks_among_members

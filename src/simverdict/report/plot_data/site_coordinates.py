@@ -11,7 +11,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.data.site_names import SiteNames
 from simverdict.data.wording import listing, quote
 from simverdict.errors import StudyError
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.study.base import Study
 from simverdict.study.periods import text_columns
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints
-from simverdict.ranking.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.report.plot_data.binning import Binning
 from simverdict.report.plot_data.members import Band
 from simverdict.report.plot_data.views import axis_label, axis_of, place_name

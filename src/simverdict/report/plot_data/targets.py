@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.prepare.matching import is_climatology
-from simverdict.ranking.ranking import Ranking
-from simverdict.ranking.scorecard import Question, Scorecard
+from simverdict.prepare.pairing.matching import is_climatology
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.scorecard import Question, Scorecard
 from simverdict.study.analysis import Analysis
 from simverdict.study.ranking import TargetSettings
 

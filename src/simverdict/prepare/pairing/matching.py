@@ -1,0 +1,306 @@
+"""Which of a run's axes is which of the observed ones, and which of its labels is which."""
+
+import re
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from simverdict.data import dates
+from simverdict.data.arrays import Floats, Ints
+from simverdict.data.field import Axis, Coordinates, Field
+from simverdict.data.geometry import in_space, in_units_of
+from simverdict.data.wording import bare, fold, quote
+from simverdict.errors import InputError
+from simverdict.prepare.time import coverage
+from simverdict.prepare.time.aggregate import check_zones, once_a_year
+
+_DECIMAL_ZEROS = re.compile(r"^(\d+\.\d*[1-9]|\d+(?=\.))\.?0+$")
+_STATISTICS: dict[str | None, str] = {"mean": "means", "min": "minima", "max": "maxima"}
+_VAGUE_NAMES = frozenset({"t", "step", "steps", "iter", "iteration", "index", "seconds", "elapsed", "week", "age"})
+
+
+def counterparts(target: Coordinates, coords: Coordinates) -> list[int | None]:
+    """For each observed axis, the run's, if it has one."""
+    free = dict(enumerate(coords.axes))
+    partners: list[int | None] = [None] * len(target.axes)
+    for alike in (_same_role, _same_vertical, _same_name, _could_be):
+        for i, ours in enumerate(target.axes):
+            found = [j for j, theirs in free.items() if partners[i] is None and alike(ours, theirs)]
+            if found:
+                partners[i] = found[0]
+                del free[found[0]]
+    return partners
+
+
+def match_axes(target: Coordinates, coords: Coordinates, *, broadcast: bool) -> list[int | None]:
+    """The counterparts, of which only an axis of one value needs none."""
+    partners = counterparts(target, coords)
+    surplus = [axis for j, axis in enumerate(coords.axes) if j not in partners and axis.size > 1]
+    lacking = [axis for axis, j in zip(target.axes, partners, strict=True) if j is None and axis.size > 1]
+    if target.tabular and target.spatial:  # a station's name and its coordinates each say which it is
+        paired = {axis.role for axis, j in zip(target.axes, partners, strict=True) if j is not None}
+        spare = ("place",) if "row" in paired else ("row", "column") if "place" in paired else ()
+        lacking = [axis for axis in lacking if not (target.scattered and axis.role in spare)]
+    if surplus or (lacking and not broadcast):
+        advice = (
+            "Give both sides the same `key`, or set `compare: distribution`."
+            if lacking
+            else f"Choose one value of {quote(surplus[0].name)} with `where`, or set `by` if each is a run."
+        )
+        if coords.placed and any(axis.role == "place" for axis in lacking):
+            advice = "To sample its grid at the stations, add their x and y to the observed `key`, and set `regrid`."
+        raise InputError(f"It holds {coords.describe()}, but the observations hold {target.describe()}. {advice}")
+    return partners
+
+
+def _same_role(ours: Axis, theirs: Axis) -> bool:
+    return ours.role == theirs.role and ours.role in ("time", "row", "column")
+
+
+def _same_name(ours: Axis, theirs: Axis) -> bool:
+    return bare(ours.name) == bare(theirs.name) and not _other_vertical(ours, theirs)
+
+
+def _same_vertical(ours: Axis, theirs: Axis) -> bool:
+    kinds = {ours.vertical, theirs.vertical}
+    return kinds == {"depth", "height"} or (ours.vertical is not None and len(kinds) == 1)
+
+
+def _other_vertical(ours: Axis, theirs: Axis) -> bool:
+    """A pressure is not a depth, even where both are called `lev`."""
+    return bool(ours.vertical and theirs.vertical) and not _same_vertical(ours, theirs)
+
+
+def _could_be(ours: Axis, theirs: Axis) -> bool:
+    """`site` and `station`, or `t` and `time`: the labels will show whether they are."""
+    roles = {ours.role, theirs.role}
+    if (min(ours.size, theirs.size) == 1 and roles != {"place"}) or roles & {"row", "column"}:
+        return False
+    if _other_vertical(ours, theirs):
+        return False
+    # Depths and members are numbered just as time steps are, so only a name that could mean time is taken for it.
+    return "time" not in roles or any(_is_vague(axis) for axis in (ours, theirs))
+
+
+def _is_vague(axis: Axis) -> bool:
+    if axis.role == "time":
+        return axis.labels is None
+    return bare(axis.name) in _VAGUE_NAMES or axis.name.startswith(("dim_", "level ", "column "))
+
+
+def is_climatology(axis: Axis) -> bool:
+    return axis.times is not None and axis.times.climatology
+
+
+def check_steps(ours: Axis, theirs: Axis) -> None:
+    for usual, other in ((ours, theirs), (theirs, ours)):
+        if (
+            is_climatology(usual)
+            and other.step
+            and not is_climatology(other)
+            and np.ptp(other.coordinates) >= dates.YEAR
+        ):
+            said = (
+                "The observations are a climatology, but it has"
+                if usual is ours
+                else "It is a climatology, but the observations have"
+            )
+            raise InputError(
+                f"{said} dates from {other.extent()}. A climatology stands for all its years, not for the one that "
+                "it is stamped with. Set `derive: climatology` to take one of the other side too."
+            )
+    if ours.step and theirs.step and ours.step != theirs.step:
+        for axis, subject in ((ours, "The observations have"), (theirs, "It has")):
+            if axis.yearly_in:
+                raise InputError(once_a_year(axis, subject))
+        coarser = dates.aggregate_for(ours.step, theirs.step)
+        sparser = ", `interpolate` to put it on the observed dates" * (
+            dates.LENGTH[theirs.step] > dates.LENGTH[ours.step]
+        )
+        raise InputError(
+            f"Its values are {dates.ADJECTIVE[theirs.step]} and the observations are {dates.ADJECTIVE[ours.step]}. "
+            f"Set `aggregate: {coarser}` to compare means by {coarser}{sparser}, "
+            "or give a source its `step` if that is wrong."
+        )
+
+
+def check_meaning(observed: Field, run: Field, step: dates.Step | None) -> None:
+    """Values with the same date may still stand for other things. `step` is that of `aggregate`."""
+    ours, theirs = observed.coords.axis("time"), run.coords.axis("time")
+    if not (ours and theirs and ours.step and theirs.step):
+        return
+    stated, way_out = {observed.statistic, run.statistic}, "Set `align: position` to compare them all the same."
+    if ours.step == theirs.step != "instant" and len(stated) == 2 and stated <= _STATISTICS.keys():
+        raise InputError(
+            f"Its values are {dates.ADJECTIVE[ours.step]} {_STATISTICS[run.statistic]}, and the observations are "
+            f"{_STATISTICS[observed.statistic]}. {way_out}"
+        )
+    step = step or ours.step
+    if theirs.step != step and step != "month":  # `aggregate` takes it over the observed days or years
+        return
+    if (held := coverage.phase(theirs) if theirs.step == step else 0) is None:
+        return
+    wanted = coverage.phase(ours) if ours.step == step else 0
+    if wanted is not None and abs(wanted - held) > 0.05 * dates.LENGTH[step]:
+        raise InputError(
+            f"By the time bounds, its {step}s begin {_beginning(theirs, held)}, and the observed ones "
+            f"{_beginning(ours, wanted)}. {way_out}"
+        )
+
+
+def _beginning(axis: Axis, phase: int) -> str:
+    if not phase or axis.times is None or axis.times.bounds is None:
+        return "by the calendar"
+    return f"as on {dates.spell(axis.times.bounds[0, 0], 'instant').removesuffix(':00')}"
+
+
+def check_slices(ours: Coordinates, theirs: Coordinates) -> None:
+    """A map of another date or pressure level lines up with the observed one all too well."""
+    for wanted, held in product(ours.fixed, theirs.fixed):
+        if wanted.step and held.step:
+            differs = _other_time(wanted, held)
+        elif wanted.role == held.role == "level":
+            differs = _other_level(wanted, held)
+        else:
+            continue
+        if differs:
+            at, expected = (f"{axis.spell(0)} {axis.units or ''}".strip() for axis in (held, wanted))
+            raise InputError(
+                f"It is at {quote(held.name)} {at}, and the observations are at {expected}. "
+                "Set `align: position` to compare them all the same."
+            )
+
+
+def _other_time(ours: Axis, theirs: Axis) -> bool:
+    """A stamp without bounds does not say what it stands for, and monthly means are stamped on any day."""
+    apart = ours.coordinates[0] // dates.MONTH - theirs.coordinates[0] // dates.MONTH
+    if is_climatology(ours) or is_climatology(theirs):
+        return bool(apart % 12)
+    spans = [axis.times.bounds[0] for axis in (ours, theirs) if axis.times and axis.times.bounds is not None]
+    if len(spans) == 2:
+        return bool(np.abs(spans[0] - spans[1]).max() > 0.05 * np.ptp(spans[0]))
+    stamps = [axis.times.written[0] for axis in (ours, theirs) if axis.times and axis.times.bounds is None]
+    return bool(apart) and not (spans and stamps and spans[0][0] <= stamps[0] < spans[0][1])
+
+
+def _other_level(ours: Axis, theirs: Axis) -> bool:
+    kinds, levels = {ours.vertical, theirs.vertical}, (ours.coordinates[0], in_units_of(ours, theirs)[0])
+    if kinds == {"pressure", "height"}:
+        return True
+    screen = kinds == {"height"} and all(1 <= level <= 2 for level in levels)  # 1.5 m and 2 m are meant to be compared
+    alike = _same_vertical(ours, theirs) or bare(ours.name) == bare(theirs.name)
+    return alike and not screen and not np.isclose(*levels, rtol=0.01, atol=0)
+
+
+def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:
+    """For each observed label, its position in the run, or -1."""
+    if "place" in (ours.role, theirs.role):
+        named = [axis.labels is not None and not axis.numbered for axis in (ours, theirs)]
+        if ours.xy is not None and theirs.xy is not None and (not all(named) or _by_text(ours, theirs).max() < 0):
+            return _by_coordinates(ours.xy, theirs.xy, degrees=circular)
+        unlabelled = ours.labels is None or theirs.labels is None
+        if unlabelled and ours.size * theirs.size > 1 and (any(named) or ours.xy is not None or theirs.xy is not None):
+            raise InputError(
+                f"Nothing says which of its {theirs.describe()} is which of the observed {ours.describe()}. "
+                "Give the stations names on both sides, or coordinates on both."
+            )
+    if ours.labels is None or theirs.labels is None:
+        if ours.size != theirs.size:
+            raise InputError(
+                f"Its {theirs.describe()} cannot be lined up with the observed {ours.describe()}: one has no "
+                "coordinates, and their lengths differ."
+            )
+        return np.arange(ours.size)
+    if ours.step or theirs.step:
+        return _exact(*_as_dates(ours, theirs))
+    if not (ours.numeric and theirs.numeric):
+        return _by_text(ours, theirs)
+    wanted, held = ours.labels, in_units_of(ours, theirs)
+    if "place" in (ours.role, theirs.role) or not (circular or (wanted % 1).any() or (held % 1).any()):
+        return _exact(wanted, held)
+    return _nearest(wanted, held, circular=circular)
+
+
+def _as_dates(ours: Axis, theirs: Axis) -> tuple[Ints, Ints]:
+    ours, theirs = _as_dated(ours, theirs), _as_dated(theirs, ours)
+    if not (ours.step and theirs.step):
+        raise InputError(
+            f"Its {theirs.describe()} cannot be lined up with the observed {ours.describe()}: only one holds dates. "
+            "Write dates on both sides, as 2020-01-31, or name another `key`."
+        )
+    check_steps(ours, theirs)
+    check_zones(ours, theirs)
+    _check_lengths(ours, theirs)
+    if is_climatology(ours) or is_climatology(theirs):
+        return ours.coordinates % dates.YEAR, theirs.coordinates % dates.YEAR
+    bounds = [axis.times.bounds for axis in (ours, theirs) if axis.times and axis.times.bounds is not None]
+    if ours.step == "instant" and len(bounds) == 2:
+        return bounds[0][:, 0], bounds[1][:, 0]
+    return ours.coordinates, theirs.coordinates
+
+
+def _as_dated(axis: Axis, other: Axis) -> Axis:
+    """Whole numbers as years beside annual values, and as months beside a climatology."""
+    whole = axis.numeric and not (axis.coordinates % 1).any() and np.abs(axis.coordinates).max() < 1e7
+    if whole and other.step == "year":
+        return replace(axis, labels=dates.stamp(axis.coordinates), step="year")
+    if whole and other.step == "month" and is_climatology(other) and np.isin(axis.coordinates, range(1, 13)).all():
+        return replace(axis, labels=dates.stamp(0, axis.coordinates), step="month")
+    return axis
+
+
+def _check_lengths(ours: Axis, theirs: Axis) -> None:
+    """A mean of six hours or eight days is not the value of its first hour or day."""
+    if ours.step not in ("instant", "day") or min(ours.size, theirs.size) < 2:
+        return
+    for covering, other in ((ours, theirs), (theirs, ours)):
+        if coverage.intervals(covering):
+            long, short = (float(np.median(coverage.durations(axis))) / 3_600_000 for axis in (covering, other))
+            if long > 1.5 * short:
+                whose = "Each observed value" if covering is ours else "Each of its values"
+                raise InputError(
+                    f"{whose} covers {long:.4g} hours, and the other side has a value every {short:.4g}. "
+                    "Set `aggregate` to compare both by the day or longer, or supply both at the same step."
+                )
+
+
+def _by_coordinates(wanted: Floats, held: Floats, *, degrees: bool) -> Ints:
+    """Within a hundredth of the distance between the closest two stations, or what single precision can hold."""
+    from scipy.spatial import KDTree
+
+    ours, theirs = (KDTree(in_space(side[:, 1], side[:, 0], degrees=degrees)) for side in (wanted, held))
+    gap = min(tree.query(tree.data, k=2)[0][:, 1].min() for tree in (ours, theirs))
+    if not gap:
+        raise InputError("Two stations have the same coordinates, and the two sides share no names to tell them apart.")
+    rounding = 5e-7 * np.abs(ours.data).max()
+    distance, found = theirs.query(ours.data)
+    return np.where(distance <= (max(gap / 100, min(rounding, gap / 4)) if np.isfinite(gap) else rounding), found, -1)
+
+
+def _by_text(ours: Axis, theirs: Axis) -> Ints:
+    texts = [[axis.spell(i) for i in range(axis.size)] for axis in (ours, theirs)]
+    # Case, and the zeros that a spreadsheet strips, count only where they tell two labels apart.
+    loose = [[_DECIMAL_ZEROS.sub(r"\1", fold(text)).lstrip("0") for text in side] for side in texts]
+    if all(len(set(side)) == len(side) for side in loose):
+        texts = loose
+    return _exact(np.array(texts[0]), np.array(texts[1]))
+
+
+def _exact(wanted: np.ndarray, held: np.ndarray) -> Ints:
+    order = np.argsort(held, kind="stable")
+    found = order[np.minimum(np.searchsorted(held, wanted, sorter=order), held.size - 1)]
+    return np.where(held[found] == wanted, found, -1)
+
+
+def _nearest(wanted: Floats, held: Floats, *, circular: bool) -> Ints:
+    """Coordinates agree within a hundredth of their spacing, or within what single precision can hold."""
+    gap = min((np.diff(np.sort(side)).min() for side in (wanted, held) if side.size > 1), default=np.inf)
+    rounding = 1.2e-7 * max(np.abs(wanted).max(), 360 if circular else 0)
+    tolerance = max(gap / 100, min(rounding, gap / 4)) if np.isfinite(gap) else rounding
+    order = np.argsort(held)
+    ordered = held[order]
+    if circular:
+        wanted = (wanted - ordered[0] + tolerance) % 360 + ordered[0] - tolerance
+    found = np.minimum(np.searchsorted(ordered, wanted - tolerance), held.size - 1)
+    return np.where(np.abs(ordered[found] - wanted) <= tolerance, order[found], -1)

@@ -1,0 +1,1 @@
+"""What the values are: their units, their sense, angles, and derived quantities."""

@@ -1,0 +1,1 @@
+"""Where cells and stations lie, and moving values from one grid to another."""

@@ -1,0 +1,221 @@
+"""Putting a run on the observed grid, or sampling it at the observed points."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from simverdict.data import limits
+from simverdict.data.arrays import Floats
+from simverdict.data.field import Axis, Coordinates
+from simverdict.data.geometry import in_space, in_units_of
+from simverdict.errors import InputError
+from simverdict.prepare.space import grids
+
+# A new cell takes its value from the run's cells that have one, if they carry at least this share of its weight.
+MIN_SHARE = 0.5
+
+_POINTS_AT_ONCE = 1 << 18
+_MOST_SAMPLES = 64  # along each side of a cell
+
+Mover = Callable[[Floats], Floats]
+Sampler = Callable[[Floats, Floats], Any]  # from x and y to a sparse matrix, with a row of weights for each point
+
+
+def regridder(target: Coordinates, coords: Coordinates, method: str) -> tuple[Coordinates, Mover]:
+    """The coordinates that a run has after regridding, and the function that takes its values there."""
+    if min(axis.size for axis in coords.plane) < 2:
+        raise InputError("Its grid has a single row or column, from which `regrid` cannot interpolate.")
+    others = [i for i, axis in enumerate(coords.axes) if axis.role not in ("row", "column")]
+    order = [*others, coords.position("row"), coords.position("column")]
+    axes = (*(coords.axes[i] for i in others), *target.plane)
+    moved = Coordinates(axes, geographic=target.geographic, crs=target.crs, mesh=target.mesh)
+    layers = math.prod(moved.shape[:-2])
+    ours, theirs = grids.planes(target, coords)
+    if target.tabular and (target.scattered or min(ours.shape) == 1):
+        places = np.unique(
+            target.along(target.position("row")) * ours.shape[1] + target.along(target.position("column"))
+        )
+        cells = np.arange(layers)[:, None] * ours.size + places
+        moved = replace(moved, cells=cells.reshape(-1), tabular=True)
+        y, x = (axis.coordinates[at] for axis, at in zip(ours.axes, np.divmod(places, ours.shape[1]), strict=True))
+        # A point has no area, so its `average` is the value of the cell that holds it.
+        move_layer = _by_matrix(_sampler(ours, theirs, linear=method == "linear")(x, y))
+    elif ours.located and theirs.located and not grids.other_system(ours, theirs):
+        rows, columns = _axis_weights(ours, theirs, method)
+        move_layer = _ignoring_gaps(lambda layer: (columns @ (rows @ layer).T).T)
+    else:
+        move_layer = _by_matrix(_cell_weights(ours, theirs, method))
+    limits.check_values([moved.size])
+    limits.check_values(coords.shape)
+
+    def move(values: Floats) -> Floats:
+        if coords.cells is not None:
+            listed, values = values, np.full(math.prod(coords.shape), np.nan)
+            values[coords.cells] = listed
+        stack = values.reshape(coords.shape).transpose(order)
+        result = np.empty((layers, moved.size // layers))
+        for i, index in enumerate(np.ndindex(stack.shape[:-2])):
+            result[i] = move_layer(stack[index]).reshape(-1)
+        return result.reshape(-1)
+
+    return moved, move
+
+
+def _ignoring_gaps(weigh: Mover) -> Mover:
+    def move(layer: Floats) -> Floats:
+        present = ~np.isnan(layer)
+        share = weigh(present.astype(np.float64))
+        share[share < MIN_SHARE - 1e-9] = np.nan
+        return weigh(np.where(present, layer, 0)) / share
+
+    return move
+
+
+def _by_matrix(weights: Any) -> Mover:
+    return _ignoring_gaps(lambda layer: weights @ layer.reshape(-1))
+
+
+def _sampler(ours: Coordinates, theirs: Coordinates, *, linear: bool) -> Sampler:
+    """Takes points in the observed coordinates."""
+    move = grids.transform(ours, theirs)
+    if not theirs.located:
+        from simverdict.prepare.space.curvilinear import Mesh
+
+        mesh = Mesh(grids.centres(theirs), degrees=theirs.geographic)
+        return lambda x, y: mesh.weights(*(move(x, y) if move else (x, y)), linear=linear)
+
+    def sample(x: Floats, y: Floats) -> Any:
+        x, y = move(x, y) if move else (x, y)
+        matrices = []
+        for wanted, own, axis in zip((y, x), ours.axes, theirs.axes, strict=True):
+            around = axis.role == "column" and (grids.is_angular(theirs) or (ours.geographic and not move))
+            wanted, held, source = _ordered(wanted, axis.coordinates if move else in_units_of(own, axis), around=around)
+            to, of, weight = _neighbours(wanted, held, linear=linear)
+            matrices.append(sparse.csr_array((weight, (to, source[of])), shape=(wanted.size, axis.size)))
+        rows, columns = matrices
+        # Each point has at most two rows and two columns, whose products are its weights.
+        point = np.repeat(np.arange(x.size), np.diff(rows.indptr))
+        spread = columns[point].tocoo()
+        flat = rows.indices[spread.row].astype(np.int64) * columns.shape[1] + spread.col
+        return sparse.csr_array((rows.data[spread.row] * spread.data, (point[spread.row], flat)), (x.size, theirs.size))
+
+    return sample
+
+
+def _cell_weights(ours: Coordinates, theirs: Coordinates, method: str) -> Any:
+    """Between grids whose lines do not run alike. An `average` is that of points spread evenly over each cell."""
+    sample, side, centres = _sampler(ours, theirs, linear=method == "linear"), 1, grids.centres(ours).reshape(2, -1)
+    spread = _spreader(ours) if method == "average" else lambda cells, side: centres[::-1, cells]
+
+    def weights(cells: np.ndarray, side: int) -> Any:
+        x, y = spread(cells, side)
+        return sparse.kron(sparse.eye_array(cells.size), np.full((1, side**2), side**-2.0), "csr") @ sample(x, y)
+
+    if method == "average":  # about four points to each of the run's cells
+        some = np.unique(np.linspace(0, ours.size - 1, 50).astype(np.int64))
+        side = int(np.clip(2 * math.sqrt(np.diff(weights(some, _MOST_SAMPLES).indptr).max()), 4, _MOST_SAMPLES))
+    groups = np.array_split(np.arange(ours.size), -(-ours.size * side**2 // _POINTS_AT_ONCE))
+    return sparse.vstack([weights(cells, side) for cells in groups], "csr")
+
+
+def _spreader(plane: Coordinates) -> Callable[[np.ndarray, int], Any]:
+    """x and y of a square of points in each of the given cells."""
+    degrees = plane.geographic and not plane.located
+    halves = [_half_widths(axis) for axis in plane.axes]
+    points = in_space(*grids.centres(plane), degrees=degrees)
+    down, across = (np.gradient(points, axis=axis) for axis in (0, 1))
+
+    def spread(cells: np.ndarray, side: int) -> Any:
+        at = np.divmod(cells[:, None], plane.shape[1])
+        shares = (np.indices((side, side)).reshape(2, -1) + 0.5) / side
+        if plane.located:
+            y, x = (
+                axis.coordinates[i] - below[i] + share * (below[i] + above[i])
+                for axis, (below, above), i, share in zip(plane.axes, halves, at, shares, strict=True)
+            )
+            return x.reshape(-1), y.reshape(-1)
+        inside = points[at] + (shares[0, :, None] - 0.5) * down[at] + (shares[1, :, None] - 0.5) * across[at]
+        x, y, z = inside.reshape(-1, 3).T
+        return np.rad2deg([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]) if degrees else (x, y)
+
+    return spread
+
+
+def _axis_weights(target: Coordinates, coords: Coordinates, method: str) -> tuple[Any, Any]:
+    """For rows and for columns, a sparse matrix from the run's to the observed ones."""
+    degrees = grids.is_angular(target) or grids.is_angular(coords)
+    matrices = []
+    for ours, theirs in zip(target.plane, coords.plane, strict=True):
+        around = degrees and ours.role == "column"
+        wanted, held, source = _ordered(ours.coordinates, in_units_of(ours, theirs), around=around)
+        if method == "average":
+            to, of, weight = _overlaps(wanted, _half_widths(ours), held, sine=degrees and ours.role == "row")
+        else:
+            to, of, weight = _neighbours(wanted, held, linear=method == "linear")
+        matrices.append(sparse.csr_array((weight, (to, source[of])), shape=(ours.size, theirs.size)))
+    return matrices[0], matrices[1]
+
+
+def _ordered(wanted: Floats, held: Floats, *, around: bool) -> tuple[Floats, Floats, np.ndarray]:
+    source = np.argsort(held)
+    return _around_the_globe(wanted, held[source], source) if around else (wanted, held[source], source)
+
+
+def _around_the_globe(wanted: Floats, held: Floats, source: np.ndarray) -> tuple[Floats, Floats, np.ndarray]:
+    """Start the run's longitudes after their widest gap, and join their ends if they span the globe."""
+    gaps = np.diff(held, append=held[0] + 360)
+    if gaps.max() < 1.5 * np.median(gaps):
+        distinct = held < held[0] + 360 - 1e-6
+        held, source = held[distinct], source[distinct]
+        return (wanted - held[0]) % 360 + held[0], np.concatenate([held - 360, held, held + 360]), np.tile(source, 3)
+    start = (int(gaps.argmax()) + 1) % held.size
+    held = np.concatenate([held[start:], held[:start] + 360])
+    west = held[0] - gaps.max() / 2
+    return (wanted - west) % 360 + west, held, np.roll(source, -start)
+
+
+def _edges(centres: Floats) -> Floats:
+    middles = (centres[1:] + centres[:-1]) / 2
+    return np.concatenate([[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]])
+
+
+def _half_widths(axis: Axis) -> tuple[Floats, Floats]:
+    """From each centre to its cell's lower and upper edge."""
+    if axis.size < 2:
+        raise InputError("The observed grid has a single row or column, so its cells have no size to `average` over.")
+    order = np.argsort(axis.coordinates)
+    gaps = np.diff(axis.coordinates[order])
+    gaps[gaps > 10 * np.median(gaps)] = np.median(gaps)
+    below, above = np.empty(axis.size), np.empty(axis.size)
+    below[order], above[order] = np.append(gaps[0], gaps) / 2, np.append(gaps, gaps[-1]) / 2
+    return below, above
+
+
+def _neighbours(wanted: Floats, held: Floats, *, linear: bool) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Nothing is extrapolated beyond the run's outer cells."""
+    edges = _edges(held)
+    slack = 1e-6 * np.diff(held).min()
+    to = np.flatnonzero((wanted >= edges[0] - slack) & (wanted <= edges[-1] + slack))
+    position = np.interp(wanted[to], held, np.arange(held.size))
+    if not linear:
+        return to, np.floor(position + 0.5 + 1e-9).astype(np.int64), np.ones(to.size)
+    lower = np.minimum(position.astype(np.int64), held.size - 2)
+    return np.tile(to, 2), np.concatenate([lower, lower + 1]), np.concatenate([1 - position + lower, position - lower])
+
+
+def _overlaps(
+    wanted: Floats, halves: tuple[Floats, Floats], held: Floats, *, sine: bool
+) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """The share of each observed cell that each of the run's covers. In latitude, area goes with the sine."""
+    low, high, edges = wanted - halves[0], wanted + halves[1], _edges(held)
+    if sine:
+        low, high, edges = (np.sin(np.deg2rad(np.clip(side, -90, 90))) for side in (low, high, edges))
+    first = np.maximum(np.searchsorted(edges, low, side="right") - 1, 0)
+    sizes = np.maximum(np.minimum(np.searchsorted(edges, high), held.size) - first, 0)
+    to = np.repeat(np.arange(wanted.size), sizes)
+    of = first[to] + np.arange(to.size) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return to, of, (np.minimum(high[to], edges[of + 1]) - np.maximum(low[to], edges[of])) / (high - low)[to]

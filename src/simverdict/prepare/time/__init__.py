@@ -1,0 +1,1 @@
+"""Steps along time: aggregating, choosing periods and months, and anomalies."""

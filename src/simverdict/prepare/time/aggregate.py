@@ -1,0 +1,170 @@
+"""`aggregate`: means, totals or extremes by day, week, month or year."""
+
+import calendar
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from simverdict.data import dates
+from simverdict.data.arrays import Floats, Ints
+from simverdict.data.field import Axis, Coordinates
+from simverdict.errors import InputError
+from simverdict.prepare.settings import Preparation
+from simverdict.prepare.step import NothingLeft, Step, each_series, time_axis
+from simverdict.prepare.time import coverage
+from simverdict.prepare.time.coverage import Shares
+
+_WEEK = dates.LENGTH["week"]
+_REDUCERS = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
+
+
+def aggregate(coords: Coordinates, preparation: Preparation, observed: Axis | None) -> list[Step]:
+    """No step where the values are by that period already. Days are those of the `observed` clock, if it has one."""
+    step, statistic = preparation.aggregate, preparation.statistic or "mean"
+    if step is None:
+        return []
+    position, axis = time_axis(coords, "aggregate", dated=True)
+    if axis.step == step:
+        if axis.yearly_in:
+            raise InputError(once_a_year(axis, "It has"))
+        return []
+    if step == "week" and is_weekly(axis):
+        return [Step(coords.with_axis(position, _as_weeks(axis)), lambda values: values, "")]
+    _check_finer(axis, step, statistic)
+    clock = axis
+    if observed and (observed.step == "instant" or (observed.times and observed.times.offsets is not None)):
+        clock = observed
+        if step == "day":
+            check_zones(observed, axis)
+    elif observed and observed.step == step and coverage.phase(observed):
+        clock = observed
+    if step == "year" and preparation.months and axis.step != "month":
+        monthly = _by_period(coords, "month", statistic, clock, None)
+        return [monthly, _by_period(monthly.coords, step, statistic, clock, preparation.months)]
+    return [_by_period(coords, step, statistic, clock, preparation.months if step == "year" else None)]
+
+
+def check_zones(ours: Axis, theirs: Axis) -> None:
+    if ours.step == theirs.step == "instant" and {ours.zone, theirs.zone} == {"shifted", "unknown"}:
+        zoned, plain = ("The observations give their", "the simulations")
+        if ours.zone == "unknown":
+            zoned, plain = "It gives its", "`observed`"
+        raise InputError(
+            f"{zoned} times with an offset from UTC, and the other side with none, so they cannot be lined up. "
+            f'Give {plain} a `timezone`, such as UTC, "-06:00" or America/Denver.'
+        )
+
+
+def once_a_year(axis: Axis, subject: str) -> str:
+    month = calendar.month_name[axis.yearly_in or 0]
+    return (
+        f"{subject} one value a year, dated in {month}. Give that source `step: year` if they are annual means, "
+        f"`step: month` if they are means of {month}, or `step: day` if they are of that day."
+    )
+
+
+def is_weekly(axis: Axis) -> bool:
+    steps = np.diff(dates.elapsed(axis.coordinates, axis.calendar)) if axis.step == "day" else np.zeros(0)
+    return bool(steps.size and steps.min() == _WEEK and not (steps % _WEEK).any())
+
+
+def _as_weeks(axis: Axis) -> Axis:
+    spans = coverage.intervals(axis)
+    stamps = dates.from_elapsed((spans[0] + spans[1]) // 2, axis.calendar) if spans else axis.coordinates
+    weekday = int(dates.elapsed(axis.coordinates[:1], "standard")[0] // dates.DAY + 3) % 7
+    if not spans and weekday not in (calendar.MONDAY, calendar.SUNDAY):
+        raise InputError(
+            f"It has one value a week, dated on {calendar.day_name[weekday]}s, while `aggregate: week` is from Monday "
+            "to Sunday. Give that source `step: week` to take each value for the week that holds its date."
+        )
+    return replace(axis, labels=dates.floor(stamps, "week"), step="week", times=None)
+
+
+def _check_finer(axis: Axis, step: dates.Step, statistic: str) -> None:
+    assert axis.step
+    if dates.LENGTH[axis.step] > dates.LENGTH[step]:
+        raise InputError(
+            f"Its values are {dates.ADJECTIVE[axis.step]}, so they give no {statistic} by {step}. "
+            f"Set `aggregate: {dates.aggregate_for(axis.step)}`."
+        )
+    length = float(np.median(coverage.durations(axis)))
+    if coverage.intervals(axis):
+        if length > dates.LENGTH[step]:
+            raise InputError(f"Each of its values covers {length / dates.DAY:.3g} days. Set a longer `aggregate`.")
+    elif axis.step == "day" and statistic != "mean" and length > dates.DAY:
+        raise InputError(
+            f"It has a value every {length / dates.DAY:.3g} days, so its {statistic} by {step} is unknown. If each "
+            "value covers all those days, give that source its `stamp`."
+        )
+
+
+def _by_period(
+    coords: Coordinates, step: dates.Step, statistic: str, clock: Axis | None, months: list[int] | None
+) -> Step:
+    position = coords.position("time")
+    axis = coords.axes[position]
+    labels, edges = coverage.period_edges(axis, step, clock)
+
+    def shares_of(part: Axis) -> Shares:
+        found = coverage.shares(part, edges, statistic)
+        return _in_months(found, part, months) if months else found
+
+    if coords.cells is None:
+        shares = shares_of(axis)
+        used, shape, along = shares.periods, coords.shape, position
+    else:
+        shares, series = _of_each_series(coords, shares_of)
+        used, shape, along = np.unique(shares.periods), (coords.size,), 0
+    if not used.size:
+        raise NothingLeft(f"Its times, {axis.extent()}, hold none of the `months`.")
+    coarse = coords.with_axis(position, replace(axis, size=used.size, labels=labels[used], step=step, times=None))
+    order: Ints | slice = slice(None)
+    if coords.cells is not None:
+        where = list(np.unravel_index(coords.cells[series], coords.shape))
+        where[position] = np.searchsorted(used, shares.periods)
+        cells = np.ravel_multi_index(where, coarse.shape)
+        order = np.argsort(cells)
+        coarse = replace(coarse, cells=cells[order])
+
+    spread = [-1 if i == along else 1 for i in range(len(shape))]
+    in_place = shares.times.size == shape[along] and bool((np.diff(shares.times) == 1).all())
+    weights = shares.weights.reshape(spread) if statistic in ("mean", "sum") and (shares.weights != 1).any() else None
+    totals = np.add.reduceat(shares.weights, shares.starts) if statistic == "mean" else 1
+    divisor = np.where(shares.whole, totals, np.nan).reshape(spread)
+
+    def reduce(values: Floats) -> Floats:
+        cube = values.reshape(shape) if in_place else values.reshape(shape).take(shares.times, axis=along)
+        cube = _REDUCERS[statistic].reduceat(cube if weights is None else cube * weights, shares.starts, axis=along)
+        return np.asarray(cube / divisor).reshape(-1)[order]
+
+    def sizes() -> Ints:
+        once = np.zeros(shares.times.size, dtype=np.int64)
+        once[np.unique(shares.times, return_index=True)[1]] = 1
+        counts = np.add.reduceat(once, shares.starts).reshape(spread)
+        return np.broadcast_to(counts, coarse.shape if coords.cells is None else counts.shape).reshape(-1)[order]
+
+    loss = f"in a partly covered {step}" + " or outside the months" * bool(months)
+    return Step(coarse, reduce, loss, sizes)
+
+
+def _in_months(shares: Shares, axis: Axis, months: list[int]) -> Shares:
+    """Years that are made of some of their months."""
+    kept = np.isin(dates.month_of(axis.coordinates[shares.times]), months)
+    period = np.repeat(shares.periods, np.diff(shares.starts, append=kept.size))[kept]
+    periods, starts, sizes = np.unique(period, return_index=True, return_counts=True)
+    return Shares(periods, starts, shares.times[kept], shares.weights[kept], sizes == len(set(months)))
+
+
+def _of_each_series(coords: Coordinates, shares_of: Callable[[Axis], Shares]) -> tuple[Shares, Ints]:
+    """Where each station has its own dates: the shares of all their values, and one value of each group."""
+    found = list(each_series(coords, coords.position("time"), shares_of))
+    offsets = np.cumsum([0] + [each.times.size for _, each in found])
+    joined = Shares(
+        np.concatenate([each.periods for _, each in found]),
+        np.concatenate([each.starts + offset for (_, each), offset in zip(found, offsets, strict=False)]),
+        np.concatenate([members[each.times] for members, each in found]),
+        np.concatenate([each.weights for _, each in found]),
+        np.concatenate([each.whole for _, each in found]),
+    )
+    return joined, joined.times[joined.starts]

@@ -1,0 +1,58 @@
+"""Choosing a batch among candidate points."""
+
+import numpy as np
+from scipy.special import ndtr
+from sklearn.metrics import pairwise_distances_argmin_min
+
+from simverdict.data.arrays import Floats
+from simverdict.ranking.calibration.suggestions.emulator import Emulator
+
+EXPLORING = (2, 5, 8)  # the places, in every ten, that go to the unknown
+PLAUSIBLE_SDS = 3
+APART = 0.3  # choices keep this share of the usual distance between runs from one another
+
+
+def explores(place: int) -> bool:
+    return place % 10 in EXPLORING
+
+
+def guided_batch(emulator: Emulator, candidates: Floats, chance: Floats, count: int, spacing: float) -> list[int]:
+    """The predicted best; then the greatest expected improvement, or the least known point that could be the best.
+
+    Each choice is taken to have scored as predicted, which removes the doubt around it and so spreads the batch
+    (the "kriging believer" of Ginsbourger and others, 2010).
+    """
+    mean, (variance, covariance_with) = emulator.mean(candidates), emulator.covariance(candidates)
+    mark, distance, apart = emulator.best_so_far, np.full(mean.size, np.inf), APART * spacing
+    updates, chosen = np.zeros((count, mean.size)), list[int]()
+    for place in range(count):
+        sd = np.sqrt(np.maximum(variance, 1e-12))
+        z = (mark - mean) / sd
+        if place == 0:
+            worth = -mean
+        elif explores(place):
+            # One in ten goes wherever least is known, in case the emulator is wrongly sure.
+            worth = chance * sd * np.where((z > -PLAUSIBLE_SDS) | (place % 10 == EXPLORING[-1]), 1, 1e-6)
+        else:
+            worth = chance * sd * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) + 1e-12)
+        if (distance > apart).any():
+            worth[distance <= apart] = -np.inf
+        worth[chosen] = -np.inf
+        chosen.append(at := int(worth.argmax()))
+        distance = np.minimum(distance, np.linalg.norm(candidates - candidates[at], axis=1))
+        # The choice counts as free of noise, or the next would fall right beside it.
+        covariance = covariance_with(at) - updates[:place, at] @ updates[:place]
+        updates[place] = covariance / np.sqrt(max(variance[at], 0) + 1e-6)
+        variance, mark = variance - updates[place] ** 2, min(mark, mean[at])
+    return chosen
+
+
+def filling_batch(tried: Floats, candidates: Floats, chance: Floats, count: int) -> list[int]:
+    """Each point in turn is the farthest from all runs and earlier choices."""
+    distance, chosen = pairwise_distances_argmin_min(candidates, tried)[1], list[int]()
+    for _ in range(count):
+        worth = chance * distance
+        worth[chosen] = -np.inf
+        chosen.append(at := int(worth.argmax()))
+        distance = np.minimum(distance, np.linalg.norm(candidates - candidates[at], axis=1))
+    return chosen

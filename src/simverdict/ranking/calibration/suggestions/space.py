@@ -1,0 +1,84 @@
+"""The parameter values that may be suggested. A point is a row with a value for each varied parameter."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from simverdict.data.arrays import Floats
+from simverdict.data.numbers import digits_across
+from simverdict.ranking.calibration.parameter_axes import Axis, number_sets
+
+MOST_LISTED = 300_000  # points; a smaller space is listed whole, so that its last untried points are found
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    axes: list[Axis]
+    limits: Floats  # [parameter, lower and upper]
+
+    @cached_property
+    def tried(self) -> Floats:
+        return np.column_stack([axis.values for axis in self.axes])
+
+    def features(self, points: Floats) -> Floats:
+        """Numbers as positions along the sweep, an absent one in the middle; text as a column for each value."""
+        columns = [
+            np.nan_to_num(axis.to_unit(values), nan=0.5)
+            if axis.labels is None
+            else (values[:, None] == axis.levels) / math.sqrt(2)
+            for axis, values in zip(self.axes, points.T, strict=True)
+        ]
+        return np.column_stack(columns)
+
+    def anywhere(self, count: int, random: Generator) -> Floats:
+        if (
+            all(axis.whole for axis in self.axes)
+            and math.prod((np.ptp(self.limits, axis=1) + 1).tolist()) <= MOST_LISTED
+        ):
+            grid = np.meshgrid(*(np.arange(low, high + 1) for low, high in self.limits))
+            return random.permutation(self.untried(np.column_stack([each.ravel() for each in grid])))[:count]
+        columns = [
+            random.integers(low, high + 1, count).astype(float)
+            if axis.whole and not axis.logarithmic
+            else axis.from_unit(np.interp(random.random(count), (0, 1), axis.to_unit(np.array([low, high]))))
+            for axis, (low, high) in zip(self.axes, self.limits, strict=True)
+        ]
+        return self._allowed(np.column_stack(columns))
+
+    def near(self, centres: Floats, count: int, random: Generator) -> Floats:
+        """Points at distances from a hundredth to a third of the sweep."""
+        points = centres[random.integers(len(centres), size=count)]
+        reach = 10 ** random.uniform(-2, -0.5, count)
+        for axis, limits, values in zip(self.axes, self.limits, points.T, strict=True):
+            if axis.labels is None:
+                moved = np.nan_to_num(axis.to_unit(values), nan=0.5) + reach * random.normal(size=count)
+                values[:] = axis.from_unit(np.clip(moved, *axis.to_unit(limits)))
+            else:
+                changed = np.isnan(values) | (random.random(count) < reach)
+                values[changed] = random.choice(axis.levels, changed.sum())
+        return self._allowed(points)
+
+    def untried(self, points: Floats) -> Floats:
+        """The points, to a few digits, without repeats or any that a run has already."""
+        points = self._allowed(self._rounded(points))
+        sets = number_sets(np.vstack([self._tried_rounded, self._rounded(points)]))
+        first = np.unique(sets, return_index=True)[1] - len(self.tried)
+        return points[first[first >= 0]]
+
+    @cached_property
+    def _tried_rounded(self) -> Floats:
+        return self._rounded(self.tried)
+
+    def _rounded(self, points: Floats) -> Floats:
+        points = points.copy()
+        for axis, values in zip(self.axes, points.T, strict=True):
+            if not axis.whole:
+                digits = digits_across(axis.levels[[0, -1]].tolist()) + int(math.log10(max(axis.levels.size / 100, 1)))
+                values[:] = [float(f"{value:.{digits}g}") for value in values.tolist()]
+        return points
+
+    def _allowed(self, points: Floats) -> Floats:
+        return np.clip(np.where([axis.whole for axis in self.axes], np.rint(points), points), *self.limits.T)

@@ -1,0 +1,1 @@
+"""Comparing the scored runs: shared points, the order, ties and the result tables."""

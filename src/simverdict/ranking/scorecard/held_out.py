@@ -1,0 +1,167 @@
+"""Judging the leader on data that did not pick it. docs/verdict.md gives the method and its calibration.
+
+The best of many runs is partly the luckiest. So the blocks are cut into folds, and each fold is judged with the run
+that leads on the others. The stored block sums tell which runs those are, and only they are read again.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.measures.pair import Pair, error
+from simverdict.prepare.runs import Run
+from simverdict.ranking.scorecard.combine import Combination
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scoring.ensemble import members_of
+from simverdict.uncertainty.equivalence import SD_RATIO_LIMIT, is_within_held_out
+
+FOLDS = 5
+
+
+class AtSite(NamedTuple):
+    mean_within: bool
+    spread_within: bool
+    score: float = np.nan
+    skill: float = np.nan
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    score: float  # NaN where a distribution counts, or a run could not be read again
+    sites: list[AtSite]  # for each ranking that counts
+
+
+@np.errstate(all="ignore")
+def hold_out(overall: Overall) -> HeldOut:
+    rankings, best = overall.rankings, int(overall.ranked[0])
+    if not overall.baselines:
+        return HeldOut(np.nan, [_of_samples(each, overall) for each in rankings])
+    folds = _folds(rankings)
+    leaders = _leaders(overall, folds) if overall.ranked.size > 1 else np.full(FOLDS, best)
+    sites = [
+        _of_pairs(ranking, own, leaders, best) if ranking.method.compare == "paired" else _of_samples(ranking, overall)
+        for ranking, own in zip(rankings, folds, strict=True)
+    ]
+    scores = [np.array([each.score]) for each in sites]
+    return HeldOut(np.nan if np.isnan(scores).any() else float(_combined(overall, scores)[0]), sites)
+
+
+def _folds(rankings: Sequence[Ranking]) -> list[Ints]:
+    """Each block's fold. Sites share their weather, so they are all cut at the same dates."""
+    kinds: dict[str, dict[int, tuple[Floats, Floats]]] = defaultdict(dict)
+    for number, ranking in enumerate(rankings):
+        direction = next((at for at, each in enumerate(ranking.placed) if each.kind == "dates"), 0)
+        kind, centres, mass = ranking.placed[direction]
+        if centres.ndim == 2:  # tiles are numbered strip by strip
+            position = ranking.observations.blocks.positions[direction]
+            centres = (position + 0.5) / (position.max() + 1)
+        kinds[kind][number] = centres, mass
+    folds: dict[int, Ints] = {}
+    for sites in kinds.values():
+        centres, mass = map(np.concatenate, zip(*sites.values(), strict=True))
+        distinct, which = np.unique(centres, return_inverse=True)
+        shares = np.bincount(which, mass) / mass.sum()
+        fold = np.minimum((np.cumsum(shares) - shares / 2) * FOLDS, FOLDS - 1).astype(np.int64)
+        folds |= {number: fold[np.searchsorted(distinct, own)] for number, (own, _) in sites.items()}
+    return [folds[number] for number in range(len(rankings))]
+
+
+def _leaders(overall: Overall, folds: Sequence[Ints]) -> Ints:
+    """The row of the run that leads without each fold."""
+    rows, leaders = overall.ranked, []
+    for fold in range(FOLDS):
+        scores = [_scores_on(each, own != fold)[rows] for each, own in zip(overall.rankings, folds, strict=True)]
+        losses = overall.measure.sign * _combined(overall, scores)
+        leaders.append(rows[np.where(np.isnan(losses), np.inf, losses).argmin()])
+    return np.array(leaders)
+
+
+def _combined(overall: Overall, scores: Sequence[Floats]) -> Floats:
+    return Combination(overall.rule, overall.rankings, overall.ranked).of(scores) if overall.is_combined else scores[0]
+
+
+def _scores_on(ranking: Ranking, kept: Bools) -> Floats:
+    """Every run's score on some blocks: exact for a mean loss, and otherwise to first order."""
+    scores = ranking.runs.scores
+    values, share = scores.score.value, ranking.observations.blocks.share[kept].sum()
+    if not kept.any():  # the site has no say
+        return np.full(values.size, np.nanmedian(values))
+    part, whole = (scores.influences @ np.column_stack([kept, np.ones(kept.size)])).T
+    if _is_of_mean_loss(ranking):
+        return _rescaled(ranking, values, np.where(whole != 0, part / share / whole, 1))
+    return values + part / share - whole
+
+
+def _is_of_mean_loss(ranking: Ranking) -> bool:
+    return bool(ranking.method.rank_by.power) and ranking.method.rank_by.perfect is not None
+
+
+def _rescaled(ranking: Ranking, scores: Floats, ratios: Floats) -> Floats:
+    """The scores, were their mean losses so many times as large."""
+    measure = ranking.measures[ranking.method.rank_by.name]
+    perfect, power = measure.perfect or 0, measure.power if measure.loss and measure.power else 1
+    return perfect + (scores - perfect) * ratios**power
+
+
+def _of_samples(ranking: Ranking, overall: Overall) -> AtSite:
+    """A run's own sample is lucky too, and has no folds in common with the others'. So the risk is shared out."""
+    confidence = 1 - (1 - ranking.analysis.confidence) / np.count_nonzero(overall.ties.tied)
+    mean, spread = ranking.runs.scores.summary[overall.ranked[:1]].equivalent(ranking.margin, confidence)
+    return AtSite(bool(mean[0]), bool(spread[0]))
+
+
+def _of_pairs(ranking: Ranking, folds: Ints, leaders: Ints, best: int) -> AtSite:
+    scores, blocks = ranking.runs.scores, ranking.observations.blocks
+    if (leaders[folds] == best).all():
+        return AtSite(True, True, scores.score.value[best], ranking.skill[best])
+    read = {row: ranking.read_again(ranking, ranking.runs.names[row]) for row in set(leaders.tolist())}
+    runs = {row: run for row, run in read.items() if run is not None}
+    if len(runs) < len(read):
+        return AtSite(False, False)
+    of_run = {row: _block_parts(ranking, run) for row, run in runs.items()}
+    bias, spread, squares = np.stack([of_run[row] for row in leaders.tolist()], axis=1)
+    own, confidence = (folds, np.arange(blocks.count)), ranking.analysis.confidence
+    if _is_of_mean_loss(ranking):
+        losses = scores.influences[leaders]
+        worst = losses.sum(axis=1).argmax()
+        ratio = np.nan_to_num(losses[own].sum() / losses[worst].sum())
+        score = float(_rescaled(ranking, scores.score.value[leaders[worst]], ratio))
+    else:
+        score = _score_of_joined(ranking, runs, leaders[folds])
+    return AtSite(
+        is_within_held_out(ranking.margin, bias, folds, blocks, confidence),
+        is_within_held_out(np.log(SD_RATIO_LIMIT), spread, folds, blocks, confidence),
+        score,
+        1 - squares[own].sum() / ranking.baseline.squared_error,
+    )
+
+
+def _block_parts(ranking: Ranking, run: Run) -> Floats:
+    """`[3, block]`: what adds up to its bias, the log of its ratio of SDs, and the mean squared error of its mean."""
+    observations, spreads = ranking.observations, []
+    for member in members_of(run):
+        pair = Pair.of_points(observations, ranking.scorer.at_points(member.values)[None])
+        whole = np.log(pair.run.sd / pair.observed.sd) * observations.blocks.share
+        spreads.append(whole + (pair.run.influences - pair.observed.influences)[1, 0])
+    pair = Pair.of_points(observations, ranking.scorer.at_points(run.values)[None])
+    errors, squares = np.vstack(pair.block_sums(error, lambda points: points.error**2)) / pair.observed.size
+    return np.array([errors, np.mean(spreads, axis=0), squares])
+
+
+def _score_of_joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> float:
+    """Of the series that has each block's values from that run."""
+    method, observations, scores = ranking.method, ranking.observations, []
+    for members in zip(*map(members_of, runs.values()), strict=False):
+        joined = np.empty(observations.values.size)
+        for row, member in zip(runs, members, strict=True):
+            points = (row_of_block == row)[observations.blocks.labels]
+            joined[points] = ranking.scorer.at_points(member.values)[points]
+        pair = Pair.of_points(observations, joined[None], method.variance)
+        measure = ranking.measures[method.rank_by.name]
+        scores.append(measure.compute(pair.transformed if method.score_is_transformed else pair))
+    return float(np.mean(scores))

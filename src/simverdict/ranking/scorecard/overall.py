@@ -1,0 +1,222 @@
+"""The one ranking over the sites and targets of a period.
+
+As with points, a run must not win by lacking a site: the sites that count are those that at least half of the runs
+have, and a run that lacks one is set aside.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.wording import listed
+from simverdict.errors import StudyError
+from simverdict.measures.registry import MeasureFacts
+from simverdict.ranking.scorecard.combine import Combination, Rule
+from simverdict.ranking.scorecard.ranking import Ranking, as_losses, best_first, standing
+from simverdict.ranking.scorecard.shared_points import ABSENT
+from simverdict.uncertainty.ties import Ties
+
+MOST_LEFT_OUT = 3  # sites that are tried, since each costs a tie set
+EVERYWHERE = ("mean_equivalent", "spread_equivalent", "members")  # the least over the sites
+ANYWHERE = ("mean_differs", "spread_differs")
+OF_ONE_SITE = ("delta_aic", "within_2_aic")
+
+
+@dataclass(frozen=True, eq=False)
+class Overall:
+    """Arrays are over all the runs, in order of name."""
+
+    period: str
+    rule: Rule
+    rankings: list[Ranking]  # that count
+    lacked: list[Ranking]  # by most runs, or by one that `min_coverage` lets in
+    status: np.ndarray
+    reasons: list[str]
+
+    @classmethod
+    def of(cls, period: str, combine: str, rankings: Sequence[Ranking], among: Bools | None = None) -> "Overall":
+        """`among` marks the runs that may be ranked."""
+        statuses = np.column_stack([each.runs.status for each in rankings])
+        scored, is_reference = np.isin(statuses, ("ranked", "reference")), (statuses == "reference").any(axis=1)
+        present = np.column_stack([each.runs.present for each in rankings])
+        counted, complete = (
+            np.zeros(len(rankings), bool),
+            np.ones(len(statuses), bool) if among is None else among.copy(),
+        )
+        for target in dict.fromkeys(each.target for each in rankings):
+            own = np.flatnonzero([each.target == target for each in rankings])
+            runs = np.flatnonzero(present[:, own].any(axis=1) & ~is_reference & complete)
+            candidates = 2 * present[np.ix_(runs, own)].sum(axis=0) >= runs.size
+            coverage = rankings[own[0]].analysis.min_coverage
+            counted[own] = _shared(scored[np.ix_(runs, own)], candidates if candidates.any() else ~candidates, coverage)
+        whole = scored[:, counted].all(axis=1) & (complete | is_reference)
+        failed = (~present).all(axis=1) & (statuses == "failed").any(axis=1)
+        status = np.select([failed, ~whole, is_reference], ["failed", "incomplete", "reference"], "ranked")
+        kept = [each for each, counts in zip(rankings, counted, strict=True) if counts]
+        reasons = ["" if whole[row] else _why_set_aside(row, kept, failed[row]) for row in range(len(status))]
+        lacked = [each for each, counts in zip(rankings, counted, strict=True) if not counts]
+        return cls(period, Rule.of(combine, kept), kept, lacked, status, reasons)
+
+    @property
+    def is_combined(self) -> bool:
+        """If not, the score is that of its one ranking."""
+        return len(self.rankings) + len(self.lacked) > 1
+
+    @property
+    def measure(self) -> MeasureFacts:
+        return self.rule.measure if self.is_combined else self.rankings[0].method.rank_by
+
+    @property
+    def run_names(self) -> list[str]:
+        return self.rankings[0].runs.names
+
+    def names(self, rows: Ints) -> list[str]:
+        return self.rankings[0].names(rows)
+
+    @cached_property
+    def combination(self) -> Combination:
+        """Of the ranked runs and the references."""
+        return Combination(self.rule, self.rankings, np.flatnonzero(np.isin(self.status, ("ranked", "reference"))))
+
+    @cached_property
+    def terms(self) -> Floats:
+        """`[run, ranking]`: what the score averages; NaN for a run that is set aside."""
+        terms = np.full((self.status.size, len(self.rankings)), np.nan)
+        terms[self.combination.rows] = self.combination.terms
+        return terms
+
+    @cached_property
+    def scores(self) -> Floats:
+        rows, scores = self.combination.rows, np.full(self.status.size, np.nan)
+        scores[rows] = self.combination.scores if self.is_combined else self.rankings[0].runs.scores.score.value[rows]
+        return scores
+
+    @cached_property
+    def order(self) -> Ints:
+        return best_first(as_losses(self.scores, self.measure), self.status)
+
+    @cached_property
+    def ranked(self) -> Ints:
+        return self.order[: np.count_nonzero(self.status == "ranked")]
+
+    @cached_property
+    def ties(self) -> Ties:
+        """Of the ranked runs, in order of name."""
+        rows = np.flatnonzero(self.status == "ranked")
+        if np.isnan(self.scores[rows]).all():
+            cause = "your function returned NaN" if self.measure.own else "the runs are constant, or it divides by zero"
+            raise StudyError(f"{self.measure.label} is undefined for every run: {cause}. Choose another `rank_by`.")
+        if not self.is_combined:
+            ranking = self.rankings[0]
+            return ranking.ties if np.array_equal(rows, ranking.runs.having("ranked")) else ranking.ties_among(rows)
+        return self._ties_over(self.rankings)
+
+    def ties_among(self, rows: Ints) -> Ties:
+        """Were these the ranked runs."""
+        if not self.is_combined:
+            return self.rankings[0].ties_among(rows)
+        analysis = self.rankings[0].analysis
+        return Combination(self.rule, self.rankings, rows).ties(analysis.confidence, analysis.seed)
+
+    def _ties_over(self, rankings: Sequence[Ranking]) -> Ties:
+        analysis, rows = self.rankings[0].analysis, np.flatnonzero(self.status == "ranked")
+        return Combination(self.rule, rankings, rows).ties(analysis.confidence, analysis.seed)
+
+    @cached_property
+    def standing(self) -> dict[str, Floats]:
+        """The columns from `rank` to `tied`."""
+        return standing(self.scores, self.measure.sign, self.status, self.ties)
+
+    @cached_property
+    def columns(self) -> dict[str, Floats]:
+        """A measure is its median over the sites, and is empty across targets, whose units differ."""
+        if not self.is_combined:
+            return self.rankings[0].columns | self.standing
+        one_target, rows = len({each.target for each in self.rankings}) == 1, self.combination.rows
+        columns = {}
+        for name in dict.fromkeys(name for each in self.rankings for name in each.columns):
+            values = np.column_stack([each.columns[name][rows] for each in self.rankings if name in each.columns])
+            columns[name] = np.full(self.status.size, np.nan)
+            if name == "n":
+                columns[name][rows] = values.sum(axis=1)
+            elif name in EVERYWHERE:
+                columns[name][rows] = values.min(axis=1)
+            elif name in ANYWHERE:
+                columns[name][rows] = values.max(axis=1)
+            elif name == "beats_baseline":
+                weights = self.combination.weights * [bool(each.baseline_name) for each in self.rankings]
+                if weights.any():
+                    columns[name][rows] = np.vecdot(values == 1, weights / weights.sum()) > 0.5 + 1e-9
+            elif one_target and name not in OF_ONE_SITE:
+                columns[name][rows] = _medians(values)
+        wins = np.sum([each.columns["rank"] == 1 for each in self.rankings], axis=0)
+        return (
+            columns | self.standing | {"wins": np.where(np.isin(self.status, ("ranked", "incomplete")), wins, np.nan)}
+        )
+
+    @property
+    def baselines(self) -> list[str]:
+        """Their names, the commonest first."""
+        return [name for name, _ in Counter(each.baseline_name for each in self.rankings).most_common() if name]
+
+    @cached_property
+    def deciders(self) -> list[tuple[str, str]]:
+        """Each site or target without which another run leads beyond a tie, and that run."""
+        if len(self.rankings) < 2 or self.ranked.size < 2:
+            return []
+        groups = {each.label: [number] for number, each in enumerate(self.rankings) if each.site.name}
+        for number, each in enumerate(self.rankings if len({at.target for at in self.rankings}) > 1 else ()):
+            groups.setdefault(each.target_name, []).append(number)
+        rows = np.flatnonzero(self.status == "ranked")
+        full, leader, found = (
+            Combination(self.rule, self.rankings, rows),
+            int(np.searchsorted(rows, self.ranked[0])),
+            [],
+        )
+        for label, numbers in groups.items():
+            weights = full.weights.copy()
+            weights[numbers] = 0
+            same = np.array([each.target == self.rankings[numbers[0]].target for each in self.rankings])
+            weights[same] *= full.weights[same].sum() / (weights[same].sum() or 1)
+            losses = np.nan_to_num(self.measure.sign * full.average(weights), nan=np.inf)
+            if losses.min() < losses[leader]:
+                found.append((losses.min() - losses[leader], label, int(losses.argmin())))
+        deciders = []
+        for _, label, rival in sorted(found)[:MOST_LEFT_OUT]:
+            if not self._ties_over([at for number, at in enumerate(self.rankings) if number not in groups[label]]).tied[
+                leader
+            ]:
+                deciders.append((label, self.run_names[rows[rival]]))
+        return deciders
+
+
+def _shared(scored: Bools, candidates: Bools, min_coverage: float) -> Bools:
+    """The sites that are left once the runs are let in, most complete first, while enough remain."""
+    shared = candidates.copy()
+    patterns, first = np.unique(scored & candidates, axis=0, return_index=True)
+    for pattern in patterns[np.lexsort((first, -patterns.sum(axis=1)))]:
+        if (shared & pattern).sum() >= min_coverage * candidates.sum() * (1 - 1e-12):
+            shared &= pattern
+    return shared
+
+
+def _why_set_aside(row: int, rankings: Sequence[Ranking], failed: bool) -> str:
+    reasons = {each.label: each.runs.reasons[row] for each in rankings if each.runs.reasons[row]}
+    label, reason = next(((at, why) for at, why in reasons.items() if why != ABSENT), ("", ABSENT))
+    if len(rankings) == 1 or not reasons or (failed and len(set(reasons.values())) == 1):
+        return reason
+    detail = "" if reason == ABSENT else f" {reason}" if len(reasons) == 1 else f" For {label}: {reason}"
+    return f"It has no {'score' if detail else 'values'} for {listed(list(reasons), 3)}.{detail}"
+
+
+def _medians(values: Floats) -> Floats:
+    """Of each row's defined values."""
+    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)[:, None]
+    with np.errstate(invalid="ignore"):
+        return np.take_along_axis(ordered, np.hstack([np.maximum(counts - 1, 0) // 2, counts // 2]), axis=1).mean(
+            axis=1
+        )

@@ -1,0 +1,49 @@
+"""All the runs at one site and period side by side, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from simverdict.data.arrays import Bools, Ints
+from simverdict.measures.score import Scores
+from simverdict.ranking.scorecard.shared_points import RunStatus, SharedPoints
+
+STATUSES = ("ranked", "reference", "incomplete", "failed")
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    """A row for each run, in order of name. The numbers of a run that was set aside are NaN."""
+
+    names: list[str]
+    status: np.ndarray  # one of STATUSES
+    reasons: list[str]
+    notes: list[Sequence[str]]
+    scores: Scores
+    present: Bools  # whether it has any usable value here
+    is_reference: Bools
+
+    @classmethod
+    def of(cls, runs: Sequence[RunStatus], shared: SharedPoints, measures: Sequence[str]) -> "ScoreTable":
+        """The scores of the `runs` that are not set aside must be those on the shared points."""
+        status = np.array([_status(run, shared) for run in runs])
+        scored = np.flatnonzero(np.isin(status, STATUSES[:2])).tolist()
+        matrix = np.full((len(runs), len(runs[scored[0]].scores) // 8), np.nan)
+        for row in scored:
+            matrix[row] = np.frombuffer(runs[row].scores, "<f8")
+        reasons = [run.reason or shared.incomplete.get(run.name, "") for run in runs]
+        names, notes = [run.name for run in runs], [run.notes for run in runs]
+        present, is_reference = np.array([(run.is_usable, run.is_reference) for run in runs]).T
+        return cls(names, status, reasons, notes, Scores(matrix, measures), present, is_reference)
+
+    def having(self, *statuses: str) -> Ints:
+        return np.flatnonzero(np.isin(self.status, statuses))
+
+
+def _status(run: RunStatus, shared: SharedPoints) -> str:
+    if run.reason is not None:
+        return "failed"
+    if run.name in shared.incomplete:
+        return "incomplete"
+    return "reference" if run.is_reference else "ranked"

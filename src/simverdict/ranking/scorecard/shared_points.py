@@ -1,0 +1,197 @@
+"""The rule of the same points: scores on different points cannot be compared, so all ranked runs share theirs."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simverdict.data import units
+from simverdict.data.arrays import Bools
+from simverdict.data.wording import count
+from simverdict.errors import StudyError, TooLittleData
+from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
+from simverdict.ranking.scoring.gaps import ALL_GAPS, pack_gaps, unpack_gaps
+from simverdict.ranking.scoring.target import can_be_scored
+
+REASONS_SHOWN = 3
+ABSENT = "It has no value here."
+# Below these, a wrong distribution comes out closest by luck too often: beside runs twice as long, and ten times.
+FEWEST_VALUES, FEWEST_BESIDE_LONG_RUNS = 20, 100
+
+
+class RunStatus(NamedTuple):
+    """A run at one site and period."""
+
+    name: str
+    is_reference: bool
+    reason: str | None  # why it failed
+    gaps: bytes | None
+    notes: Sequence[str]
+    size: int  # of a run that is not lined up with the observed points
+    units: str | None  # its own, where the observations state none
+    impossible: bytes  # the observed dates that its calendar lacks, which are left out for all
+    scores: bytes
+
+    @property
+    def is_usable(self) -> bool:
+        return self.reason is None and self.gaps != ALL_GAPS
+
+
+class SharedPoints(NamedTuple):
+    gaps: bytes  # the observed points that are not shared
+    candidates: int  # how many points at least half of the usable runs have
+    incomplete: dict[str, str]  # name to reason
+    costs: dict[str, int]  # the ranked runs that lack candidate points, and how many
+    fullest: dict[str, int]  # the run with the most points that are no candidates, and how many
+
+
+def find_shared_points(
+    runs: Sequence[RunStatus], observed: PreparedObservations, min_coverage: float, *, must_rank_most: bool = True
+) -> SharedPoints:
+    """Choose the shared points, and the runs that have them. `runs` are in order of name."""
+    usable = [each for each in runs if each.is_usable and not each.is_reference]
+    if not usable:
+        raise TooLittleData(nothing_to_rank(runs))
+    _refuse_mixed_units(runs)
+    names_with: dict[bytes, list[str]] = {}
+    for each in usable:
+        if each.gaps is not None:
+            names_with.setdefault(each.gaps, []).append(each.name)
+    candidates = _candidates(names_with, observed.values.size)
+    impossible = np.zeros(candidates.size, bool)
+    for dates in {each.impossible for each in usable} - {b""}:
+        impossible |= unpack_gaps(dates, candidates.size)
+    candidates &= ~impossible
+    total = int(candidates.sum())
+    lacked = {gaps: int((unpack_gaps(gaps, candidates.size) & candidates).sum()) for gaps in names_with}
+
+    shared, shared_by_all = candidates.copy(), candidates.copy()
+    incomplete: dict[str, str] = {}
+    costs: dict[str, int] = {}
+    for gaps in sorted(names_with, key=lambda gaps: (lacked[gaps], names_with[gaps][0])):
+        lacking = unpack_gaps(gaps, candidates.size) & candidates
+        shared_by_all &= ~lacking
+        remaining = shared & ~lacking
+        if remaining.sum() >= min_coverage * total * (1 - 1e-12):
+            shared = remaining
+            costs |= dict.fromkeys(names_with[gaps] if lacked[gaps] else (), lacked[gaps])
+        else:
+            reason = _why_incomplete(observed, lacking, candidates, int(shared_by_all.sum()))
+            incomplete |= dict.fromkeys(names_with[gaps], reason)
+
+    if 2 * len(incomplete) > len(usable) and (must_rank_most or len(incomplete) == len(usable)):
+        raise (StudyError if must_rank_most else TooLittleData)(
+            _mostly_incomplete(incomplete, len(usable), int(shared_by_all.sum()), total)
+        )
+    if not can_be_scored(observed.values[shared]):
+        raise TooLittleData(
+            f"The runs share {int(shared.sum()):,} observed points, and a ranking needs at least {MIN_POINTS} whose "
+            "values differ. Check that the runs cover the same period or area as the observations."
+        )
+    incomplete |= _incomplete_references(runs, observed, shared) | _too_short(usable, int(shared.sum()), min_coverage)
+    incomplete |= {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
+    beyond = {
+        names[0]: int((~(unpack_gaps(gaps, shared.size) | candidates | impossible)).sum())
+        for gaps, names in names_with.items()
+    }
+    fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
+    return SharedPoints(pack_gaps(~shared), total, incomplete, costs, dict(fullest))
+
+
+def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) -> dict[str, str]:
+    """Runs that are compared as distributions of their own, and have few values where most have many."""
+    usual = sorted(each.size or shared for each in usable)[len(usable) // 2]
+    fewest = min(FEWEST_VALUES, math.ceil(usual / 2))
+    # Against few observations every run's score is unsure, and a short one is at no great advantage.
+    wanted = min(FEWEST_BESIDE_LONG_RUNS, usual // 10, shared // 2)
+    needed = max(fewest, math.ceil(min_coverage * wanted - 1e-9))
+    return {
+        each.name: f"It has {count(each.size, 'value')} where the median run has {usual:,}, and could come closest by "
+        f"luck. It needs at least {needed}."
+        + (f" `min_coverage: {_coverage(each.size, wanted)}` would include it." if each.size >= fewest else "")
+        for each in usable
+        if 0 < each.size < needed
+    }
+
+
+def _refuse_mixed_units(runs: Sequence[RunStatus]) -> None:
+    first_in: dict[str, str] = {}
+    for each in runs:
+        if (unit := each.units) and unit not in first_in:
+            for other, name in first_in.items():
+                if units.differ(unit, other):
+                    raise StudyError(
+                        f"{name} is in {other} and {each.name} is in {unit}, but the observations state no units to "
+                        "convert them to. Give `observed` its `units`."
+                    )
+            first_in[unit] = each.name
+
+
+def _candidates(names_with: dict[bytes, list[str]], size: int) -> Bools:
+    lacking_runs = np.zeros(size, dtype=np.int32)
+    for gaps, names in names_with.items():
+        if gaps:
+            lacking_runs += unpack_gaps(gaps, size) * np.int32(len(names))
+    return lacking_runs <= sum(map(len, names_with.values())) // 2
+
+
+def _why_incomplete(observed: PreparedObservations, lacking: Bools, candidates: Bools, would_share: int) -> str:
+    total = int(candidates.sum())
+    remedies = []
+    if period := _period_avoiding(observed, lacking, candidates):
+        remedies.append(f"`period: [{period[0]}, {period[1]}]`")
+    if would_share >= MIN_POINTS:
+        remedies.append(f"`min_coverage: {_coverage(would_share, total)}`")
+    remedy = f" {' or '.join(remedies)} would include it." if remedies else ""
+    return f"It lacks {observed.describe_gap(lacking)} of the {total:,} points that most runs have.{remedy}"
+
+
+def _period_avoiding(observed: PreparedObservations, lacking: Bools, candidates: Bools) -> tuple[str, str] | None:
+    avoided = lacking.copy()
+    if observed.layout.axes[0] == "time":
+        # The observations may go on long before or after the runs, and a period there would hold nothing.
+        avoided[: candidates.argmax()] = True
+        avoided[candidates.size - candidates[::-1].argmax() :] = True
+    return observed.period_without(avoided)
+
+
+def _coverage(shared: int, total: int) -> str:
+    """The share, rounded down to two digits that tell it from 0 and from 1."""
+    share = shared / total
+    digits = 1 - math.floor(math.log10(min(share, 1 - share)))
+    return f"{math.floor(share * 10**digits) / 10**digits:.{digits}f}"
+
+
+def _incomplete_references(runs: Sequence[RunStatus], observed: PreparedObservations, shared: Bools) -> dict[str, str]:
+    reasons = {}
+    for each in runs:
+        if each.is_reference and each.gaps and (lacking := unpack_gaps(each.gaps, shared.size) & shared).any():
+            reasons[each.name] = f"This reference lacks {observed.describe_gap(lacking)} of the shared points."
+    return reasons
+
+
+def _mostly_incomplete(incomplete: dict[str, str], usable: int, shared_by_all: int, total: int) -> str:
+    name, reason = next(iter(incomplete.items()))
+    remedy = (
+        f"`min_coverage: {_coverage(shared_by_all, total)}` would rank all on the {shared_by_all:,} points they share."
+        if shared_by_all >= MIN_POINTS
+        else "No setting would rank them all, as they share too few points."
+    )
+    return (
+        f"{len(incomplete):,} of {usable:,} runs lack points that most of the others have, so a ranking would leave "
+        f"out more than half. {remedy} The most complete of them is {name}: {reason}"
+    )
+
+
+def nothing_to_rank(runs: Sequence[RunStatus]) -> str:
+    simulations = [each for each in runs if not each.is_reference]
+    if not simulations:
+        return "There is no simulation to rank."
+    first_with = {each.reason or ABSENT: each.name for each in reversed(simulations)}
+    lines = [
+        f"\n  {first_with[reason]}{f' and {runs - 1:,} more' if runs > 1 else ''}: {reason}"
+        for reason, runs in Counter(each.reason or ABSENT for each in simulations).most_common(REASONS_SHOWN)
+    ]
+    return f"No simulation could be used, of {len(simulations):,}:{''.join(lines)}"

@@ -1,0 +1,1 @@
+"""Scoring each run by itself, on each group of a target's points."""

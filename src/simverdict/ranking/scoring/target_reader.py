@@ -1,0 +1,126 @@
+"""Reading runs for a target, and lining each up with the observed field that it belongs to."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from simverdict.data.field import Coordinates, Field
+from simverdict.data.site_names import SiteNames
+from simverdict.data.wording import listing
+from simverdict.errors import InputError
+from simverdict.prepare import sites as by_site
+from simverdict.prepare.runs import Fault, Run, RunReader
+from simverdict.prepare.settings import Preparation
+from simverdict.ranking.scoring.target import Target, within
+from simverdict.readers import formats
+from simverdict.readers.formats import InputFile
+from simverdict.readers.source import Source
+
+ALL_FIELDS = -1
+
+
+class LinedUp(NamedTuple):
+    field: int  # of the target; `ALL_FIELDS` for a fault that concerns them all
+    run: Run | Fault
+
+
+class TargetReader:
+    def __init__(self, target: Target, preparation: Preparation) -> None:
+        self.target, self._preparation = target, preparation
+        fields = zip(target.fields, target.field_spans, strict=True)
+        self._readers = [RunReader(field, within(preparation, span)) for field, span in fields]
+        self._fields: dict[str, list[int]] = defaultdict(list)  # none for a site that was left out
+        for number, name in enumerate(target.field_names):
+            self._fields[name].append(number)
+        self._names, self._is_whole = SiteNames(target.field_names), not target.field_names[0]
+
+    def read(
+        self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool
+    ) -> Iterator[LinedUp]:
+        """`sites` holds each file's site, where its path says."""
+        try:
+            if self._is_whole != bool(sites):
+                for field in self._fields[sites[0] if sites else ""]:
+                    for run in self._readers[field].read(files, source, holds_observed=holds_observed):
+                        yield LinedUp(field, run)
+                        del run  # or it is still held while the next is read
+            elif sites:
+                yield from self._joined(files, sites, source, holds_observed)
+            else:
+                for part in self._reader_of_all_sites.parts(files, source, holds_observed):
+                    yield from self._split(part.name, part.load)
+        except InputError as error:
+            yield LinedUp(ALL_FIELDS, Fault(None, str(error)))
+
+    def convert(self, data: Any) -> list[LinedUp]:
+        if self._is_whole:
+            return [LinedUp(field, reader.convert(data)) for field, reader in enumerate(self._readers)]
+        hints = replace(self._reader_of_all_sites.observed.hints(), replicates=False)
+        return list(self._split(None, partial(formats.object_field, data, hints, paired=True)))
+
+    def describe(self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool) -> str:
+        reader, files = self._reader_for(files, sites)
+        return reader.describe(files, source, holds_observed=holds_observed)
+
+    def names_in(
+        self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool
+    ) -> list[str | None]:
+        """Of the runs that these files hold, none of which is loaded."""
+        reader, files = self._reader_for(files, sites)
+        return [part.name for part in reader.parts(files, source, holds_observed)]
+
+    def _reader_for(self, files: Sequence[InputFile], sites: Sequence[str]) -> tuple[RunReader, Sequence[InputFile]]:
+        if self._is_whole != bool(sites):
+            return self._readers[next(iter(self._fields[sites[0] if sites else ""]), 0)], files
+        return (self._reader_of_one_site, files[:1]) if sites else (self._reader_of_all_sites, files)
+
+    def _split(self, name: str | None, load: Callable[[], Field]) -> Iterator[LinedUp]:
+        try:
+            field = load()
+            if not by_site.has_sites(field.coords, declared=True):
+                raise InputError(
+                    f"It holds {field.coords.describe()}, but the observations are of several sites. Put `{{site}}` in "
+                    "its path, set its `site_columns`, or give it a `key` such as `[station, date]`."
+                )
+            pieces = {self._names.find(site): piece for site, (piece, _) in by_site.split_by_site(field).items()}
+            if not pieces.keys() - {None}:
+                raise InputError(f"It has none of the observed sites, {listing(self.target.field_names, 5)}.")
+        except InputError as error:
+            yield LinedUp(ALL_FIELDS, Fault(name, str(error)))
+            return
+        for site, piece in pieces.items():
+            for number in self._fields[site] if site else ():
+                yield LinedUp(number, self._readers[number].line_up(name, piece))
+
+    def _joined(
+        self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool
+    ) -> Iterator[LinedUp]:
+        """Under `combine: pooled`, a run's files for each site are one field."""
+        fields: dict[str | None, dict[str, Field]] = defaultdict(dict)
+        for site in dict.fromkeys(sites):
+            own = [file for file, at in zip(files, sites, strict=True) if at == site]
+            for part in self._reader_of_one_site.parts(own, source, holds_observed):
+                fields[part.name][site] = part.load()
+        for name, of_sites in fields.items():
+            joined = by_site.join_sites(of_sites)
+            yield from (LinedUp(field, reader.line_up(name, joined)) for field, reader in enumerate(self._readers))
+
+    @cached_property
+    def _reader_of_all_sites(self) -> RunReader:
+        stored = self.target.fields[0].stored
+        assert self.target.site_axis is not None
+        return self._reader_like(replace(stored, axes=(self.target.site_axis, *stored.axes), cells=None))
+
+    @cached_property
+    def _reader_of_one_site(self) -> RunReader:
+        stored = self.target.fields[0].stored
+        return self._reader_like(
+            replace(stored, axes=tuple(at for at in stored.axes if at.role != "place"), cells=None)
+        )
+
+    def _reader_like(self, coords: Coordinates) -> RunReader:
+        """Only for finding a file's key and variable, which it does by the observed ones."""
+        observed = self.target.fields[0]
+        return RunReader(replace(observed, as_read=replace(observed.as_read, coords=coords)), self._preparation)
