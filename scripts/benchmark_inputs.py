@@ -21,7 +21,8 @@ import rasterio
 import xarray as xr
 
 from simverdict.prepare.observed_steps import prepare_observed, read_observed
-from simverdict.prepare.runs import Run, RunReader
+from simverdict.prepare.reading import RunReader
+from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.settings import Preparation
 from simverdict.readers.formats import InputFile
 from simverdict.readers.source import Source
@@ -136,7 +137,7 @@ def measure(
 
     def work() -> None:
         for run in reader.read(InputFile(Path(runs.path)), runs, holds_observed=False):
-            assert isinstance(run, Run), run
+            assert isinstance(run, PreparedRun), run
 
     Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark of this process's memory
     before = resident_megabytes("VmRSS")

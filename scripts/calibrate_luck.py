@@ -15,7 +15,7 @@ from simverdict.data.arrays import Floats
 from simverdict.measures.pair import Pair
 from simverdict.measures.score import Scores, score_by
 from simverdict.measures.summary import summarise
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.in_memory import scorecard_of_objects
 from simverdict.ranking.scorecard.held_out import hold_out
 from simverdict.ranking.scorecard.overall import Overall
@@ -53,8 +53,8 @@ def judge(overall: Overall, runs: Floats) -> Draw:
     scores = Scores(old.runs.scores.matrix.copy(), old.runs.scores.names)
     scores.with_score(slice(None), *score_by(Pair.of_points(old.observations, runs), old.measures["rmse"]))
 
-    def read_again(_: Ranking, name: str) -> Run:
-        return Run(part=None, values=runs[int(name)], aligned=True)
+    def read_again(_: Ranking, name: str) -> PreparedRun:
+        return PreparedRun(part=None, values=runs[int(name)], aligned=True)
 
     ranking = replace(old, runs=replace(old.runs, scores=scores), read_again=read_again)
     vars(ranking).update(observations=old.observations, placed=old.placed, baseline=old.baseline)

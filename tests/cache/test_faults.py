@@ -16,7 +16,7 @@ from simverdict.cache.isolation import isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.store import Store
 from simverdict.cache.worker import evaluate_batch
-from simverdict.prepare.runs import RunReader
+from simverdict.prepare.reading import RunReader
 from simverdict.readers import stalls
 from simverdict.steps.check import check
 from simverdict.steps.ranking import batches_in, plan

@@ -5,7 +5,8 @@ import pandas as pd
 import xarray as xr
 from observations import observed_from_object
 
-from simverdict.prepare.runs import Fault, Run, RunReader
+from simverdict.prepare.reading import RunReader
+from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.prepare.settings import Preparation
 
 
@@ -19,7 +20,7 @@ class Sides:
 
     def run(self, data):
         run = self.reader.convert(data)
-        assert isinstance(run, Run), run
+        assert isinstance(run, PreparedRun), run
         return run
 
     def fault(self, data):

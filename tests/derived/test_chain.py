@@ -11,9 +11,10 @@ from simverdict.derived import registry
 from simverdict.errors import StudyError
 from simverdict.prepare.observed_steps import prepare_observed
 from simverdict.prepare.quantity.data_arrays import from_data_array, to_data_array
-from simverdict.prepare.runs import RunReader
+from simverdict.prepare.reading import RunReader
 from simverdict.prepare.settings import Preparation
 from simverdict.readers.formats import object_field
+from simverdict.readers.source import Source
 
 DAYS = pd.Series(
     np.random.default_rng(0).normal(size=121), pd.date_range("2000-01-01", periods=121, name="date"), name="q"
@@ -76,6 +77,6 @@ def test_a_field_survives_the_way_through_xarray(calendar):
 def test_no_step_writes_to_a_field(settings):
     observed, run, preparation = cube("standard", "degC"), cube("standard", "K"), Preparation(**settings)
     observed.values.flags.writeable = run.values.flags.writeable = False
-    prepared = prepare_observed(observed, None, preparation)
+    prepared = prepare_observed(observed, Source(path="-"), preparation)
     offset = 0 if {"anomaly", "derive"} & settings.keys() else 273.15
     assert_allclose(RunReader(prepared, preparation).line_up("a", run).values, prepared.values - offset, atol=1e-10)

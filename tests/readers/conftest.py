@@ -5,7 +5,8 @@ import pytest
 
 from simverdict import storage
 from simverdict.prepare.observed_steps import prepare_observed, read_observed
-from simverdict.prepare.runs import Fault, Run, RunReader
+from simverdict.prepare.reading import RunReader
+from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.prepare.settings import Preparation
 from simverdict.readers.formats import InputFile
 from simverdict.readers.source import Source
@@ -55,7 +56,7 @@ class Study:
 
     def run(self, content, **settings):
         (run,) = self.runs(content, **settings)
-        assert isinstance(run, Run), run
+        assert isinstance(run, PreparedRun), run
         return run
 
     def fault(self, content, **settings):

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from observations import observed_from_object
 
 from simverdict.errors import StudyError
-from simverdict.prepare.runs import RunReader
+from simverdict.prepare.reading import RunReader
 from simverdict.prepare.settings import Preparation
 
 VALUES = [1.0, 2.0, 4.0, 8.0]

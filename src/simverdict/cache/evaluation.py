@@ -19,7 +19,7 @@ from simverdict.data.arrays import Floats
 from simverdict.data.user_code import UserCodeError
 from simverdict.errors import StudyError
 from simverdict.measures.user import measures_with
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scoring.ensemble import arrays_of, members_of
 from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluation, Evaluator
 from simverdict.ranking.scoring.spec_reader import SpecReader
@@ -83,12 +83,12 @@ class BatchEvaluator:
 
     def _wait(self, slot: int, content: str | None, lined_up: LinedUp) -> None:
         target, (field, run) = self._tasks[slot].spec.target, lined_up
-        if self._at_once[target] > 1 and type(run) is Run and run.aligned and run.values.size >= LARGE:
+        if self._at_once[target] > 1 and type(run) is PreparedRun and run.aligned and run.values.size >= LARGE:
             lined_up = LinedUp(field, _in_less_memory(run))
         self._waiting.append((slot, content, lined_up))
         self._counts[target, field] += 1
         self._enough_waiting |= self._counts[target, field] >= self._at_once[target]
-        self._values_waiting += sum(each.size for each in arrays_of(run)) if isinstance(run, Run) else 0
+        self._values_waiting += sum(each.size for each in arrays_of(run)) if isinstance(run, PreparedRun) else 0
 
     def _read(self, slot: int, opened: OpenFiles) -> Iterator[None]:
         """Put each of a spec's runs among those waiting, pausing after each."""
@@ -98,8 +98,8 @@ class BatchEvaluator:
         try:
             before, trusted, digest = opened.version
             for field, run in opened.runs(spec, self._readers[spec.target], self._sources[spec.target][spec.source]):
-                content = _digest_of_values(field, run) if isinstance(run, Run) and spec.holds_many else None
-                if isinstance(run, Run) and content in earlier:
+                content = _digest_of_values(field, run) if isinstance(run, PreparedRun) and spec.holds_many else None
+                if isinstance(run, PreparedRun) and content in earlier:
                     self._rows.append(Row(slot, content, True, earlier[content].relabelled(run)))
                 else:
                     self._wait(slot, content, LinedUp(field, run))
@@ -167,7 +167,7 @@ class BatchEvaluator:
         }
 
 
-def _in_less_memory(run: Run) -> Run:
+def _in_less_memory(run: PreparedRun) -> PreparedRun:
     """In single precision while it waits, if that loses nothing. Fresh memory is slower to get than to fill."""
     with np.errstate(over="ignore"):
         single = run.values.astype(np.float32)
@@ -175,7 +175,7 @@ def _in_less_memory(run: Run) -> Run:
     return replace(run, values=cast("Floats", single)) if exact else run
 
 
-def _digest_of_values(field: int, run: Run) -> str:
+def _digest_of_values(field: int, run: PreparedRun) -> str:
     digest = hashlib.sha256(repr((field, run.impossible is None)).encode())
     for array in arrays_of(run):
         digest.update(np.ascontiguousarray(array).data)

@@ -1,8 +1,8 @@
 """Reading the observations, and taking them through the chain with their mask and weights."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -20,52 +20,56 @@ from simverdict.prepare.settings import Preparation
 from simverdict.prepare.stated import as_stated
 from simverdict.prepare.step import NothingLeft, Step
 from simverdict.prepare.time import periods
-from simverdict.readers import formats
+from simverdict.readers.formats import Input, open_file
 from simverdict.readers.source import Source
 
+Opener = Callable[[Source], Input]
 
-def read_observed(source: Source, preparation: Preparation) -> Field:
-    with naming(f"The observations, {source.path}"):
-        if source.columns or source.by or source.rows:
-            raise InputError(
-                "`columns`, `rows` and `by` make several runs of a file. Choose with `variable` and `where`."
-            )
-        field = _read(source, Hints(replicates=preparation.compare == "distribution"))
+
+def read_observed(source: Source, preparation: Preparation, open_input: Opener = open_file) -> Field:
+    """Read the observations, and refuse the settings that can have no effect on them."""
+    with naming(_named("The observations", open_input(source))):
+        field = _read(open_input(source), source, Hints(replicates=preparation.compare == "distribution"))
         refuse_idle_settings(field, preparation)
         return field
 
 
 def prepare_observed(
-    field: Field, source: Source | None, preparation: Preparation, *, mask: Any = None, weights: Any = None
+    field: Field, source: Source, preparation: Preparation, open_input: Opener = open_file
 ) -> PreparedObservations:
-    """`mask` and `weights` are arrays or labelled objects, and take the place of the files that the settings name."""
-    mask_file = Source(path=preparation.mask) if preparation.mask else None
+    """Take the observations through the steps, with the mask and weights that the settings name."""
+    mask = Source(path=preparation.mask) if preparation.mask else None
+    weights = preparation.weights_source
     layers = [
-        _layer("mask", mask_file if mask is None else mask, field.coords, preparation),
-        _layer("weights", preparation.weights_source if weights is None else weights, field.coords, preparation),
+        _layer("mask", mask, open_input(mask), field.coords, preparation) if mask else None,
+        _layer("weights", weights, open_input(weights), field.coords, preparation) if weights else None,
     ]
-    with naming(f"The observations, {source.path}" if source else "The observations"):
+    with naming(_named("The observations", open_input(source))):
         prepare = _prepare_derived if preparation.derive else _prepare
-        observed = prepare(field, source or Source(path="-"), settled(preparation, field), *layers)
+        observed = prepare(field, source, settled(preparation, field), *layers)
     return replace(observed, derived=tuple(name.rpartition(":")[2] for name, _ in preparation.derivations))
 
 
 def _layer(
-    setting: Literal["mask", "weights"], given: Any, stored: Coordinates, preparation: Preparation
-) -> tuple[str, Layer] | None:
-    """With its name for messages."""
-    if given is None:
-        return None
-    hints, is_file = hints_from(stored, None, paired=True), isinstance(given, Source)
-    with naming(name := f"The `{setting}`, {given.path}" if is_file else f"The `{setting}`"):
-        field = _read(given, hints) if is_file else formats.object_field(given, hints, paired=True)
+    setting: Literal["mask", "weights"], source: Source, given: Input, stored: Coordinates, preparation: Preparation
+) -> tuple[str, Layer]:
+    """Read a mask or weights, and return it with its name for messages."""
+    with naming(name := _named(f"The `{setting}`", given)):
+        field = _read(given, source, hints_from(stored, None, paired=True))
         coords, _ = align.by_position(field.coords, stored, for_layers(preparation))
     return name, Layer(setting, replace(field, coords=coords))
 
 
-def _read(source: Source, hints: Hints) -> Field:
+def _named(role: str, given: Input) -> str:
+    return f"{role}, {given.label}" if given.label else role
+
+
+def _read(given: Input, source: Source, hints: Hints) -> Field:
+    if source.columns or source.by or source.rows:
+        raise InputError("`columns`, `rows` and `by` make several runs of a file. Choose with `variable` and `where`.")
     try:
-        return next(as_stated(part.load(), source) for part in formats.file_parts(Path(source.path), source, hints))
+        with given:
+            return next(as_stated(part.load(), source) for part in given.parts(source, hints))
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"It cannot be opened: {error.strerror}.") from None
 

@@ -24,7 +24,7 @@ from simverdict.prepare.settings import Preparation
 from simverdict.prepare.time import periods
 
 if TYPE_CHECKING:
-    from simverdict.prepare.runs import Run, RunReader
+    from simverdict.prepare.runs import PreparedRun, RunPreparer
 
 
 class Reducer:
@@ -32,7 +32,7 @@ class Reducer:
         self,
         observed: PreparedObservations,
         preparation: Preparation,
-        reader: Callable[[PreparedObservations, Preparation], "RunReader"],
+        reader: Callable[[PreparedObservations, Preparation], "RunPreparer"],
     ) -> None:
         assert observed.unreduced
         self.as_read, self.unreduced, self.points = observed.as_read, observed.unreduced, observed.unreduced.points
@@ -44,7 +44,7 @@ class Reducer:
         result = replace(observed, as_read=self.unreduced.result, unreduced=None)
         self._to_result = reader(result, reductions.settings_for_result(preparation))
 
-    def run(self, name: str | None, read: Field) -> "Run":
+    def run(self, name: str | None, read: Field) -> "PreparedRun":
         field = self._like_the_observed(read) if self._taken else read
         if not self._todo and self.points.compare == "paired":
             run = self._to_points.lined_up(name, field)
@@ -88,7 +88,7 @@ class Reducer:
                 return self._on_observed_points(run)
         return self._on_own_points(field, has)
 
-    def _on_observed_points(self, run: "Run") -> Field:
+    def _on_observed_points(self, run: "PreparedRun") -> Field:
         points, values, notes = self.points, run.values, run.notes
         coords, over = points.coords, {each.quantity.over: each.quantity.name for each in self._todo}
         if run.impossible is not None:

@@ -1,11 +1,9 @@
 """Runs, read and lined up with the observations."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,32 +11,22 @@ from simverdict.data import dates, geometry, units
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.field import Axis, Coordinates, Field, Part
 from simverdict.data.layout import Layout
-from simverdict.data.wording import count, fold, listing, quote
-from simverdict.errors import InputError, StudyError
+from simverdict.errors import InputError
 from simverdict.prepare.chain import Chain, measured, only, settled
-from simverdict.prepare.join import joined_parts
-from simverdict.prepare.observed import PreparedObservations, describe
+from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing import align, interpolate
 from simverdict.prepare.pairing.matching import check_meaning, check_slices, check_steps
 from simverdict.prepare.quantity import angles
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.stated import as_stated
 from simverdict.prepare.step import Step
 from simverdict.prepare.time import periods
 from simverdict.prepare.zeros import odd_zeros
-from simverdict.readers import formats
-from simverdict.readers.formats import InputFile
-from simverdict.readers.selection import label_key
-from simverdict.readers.source import Source
-
-Files = InputFile | Sequence[InputFile]  # several are the pieces of the same runs, along time
 
 _FLIP_POINTS = 20_000
-_COPY_TOLERANCE = 1e-3  # of the observed range: a copy may be rounded
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class PreparedRun:
     part: str | None  # the column or `by` value; None when the file is one run
     values: Floats  # aligned: at the observed points, NaN where lacking. Otherwise its own finite values.
     aligned: bool
@@ -68,10 +56,9 @@ class _Route:
     impossible: Bools | None = None
 
 
-class RunReader:
+class RunPreparer:
     def __init__(self, observed: PreparedObservations, preparation: Preparation) -> None:
         self.observed, self.preparation = observed, settled(preparation, observed.as_read)
-        self._hints = observed.hints()
         # Coordinates are told apart by identity. Readers hand out the same one for the same key or grid.
         remember = lru_cache(maxsize=4 if observed.values.size < 10**6 else 1)
         self._placed, self._route = remember(self._place), remember(self._find_route)
@@ -79,87 +66,20 @@ class RunReader:
         if observed.unreduced:
             from simverdict.prepare.reduced_runs import Reducer  # needs xarray, which is slow to import
 
-            self._reducer = Reducer(observed, preparation, RunReader)
+            self._reducer = Reducer(observed, preparation, RunPreparer)
 
-    def read(self, file: Files, source: Source, *, holds_observed: bool) -> Iterator[Run | Fault]:
-        """Each run in a file, which is read once. `holds_observed` says that the observations are in it too."""
+    def prepare(self, part: Part) -> PreparedRun | Fault:
+        """Read a part and take it through the steps. A fault in its content is returned, not raised."""
         try:
-            for part in self.parts(file, source, holds_observed):
-                if holds_observed and self.preparation.compare == "auto" and not self.observed.stored.keyed:
-                    raise StudyError(
-                        "The observations and the runs are in one table that has no key, so its rows may or may not "
-                        "belong together. Set `compare: paired` if each row is one point, or `compare: distribution`."
-                    )
-                run = self._run(part.name, part.load)
-                if part.parameters and isinstance(run, Run):
-                    run = replace(run, parameters=part.parameters)
-                if holds_observed and self._is_observed(part, source) is None and self._is_copy(run, tolerance=0):
-                    continue
-                yield _copied(part) if part.guessed and self._is_copy(run, _COPY_TOLERANCE) else run
+            return self.lined_up(part.name, part.load())
         except InputError as error:
-            yield Fault(None, str(error))
+            return Fault(part.name, str(error))
 
-    def parts(self, file: Files, source: Source, holds_observed: bool) -> Iterator[Part]:
-        """The runs in a file, yet to be loaded and lined up. A fault of the whole file raises `InputError`."""
-        hints = self._hints
-        # Where `by` or `where` tells runs from observations, they share a column. Otherwise they cannot.
-        if holds_observed and not (source.by or source.where) and source.sheet == self.observed.sheet:
-            hints = replace(hints, taken=self.observed.variable)
+    def line_up(self, name: str | None, field: Field) -> PreparedRun | Fault:
+        """Prepare a field that is in memory. It is left as it is, and the result may be a view of its values."""
+        return self.prepare(Part(name, field.variable, lambda: field))
 
-        def parts_of(each: InputFile) -> Iterator[Part]:
-            return (
-                part for part in each.parts(source, hints) if not (holds_observed and self._is_observed(part, source))
-            )
-
-        files = file if isinstance(file, Sequence) else [file]
-        for part in parts_of(files[0]) if len(files) == 1 else joined_parts(map(parts_of, files), source):
-            yield replace(part, load=partial(_loaded, part, source))
-
-    def line_up(self, name: str | None, field: Field) -> Run | Fault:
-        """`field` is left as it is, and the run's values may be a view of its own."""
-        return self._run(name, lambda: field)
-
-    def convert(self, data: Any) -> Run | Fault:
-        """A list, a numpy array, a pandas Series or one-column DataFrame, or an xarray DataArray."""
-        paired = self.observed.compare == "paired"
-        return self._run(None, partial(formats.object_field, data, self._hints, paired=paired))
-
-    def describe(self, file: Files, source: Source, *, holds_observed: bool = False) -> str:
-        """How a file is read, in a sentence or two."""
-        names, text = [], ""
-        try:
-            for part in self.parts(file, source, holds_observed):
-                text = text or _described(part)
-                names += [] if part.name is None else [part.name]
-        except InputError as error:
-            return str(error)
-        return f"{count(len(names), 'run')}: {listing(names, 5)}. The first: {text}" if names else text
-
-    def _is_observed(self, part: Part, source: Source) -> bool | None:
-        """None where the two sides choose their rows by different columns, so that only the values can tell."""
-        if part.variable != self.observed.variable or fold(source.sheet or "") != fold(self.observed.sheet or ""):
-            return False
-        chosen = (source.where or {}) | ({source.by: [str(part.name)]} if source.by else {})
-        theirs = {fold(name): set(map(label_key, labels)) for name, labels in chosen.items()}
-        ours = {fold(name): set(map(label_key, labels)) for name, labels in self.observed.where.items()}
-        if not all(theirs[name] <= ours[name] for name in ours.keys() & theirs.keys()):
-            return False
-        return ours.keys() <= theirs.keys() or None
-
-    def _is_copy(self, run: Run | Fault, tolerance: float) -> bool:
-        """Many models write the observations out again, beside their own result."""
-        values = self.observed.values
-        if isinstance(run, Fault) or run.values.size != values.size:
-            return False
-        return bool(np.nanmax(np.abs(run.values - values)) <= tolerance * np.ptp(values))
-
-    def _run(self, name: str | None, load: Callable[[], Field]) -> Run | Fault:
-        try:
-            return self.lined_up(name, load())
-        except InputError as error:
-            return Fault(name, str(error))
-
-    def lined_up(self, name: str | None, read: Field) -> Run:
+    def lined_up(self, name: str | None, read: Field) -> PreparedRun:
         if _all_missing(read.values):
             raise InputError(f"All {read.values.size:,} of its values are missing.")
         if self.preparation.align == "coordinates":
@@ -182,7 +102,9 @@ class RunReader:
             notes += (f"It has {zeros}",)
         left_in = None if observed.as_read.units else field.units
         time = placed.axis("time")
-        return Run(name, values, layout is None, layout, weights, notes, left_in, route.impossible, read.units, time)
+        return PreparedRun(
+            name, values, layout is None, layout, weights, notes, left_in, route.impossible, read.units, time
+        )
 
     def _circular(self, field: Field) -> float | None:
         """The period of the angles, in the observed units. Either side may say that they are angles."""
@@ -310,24 +232,5 @@ def _impossible(observed: Coordinates, coords: Coordinates) -> Bools | None:
     return lacked[observed.along(observed.position("time"))] if lacked.any() else None
 
 
-def _loaded(part: Part, source: Source) -> Field:
-    return as_stated(part.load(), source)
-
-
-def _copied(part: Part) -> Fault:
-    return Fault(
-        part.name,
-        f"Its {quote(part.variable)} is a copy of the observations, and it holds other numbers too. "
-        "Set `variable` of the simulations to the one to compare.",
-    )
-
-
 def _all_missing(values: Floats) -> bool:
     return bool(np.isnan(values[0]) and np.isnan(values[values.size // 2]) and np.isnan(values).all())
-
-
-def _described(part: Part) -> str:
-    try:
-        return describe(part.load())
-    except InputError as error:
-        return str(error)

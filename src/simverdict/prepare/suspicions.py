@@ -12,7 +12,7 @@ from simverdict.data.numbers import number
 from simverdict.data.unit_text import as_rate
 from simverdict.errors import StudyError
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.time import coverage
 from simverdict.prepare.time.aggregate import is_weekly
@@ -27,9 +27,9 @@ _MOST_POINTS = 200_000
 def suspect(
     observed: PreparedObservations,
     preparation: Preparation,
-    leader: Run,
+    leader: PreparedRun,
     run_means: Floats,
-    rivals: Mapping[str, Run] | None = None,
+    rivals: Mapping[str, PreparedRun] | None = None,
 ) -> list[str]:
     """Sentences to open the verdict with. Where the ranking would be nonsense, it raises `StudyError` instead.
 
@@ -47,7 +47,7 @@ def suspect(
     return [sentence for sentence in sentences if sentence]
 
 
-def _factors(observed: PreparedObservations, leader: Run, run_means: Floats) -> Floats:
+def _factors(observed: PreparedObservations, leader: PreparedRun, run_means: Floats) -> Floats:
     """How many times the observed size each run is. Means say nothing of values that lie around zero."""
     values, means = observed.values, run_means[np.isfinite(run_means)]
     present = ~np.isnan(leader.values)
@@ -79,7 +79,7 @@ def _how_far(factors: Floats) -> str:
 
 
 def _refuse_totals_against_means(
-    observed: PreparedObservations, preparation: Preparation, leader: Run, factors: Floats
+    observed: PreparedObservations, preparation: Preparation, leader: PreparedRun, factors: Floats
 ) -> None:
     ours, theirs = _step_length(observed.stored.axis("time")), _step_length(leader.time)
     if not (preparation.aggregate and ours and theirs) or preparation.statistic or observed.statistic != "mean":
@@ -93,7 +93,7 @@ def _refuse_totals_against_means(
         )
 
 
-def _refuse_offset_differences(observed: PreparedObservations, leader: Run, run_means: Floats) -> None:
+def _refuse_offset_differences(observed: PreparedObservations, leader: PreparedRun, run_means: Floats) -> None:
     """A table cannot say that its temperatures are anomalies or ranges, which convert without an offset."""
     ours, theirs = observed.as_read.units, leader.read_units
     if not (ours and theirs and units.convertible(theirs, ours)):
@@ -107,7 +107,7 @@ def _refuse_offset_differences(observed: PreparedObservations, leader: Run, run_
 
 
 def _weeks_against_days(
-    observed: PreparedObservations, preparation: Preparation, leader: Run, factors: Floats
+    observed: PreparedObservations, preparation: Preparation, leader: PreparedRun, factors: Floats
 ) -> str | None:
     axis = observed.stored.axis("time")
     if preparation.aggregate or observed.step_stated or not (axis and is_weekly(axis)):
@@ -123,7 +123,7 @@ def _weeks_against_days(
     return f"The observations are weekly, and each was compared with the runs' value on that one day. {advice}"
 
 
-def _units_on_one_side(observed: PreparedObservations, leader: Run, factors: Floats) -> str | None:
+def _units_on_one_side(observed: PreparedObservations, leader: PreparedRun, factors: Floats) -> str | None:
     ours, theirs = observed.as_read.units, leader.read_units
     least = max(float(factors.min()), 1 / max(float(factors.max()), 1e-300))
     if bool(ours) == bool(theirs) or least < _NOTABLE_FACTOR:
@@ -140,14 +140,16 @@ def _units_on_one_side(observed: PreparedObservations, leader: Run, factors: Flo
     return sentence
 
 
-def _unwritten_zeros(observed: PreparedObservations, leader: Run, rivals: Mapping[str, Run]) -> str | None:
+def _unwritten_zeros(
+    observed: PreparedObservations, leader: PreparedRun, rivals: Mapping[str, PreparedRun]
+) -> str | None:
     for name, run in {"The closest run": leader, **rivals}.items():
         if zeros := odd_zeros(run.values, observed.values):
             return f"{name} has {zeros}"
     return None
 
 
-def _a_step_away(observed: PreparedObservations, leader: Run, rivals: Mapping[str, Run]) -> str | None:
+def _a_step_away(observed: PreparedObservations, leader: PreparedRun, rivals: Mapping[str, PreparedRun]) -> str | None:
     """Stamps that are a step off favour a run that is a step off the other way, so the leader may hide them."""
     coords = observed.coords
     axis = coords.axis("time")
@@ -167,7 +169,7 @@ def _a_step_away(observed: PreparedObservations, leader: Run, rivals: Mapping[st
     adjacent = (cells[then] == cells[now] + stride) & (steps[cells[now] // stride % axis.size] < 1.5 * np.median(steps))
     now, then = now[adjacent], then[adjacent]
 
-    def errors(run: Run) -> list[float]:
+    def errors(run: PreparedRun) -> list[float]:
         """As it is, with its next values, and with its previous ones. A bias is no matter of timing."""
         present = ~np.isnan(run.values[now] + run.values[then])
         pairs = ((now, now), (then, now), (now, then)) if present.sum() >= _FEWEST_STEPS else ()

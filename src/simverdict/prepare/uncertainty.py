@@ -10,7 +10,7 @@ from simverdict.data.field import Field
 from simverdict.data.wording import count, quote
 from simverdict.errors import InputError, StudyError, TooLittleData
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
-from simverdict.prepare.runs import Fault, RunReader
+from simverdict.prepare.runs import Fault, RunPreparer
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.sites import at_points
 
@@ -62,7 +62,7 @@ def _at_points(observed: PreparedObservations, preparation: Preparation, field: 
                 f"`uncertainty` is in {quote(field.units)}, but must be one SD in the observed units."
             ) from None
     plain = replace(observed, baseline=None, as_read=replace(observed.as_read, circular=None))
-    reader = RunReader(plain, preparation.model_copy(update={"anomaly": None, "interpolate": None}))
+    reader = RunPreparer(plain, preparation.model_copy(update={"anomaly": None, "interpolate": None}))
     lined_up = reader.line_up(None, replace(plain.as_read, coords=field.coords, values=values))
     if isinstance(lined_up, Fault):
         raise StudyError(f"`uncertainty`: {lined_up.reason}")

@@ -19,7 +19,7 @@ from simverdict.measures.user import measures_with
 from simverdict.prepare.idle import refuse_idle_settings
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import prepare_observed
-from simverdict.prepare.runs import Fault, Run
+from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.prepare.uncertainty import with_uncertainty
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import (
@@ -38,6 +38,8 @@ from simverdict.ranking.scoring.spec_reader import SpecReader
 from simverdict.ranking.scoring.target import make_target, within
 from simverdict.ranking.scoring.target_reader import LinedUp
 from simverdict.readers import formats
+from simverdict.readers.objects import InputObject
+from simverdict.readers.source import Source
 from simverdict.study.analysis import Analysis, of_each_target
 from simverdict.study.messages import validated
 from simverdict.study.periods import Periods
@@ -84,15 +86,15 @@ def scorecard_of_objects(
             for (name, _), each in zip(waiting, found, strict=True):
                 yield EvaluatedRun(name, data[name][0], target, 0, each)
 
-    latest: dict[tuple[int, str], dict[int, Run | Fault]] = {}
+    latest: dict[tuple[int, str], dict[int, PreparedRun | Fault]] = {}
 
-    def read_again(ranking: Ranking, name: str) -> Run | None:
+    def read_again(ranking: Ranking, name: str) -> PreparedRun | None:
         if (ranking.target, name) not in latest:
             if len(latest) > MOST_KEPT:
                 latest.clear()
             latest[ranking.target, name] = dict(lined_up(ranking.target, name))
         run = latest[ranking.target, name].get(ranking.site.field)
-        return run if isinstance(run, Run) else None
+        return run if isinstance(run, PreparedRun) else None
 
     runs = [run for target in range(len(questions)) for run in evaluate(target, list(data), None)]
     shared = share_points(questions, runs)
@@ -116,9 +118,13 @@ def _question(name: str, observed: Any, shared: dict[str, Any], own: Mapping[str
     periods = objects.get("periods", Path(analysis.periods) if isinstance(analysis.periods, str) else analysis.periods)
 
     def prepare(field: Field, site: str, span: Span | None) -> PreparedObservations:
-        layers = {key: objects.get(key) for key in ("mask", "weights")}
+        layers: dict[str, InputObject] = {
+            key: InputObject(objects[key]) for key in ("mask", "weights") if key in objects
+        }
+        own = within(analysis.preparation, span).model_copy(update={key: key for key in layers})
+        layers["-"] = InputObject(None)
         prepared, given = (
-            prepare_observed(field, None, within(analysis.preparation, span), **layers),
+            prepare_observed(field, Source(path="-"), own, lambda at: layers.get(at.path) or formats.open_file(at)),
             objects.get("uncertainty"),
         )
         if given is None:

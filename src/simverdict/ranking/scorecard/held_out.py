@@ -13,7 +13,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.measures.pair import Pair, error
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.combine import Combination
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
@@ -141,7 +141,7 @@ def _of_pairs(ranking: Ranking, folds: Ints, leaders: Ints, best: int) -> AtSite
     )
 
 
-def _block_parts(ranking: Ranking, run: Run) -> Floats:
+def _block_parts(ranking: Ranking, run: PreparedRun) -> Floats:
     """`[3, block]`: what adds up to its bias, the log of its ratio of SDs, and the mean squared error of its mean."""
     observations, spreads = ranking.observations, []
     for member in members_of(run):
@@ -153,7 +153,7 @@ def _block_parts(ranking: Ranking, run: Run) -> Floats:
     return np.array([errors, np.mean(spreads, axis=0), squares])
 
 
-def _score_of_joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> float:
+def _score_of_joined(ranking: Ranking, runs: dict[int, PreparedRun], row_of_block: Ints) -> float:
     """Of the series that has each block's values from that run."""
     method, observations, scores = ranking.method, ranking.observations, []
     for members in zip(*map(members_of, runs.values()), strict=False):

@@ -12,7 +12,7 @@ from simverdict.measures.registry import Measure, MeasureFacts
 from simverdict.measures.score import Score
 from simverdict.measures.ties import ties_under
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.baseline import Baseline, hardest_baseline
 from simverdict.ranking.scorecard.members import RunMembers
 from simverdict.ranking.scorecard.placing import place_blocks
@@ -61,7 +61,7 @@ class Ranking:
     shared: SharedPoints
     runs: ScoreTable
     members: dict[str, RunMembers]  # of each run that has any
-    read_again: Callable[["Ranking", str], Run | None]  # None if its file has changed since it was scored
+    read_again: Callable[["Ranking", str], PreparedRun | None]  # None if its file has changed since it was scored
 
     @property
     def observed(self) -> PreparedObservations:

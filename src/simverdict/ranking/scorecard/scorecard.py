@@ -15,7 +15,7 @@ import pandas as pd
 
 from simverdict.errors import StudyError, TooLittleData
 from simverdict.measures.registry import Measure
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.calibration.parameters import join_parameters, own_parameters
 from simverdict.ranking.calibration.sweeps import Sweep, sweeps_of
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
@@ -138,7 +138,7 @@ def make_scorecard(
     runs: Sequence[EvaluatedRun],
     shared: Shared,
     parameters: Sequence[pd.DataFrame],
-    read_again: Callable[[Ranking, str], Run | None],
+    read_again: Callable[[Ranking, str], PreparedRun | None],
 ) -> Scorecard:
     """`parameters` are tables with the runs' names as their index."""
     rankings, left_out = [], []

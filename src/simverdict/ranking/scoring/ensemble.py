@@ -9,7 +9,7 @@ import numpy as np
 from simverdict.data import units
 from simverdict.data.arrays import Floats
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.runs import Fault, Run
+from simverdict.prepare.runs import Fault, PreparedRun
 
 # Beyond this many times the largest observation, the higher moments overflow.
 BLOWN_UP = 1e40
@@ -17,36 +17,36 @@ FEWEST_VALUES = 0.5  # of the median member's, where members are not lined up wi
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Ensemble(Run):
+class Ensemble(PreparedRun):
     """If it is lined up, its `values` are the members' mean. Otherwise they are its first member's."""
 
-    members: dict[str, Run]
+    members: dict[str, PreparedRun]
     set_aside: dict[str, str]  # each other member, and why
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RunWithInterval(Run):
+class RunWithInterval(PreparedRun):
     lower: Floats
     upper: Floats
     level: float
 
 
-def as_plain(run: Run, **changes: Any) -> dict[str, Any]:
-    return {each.name: getattr(run, each.name) for each in fields(Run)} | changes
+def as_plain(run: PreparedRun, **changes: Any) -> dict[str, Any]:
+    return {each.name: getattr(run, each.name) for each in fields(PreparedRun)} | changes
 
 
-def members_of(run: Run) -> list[Run]:
+def members_of(run: PreparedRun) -> list[PreparedRun]:
     return list(run.members.values()) if isinstance(run, Ensemble) else [run]
 
 
-def arrays_of(run: Run) -> list[Floats]:
+def arrays_of(run: PreparedRun) -> list[Floats]:
     """All the values that it holds."""
     if isinstance(run, Ensemble):
         return [run.values, *(array for member in run.members.values() for array in arrays_of(member))]
     return [run.values, run.lower, run.upper] if isinstance(run, RunWithInterval) else [run.values]
 
 
-def blow_up(run: Run, largest_observed: float) -> str | None:
+def blow_up(run: PreparedRun, largest_observed: float) -> str | None:
     extreme = float(max(-run.values.min(), run.values.max()))
     if np.isnan(extreme):
         extreme = float(max(-np.nanmin(run.values), np.nanmax(run.values)))
@@ -56,7 +56,7 @@ def blow_up(run: Run, largest_observed: float) -> str | None:
 
 
 def make_ensemble(
-    part: str | None, members: Mapping[str, Run | Fault], observed: PreparedObservations, min_coverage: float
+    part: str | None, members: Mapping[str, PreparedRun | Fault], observed: PreparedObservations, min_coverage: float
 ) -> Ensemble | Fault:
     """A member that failed, or lacks points that the others have, is set aside, and so cannot help by what it lacks.
 
@@ -64,7 +64,7 @@ def make_ensemble(
     """
     largest, labels = float(np.abs(observed.values).max()), sorted(members, key=lambda label: (len(label), label))
     reasons = {at: run.reason if isinstance(run := members[at], Fault) else blow_up(run, largest) for at in labels}
-    usable = {at: run for at in labels if not reasons[at] and isinstance(run := members[at], Run)}
+    usable = {at: run for at in labels if not reasons[at] and isinstance(run := members[at], PreparedRun)}
     first = next(iter(usable.values()), None)
     for label, run in usable.items():
         if first and run.units and first.units and units.differ(run.units, first.units):
@@ -97,7 +97,7 @@ def make_ensemble(
 
 
 def _shared_points(
-    members: dict[str, Run], reasons: dict[str, str | None], observed: PreparedObservations, min_coverage: float
+    members: dict[str, PreparedRun], reasons: dict[str, str | None], observed: PreparedObservations, min_coverage: float
 ) -> np.ndarray:
     """The points that the run lacks, by the rule for runs. Members that are set aside get their reason."""
     gaps = {label: np.isnan(run.values) for label, run in members.items()}

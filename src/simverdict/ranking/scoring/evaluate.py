@@ -10,7 +10,7 @@ import numpy as np
 from simverdict.data.arrays import Bools
 from simverdict.data.user_code import UserCodeError
 from simverdict.measures.registry import Measure
-from simverdict.prepare.runs import Fault, Run
+from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.ranking.scoring.ensemble import Ensemble, RunWithInterval, blow_up, members_of
 from simverdict.ranking.scoring.gaps import NO_GAPS, pack_gaps, unpack_gaps
 from simverdict.ranking.scoring.scorer import VALUES_IN_A_STACK, Packed, Scorer
@@ -38,7 +38,7 @@ class Evaluation(NamedTuple):
     by_crps: Sequence[bytes] = ()  # the `Score`, τ² and influences under CRPS, where that may take over from `auto`
     scores: Sequence[bytes] = ()  # a row of `Scores`; empty where it has too few of the points
 
-    def relabelled(self, run: Run) -> "Evaluation":
+    def relabelled(self, run: PreparedRun) -> "Evaluation":
         """The same numbers, for a run that has the same values."""
         parameters = json.dumps(run.parameters) if run.parameters else ""
         members = json.dumps(dict.fromkeys(run.members, "") | run.set_aside) if isinstance(run, Ensemble) else ""
@@ -81,14 +81,14 @@ class Evaluator:
     def evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
         screened = [self.screen(each) for each in runs]
         scores = [[Packed()] * len(each.gaps) for each in screened]
-        usable: dict[int, dict[int, Run]] = defaultdict(dict)
+        usable: dict[int, dict[int, PreparedRun]] = defaultdict(dict)
         for at, (field, run) in enumerate(runs):
-            if isinstance(run, Run) and not screened[at].reason:
+            if isinstance(run, PreparedRun) and not screened[at].reason:
                 usable[field][at] = run
         for field, of_field in usable.items():
             for position, site in enumerate(self.target.sites_of_field[field]):
                 own = {at: screened[at].gaps[position] or NO_GAPS for at in of_field}
-                alike: dict[tuple[bytes, Hashable], dict[int, Run]] = defaultdict(dict)
+                alike: dict[tuple[bytes, Hashable], dict[int, PreparedRun]] = defaultdict(dict)
                 for at, run in of_field.items():
                     alike[own[at] if self._shared_gaps is None else self._shared_gaps[site], _form_of(run)][at] = run
                 for (gaps, _), stacked in alike.items():
@@ -106,7 +106,7 @@ class Evaluator:
             for each, rows in zip(screened, scores, strict=True)
         ]
 
-    def _score(self, number: int, gaps: bytes, runs: dict[int, Run], lacking: set[int]) -> dict[int, Packed]:
+    def _score(self, number: int, gaps: bytes, runs: dict[int, PreparedRun], lacking: set[int]) -> dict[int, Packed]:
         site, (keep, observations) = self.target.sites[number], self._points(number, gaps)
         if observations is None:
             return {}
@@ -137,7 +137,7 @@ class Evaluator:
         return self._latest[site][1:]
 
 
-def _form_of(run: Run) -> Hashable:
+def _form_of(run: PreparedRun) -> Hashable:
     """What runs must have in common to be stacked."""
     layout = run.layout
     plain = layout is None or (layout.cells is None and layout.xy is None and run.weights is None)

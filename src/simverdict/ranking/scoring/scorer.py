@@ -12,7 +12,7 @@ from simverdict.measures.members import of_paired_members, of_sampled_members, o
 from simverdict.measures.pair import Bounds, Pair
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, Scores, score_by, score_runs
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scoring.ensemble import Ensemble, RunWithInterval, members_of
 from simverdict.ranking.scoring.target import SitePeriod
 from simverdict.regression.observations import Observations
@@ -48,7 +48,7 @@ class Scorer:
         values = values[self.site.points].astype(np.float64, copy=False)
         return values if self.keep is None else values[self.keep]
 
-    def values_of(self, run: Run) -> RunValues:
+    def values_of(self, run: PreparedRun) -> RunValues:
         """Of members, their mean; or for a distribution all their values, each member counting equally."""
         if isinstance(run, Ensemble) and self.site.method.compare != "paired":
             members = [self.values_of(each) for each in members_of(run)]
@@ -64,11 +64,11 @@ class Scorer:
             return RunValues(run.values, run.layout, run.weights)
         return RunValues(self.at_points(run.values), self.observations.layout, self.observations.weights)
 
-    def height_for(self, run: Run) -> int:
+    def height_for(self, run: PreparedRun) -> int:
         """How many such runs make a stack."""
         return max(VALUES_IN_A_STACK // max(self.observations.values.size, run.layout.size if run.layout else 0), 1)
 
-    def of_stack(self, runs: list[Run]) -> list[Packed]:
+    def of_stack(self, runs: list[PreparedRun]) -> list[Packed]:
         """The runs must have one form."""
         return [Packed(_packed(row)) for row in self._scores(*self._pair(runs)).matrix]
 
@@ -94,7 +94,7 @@ class Scorer:
             by_crps = _packed(np.hstack([score.matrix()[0], between, influences[0]]))
         return Packed(_packed(scores.matrix), _packed(np.column_stack(list(each.measures.values()))), by_crps)
 
-    def score_under(self, run: Run, name: str, *, transformed: bool) -> tuple[Score, Floats]:
+    def score_under(self, run: PreparedRun, name: str, *, transformed: bool) -> tuple[Score, Floats]:
         """Its score and influences, were it ranked by another measure or on another scale."""
         measure = self.measures[name]
         if not isinstance(run, Ensemble):
@@ -104,7 +104,7 @@ class Scorer:
         scores = Scores(np.frombuffer(packed.scores, "<f8")[None], list(self.measures))
         return own_errors(scores, np.ones(1, bool), measure.sign), scores.influences
 
-    def _pair(self, runs: list[Run]) -> tuple[Pair, Layout]:
+    def _pair(self, runs: list[PreparedRun]) -> tuple[Pair, Layout]:
         found = [self.values_of(run) for run in runs]
         stack, (_, layout, weights) = _stacked([each.values for each in found]), found[0]
         if self.site.method.compare != "paired":

@@ -8,7 +8,7 @@ import numpy as np
 
 from simverdict.data.wording import bare
 from simverdict.errors import InputError
-from simverdict.prepare.runs import Fault, Run
+from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.ranking.scoring.ensemble import RunWithInterval, as_plain, make_ensemble
 from simverdict.ranking.scoring.target import Target
 from simverdict.ranking.scoring.target_reader import ALL_FIELDS, LinedUp, TargetReader
@@ -30,11 +30,11 @@ class SpecReader(TargetReader):
 
     def gathered(self, part: str | None, members: Sequence[tuple[str, LinedUp]]) -> Iterator[LinedUp]:
         """A run's members, as one run for each field that any of them bears on."""
-        by_field: dict[int, dict[str, Run | Fault]] = defaultdict(dict)
+        by_field: dict[int, dict[str, PreparedRun | Fault]] = defaultdict(dict)
         for label, (field, run) in members:
             by_field[field][label] = run
         everywhere = by_field.pop(ALL_FIELDS, {})
-        absent: dict[str, Run | Fault] = {label: Fault(None, "It has no value here.") for label, _ in members}
+        absent: dict[str, PreparedRun | Fault] = {label: Fault(None, "It has no value here.") for label, _ in members}
         for field, own in (by_field or {ALL_FIELDS: {}}).items():
             observed = self.target.fields[field]
             yield LinedUp(field, make_ensemble(part, absent | everywhere | own, observed, self.min_coverage))
@@ -99,12 +99,14 @@ class SpecReader(TargetReader):
             yield LinedUp(field, with_interval(run, found[0], found[1], interval.level))
 
 
-def with_interval(run: Run | Fault, lower: Run | Fault, upper: Run | Fault, level: float) -> Run | Fault:
+def with_interval(
+    run: PreparedRun | Fault, lower: PreparedRun | Fault, upper: PreparedRun | Fault, level: float
+) -> PreparedRun | Fault:
     """A run whose interval is unusable is still scored by its values."""
     if isinstance(run, Fault) or not run.aligned:
         return run
     ends = [
-        each.values if isinstance(each, Run) and each.part == run.part else run.values * np.nan
+        each.values if isinstance(each, PreparedRun) and each.part == run.part else run.values * np.nan
         for each in (lower, upper)
     ]
     if fault := next((each for each in (lower, upper) if isinstance(each, Fault)), None):

@@ -11,7 +11,8 @@ from simverdict.data.site_names import SiteNames
 from simverdict.data.wording import listing
 from simverdict.errors import InputError
 from simverdict.prepare import sites as by_site
-from simverdict.prepare.runs import Fault, Run, RunReader
+from simverdict.prepare.reading import RunReader
+from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.prepare.settings import Preparation
 from simverdict.ranking.scoring.target import Target, within
 from simverdict.readers import formats
@@ -23,7 +24,7 @@ ALL_FIELDS = -1
 
 class LinedUp(NamedTuple):
     field: int  # of the target; `ALL_FIELDS` for a fault that concerns them all
-    run: Run | Fault
+    run: PreparedRun | Fault
 
 
 class TargetReader:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simverdict.errors import StudyError
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.suspicions import suspect
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
@@ -28,9 +28,11 @@ def suspicions(scorecard: Scorecard) -> list[str]:
 
 
 def _at_site(ranking: Ranking, leading: list[str], named: bool) -> list[str]:
-    def at_site(name: str) -> Run | None:
+    def at_site(name: str) -> PreparedRun | None:
         run = ranking.read_again(ranking, name)
-        return run and Run(**as_plain(run, values=run.values[ranking.site.points] if run.aligned else run.values))
+        return run and PreparedRun(
+            **as_plain(run, values=run.values[ranking.site.points] if run.aligned else run.values)
+        )
 
     best, *others = leading
     if (leader := at_site(best)) is None:

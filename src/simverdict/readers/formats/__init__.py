@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from simverdict.errors import InputError
 from simverdict.readers import files
@@ -25,12 +25,27 @@ def libraries() -> tuple[str, ...]:
     return tuple(sorted({name for each in all_formats() for name in each.libraries}))
 
 
+class Input(Protocol):
+    """A file or a notebook's object, which hands out the runs that it holds."""
+
+    @property
+    def label(self) -> str:
+        """How messages name it; empty for an object."""
+
+    def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
+        """Yield each run that the source selects, yet to be loaded."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *error: Any) -> None: ...
+
+
 class InputFile(ExitStack):
     """A file that is opened once, however many targets ask for its values. Load its parts before closing it."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.path = path
+        self.path, self.label = path, str(path)
         self._loaders: dict[tuple[str, Hints, str], Any] = {}
 
     def __exit__(self, *error: Any) -> None:
@@ -60,6 +75,11 @@ class InputFile(ExitStack):
                 key = source.model_dump_json(), replace(hints, variable=None), part.variable
                 part = replace(part, load=self._loaders.setdefault(key, cache(part.load)))
             yield part
+
+
+def open_file(source: Source) -> Input:
+    """Open the file at a source's path."""
+    return InputFile(Path(source.path))
 
 
 def file_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:

@@ -8,7 +8,7 @@ import numpy as np
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import percent
 from simverdict.measures.members import rank_histogram
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scoring.ensemble import RunWithInterval, members_of
 
@@ -20,7 +20,7 @@ class Band:
     upper: Floats
 
 
-def band_of(ranking: Ranking, run: Run) -> Band | None:
+def band_of(ranking: Ranking, run: PreparedRun) -> Band | None:
     """At the shared points, of a run that is paired with them."""
     at_points = ranking.scorer.at_points
     if isinstance(run, RunWithInterval):
@@ -31,7 +31,7 @@ def band_of(ranking: Ranking, run: Run) -> Band | None:
     return Band(f"Range of {len(members):,} members", lower, upper)
 
 
-def ranks_among_members(ranking: Ranking, run: Run) -> Floats | None:
+def ranks_among_members(ranking: Ranking, run: PreparedRun) -> Floats | None:
     members = members_of(run)
     if len(members) < 2 or ranking.method.compare != "paired":
         return None

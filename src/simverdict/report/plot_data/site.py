@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
-from simverdict.prepare.runs import Run
+from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.scorer import RunValues
@@ -95,7 +95,7 @@ def look_at_site(
     )
 
 
-def _views(ranking: Ranking, whole: Run, best: RunValues) -> Views | None:
+def _views(ranking: Ranking, whole: PreparedRun, best: RunValues) -> Views | None:
     """A run that is compared as a distribution is shown only as a map, and only if it covers the same ground."""
     layout = ranking.observations.layout
     viewer = Viewer(ranking.observed, ranking.observations)

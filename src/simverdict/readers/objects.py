@@ -1,0 +1,111 @@
+"""A notebook's object as an input: it gives its runs as a file does."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from simverdict.data.field import Field, Hints, Part
+from simverdict.data.wording import listing, not_found
+from simverdict.errors import InputError
+from simverdict.readers.formats import object_field
+from simverdict.readers.source import Source
+
+
+@dataclass(frozen=True, eq=False)
+class InputObject(AbstractContextManager):
+    """An array, a pandas or xarray object, or a dict of them by variable."""
+
+    data: Any
+    needs_variable: bool = False  # there are several targets, so a lone series cannot stand for all
+    bounds: Sequence[str] = ()  # the variables that hold an interval
+    paired: bool | None = None  # whether row numbers say which row is which; as the hints say unless given
+    label: str = ""  # an object has no path for messages to name
+
+    def __exit__(self, *error: Any) -> None:
+        """There is nothing to close."""
+
+    def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
+        """Yield the source's `variable`, once for each label of its `by`."""
+        for label, data in (_split(self.data, source.by) if source.by else {None: self.data}).items():
+            yield Part(label, source.variable or "", partial(self._field, data, source.variable, hints))
+
+    def _field(self, data: Any, variable: str | None, hints: Hints) -> Field:
+        if self.bounds:
+            data = _values_or_bound(data, variable, self.bounds)
+        if variable not in self.bounds:
+            data = pick_variable(data, variable, required=self.needs_variable)
+        if _has_sites(data):  # a distribution needs no dates, but must keep its sites
+            hints = replace(hints, replicates=False)
+        return object_field(data, hints, paired=not hints.replicates if self.paired is None else self.paired)
+
+
+def variables_of(data: Any) -> dict[str, Any]:
+    """The keys of the quantities in a dict or a Dataset, by their text. Bounds, grid mappings and the like are none."""
+    if not hasattr(data, "data_vars"):
+        return {str(name): name for name in data} if isinstance(data, Mapping) else {}
+    roles = ("bounds", "climatology", "grid_mapping", "cell_measures", "ancillary_variables")
+    stated = [str((each.attrs | each.encoding).get(role, "")) for each in data.variables.values() for role in roles]
+    helpers = {word for text in stated for word in text.split()}
+    return {
+        str(name): name
+        for name, each in data.data_vars.items()
+        if name not in helpers and each.ndim and each.dtype.kind in "fiu" and "cf_role" not in each.attrs
+    }
+
+
+def pick_variable(data: Any, variable: str | None, *, required: bool = False) -> Any:
+    """Take one variable from a dict or a Dataset. Unless it is `required`, an object of one quantity is kept."""
+    variables = variables_of(data)
+    if not variables and required:
+        raise InputError("There are several targets, so it must be a dict or a Dataset with an entry for each.")
+    if not variables or (len(variables) == 1 and not required and hasattr(data, "data_vars")):
+        return data
+    if variable not in variables:
+        raise InputError(f"It has no `{variable}`, only {listing(list(variables))}.")
+    key = variables[variable]
+    return data.drop_vars(set(variables.values()) - {key}) if hasattr(data, "data_vars") else data[key]
+
+
+def _split(data: Any, by: str) -> dict[Any, Any]:
+    """Cut an object along the dimension, level or column `by`, which only `member` can name in Python."""
+    if isinstance(data, Mapping) and not hasattr(data, "dims"):
+        pieces = {name: _split(each, by) for name, each in data.items()}
+        labels = dict.fromkeys(label for each in pieces.values() for label in each)
+        return {label: {name: each[label] for name, each in pieces.items() if label in each} for label in labels}
+    if by in getattr(data, "dims", ()):
+        return {str(label): data.isel({by: at}, drop=True) for at, label in enumerate(data[by].values)}
+    if not isinstance(data, pd.Series | pd.DataFrame):
+        raise InputError(not_found("dimension", by, "by", list(map(str, getattr(data, "dims", ())))))
+    if isinstance(data, pd.DataFrame) and data.columns.name == by:
+        return {str(label): column.rename(None) for label, column in data.items()}
+    if by in data.index.names and data.index.nlevels > 1:
+        return {str(label): rows.droplevel(by) for label, rows in data.groupby(level=by)}
+    columns = list(data.columns) if isinstance(data, pd.DataFrame) else [data.name]
+    if isinstance(data, pd.DataFrame) and by in columns:
+        return {str(label): rows.drop(columns=by) for label, rows in data.groupby(by)}
+    names = [str(name) for name in (*data.index.names, *columns) if name is not None]
+    raise InputError(not_found("column", by, "by", names))
+
+
+def _values_or_bound(data: Any, variable: str | None, bounds: Sequence[str]) -> Any:
+    """One bound of a run's interval if `variable` names it, and otherwise all but the bounds."""
+    keys = {str(name): name for name in data.columns} if isinstance(data, pd.DataFrame) else variables_of(data)
+    if variable and variable in bounds:
+        if variable not in keys:
+            raise InputError(
+                not_found("column" if hasattr(data, "index") else "variable", variable, "variable", [*keys])
+            )
+        return pick_variable(data, variable) if hasattr(data, "data_vars") else data[keys[variable]]
+    if hasattr(data, "data_vars"):
+        return data.drop_vars([keys[name] for name in bounds if name in keys])
+    rest = {name: data[key] for name, key in keys.items() if name not in bounds}
+    return data if not keys else next(iter(rest.values())) if len(rest) == 1 else rest
+
+
+def _has_sites(data: Any) -> bool:
+    levels = getattr(getattr(data, "index", None), "nlevels", 1)
+    return levels > 1 or (isinstance(data, pd.DataFrame) and data.shape[1] > 1)
