@@ -9,6 +9,7 @@ dependencies:
   - cf-units >=3.3
   - cftime >=1.6.4
   - charset-normalizer >=3.4
+  - h5py >=3.11
   - jinja2 >=3.1
   - matplotlib-base >=3.10
   - netcdf4 >=1.7.2

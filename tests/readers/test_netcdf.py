@@ -90,6 +90,42 @@ def test_a_file_that_was_written_in_part_without_fill_is_refused(tmp_path):
     assert read(path).values.mean() == 0.6
 
 
+@pytest.mark.parametrize("options", [{"zlib": True}, {"fletcher32": True}, {}])
+@pytest.mark.parametrize("written", [slice(0), slice(20), slice(10, None), slice(None, None, 20)])
+def test_chunks_that_were_never_written_are_not_values(tmp_path, options, written):
+    with netCDF4.Dataset(path := tmp_path / "a.nc", "w") as file:
+        file.set_fill_off()
+        shape = [file.createDimension("n", 35)]
+        file.createVariable("whole", "f8", shape, chunksizes=[10], **options)[:] = np.arange(35)
+        file.createVariable("z", "f8", shape, chunksizes=[10], fill_value=-1, **options)[written] = 1
+        file.createVariable("contiguous", "f8", shape)
+    for name in ("z", "contiguous"):
+        with pytest.raises(InputError, match=f"unfinished: part of `{name}`"):
+            read(path, variable=name)
+    assert_array_equal(read(path, variable="whole").values, np.arange(35))
+
+
+def test_records_that_a_variable_without_fill_values_never_reached_are_missing(tmp_path):
+    with netCDF4.Dataset(path := tmp_path / "a.nc", "w") as file:
+        file.set_fill_off()
+        shape = [file.createDimension("n", None)]
+        file.createVariable("n", "f8", shape)[:] = range(4)
+        file.createVariable("z", "f8", shape, zlib=True)[:2] = [5, 6]
+    assert_array_equal(read(path).values, [5, 6, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("rule", ["first", "last", "mean"])
+def test_a_repeated_key_gets_the_value_that_pandas_gives_it(tmp_path, rule):
+    rng = np.random.default_rng(1)
+    values = np.where(rng.random(60) < 0.4, np.nan, rng.normal(size=60))
+    data = xr.DataArray(values, {"depth": rng.integers(20, size=60)}, name="z")
+    data.to_netcdf(tmp_path / "a.nc")
+    data.to_series().to_csv(tmp_path / "a.csv")
+    expected = data.to_series().groupby("depth").agg(rule)
+    assert_allclose(read(tmp_path / "a.nc", duplicates=rule).values, expected)
+    assert_allclose(read(tmp_path / "a.csv", duplicates=rule, key="depth").values, expected)
+
+
 def test_faults_of_the_machine_are_not_taken_for_damage(tmp_path, monkeypatch):
     xr.Dataset({"z": ("x", [1.0, 2])}).to_netcdf(path := tmp_path / "a.nc")
     with path.open("rb") as held:

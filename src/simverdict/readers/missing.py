@@ -161,12 +161,15 @@ class Repeats:
         return (int(differing[0, 0]), low[*differing[0]], high[*differing[0]]) if differing.size else None
 
     def merge(self, values: Floats, rule: str | None, spell: Callable[[int], str]) -> Floats:
-        """Merge along the first axis. A missing value never contradicts a real one."""
+        """Return one value for each key, along the first axis: the `mean`, `first` or `last` of those not missing.
+
+        Without a rule, values that differ are an error, in which `spell` names the key.
+        """
         if rule is None and (conflict := self.conflict(values)):
             key, low, high = conflict
             raise InputError(
                 f"{spell(key)} appears more than once, with different values ({low:.10g} and {high:.10g}). "
-                "Set `duplicates` to `mean` or `first`, or tell them apart with `key`, `by` or `where`."
+                "Set `duplicates` to `mean`, `first` or `last`, or tell them apart with `key`, `by` or `where`."
             )
         values = values if self.order is None else values[self.order]
         if self.starts is None:
@@ -177,6 +180,7 @@ class Repeats:
                 totals = np.add.reduceat(np.where(present, values, 0), self.starts)
                 return totals / np.add.reduceat(present, self.starts, dtype=np.int64)
         positions = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
-        first = np.minimum.reduceat(np.where(present, positions, len(values)), self.starts)
-        merged = np.take_along_axis(values, np.minimum(first, len(values) - 1), axis=0)
-        return np.where(first < len(values), merged, np.nan)
+        extreme, beyond = (np.maximum, -1) if rule == "last" else (np.minimum, len(values))
+        chosen = extreme.reduceat(np.where(present, positions, beyond), self.starts)
+        merged = np.take_along_axis(values, np.clip(chosen, 0, len(values) - 1), axis=0)
+        return np.where(chosen == beyond, np.nan, merged)

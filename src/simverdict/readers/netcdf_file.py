@@ -4,7 +4,7 @@ import fcntl
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +15,7 @@ from xarray.core import indexing
 
 from simverdict.data import limits
 from simverdict.data.field import Hints, Part
+from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.readers import files
 from simverdict.readers.netcdf import dataset_parts
@@ -25,6 +26,8 @@ _TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
 
 def open_netcdf(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a NetCDF or HDF5 file, and close the file afterwards."""
+
     def guarded(work: Callable[..., Any], *arguments: Any) -> Any:
         with files.library_faults(path, "NetCDF"):
             return work(*arguments)
@@ -42,7 +45,7 @@ def open_netcdf(path: Path) -> Iterator[Reader]:
             pass  # the file system has no locks
         with guarded(netCDF4.Dataset, path.absolute()) as file:
             guarded(_check_whole, file, stream)
-            dataset = guarded(_dataset, file)
+            dataset = guarded(_dataset, file, stream)
             yield parts
 
 
@@ -62,17 +65,41 @@ def _check_whole(file: netCDF4.Dataset, stream: BinaryIO) -> None:
         )
 
 
-def _dataset(file: netCDF4.Dataset) -> xr.Dataset:
+def _check_written(item: Any, stream: BinaryIO) -> None:
+    """Without fill values, HDF5 hands out whatever was in memory for a chunk that it does not have."""
+    if not (item.group().data_model.startswith("NETCDF4") and item.ndim and isinstance(item.datatype, np.dtype)):
+        return
+    if item.get_fill_value() is not None or not item.size:
+        return
+    import h5py  # the NetCDF library does not tell which chunks exist
+
+    with h5py.File(stream) as file:
+        group = file[item.group().path]
+        # NetCDF renames a variable that has the name of a dimension without being its coordinate.
+        stored = group.get(f"_nc4_non_coord_{item.name}", group[item.name])
+        if stored.chunks:
+            needed = math.prod(-(-size // chunk) for size, chunk in zip(stored.shape, stored.chunks, strict=True))
+            whole = stored.id.get_num_chunks() >= needed
+        else:
+            whole = stored.is_virtual or stored.id.get_storage_size() > 0
+    if not whole:
+        raise InputError(
+            f"It is unfinished: part of {quote(item.name)} was never written, and it has no fill values. "
+            "Its writer may have been stopped."
+        )
+
+
+def _dataset(file: netCDF4.Dataset, stream: BinaryIO) -> xr.Dataset:
     file.set_auto_chartostring(False)
     variables = {
-        name: _variable(item) for name, item in file.variables.items() if len(set(item.dimensions)) == item.ndim
+        name: _variable(item, stream) for name, item in file.variables.items() if len(set(item.dimensions)) == item.ndim
     }
     coords = xr.Coordinates({name: variables.pop(name) for name in file.dimensions if name in variables}, indexes={})
     return xr.Dataset(variables, coords, vars(file))
 
 
-def _variable(item: Any) -> xr.Variable:
-    values, attributes = _Values(item), vars(item)
+def _variable(item: Any, stream: BinaryIO) -> xr.Variable:
+    values, attributes = _Values(item, stream), vars(item)
     variable = xr.Variable(item.dimensions[: values.ndim], indexing.LazilyIndexedArray(values), attributes)
     ends = [np.asarray(attributes[key]) for key in ("valid_range", "valid_min", "valid_max") if key in attributes]
     if values.dtype.kind in "iu" and any(end.dtype.kind == "f" for end in ends):
@@ -88,7 +115,8 @@ def _variable(item: Any) -> xr.Variable:
 class _Values(xr.backends.BackendArray):
     """NaN where netCDF4 masks, and text for an array of characters."""
 
-    def __init__(self, item: Any) -> None:
+    def __init__(self, item: Any, stream: BinaryIO) -> None:
+        self._check_once = cache(partial(_check_written, item, stream))
         self.item, self.letters = item, item.dtype == "S1" and item.ndim > 0
         self.shape = item.shape[:-1] if self.letters else item.shape
         self.dtype = np.dtype(item.dtype if isinstance(item.datatype, np.dtype) else object)
@@ -97,6 +125,7 @@ class _Values(xr.backends.BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        self._check_once()
         read = self.item[key]
         values = np.asarray(np.ma.getdata(read))
         if self.letters:

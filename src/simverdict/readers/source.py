@@ -45,7 +45,9 @@ class Source(TableOptions):
     where: dict[Text, Texts] | None = Field(default=None, description="Rows or slices to keep: `{Source: GISTEMP}`.")
     missing: Texts | None = Field(default=None, description="Extra missing-value codes, numbers or text.")
     units: Text | None = Field(default=None, description="Units of the values. They override what the file states.")
-    duplicates: Literal["mean", "first"] | None = Field(default=None, description="What to do with a repeated key.")
+    duplicates: Literal["mean", "first", "last"] | None = Field(
+        default=None, description="Which value a repeated key gets."
+    )
     step: Literal["second", "minute", "hour", "day", "week", "month", "year"] | None = Field(
         default=None,
         description="What each dated value stands for, if the spacing misleads. With `start`, the unit of time.",

@@ -10,7 +10,7 @@ from simverdict.readers.registry import Reader, file_format
     label="a NetCDF file",
     signature=rb"CDF[\1\2\5]|\x89HDF\r\n",
     options=("variable", "columns", "by", "where", "duplicates", "step", "stamp", "timezone"),
-    libraries=("netCDF4", "xarray", "cftime", "pyproj"),
+    libraries=("netCDF4", "h5py", "xarray", "cftime", "pyproj"),
 )
 def netcdf(path: Path) -> Iterator[Reader]:
     from simverdict.readers.netcdf_file import open_netcdf
