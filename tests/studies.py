@@ -1,27 +1,28 @@
 """Small studies on disk, and two ways to run them."""
 
-import copy
 import json
-import logging
-import os
-import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import chdir, nullcontext
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from snakemake.cli import parse_args
 
-from simverdict.steps.driver import JobFailed, run_study
+from simverdict.cache.build import SHARED_POINTS, Machine
+from simverdict.cache.isolation import isolated
+from simverdict.cache.lock import locked
+from simverdict.cache.provenance import record_nothing_evaluated
+from simverdict.cache.store import Store
+from simverdict.steps.evaluate import evaluate
+from simverdict.steps.gather import gather
+from simverdict.steps.kinds import action_for
+from simverdict.steps.publish import publish
+from simverdict.steps.ranking import batches_in
+from simverdict.steps.shared_points import find_shared_points
 from simverdict.study.load import load_study
 
-SHELL_NAMES = ("input", "output", "log", "threads", "resources")
 ROOT = Path(__file__).parents[1]
 DATES = pd.date_range("2001-01-01", periods=200, name="date")
 TRUTH = pd.Series(20 + 5 * np.sin(np.arange(200) / 9) + np.random.default_rng(0).normal(size=200), DATES, name="flow")
@@ -61,75 +62,58 @@ class Results:
         return pd.read_csv(self.folder / f"{name}.csv")
 
 
-@cache
-def _parsed(arguments):
-    return parse_args(list(arguments))
-
-
-def parse_once(arguments):
-    """Snakemake takes as long to parse its options as to run a small study, and only these two differ."""
-    folder, config = arguments.index("--directory") + 1, arguments.index("--config")
-    parser, options = _parsed((*arguments[:folder], ".", *arguments[folder + 1 : config]))
-    options = copy.deepcopy(options)
-    options.directory, options.config = Path(arguments[folder]), arguments[config + 1 :]
-    return parser, options
-
-
 def run_rules(path, **options):
     return Results(run_workflow(path, **options))
 
 
 def run_workflow(path, *, cores=1, after_planning=None, after_evaluating=None, **overrides):
-    """Run the workflow as the command does, with each rule's step in this process and no page drawn.
+    """Call the workflow's steps in order, in this process, without Snakemake and with no page drawn for a ranking.
 
-    That takes a tenth of the time, and lets a test patch what a job does.
+    That is far quicker than the command, which tests/workflow/ covers.
     """
-    study, failures = load_study(path, overrides), []
-
-    def shell(_, line, *, output, **__):
-        words = shlex.split(line.partition(" 2>&1")[0])
-        step, *paths = words[words.index("simverdict.steps") + 2 :]
-        module, function = step.split(":")
-        try:
-            if function == "report":
-                Path(output.figures).mkdir()
-                return Path(output.page).touch()
-            if function == "find_shared_points" and after_evaluating:
-                after_evaluating()
-            return getattr(import_module(f"simverdict.{module}"), function)(*(Path(each).absolute() for each in paths))
-        except Exception as error:
-            failures.append(error)
-            raise
-
-    def watching(_):
-        return nullcontext(after_planning and after_planning())
-
-    from snakemake.shell import shell as snakemake_shell
-    from snakemake.utils import format as fill_in
-
-    def call(cls, line, *_, **rule):
-        known = sys._getframe(1).f_locals
-        return shell(cls, fill_in(line, **{key: known[key] for key in SHELL_NAMES}), output=known["output"])
-
-    options = {"profile": None, "options": [], "resources": [], "watching": watching}
-    # Snakemake changes the folder, and leaves its log handlers behind.
-    with (
-        mock.patch.object(snakemake_shell, "__new__", call),
-        mock.patch("simverdict.steps.driver._limits", lambda machine: ["--cores", "1"]),
-        mock.patch.object(logging.getLogger("snakemake.logging"), "handlers", []),
-        mock.patch("snakemake.cli.parse_args", parse_once),
-        mock.patch("simverdict.steps.driver.job_server", nullcontext),
-        mock.patch("os.fsync"),
-        mock.patch.dict(os.environ),
-        chdir(Path.cwd()),
-    ):
-        try:
-            run_study(study, cores=cores, **options)
-        except JobFailed:
-            raise (
-                failures[0] if failures else AssertionError((study.cache_folder / "snakemake.log").read_text())
-            ) from None
+    study = load_study(path, overrides)
+    with locked(study), mock.patch("os.fsync"):
+        build = isolated(lambda: action_for(study, "plan")(study, Machine(cores, cluster=False)))
+        if build.is_published:
+            record_nothing_evaluated(study.results_folder)
+            return study.results_folder
+        if after_planning:
+            after_planning()
+        if study.kind == "ranking":
+            _rank(build, after_evaluating)
+        else:
+            _choose(build)
+        publish(build.folder / "plan.json")
     return study.results_folder
+
+
+def _rank(build, after_evaluating):
+    plan = build.folder / "plan.json"
+    _evaluate(build, plan)
+    if after_evaluating:
+        after_evaluating()
+    find_shared_points(plan)
+    _evaluate(build, build.folder / SHARED_POINTS)
+    gather(plan)
+    (build.results / "report.html").touch()
+
+
+def _evaluate(build, planned):
+    for batch in batches_in(planned):
+        evaluate(Store.of(build.cache).manifest(batch.name))
+
+
+def _choose(build):
+    from simverdict.model_choice.steps import conclude, points, sample
+    from simverdict.model_choice.steps.plan import CHAINS, rounds
+
+    plan = build.folder / "plan.json"
+    while build.study.kind == "point_pattern" and (entries := rounds(build)[-1].entries):
+        for entry in (build.cache / CHAINS / name for name in entries):
+            if not entry.exists():
+                sample.sample(entry.with_suffix(".task"), entry)
+        points.review_round(plan)
+    conclude.conclude(plan)
 
 
 def command(*arguments, module="simverdict", status=0, **options):

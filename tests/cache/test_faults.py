@@ -16,8 +16,8 @@ from simverdict.cache.isolation import isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.store import Store
 from simverdict.cache.worker import evaluate_batch
-from simverdict.prepare.reading import RunReader
 from simverdict.readers import stalls
+from simverdict.readers.formats import InputFile
 from simverdict.steps.check import check
 from simverdict.steps.ranking import batches_in, plan
 from simverdict.study.load import load_study
@@ -29,14 +29,14 @@ def study(tmp_path):
 
 
 def sabotage(monkeypatch, name, action):
-    read = RunReader.read
+    parts = InputFile.parts
 
-    def reading(self, files, *arguments, **options):
-        if files[0].path.stem == name:
+    def reading(self, *arguments, **options):
+        if self.path.stem == name:
             action()
-        return read(self, files, *arguments, **options)
+        return parts(self, *arguments, **options)
 
-    monkeypatch.setattr(RunReader, "read", reading)
+    monkeypatch.setattr(InputFile, "parts", reading)
 
 
 def raising(error):
@@ -147,12 +147,6 @@ def test_a_link_to_itself_or_a_pipe_stops_nothing(study):
         for path in ("loop", "runs/pipe.csv"):
             with pytest.raises(StudyError, match=path):
                 run_rules(study, **{setting: path})
-
-
-def test_a_home_that_cannot_be_written_to_stops_nothing(study, monkeypatch):
-    monkeypatch.setenv("HOME", str(study))  # a file, which stops even root
-    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-    assert run_rules(study).summary["ranked"] == 4
 
 
 def test_a_broken_link_is_set_aside(study):

@@ -22,7 +22,7 @@ def browser(report_of):
     from screenshot_report import chromium
 
     for name in ("globe", "erosion", "each_seed", "odd_names", "ten_thousand"):
-        report_of(name)  # Snakemake cannot run beside Playwright's event loop
+        report_of(name)  # before Playwright starts its threads, since studies fork
     with chromium() as launched:
         yield launched
 

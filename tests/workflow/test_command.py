@@ -19,7 +19,9 @@ def test_a_study_from_first_run_to_refusal(tmp_path):
     for number, name in enumerate(ODD_NAMES):
         noisy(2 + number).iloc[number:].to_csv(folder / "runs" / f"{name}.csv")
     (folder / "runs" / "empty.csv").touch()
-    printed = command("run", study, "--cores", 2, cwd=tmp_path).stdout
+    # A home that cannot be written to stops nothing. A file stops even root.
+    no_home = {name: value for name, value in os.environ.items() if name != "XDG_CACHE_HOME"} | {"HOME": str(study)}
+    printed = command("run", study, "--cores", 2, cwd=tmp_path, env=no_home).stdout
     results = Results(folder / "results")
     assert printed.startswith(results.summary["verdict"])
     assert re.search(r"1 +run_1 .*=1\+1.*Set aside:\n  empty: .*results/report.html", printed, re.DOTALL)
