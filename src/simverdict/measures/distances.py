@@ -31,6 +31,7 @@ def _influence_on_cramer(pair: Pair) -> Influence:
     degree=2,
     follows_transform=True,
     second_opinion=True,
+    whole=True,
     influence=_influence_on_cramer,
 )
 def cramer(pair: Pair) -> Floats:
@@ -42,7 +43,7 @@ def cramer(pair: Pair) -> Floats:
     return pair.distances.cramer
 
 
-@measure(label="Wasserstein", units="data", compares=BOTH)
+@measure(label="Wasserstein", units="data", compares=BOTH, whole=True)
 def wasserstein(pair: Pair) -> Floats:
     """The mean distance between the run's quantiles and the observed ones.
 
@@ -51,7 +52,7 @@ def wasserstein(pair: Pair) -> Floats:
     return pair.distances.wasserstein
 
 
-@measure(label="KS", compares=BOTH)
+@measure(label="KS", compares=BOTH, whole=True)
 def ks(pair: Pair) -> Floats:
     """Kolmogorov-Smirnov distance: the widest gap between the two distribution functions, from 0 to 1."""
     return pair.distances.ks

@@ -5,22 +5,20 @@ from typing import Any
 import numpy as np
 
 from simverdict.data.arrays import Floats
-from simverdict.measures.pair import Influence, Pair, Points
 from simverdict.measures.registry import measure
+from simverdict.measures.sums import Slab
 
 ERROR: dict[str, Any] = {"best": "low", "units": "data", "perfect": 0, "degree": 1, "power": 1.0}
 
 
-def _sums_of_crps(pair: Pair) -> Influence:
-    if pair.members is None:
-        return Influence(pair.block_sums(_absolute_error)[0])
-    errors, spreads = pair.member_sums
-    members = len(errors)
-    return Influence(errors.mean(axis=0, keepdims=True) - spreads.sum(axis=0) / max(2 * members * (members - 1), 1))
+def member_errors(slab: Slab) -> Floats:
+    """Each member's absolute error, `[member, point]`."""
+    return slab.member_terms[0]
 
 
-def _absolute_error(points: Points) -> Floats:
-    return np.abs(points.error)
+def member_distances(slab: Slab) -> Floats:
+    """The sum of each member's distances from the others, `[member, point]`."""
+    return slab.member_terms[1]
 
 
 @measure(
@@ -28,38 +26,41 @@ def _absolute_error(points: Points) -> Floats:
     title="the fair continuous ranked probability score (CRPS; Ferro 2014)",
     needs="members",
     follows_transform=True,
-    influence=_sums_of_crps,
+    pointwise=True,
     **ERROR,
 )
-def crps(pair: Pair) -> Floats:
+def crps(slab: Slab) -> Floats:
     """Continuous ranked probability score: the members' mean absolute error, less a credit for their spread. It is
     the fair form, which does not favour a run for having more members.
 
     ⟨Σ|xᵢ − y| / m − ΣΣ|xᵢ − xⱼ| / (2 m (m − 1))⟩ (Ferro 2014). With one member, it is the MAE.
     """
-    return _sums_of_crps(pair).blocks.sum(axis=1) / pair.observed.size
+    if slab.members is None:
+        return np.abs(slab.error)
+    pairs = max(2 * len(slab.members) * (len(slab.members) - 1), 1)
+    return member_errors(slab).mean(axis=0, keepdims=True) - member_distances(slab).sum(axis=0) / pairs
 
 
-def _outside(points: Points) -> Floats:
-    """How far each observation is from its interval; NaN where that is missing or upside down."""
-    assert points.bounds is not None
-    lower, upper, _ = points.bounds
-    beyond = np.maximum(lower - points.observed, 0) + np.maximum(points.observed - upper, 0)
+def _outside(slab: Slab) -> Floats:
+    """Return how far each observation is from its interval; NaN where that is missing or upside down."""
+    assert slab.bounds is not None
+    lower, upper, _ = slab.bounds
+    beyond = np.maximum(lower - slab.observed, 0) + np.maximum(slab.observed - upper, 0)
     return np.where(lower <= upper, beyond, np.nan)
 
 
 @measure(needs="interval", pointwise=True, power=1.0)
-def coverage(points: Points) -> Floats:
+def coverage(slab: Slab) -> Floats:
     """The share of the observations that lie within the run's interval. It should be the interval's level."""
-    return (1 - np.sign(_outside(points))) * points.unweighting
+    return (1 - np.sign(_outside(slab))) * slab.unweighting
 
 
 @measure(units="data", needs="interval", pointwise=True, power=1.0)
-def width(points: Points) -> Floats:
+def width(slab: Slab) -> Floats:
     """The mean width of the run's interval."""
-    assert points.bounds is not None
-    lower, upper, _ = points.bounds
-    return np.where(lower <= upper, upper - lower, np.nan) * points.unweighting
+    assert slab.bounds is not None
+    lower, upper, _ = slab.bounds
+    return np.where(lower <= upper, upper - lower, np.nan) * slab.unweighting
 
 
 @measure(
@@ -69,11 +70,11 @@ def width(points: Points) -> Floats:
     pointwise=True,
     **ERROR,
 )
-def interval_score(points: Points) -> Floats:
+def interval_score(slab: Slab) -> Floats:
     """The width of the run's interval, plus a penalty for each observation outside it.
 
     ⟨u − l + 2 d / (1 − level)⟩, where d is the distance outside (Gneiting and Raftery 2007)
     """
-    assert points.bounds is not None
-    lower, upper, level = points.bounds
-    return upper - lower + _outside(points) * (2 / (1 - level))
+    assert slab.bounds is not None
+    lower, upper, level = slab.bounds
+    return upper - lower + _outside(slab) * (2 / (1 - level))

@@ -10,7 +10,7 @@ from simverdict.regression.fit import fit_lines
 
 
 def _squares(pair: Pair) -> Floats:
-    """Of the observations about the run's mean, in the run's SDs."""
+    """Return the observations' sum of squares about the run's mean, in the run's SDs."""
     observed = pair.observed
     return (observed.sum_of_squares + observed.size * np.square(observed.mean - pair.run.mean)) / pair.run.sd**2
 
@@ -34,6 +34,7 @@ def _influence_on_aic(pair: Pair) -> Influence:
     follows_transform=True,
     on_fitted_scale=True,
     second_opinion=True,
+    whole=True,
     influence=_influence_on_aic,
 )
 def aic(pair: Pair) -> Floats:
@@ -48,7 +49,7 @@ def aic(pair: Pair) -> Floats:
 
 
 def _squared_residuals(pair: Pair) -> Influence:
-    """Over their mean: the deviance, but for a constant and the Jacobian."""
+    """Return the block sums of the squared residuals over their mean: the deviance, but for a constant."""
     observations, blocks = pair.observations, pair.observed.blocks
     deviance = fit_lines(observations, pair.transformed.run.values, variance=pair.variance).deviance()
     deviance += 2 * observations.transform.log_slope(observations.values)
@@ -62,6 +63,7 @@ def _squared_residuals(pair: Pair) -> Influence:
     on_fitted_scale=True,
     rescales=True,
     power=0.5,
+    whole=True,
     influence=_squared_residuals,
     as_error=lambda scores, counts: np.exp((scores - np.nanmin(scores)) / counts / 2),  # the relative residual SD
 )

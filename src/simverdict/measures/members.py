@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.data.arrays import Floats
+from simverdict.measures.ensembles import member_distances, member_errors
 from simverdict.measures.ordered import Ordered
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -17,8 +18,11 @@ GRID = 512  # quantiles of each sample, at which distribution functions are comp
 
 @np.errstate(all="ignore")
 def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[Measure], rank_by: Measure) -> Scores:
-    """Every measure is the members' average, which their number does not bias. The fit and the checks are of their
-    `mean`, whose `pair` holds them."""
+    """Return a paired run's scores, from those of its members and of their mean.
+
+    Every measure is the members' average, which their number does not bias. The fit and the checks are of their
+    `mean`, whose `pair` holds them.
+    """
     count, blocks = len(members.matrix), pair.observed.blocks
     columns = {
         each.name: mean.measures[each.name] if each.needs == "members" else _average(each, members.measures[each.name])
@@ -53,7 +57,7 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
 def of_sampled_members(
     members: Scores, pooled: Scores, pairs: list[Pair], whole: Pair, rank_by: Measure, transformed: bool
 ) -> Scores:
-    """Distributions are the members' values together, and the Cramér distance is the fair one."""
+    """Return the scores of a run's members as one distribution, with the fair Cramér distance."""
     count, score, columns = len(pairs), pooled.score, dict(pooled.measures)
     between = float(np.var(members.score.value, ddof=1)) if count > 1 else np.nan
     if count > 1:
@@ -75,8 +79,8 @@ def of_sampled_members(
 
 @np.errstate(all="ignore")
 def variance_of_crps(pair: Pair) -> float:
-    """τ²: see `_between_members`."""
-    errors, spreads = pair.member_sums
+    """Return τ², the variance that one member's seed gives the CRPS, by leaving each member out in turn."""
+    errors, spreads = pair.sums(member_errors, member_distances)
     count, blocks = len(errors), pair.observed.blocks
     if count < 3:
         return np.nan
@@ -86,7 +90,7 @@ def variance_of_crps(pair: Pair) -> float:
 
 
 def own_errors(scores: Scores, ranked: np.ndarray, sign: int) -> Score:
-    """Each run's score with the error that its seeds give it, √(τ² / m).
+    """Return each run's score with the error that its seeds give it, √(τ² / m).
 
     One run's few members say little of τ², so it is pooled. Bad runs vary more, so only the better half count.
     """
@@ -106,7 +110,7 @@ def own_errors(scores: Scores, ranked: np.ndarray, sign: int) -> Score:
 
 
 def rank_histogram(observed: Floats, members: list[Floats], weights: Floats | None) -> Floats:
-    """The share of the observations that have 0, 1, ... m members below them. Equal values share the places."""
+    """Return the share of the observations with 0, 1, ... m members below them. Equal values share the places."""
     below, equal = (sum(test(each, observed).astype(np.int32) for each in members) for test in (np.less, np.equal))
     share, size = (1 if weights is None else weights) / (equal + 1) / observed.size, len(members) + 2
     return np.cumsum(np.bincount(below, share, size) - np.bincount(below + equal + 1, share, size))[:-1]
@@ -117,7 +121,7 @@ def _by_name(measures: list[Measure], name: str) -> Measure:
 
 
 def _average(measure: Measure, values: Floats) -> Floats:
-    """A root of a mean loss is the root of the members' mean loss."""
+    """Average a measure over members. A root of a mean loss is the root of their mean loss."""
     power = measure.power if measure.loss and measure.power else 1.0
     return np.mean(values ** (1 / power), keepdims=True) ** power
 

@@ -40,13 +40,13 @@ class Ordered:
         return np.bincount(self.labels[ranks], terms * shares, MOST_BLOCKS).astype(np.float64)
 
     def quantiles(self, levels: Floats = QUANTILE_LEVELS) -> Floats:
-        """Linear between values at the middle of their weight, from the least to the greatest: R's type 7."""
+        """Return quantiles that run from the least value to the greatest, and are linear between: R's type 7."""
         if self.cumulative is None:
             return self._at(levels * (self.size - 1))
         return self.mid_quantiles(self.cumulative[1] / 2 * (1 - levels) + (1 + self.cumulative[-2]) / 2 * levels)
 
     def mid_quantiles(self, levels: Floats) -> Floats:
-        """As `quantiles`, with the first and last value at the middle of their weight too: R's type 5."""
+        """Return quantiles that put every value at the middle of its weight: R's type 5."""
         last = self.size - 1
         if self.cumulative is None or last == 0:
             return self._at(np.clip(levels * self.size - 0.5, 0, last))
@@ -79,13 +79,15 @@ class Ordered:
 
 
 class Distances(NamedTuple):
+    """The distances between the observed distribution function, F, and each run's, G."""
+
     wasserstein: Floats  # ∫|G−F|
     ks: Floats  # max |G−F|
     cramer: Floats  # ∫(G−F)², less what the two samples' sizes add to it on average
 
 
 def in_order(stack: Floats, weights: Floats | None, labels: Labels | None = None) -> list[Ordered]:
-    """The rows of a stack, sorted, in as few parts as will do."""
+    """Sort the rows of a stack, in as few parts as will do."""
     if weights is None and labels is None:
         rows = max(STRIDE * 2 // stack.shape[1], 1)
         return [Ordered(np.sort(stack[start : start + rows])) for start in range(0, len(stack), rows)]
@@ -102,7 +104,7 @@ def in_order(stack: Floats, weights: Floats | None, labels: Labels | None = None
 
 
 def quantiles_of(stack: Floats, weights: Floats | None) -> Floats:
-    """The quantiles of each row at `QUANTILE_LEVELS`; under equal weights, those of R and numpy."""
+    """Return the quantiles of each row at `QUANTILE_LEVELS`; under equal weights, those of R and numpy."""
     return np.vstack([part.quantiles() for part in in_order(stack, weights)])
 
 

@@ -4,7 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats
 from simverdict.measures.pair import Influence, Pair
+from simverdict.measures.sums import MOMENTS, Means, Statistic
 
 PAIRED, DISTRIBUTION, BOTH = ("paired",), ("distribution",), ("paired", "distribution")
 
@@ -42,56 +43,79 @@ class MeasureFacts:
 
     @property
     def proportional(self) -> bool:
-        """Whether it tells how many times another's errors a run has."""
+        """Whether the measure tells how many times another's errors a run has."""
         return self.perfect is not None or self.power is not None or self.degree is not None
 
     @property
     def sign(self) -> int:
-        """What turns a score into a number of which less is better."""
+        """The factor that turns a score into a number of which less is better."""
         return -1 if self.best == "high" else 1
 
 
 @dataclass(frozen=True, kw_only=True)
 class Measure(MeasureFacts):
-    compute: Callable[[Pair], Floats]  # a value for each run
-    influence: Callable[[Pair], Influence]  # of each block on that value, for the ties
+    """A measure: additive `statistics`, and a `finish` from their means to a value for each run.
+
+    One that cannot add up, such as a user's function, is `whole`, and its finish gets the group's whole `Pair`.
+    """
+
+    finish: Callable[[Any], Floats]
+    statistics: tuple[Statistic, ...] = ()
+    whole: bool = False
+    loss: Statistic | None = None  # where the value is the mean of this to the `power`
+    stated_influence: Callable[[Pair], Influence] | None = None  # where it does not follow from the finish
     as_error: Callable[[Floats, Floats], Floats] | None = None  # from scores and counts, where `perfect` will not do
-    loss: Callable[[Any], Floats] | None = None
+
+    def compute(self, pair: Pair) -> Floats:
+        """Return the measure's value for each run of the pair."""
+        return self.finish(pair if self.whole else pair.means(self.statistics))
+
+    def influence(self, pair: Pair) -> Influence:
+        """Return what the ties need: each block's sum of the loss, or else its influence on the value."""
+        if self.stated_influence:
+            return self.stated_influence(pair)
+        return Influence(pair.sums(self.loss)[0]) if self.loss else pair.jackknife(self.finish, self.statistics)
 
     def facts(self) -> MeasureFacts:
+        """Return the measure without its functions, so that it can be stored."""
         return MeasureFacts(**{each.name: getattr(self, each.name) for each in fields(MeasureFacts)})
 
     def errors(self, scores: Floats, counts: Floats) -> Floats:
-        """The scores on the scale on which gaps are tested. Less is better, and 0 is perfect if anything is."""
+        """Put scores on the scale on which gaps are tested: less is better, and 0 is perfect if anything is."""
         return self.as_error(scores, counts) if self.as_error else self.sign * (scores - (self.perfect or 0))
 
 
 _REGISTRY: dict[str, Measure] = {}
 
 
-def measure(*, pointwise: bool = False, **facts: Any) -> Callable[[Callable[..., Floats]], Measure]:
-    """Register a function of a `Pair`, under its name. The first paragraph of its docstring is its meaning.
+def measure(
+    *, pointwise: bool = False, influence: Callable[[Pair], Influence] | None = None, **facts: Any
+) -> Callable[[Callable[..., Floats]], Measure]:
+    """Register a function as a measure, under its name. The first paragraph of its docstring is its meaning.
 
-    A `pointwise` function gives a loss at each point, and the measure is the mean loss to the `power`. Any other gives
-    a value for each run. If that can rank, it either states its `influence` or uses nothing but `pair.moments`.
+    The function is the finish, from the `Means` of its `statistics`, which are the moments unless given. A `pointwise`
+    function is a statistic, a loss, and the measure is its mean to the `power`. A `whole` function gets the `Pair`,
+    and must state its `influence` if it can rank.
     """
 
     def register(function: Callable[..., Floats]) -> Measure:
-        parts: dict[str, Any] = {"compute": function, "influence": lambda pair: pair.jackknife_moments(function)}
+        parts: dict[str, Any] = {"finish": function, "statistics": () if facts.get("whole") else MOMENTS}
         if pointwise:
-            parts = {
-                "compute": lambda pair: np.power(pair.mean_of(function), facts["power"]),
-                "influence": lambda pair: Influence(pair.block_sums(function)[0]),
-                "loss": function,
-            }
-        _REGISTRY[function.__name__] = Measure(**described(function, facts) | parts | facts)
-        return _REGISTRY[function.__name__]
+            parts = {"finish": partial(_mean_loss, function, facts["power"]), "statistics": (function,)}
+            parts["loss"] = function
+        found = Measure(**described(function, facts) | parts | facts, stated_influence=influence)
+        _REGISTRY[found.name] = found
+        return found
 
     return register
 
 
+def _mean_loss(loss: Statistic, power: float, means: Means) -> Floats:
+    return np.power(means[loss], power)
+
+
 def described(function: Callable[..., Any], facts: dict[str, Any]) -> dict[str, Any]:
-    """The facts that follow from a function's name and docstring, and from the facts that were given."""
+    """Return the facts that follow from a function's name and docstring, and from the facts that were given."""
     label = facts.get("label") or function.__name__
     meaning = " ".join((inspect.getdoc(function) or "").partition("\n\n")[0].split())
     ranks = facts.get("compares", PAIRED) if facts.get("best") else ()
@@ -100,6 +124,7 @@ def described(function: Callable[..., Any], facts: dict[str, Any]) -> dict[str, 
 
 @cache
 def built_in_measures() -> dict[str, Measure]:
+    """Return every measure that a module of this package registers, by name."""
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
         import_module(f"{__package__}.{module.name}")
     # In an order that does not depend on which module was imported first.

@@ -1,4 +1,4 @@
-"""All that is kept of a stack of runs at one site: a row of numbers for each."""
+"""All that is kept of a stack of runs at one group: a row of numbers for each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from simverdict.regression.fit import FitRecord, fit_lines
 
 @dataclass(frozen=True)
 class Score(Record):
-    """Under the measure that ranks."""
+    """Each run's value under the measure that ranks, with the error that no block sees."""
 
     value: Floats
     on_other_scale: Floats  # where there is a transform
@@ -30,7 +30,7 @@ class Score(Record):
 
 @dataclass(frozen=True)
 class Members(Record):
-    """How unsure a run says that it is."""
+    """How unsure each run says that it is, by its members or its interval."""
 
     count: Floats  # of the members that were scored
     between: Floats  # τ², the variance that one member's seed gives the score
@@ -41,6 +41,8 @@ class Members(Record):
 
 @dataclass(frozen=True)
 class Scores:
+    """All the numbers of some runs at one group, as one matrix with typed views of its columns."""
+
     matrix: Floats  # [run, number], so that storing and stacking know nothing of the fields
     names: Sequence[str]  # of the measures
 
@@ -56,6 +58,7 @@ class Scores:
         quantiles: Floats,
         influences: Floats,
     ) -> "Scores":
+        """Put the records of the same runs side by side."""
         records = [each.matrix() for each in (score, summary, fit, checks, members)]
         return cls(
             np.hstack([*records, np.column_stack(list(measures.values())), quantiles, influences]), list(measures)
@@ -74,35 +77,42 @@ class Scores:
 
     @cached_property
     def score(self) -> Score:
+        """The values under the measure that ranks."""
         return Score.from_matrix(self._parts[0])
 
     @cached_property
     def summary(self) -> Summary:
+        """The levels and spreads against the observed ones."""
         return Summary.from_matrix(self._parts[1])
 
     @cached_property
     def fit(self) -> FitRecord:
+        """The regressions of the observations on the runs."""
         return FitRecord.from_matrix(self._parts[2])
 
     @cached_property
     def checks(self) -> CheckRecord:
+        """The numbers behind the checks of assumptions."""
         return CheckRecord.from_matrix(self._parts[3])
 
     @cached_property
     def members(self) -> Members:
+        """What the runs' members and intervals say of their uncertainty."""
         return Members.from_matrix(self._parts[4])
 
     @cached_property
     def measures(self) -> dict[str, Floats]:
+        """Every measure's values, by its name."""
         return dict(zip(self.names, self._parts[5].T, strict=True))
 
     @property
     def quantiles(self) -> Floats:
+        """Each run's quantiles at `QUANTILE_LEVELS`."""
         return self._parts[6]
 
     @property
     def influences(self) -> Floats:
-        """See `Influence.blocks`."""
+        """The block sums of the ranking measure's loss, or else the blocks' influences on it, `[run, block]`."""
         return self._parts[7]
 
     def __getitem__(self, runs: Ints | slice) -> "Scores":
@@ -113,7 +123,7 @@ class Scores:
 def score_runs(
     pair: Pair, measures: Sequence[Measure], rank_by: Measure, *, rank_transformed: bool, layout: Layout | None
 ) -> Scores:
-    """Fit, check and score. The checks need the runs' `layout`, and are skipped without it."""
+    """Fit, check and score a stack of runs. The checks need the runs' `layout`, and are skipped without it."""
     runs, transformed = len(pair.run.values), pair.transformed
     checks = CheckRecord.of(runs)
     if pair.paired:
@@ -121,7 +131,7 @@ def score_runs(
         vars(pair)["fit"] = vars(transformed)["fit"] = fit = fits.record
         checks = diagnose_paired(pair.observations, fits) if layout else checks
         del fits  # its residuals are as large as the runs
-        pair.sum_together(*(each.loss for each in measures if each.loss and pair.has(each.needs)))
+        pair.sums(*(statistic for each in measures if pair.has(each.needs) for statistic in each.statistics))
     else:
         fit = quantile_line(transformed)
         if layout:
@@ -142,6 +152,7 @@ def score_runs(
 
 @np.errstate(all="ignore")
 def score_by(pair: Pair, measure: Measure, *, rank_transformed: bool = False) -> tuple[Score, Floats]:
+    """Return the runs' scores and influences under one measure."""
     ranking, other = (pair.transformed, pair) if rank_transformed else (pair, pair.transformed)
     if measure.needs == "interval" and not pair.bounds:
         return Score.of(len(pair.run.values)), np.full((len(pair.run.values), pair.observed.blocks.count), np.nan)

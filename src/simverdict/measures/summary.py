@@ -6,8 +6,9 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.records import Record
-from simverdict.measures.errors import bias, rmse
+from simverdict.measures.errors import rmse
 from simverdict.measures.pair import Pair
+from simverdict.measures.sums import product
 from simverdict.regression.fit import FitRecord
 from simverdict.uncertainty.blocks import Blocks, add_variances
 from simverdict.uncertainty.equivalence import SD_RATIO_LIMIT, is_outside, is_within
@@ -17,6 +18,8 @@ MOST_QUANTILE_PAIRS = 1_000_000
 
 @dataclass(frozen=True)
 class Summary(Record):
+    """Each run's mean and SD, how far they are from the observed ones, and how sure that is."""
+
     n: Floats
     mean: Floats
     sd: Floats
@@ -30,12 +33,12 @@ class Summary(Record):
     effective_points: Floats
 
     def equivalent(self, margin: float, confidence: float) -> tuple[Bools, Bools]:
-        """Whether the data show that the bias is within ±`margin`, and the ratio of SDs within 0.8 to 1.25."""
+        """Tell whether the data show that the bias is within ±`margin`, and the ratio of SDs within 0.8 to 1.25."""
         mean, spread = (is_within(*each, confidence) for each in self._tested(margin))
         return mean, spread
 
     def different(self, margin: float, confidence: float) -> tuple[Bools, Bools]:
-        """Whether the data show that they are outside those limits."""
+        """Tell whether the data show that the bias is beyond ±`margin`, and the ratio of SDs beyond 0.8 to 1.25."""
         mean, spread = (is_outside(*each, confidence) for each in self._tested(margin))
         return mean, spread
 
@@ -47,13 +50,14 @@ class Summary(Record):
 
 
 def summarise(pair: Pair) -> Summary:
+    """Compare each run's level and spread with the observed ones."""
     observed, run = pair.observed, pair.run
     if run.blocks is observed.blocks:
         sides = [_standard_errors(run.blocks, run.influences - observed.influences)]
     else:
         sides = [_standard_errors(side.blocks, side.influences) for side in (observed, run)]
     variances, df = add_variances([(errors**2, df) for errors, df in sides])
-    offset = bias.compute(pair)
+    offset = pair.moments.bias
     if pair.paired:
         squared = rmse.compute(pair) ** 2
         scatter, covariance = squared - offset**2, pair.moments.covariance
@@ -83,11 +87,13 @@ def _standard_errors(blocks: Blocks, influences: Floats) -> tuple[Floats, Floats
 
 
 def _row_covariance(pair: Pair) -> Floats:
-    return pair.moments.covariance if pair.run.size == pair.observed.size else np.full(1, np.nan)
+    if pair.run.size != pair.observed.size:
+        return np.full(1, np.nan)
+    return pair.sums(product)[0].sum(axis=1) / pair.observed.size
 
 
 def quantile_line(pair: Pair) -> FitRecord:
-    """Observed quantiles regressed on each run's, with as many pairs as the smaller sample has values."""
+    """Regress the observed quantiles on each run's, with as many pairs as the smaller sample has values."""
     pairs = min(pair.observed.size, pair.run.size, MOST_QUANTILE_PAIRS)
     levels = (np.arange(pairs) + 0.5) / pairs
     x, y = (np.vstack([each.mid_quantiles(levels) for each in side.ordered]) for side in (pair.run, pair.observed))

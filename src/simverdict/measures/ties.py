@@ -27,9 +27,9 @@ def ties_under(
     seed: int,
     observed_sd: float,
 ) -> Ties:
-    """With gaps and their errors in the measure's own units. At least one score must be defined.
+    """Find the runs that cannot be told from the best, with gaps and their errors in the measure's own units.
 
-    `observed_sd` is on the scale of the score.
+    At least one score must be defined. `observed_sd` is on the scale of the score.
     """
     losses = measure.sign * score.value
     leader = int(np.nanargmin(losses))
@@ -57,7 +57,7 @@ def ties_under(
 
 
 def slope_of_errors(measure: Measure, scores: Floats, counts: Floats) -> Floats:
-    """How fast `measure.errors` grows as a score worsens; 0 where that is undefined."""
+    """Return how fast `measure.errors` grows as a score worsens; 0 where that is undefined."""
     step = 1e-6 * np.abs(scores - (measure.perfect or 0))
     before, after = np.split(measure.errors(np.append(scores, scores + measure.sign * step), np.tile(counts, 2)), 2)
     return finite((after - before) / step)

@@ -10,8 +10,9 @@ import numpy as np
 from simverdict.data.arrays import Floats
 from simverdict.data.user_code import call, load_function
 from simverdict.errors import StudyError
-from simverdict.measures.pair import Influence, Pair, Sample, influences_from
+from simverdict.measures.pair import Influence, Pair, influences_from
 from simverdict.measures.registry import BOTH, Measure, built_in_measures, described
+from simverdict.measures.sample import Sample
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 OTHER_COLUMNS = (
@@ -44,7 +45,7 @@ def measure(
 
 
 def measures_with(own: Sequence[str | Callable[..., Any]]) -> dict[str, Measure]:
-    """The built-in measures, then these functions, each given as itself or as `FILE.py:NAME`."""
+    """Return the built-in measures, and then the `own` functions, each given as itself or as `FILE.py:NAME`."""
     measures = dict(built_in_measures())
     for each in own:
         function = load_function(each, "measures") if isinstance(each, str) else each
@@ -53,7 +54,8 @@ def measures_with(own: Sequence[str | Callable[..., Any]]) -> dict[str, Measure]
         if function.__name__ in (*measures, *OTHER_COLUMNS):
             raise StudyError(f"`measures`: the results already have a column `{function.__name__}`. Rename yours.")
         facts: dict[str, Any] = getattr(function, "simverdict_measure", {}) | {"compares": BOTH, "own": True}
-        parts: dict[str, Any] = {"compute": partial(_of_each_run, function), "influence": partial(_jackknife, function)}
+        parts: dict[str, Any] = {"finish": partial(_of_each_run, function), "whole": True}
+        parts["stated_influence"] = partial(_jackknife, function)
         measures[function.__name__] = Measure(**described(function, facts) | facts | parts)
     return measures
 
@@ -80,7 +82,7 @@ def _jackknife(function: Callable[..., Any], pair: Pair) -> Influence:
 
 
 def _value(function: Callable[..., Any], pair: Pair, row: int, of_observed: Any, of_run: Any) -> float:
-    """The function gets copies, so that sorting one in place harms no other measure."""
+    """Call the function on one run. It gets copies, so that sorting one in place harms no other measure."""
 
     def kept(values: Floats | None, size: int, where: Any) -> Floats:
         values = np.ones(size) if values is None else values

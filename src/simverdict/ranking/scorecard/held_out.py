@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
-from simverdict.measures.pair import Pair, error
+from simverdict.measures.errors import rmse
+from simverdict.measures.pair import Pair
+from simverdict.measures.sums import error
 from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.combine import Combination
 from simverdict.ranking.scorecard.overall import Overall
@@ -149,7 +151,7 @@ def _block_parts(ranking: Ranking, run: PreparedRun) -> Floats:
         whole = np.log(pair.run.sd / pair.observed.sd) * observations.blocks.share
         spreads.append(whole + (pair.run.influences - pair.observed.influences)[1, 0])
     pair = Pair.of_points(observations, ranking.scorer.at_points(run.values)[None])
-    errors, squares = np.vstack(pair.block_sums(error, lambda points: points.error**2)) / pair.observed.size
+    errors, squares = np.vstack(pair.sums(error, *rmse.statistics)) / pair.observed.size
     return np.array([errors, np.mean(spreads, axis=0), squares])
 
 

@@ -9,9 +9,10 @@ from simverdict.data import geometry
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.layout import Layout
 from simverdict.measures.members import of_paired_members, of_sampled_members, own_errors, variance_of_crps
-from simverdict.measures.pair import Bounds, Pair
+from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, Scores, score_by, score_runs
+from simverdict.measures.sums import Bounds
 from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scoring.ensemble import Ensemble, RunWithInterval, members_of
 from simverdict.ranking.scoring.target import SitePeriod

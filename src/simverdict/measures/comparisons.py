@@ -1,0 +1,164 @@
+"""The ways to compare a run with the observations: point by point, or as distributions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from simverdict.data import geometry
+from simverdict.data.arrays import Bools, Floats, Where
+from simverdict.data.layout import Layout
+from simverdict.measures.ensembles import crps, member_distances, member_errors
+from simverdict.measures.members import of_paired_members, of_sampled_members, variance_of_crps
+from simverdict.measures.pair import Pair
+from simverdict.measures.registry import Measure
+from simverdict.measures.score import Score, Scores, score_by, score_runs
+from simverdict.measures.sums import Bounds
+from simverdict.regression.observations import Observations
+
+VALUES_IN_A_STACK = 200_000
+
+
+class Member(NamedTuple):
+    """One set of a run's values: at observed points or, if it has a `layout`, at points of its own."""
+
+    values: Floats
+    layout: Layout | None = None
+    weights: Floats | None = None
+    bounds: Bounds | None = None
+
+    def at(self, points: Where | Bools | None) -> "Member":
+        """Return the member at some of the observed points. One with points of its own keeps them all."""
+        if self.layout is not None or points is None:
+            return self
+        return Member(self.values[points], bounds=self.bounds and self.bounds.at(points))  # type: ignore[arg-type]
+
+
+class Scored(NamedTuple):
+    """A run's scores, with those of each of its members if it has any."""
+
+    scores: Scores
+    members: Scores | None = None
+    pair: Pair | None = None  # for scoring it by a further measure
+
+
+@dataclass(frozen=True)
+class Comparison(ABC):
+    """Scores runs against the observations of one group."""
+
+    default_measure: ClassVar[str]
+    error_measure: ClassVar[str]  # in the data's units
+    phrase: ClassVar[str]  # completes "Runs are ..."
+
+    observations: Observations
+    measures: dict[str, Measure]
+    rank_by: Measure
+    transformed: bool  # whether the score that ranks is on the scale of the fits
+    variance: str | None  # of the fit
+
+    @abstractmethod
+    def merged(self, members: Sequence[Member]) -> Member:
+        """Return the one set of values that stands for a run in fits, checks and figures."""
+
+    @abstractmethod
+    def pair(self, stack: Sequence[Member]) -> Pair:
+        """Set members of one form beside the observations."""
+
+    @abstractmethod
+    def of_members(self, members: Sequence[Member]) -> Scored:
+        """Score one run on all its members."""
+
+    def of_stack(self, stack: Sequence[Member]) -> Scores:
+        """Fit, check and score each of some members of one form by itself."""
+        return self._scores(self.pair(stack), self.layout_of(stack[0]))
+
+    def height_for(self, member: Member) -> int:
+        """Return how many such members make a stack."""
+        return max(VALUES_IN_A_STACK // max(self.observations.values.size, member.values.size), 1)
+
+    def layout_of(self, member: Member) -> Layout:
+        """Return where a member's values lie: on its own points, or on the observed ones."""
+        return self.observations.layout if member.layout is None else member.layout
+
+    def weights_of(self, member: Member) -> Floats | None:
+        """Return a member's weights: its own, or the observed ones."""
+        return self.observations.weights if member.layout is None else member.weights
+
+    def _scores(self, pair: Pair, layout: Layout | None = None) -> Scores:
+        measures = list(self.measures.values())
+        return score_runs(pair, measures, self.rank_by, rank_transformed=self.transformed, layout=layout)
+
+    def _of_each(self, pairs: Iterable[Pair]) -> Scores:
+        return Scores(np.vstack([self._scores(pair).matrix for pair in pairs]), list(self.measures))
+
+
+class PointByPoint(Comparison):
+    """Each simulated value against its own observation."""
+
+    default_measure, error_measure, phrase = "rmse", "rmse", "paired point by point"
+
+    def merged(self, members: Sequence[Member]) -> Member:
+        """Return the members' mean."""
+        return Member(np.asarray(sum(each.values for each in members)) / len(members)) if members[1:] else members[0]
+
+    def pair(self, stack: Sequence[Member]) -> Pair:
+        """Pair the members, and their intervals, with the observed points."""
+        pair = Pair.of_points(self.observations, _stacked([each.values for each in stack]), self.variance)
+        if not (bounds := [each.bounds for each in stack if each.bounds]):
+            return pair
+        lower, upper, levels = zip(*bounds, strict=True)
+        return replace(pair, bounds=Bounds(_stacked(lower), _stacked(upper), levels[0]))
+
+    def of_members(self, members: Sequence[Member]) -> Scored:
+        """Average the members' measures, and fit and check their mean."""
+        height = self.height_for(members[0])
+        each = self._of_each(map(self.pair, (members[at : at + height] for at in range(0, len(members), height))))
+        mean = self.pair([Member(self.merged(members).values)])
+        pair = replace(mean, members=[member.values for member in members])
+        for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
+            scale.sums(*crps.statistics, member_errors, member_distances)
+        of_mean = self._scores(pair, self.observations.layout)
+        return Scored(of_paired_members(each, of_mean, pair, list(self.measures.values()), self.rank_by), each, pair)
+
+    def by_crps(self, pair: Pair) -> tuple[Score, float, Floats]:
+        """Return the score, τ² and influences that a run would have, were the CRPS to rank."""
+        score, influences = score_by(pair, crps, rank_transformed=self.transformed)
+        return score, variance_of_crps(pair.transformed if self.transformed else pair), influences
+
+
+class AsDistributions(Comparison):
+    """The distribution of a run's values against that of the observations."""
+
+    default_measure, error_measure, phrase = "cramer", "wasserstein", "compared as distributions"
+
+    def merged(self, members: Sequence[Member]) -> Member:
+        """Return all the members' values together, each member counting equally."""
+        if not members[1:]:
+            return members[0]
+        shares = []
+        for member in members:
+            weights, size = self.weights_of(member), member.values.size
+            shares.append(np.broadcast_to((1 if weights is None else weights) / size, size))
+        values = np.concatenate([each.values for each in members])
+        return Member(values, Layout.series(values.size), geometry.averaging_one(np.concatenate(shares)))
+
+    def pair(self, stack: Sequence[Member]) -> Pair:
+        """Set the members' values beside the observed ones, whatever their points."""
+        values = _stacked([each.values for each in stack])
+        return Pair.of_samples(self.observations, values, self.layout_of(stack[0]), self.weights_of(stack[0]))
+
+    def of_members(self, members: Sequence[Member]) -> Scored:
+        """Score the members' values together, and take the scatter between the members for their error."""
+        pairs, merged = [self.pair([member]) for member in members], self.merged(members)
+        each, whole = self._of_each(pairs), self.pair([merged])
+        together = self._scores(whole, self.layout_of(merged))
+        return Scored(of_sampled_members(each, together, pairs, whole, self.rank_by, self.transformed), each)
+
+
+COMPARISONS: dict[str, type[Comparison]] = {"paired": PointByPoint, "distribution": AsDistributions}
+
+
+def _stacked(rows: Sequence[Floats]) -> Floats:
+    return np.stack(rows) if rows[1:] else np.ascontiguousarray(rows[0])[None]

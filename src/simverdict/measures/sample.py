@@ -1,0 +1,64 @@
+"""One side of a comparison, with its mean, its spread and its sorted values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from simverdict.data.arrays import Floats, weighted_mean
+from simverdict.measures.ordered import Ordered, in_order
+from simverdict.measures.sums import Slab, add_slabs, deviation, squared_deviation
+from simverdict.uncertainty.blocks import Blocks, jackknifed
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The observations, or a stack of runs, on one scale."""
+
+    values: Floats  # [series, point]
+    weights: Floats | None
+    blocks: Blocks
+    labelled: bool = False  # whether the sorted values remember their blocks
+    sort: Callable[[], list[Ordered]] | None = None  # a quicker way to the sorted values
+
+    @property
+    def size(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The weighted mean of each series. That of a constant has no rounding, so that its spread is zero."""
+        mean, first = weighted_mean(self.values, self.weights), self.values[:, 0]
+        for row in np.flatnonzero(np.abs(mean - first) <= 1e-9 * np.abs(first)):
+            mean[row] = first[row] if (self.values[row] == first[row]).all() else mean[row]
+        return mean
+
+    @cached_property
+    def sums(self) -> Floats:
+        """The block sums of the deviations from the mean, and of their squares."""
+        slabs = (Slab(piece, self.values[:, piece.points], self.mean) for piece in self.blocks.pieces)
+        return np.array(list(add_slabs(slabs, (deviation, squared_deviation)).values()))
+
+    @cached_property
+    def sum_of_squares(self) -> Floats:
+        return self.sums[1].sum(axis=1)
+
+    @cached_property
+    def sd(self) -> Floats:
+        return np.sqrt(self.sum_of_squares / (self.size - 1))
+
+    @cached_property
+    def influences(self) -> Floats:
+        """Each block's influence on the mean, and on the log of the SD."""
+        rest = np.maximum(1 - self.sums[1] / self.sum_of_squares[:, None], 1e-12)
+        return np.array([self.sums[0] / self.size, jackknifed(np.log(rest / (1 - self.blocks.share)) / 2, self.blocks)])
+
+    @cached_property
+    def ordered(self) -> list[Ordered]:
+        labels = self.blocks.labels if self.labelled else None
+        return self.sort() if self.sort else in_order(self.values, self.weights, labels)
+
+    def on_scale(self, values: Floats, apply: Callable[[Floats], Floats]) -> "Sample":
+        """Return the same points after a rising function, which keeps their order."""
+        return replace(self, values=values, sort=lambda: [replace(at, values=apply(at.values)) for at in self.ordered])

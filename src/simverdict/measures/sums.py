@@ -1,0 +1,155 @@
+"""Statistics of points, and their sums by block, which add over slabs.
+
+A statistic is a function from a `Slab` to a number at each of its points. A measure names its statistics, and finishes
+their `Means` into a value. So a run can be scored a slab at a time, in whatever way it is cut.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import NamedTuple
+
+import numpy as np
+
+from simverdict.data.arrays import Floats, Where
+from simverdict.uncertainty.blocks import Piece
+
+
+class Bounds(NamedTuple):
+    """The ends of a run's interval at each point, and the share of the observations that it claims to hold."""
+
+    lower: Floats
+    upper: Floats
+    level: float
+
+    def at(self, points: Where) -> "Bounds":
+        """Return the interval at some of the points."""
+        return Bounds(self.lower[..., points], self.upper[..., points], self.level)
+
+
+@dataclass(eq=False)
+class Slab:
+    """A stack of runs, `[run, point]`, and the observations, at some points of one group.
+
+    Moments are taken about an origin near each side's mean, so that an offset costs no digits. Sums add only if
+    their slabs have the same origins.
+    """
+
+    piece: Piece  # the points' blocks and weights
+    run: Floats
+    run_origin: Floats
+    observed: Floats = np.nan  # type: ignore[assignment]
+    observed_origin: Floats = np.nan  # type: ignore[assignment]
+    members: Floats | None = None  # [member, point], of the one run whose mean is `run`
+    bounds: Bounds | None = None
+    unweighting: Floats | float = 1.0  # times this, a value's weight owes nothing to its error bar
+
+    @cached_property
+    def error(self) -> Floats:
+        """The run less the observations."""
+        return self.run - self.observed
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """The run less its origin."""
+        return self.run - self.run_origin[:, None]
+
+    @cached_property
+    def member_terms(self) -> tuple[Floats, Floats]:
+        """Each member's absolute error, and the sum of its distances from all the others.
+
+        Sorted values give those distances by a running sum, so a point costs O(m log m).
+        """
+        assert self.members is not None
+        errors, count = np.ascontiguousarray((self.members - self.observed).T), len(self.members)
+        order = errors.argsort(axis=1)
+        rising = np.take_along_axis(errors, order, axis=1)
+        below, apart = rising.cumsum(axis=1), np.empty_like(errors)
+        np.put_along_axis(apart, order, rising * (2 * np.arange(count) + 2 - count) + below[:, -1:] - 2 * below, axis=1)
+        return np.ascontiguousarray(np.abs(errors).T), np.ascontiguousarray(apart.T)
+
+
+Statistic = Callable[[Slab], Floats]
+
+
+class Sums(dict[Statistic, Floats]):
+    """Each statistic's weighted sum in each block of one group, `[run, block]`."""
+
+    @classmethod
+    def of(cls, slab: Slab, statistics: Iterable[Statistic]) -> "Sums":
+        """Sum the statistics over the points of one slab."""
+        return cls({statistic: slab.piece.sums(statistic(slab)) for statistic in statistics})
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums({statistic: sums + other[statistic] for statistic, sums in self.items()})
+
+
+def add_slabs(slabs: Iterable[Slab], statistics: Iterable[Statistic]) -> Sums:
+    """Sum the statistics over all the slabs, in one pass and in the slabs' order."""
+    wanted = list(statistics)
+    return reduce(add, (Sums.of(slab, wanted) for slab in slabs))
+
+
+def error(slab: Slab) -> Floats:
+    """The run less the observations."""
+    return slab.error
+
+
+def deviation(slab: Slab) -> Floats:
+    """The run less its origin."""
+    return slab.deviation
+
+
+def squared_deviation(slab: Slab) -> Floats:
+    """The square of the run's deviation from its origin."""
+    return np.square(slab.deviation)
+
+
+def observed_deviation(slab: Slab) -> Floats:
+    """The observations less their origin."""
+    return slab.observed - slab.observed_origin
+
+
+def observed_squared_deviation(slab: Slab) -> Floats:
+    """The square of the observations' deviation from their origin."""
+    return np.square(observed_deviation(slab))
+
+
+def product(slab: Slab) -> Floats:
+    """The product of the two sides' deviations from their origins."""
+    return slab.deviation * observed_deviation(slab)
+
+
+MOMENTS = (error, deviation, squared_deviation, observed_deviation, observed_squared_deviation, product)
+
+
+class Moments(NamedTuple):
+    """Weighted means, variances and the covariance of the two sides, with no correction for the number of points."""
+
+    bias: Floats
+    observed_mean: Floats
+    observed_variance: Floats
+    run_variance: Floats
+    covariance: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    """The weighted mean of each statistic, which is all that a measure's finish may use.
+
+    Each is `[run]`, or `[run, block]` where each block is left out in turn.
+    """
+
+    values: Mapping[Statistic, Floats]
+    observed_origin: Floats
+    error_variance: float  # the weighted mean of the squared `uncertainty`
+
+    def __getitem__(self, statistic: Statistic) -> Floats:
+        return self.values[statistic]
+
+    @cached_property
+    def moments(self) -> Moments:
+        """The moments about the means, from the statistics of `MOMENTS`."""
+        bias, x, xx, y, yy, xy = (self[statistic] for statistic in MOMENTS)
+        return Moments(bias, self.observed_origin + y, yy - y * y, xx - x * x, xy - x * y)
