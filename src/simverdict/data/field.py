@@ -5,15 +5,17 @@ import math
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from simverdict.data import dates
+from simverdict.data import dates, limits
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.crs import in_degrees
 from simverdict.data.layout import Axis as Role
+from simverdict.data.selection import Selection, cropped, everything, shape_of
 from simverdict.data.wording import bare, count, number_text, quote
 
 LATITUDES = frozenset({"lat", "latitude", "lats", "navlat", "xlat"})
@@ -153,7 +155,10 @@ class Coordinates:
         return replace(self, axes=(*self.axes[:position], axis, *self.axes[position + 1 :]))
 
     def flat_cells(self) -> Ints:
-        return np.arange(self.size) if self.cells is None else self.cells
+        if self.cells is not None:
+            return self.cells
+        limits.check_values(self.shape)
+        return np.arange(self.size)
 
     def along(self, position: int) -> Ints:
         """Where each value lies on one axis."""
@@ -200,6 +205,61 @@ class Field:
     statistic: str | None = None  # what each value is of its time step: mean, sum, min, max or point
 
 
+class Scope(NamedTuple):
+    """The selection that a series of reads covers, and how many values may be read at once."""
+
+    used: Selection
+    slab_values: int
+
+
+Fetch = Callable[[Selection, Scope], tuple[Floats, tuple[str, ...]]]
+
+
+@dataclass(frozen=True, eq=False)
+class LazyField:
+    """A field whose coordinates and stated facts are known, and whose values are read on demand."""
+
+    header: Field  # holds the values too, if there is no `fetch`
+    fetch: Fetch | None = None  # gives the values of a selection, and notes on them; for whole lattices only
+    chunk: int = 1  # how many times the file stores together
+
+    def read(self, selection: Selection, scope: Scope | None = None) -> tuple[Floats, tuple[str, ...]]:
+        """Return the flat values in a selection, and the reader's notes on the values in the `scope`."""
+        coords = self.header.coords
+        if self.fetch is None:
+            return cropped(self.header.values, coords, selection), ()
+        if selection == everything(coords):
+            return self._everything
+        limits.check_values(shape_of(selection))
+        return self.fetch(selection, scope or Scope(selection, limits.SLAB_VALUES))
+
+    @cached_property
+    def _everything(self) -> tuple[Floats, tuple[str, ...]]:
+        assert self.fetch
+        limits.check_values(self.header.coords.shape)
+        selection = everything(self.header.coords)
+        return self.fetch(selection, Scope(selection, limits.SLAB_VALUES))
+
+    @cached_property
+    def whole(self) -> Field:
+        """The field with all its values, which are read once."""
+        if self.fetch is None:
+            return self.header
+        values, notes = self._everything
+        return replace(self.header, values=values, notes=self.header.notes + notes)
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A part's `load` for a format that can also give the coordinates first, and then some of the values."""
+
+    open: Callable[[], LazyField]
+
+    def __call__(self) -> Field:
+        """Read the whole field."""
+        return self.open().whole
+
+
 @dataclass(frozen=True)
 class Part:
     """One run of a file. It is loaded on demand, so that its faults are its own."""
@@ -209,6 +269,31 @@ class Part:
     load: Callable[[], Field]
     guessed: bool = False  # chosen among several only because the observations have the same name
     parameters: dict[str, float | str] = field(default_factory=dict)  # where its file holds them too
+
+    def open(self) -> LazyField:
+        """Return the run's coordinates and facts. Its values are read too, unless `load` is `Lazy`."""
+        return self.load.open() if isinstance(self.load, Lazy) else LazyField(self.load())
+
+    def with_facts(self, change: Callable[[Field], Field]) -> "Part":
+        """Return the part with other labels or facts. `change` keeps the shape, and must not look at the values."""
+
+        def changed() -> LazyField:
+            lazy = self.open()
+            header = change(lazy.header)
+            if header is lazy.header:
+                return lazy
+            return LazyField(header, lazy.read if lazy.fetch else None, lazy.chunk)
+
+        return replace(self, load=Lazy(changed))
+
+    def guarded(self, guard: Callable[..., Any]) -> "Part":
+        """Return the part with each access to its file made as `guard(function, *arguments)`."""
+
+        def opened() -> LazyField:
+            lazy: LazyField = guard(self.open)
+            return replace(lazy, fetch=partial(guard, lazy.fetch)) if lazy.fetch else lazy
+
+        return replace(self, load=Lazy(opened))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from simverdict.errors import InputError
 
-MAX_VALUES = 100_000_000  # in one run, or in one table
+MAX_VALUES = 100_000_000  # that are held at once, of one run or one table
+SLAB_VALUES = 1 << 22  # of a run that is read and prepared slab by slab
 MAX_TEXT_BYTES = 1_000_000_000  # of a table, once unpacked
 MAX_WORKBOOK_BYTES = 250_000_000  # of an xlsx file, once unpacked
 MAX_SHEET_CELLS = 20_000_000

@@ -13,12 +13,19 @@ from simverdict.data.field import Axis, Coordinates, Field, Part
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.prepare.space import grids
+from simverdict.prepare.stated import as_stated
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
 from simverdict.readers.time_axis import ParsedDates
 
 
-def joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
+def run_parts(files: Sequence[Iterable[Part]], source: Source) -> Iterator[Part]:
+    """Yield each run that the parts of one or more files make up, with what its source states, and still unread."""
+    for part in files[0] if len(files) == 1 else _joined_parts(files, source):
+        yield part.with_facts(partial(as_stated, source=source))
+
+
+def _joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
     """One part for each run that any of the files holds a piece of."""
     pieces: dict[str | None, list[Part]] = {}
     for parts in files:

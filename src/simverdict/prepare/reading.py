@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from simverdict.data.field import Field, Part
+from simverdict.data.field import Lazy, Part
 from simverdict.data.wording import count, fold, listing, quote
 from simverdict.errors import InputError, StudyError
-from simverdict.prepare.join import joined_parts
+from simverdict.prepare.join import run_parts
 from simverdict.prepare.observed import describe
 from simverdict.prepare.runs import Fault, PreparedRun, RunPreparer
-from simverdict.prepare.stated import as_stated
 from simverdict.readers import formats
 from simverdict.readers.formats import InputFile
 from simverdict.readers.selection import label_key
@@ -26,7 +25,9 @@ _COPY_TOLERANCE = 1e-3  # of the observed range: a copy may be rounded
 class RunReader(RunPreparer):
     def convert(self, data: Any) -> PreparedRun | Fault:
         paired = self.observed.compare == "paired"
-        return self.prepare(Part(None, "", partial(formats.object_field, data, self.observed.hints(), paired=paired)))
+        return self.prepare(
+            Part(None, "", Lazy(partial(formats.open_object, data, self.observed.hints(), paired=paired)))
+        )
 
     def read(self, file: Files, source: Source, *, holds_observed: bool) -> Iterator[PreparedRun | Fault]:
         """Each run in a file, which is read once. `holds_observed` says that the observations are in it too."""
@@ -59,8 +60,7 @@ class RunReader(RunPreparer):
             )
 
         files = file if isinstance(file, Sequence) else [file]
-        for part in parts_of(files[0]) if len(files) == 1 else joined_parts(map(parts_of, files), source):
-            yield replace(part, load=partial(_loaded, part, source))
+        yield from run_parts([parts_of(each) for each in files], source)
 
     def describe(self, file: Files, source: Source, *, holds_observed: bool = False) -> str:
         """How a file is read, in a sentence or two."""
@@ -90,10 +90,6 @@ class RunReader(RunPreparer):
         if isinstance(run, Fault) or run.values.size != values.size:
             return False
         return bool(np.nanmax(np.abs(run.values - values)) <= tolerance * np.ptp(values))
-
-
-def _loaded(part: Part, source: Source) -> Field:
-    return as_stated(part.load(), source)
 
 
 def _copied(part: Part) -> Fault:

@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Field, Hints, Part
+from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, LazyField, Part
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
 from simverdict.readers import cf_names, ragged
@@ -37,7 +37,8 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
     return parts
 
 
-def xarray_field(data: Any, hints: Hints) -> Field:
+def open_xarray(data: Any, hints: Hints) -> LazyField:
+    """Return the coordinates and facts of a DataArray, or of the variable of a Dataset that the hints name."""
     source = Source(path="-")
     if isinstance(data, xr.DataArray):
         name = "value" if data.name is None or data.name in data.coords else str(data.name)
@@ -48,7 +49,7 @@ def xarray_field(data: Any, hints: Hints) -> Field:
         name: item for name, item in data.coords.variables.items() if hasattr(item.dtype, "tz")
     }  # it fails on these
     dataset = xr.decode_cf(data.drop_vars(list(zoned)), decode_times=False, decode_timedelta=False).assign_coords(zoned)
-    return dataset_parts(dataset, source, hints, borrowed=True)[0].load()
+    return dataset_parts(dataset, source, hints, borrowed=True)[0].open()
 
 
 def _undeclared_coordinates(dataset: xr.Dataset, source: Source) -> Iterator[str]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from simverdict.data.field import Field, Hints, Part
+from simverdict.data.field import Hints, Lazy, LazyField, Part
 from simverdict.data.wording import listing, not_found
 from simverdict.errors import InputError
-from simverdict.readers.formats import object_field
+from simverdict.readers.formats import open_object
 from simverdict.readers.source import Source
 
 
@@ -31,16 +31,16 @@ class InputObject(AbstractContextManager):
     def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
         """Yield the source's `variable`, once for each label of its `by`."""
         for label, data in (_split(self.data, source.by) if source.by else {None: self.data}).items():
-            yield Part(label, source.variable or "", partial(self._field, data, source.variable, hints))
+            yield Part(label, source.variable or "", Lazy(partial(self._field, data, source.variable, hints)))
 
-    def _field(self, data: Any, variable: str | None, hints: Hints) -> Field:
+    def _field(self, data: Any, variable: str | None, hints: Hints) -> LazyField:
         if self.bounds:
             data = _values_or_bound(data, variable, self.bounds)
         if variable not in self.bounds:
             data = pick_variable(data, variable, required=self.needs_variable)
         if _has_sites(data):  # a distribution needs no dates, but must keep its sites
             hints = replace(hints, replicates=False)
-        return object_field(data, hints, paired=not hints.replicates if self.paired is None else self.paired)
+        return open_object(data, hints, paired=not hints.replicates if self.paired is None else self.paired)
 
 
 def variables_of(data: Any) -> dict[str, Any]:

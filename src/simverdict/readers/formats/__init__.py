@@ -17,11 +17,12 @@ from simverdict.readers import files
 from simverdict.readers.registry import Format, Reader, all_formats
 
 if TYPE_CHECKING:
-    from simverdict.data.field import Field, Hints, Part
+    from simverdict.data.field import Field, Hints, LazyField, Part
     from simverdict.readers.source import Source
 
 
 def libraries() -> tuple[str, ...]:
+    """Return the names of the libraries that any format reads with."""
     return tuple(sorted({name for each in all_formats() for name in each.libraries}))
 
 
@@ -55,6 +56,7 @@ class InputFile(ExitStack):
 
     @cached_property
     def format(self) -> Format:
+        """The file's format, as its first bytes show it."""
         return files.format_of(self.path)
 
     @cached_property
@@ -62,6 +64,9 @@ class InputFile(ExitStack):
         return self.enter_context(self.format.open(self.path))
 
     def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
+        """Yield each run that the source selects, yet to be loaded."""
+        from simverdict.data.field import Lazy
+
         if source.by and source.columns:
             raise InputError(
                 "Both `by` and `columns` are set. A file holds its runs in one way or the other: keep one."
@@ -73,7 +78,7 @@ class InputFile(ExitStack):
         for part in self._reader(source, hints):
             if part.name is None:  # a file of many runs may not fit in memory
                 key = source.model_dump_json(), replace(hints, variable=None), part.variable
-                part = replace(part, load=self._loaders.setdefault(key, cache(part.load)))
+                part = replace(part, load=self._loaders.setdefault(key, Lazy(cache(part.open))))
             yield part
 
 
@@ -83,23 +88,29 @@ def open_file(source: Source) -> Input:
 
 
 def file_parts(path: Path, source: Source, hints: Hints) -> Iterator[Part]:
-    """A part must be loaded before the next is asked for: the file closes after the last."""
+    """Yield the runs in a file. Load each before asking for the next, as the file closes after the last."""
     with InputFile(path) as file:
         yield from file.parts(source, hints)
 
 
 def object_field(data: Any, hints: Hints, *, paired: bool) -> Field:
-    """A list, a numpy array, a pandas Series or one-column DataFrame, or an xarray object. It is never changed."""
+    """Read a list, an array, a pandas Series or one-column DataFrame, or an xarray object, without changing it."""
+    return open_object(data, hints, paired=paired).whole
+
+
+def open_object(data: Any, hints: Hints, *, paired: bool) -> LazyField:
+    """Return an object's coordinates and facts. The values of an xarray object are read on demand."""
+    from simverdict.data.field import LazyField
     from simverdict.readers import npy, source
 
     plain = source.Source(path="-")
     packages = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
     if "xarray" in packages:
-        from simverdict.readers.netcdf import xarray_field
+        from simverdict.readers.netcdf import open_xarray
 
-        return xarray_field(data, hints)
+        return open_xarray(data, hints)
     if "pandas" in packages and hasattr(data, "index"):
         from simverdict.readers.series import series_field
 
-        return series_field(data, plain, hints, paired=paired)
-    return npy.array_field(npy.own_copy(data), plain, "an array")
+        return LazyField(series_field(data, plain, hints, paired=paired))
+    return LazyField(npy.array_field(npy.own_copy(data), plain, "an array"))
