@@ -1,0 +1,473 @@
+"""Features in combination, through the functions and through a study file, against a short xarray oracle.
+
+To add a feature, write a subclass of `Feature` and put it in `FEATURES`. The combinations are drawn anew so that it
+meets every other feature, each of the two on and off.
+"""
+
+import os
+import re
+from dataclasses import dataclass, field
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+import yaml
+from studies import Results, command, run_rules
+
+import simverdict
+from simverdict.errors import StudyError
+
+DAYS = pd.date_range("2001-01-01", "2002-12-31")
+POINTS = ("time", "y", "x")  # the dimensions that one score covers
+OF_RUNS = ("run", "member")  # the dimensions that the observations lack
+KEY = ["simulation", "site", "period"]
+
+
+@dataclass
+class Case:
+    """One study, which can be given to the functions as objects or written as files."""
+
+    observed: xr.DataArray
+    runs: xr.Dataset
+    rng: np.random.Generator
+    uncertainty: xr.DataArray | None = None
+    settings: dict = field(default_factory=dict)
+    observed_keys: dict = field(default_factory=dict)  # in a study file, these stand beside a source's path
+    run_keys: dict = field(default_factory=dict)
+    layers: dict = field(default_factory=dict)  # settings that are objects for the functions, and files for a study
+
+    def objects(self):
+        return {str(name): self.runs.sel(run=name, drop=True) for name in self.runs.run.values}
+
+    def call(self, function):
+        keys = self.settings | self.observed_keys | self.run_keys | self.layers
+        if self.uncertainty is not None:
+            keys["uncertainty"] = self.uncertainty
+        return function(self.observed, self.objects(), **keys)
+
+    def write(self, folder):
+        (folder / "runs").mkdir()
+        for name, run in self.objects().items():
+            run.to_netcdf(folder / "runs" / f"{name}.nc")
+        observed, keys = self.observed.to_dataset(), self.observed_keys
+        if self.uncertainty is not None:
+            observed["sd"], keys = self.uncertainty, keys | {"variable": "flow", "uncertainty": "sd"}
+        for name, values in {"observed": observed, **self.layers}.items():
+            values.to_netcdf(folder / f"{name}.nc")
+        study = {
+            "observed": {"path": "observed.nc", **keys},
+            "simulations": {"path": "runs/*.nc", **self.run_keys},
+            **{name: f"{name}.nc" for name in self.layers},
+            **self.settings,
+        }
+        (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False), encoding="utf-8")
+        return folder / "study.yaml"
+
+    def random_layer(self):
+        """A number between 0 and 1 for each cell of a grid, or else for each value that is compared."""
+        like = self.observed
+        if "x" in like.dims:
+            like = like.isel(time=0, drop=True)
+        elif "aggregate" in self.settings:
+            like = like.resample(time="MS").first()
+        return xr.DataArray(self.rng.uniform(size=like.shape), like.coords, name="layer")
+
+
+def mean(values, weight):
+    return values.weighted(weight).mean([dim for dim in POINTS if dim in values.dims])
+
+
+def over_members(values):
+    return values.mean("member") if "member" in values.dims else values
+
+
+class Feature:
+    """What a feature does to a study, and what the manual says that it does to the scores."""
+
+    coords = ()  # the dimensions that it adds to the data, as (name, labels)
+    refused_with = ()  # features beside which the study must stop
+    never_with = ()  # features beside which there are no such data
+
+    def set_up(self, case):
+        """Change the case's data and settings."""
+
+    def prepare(self, data, case):
+        """Change the oracle's Dataset: the runs' variables, `observed`, its `sd`, and each point's `share`."""
+        return data
+
+    def measures(self, data):
+        """Further columns of scores.csv; a `score` among them ranks. An error's `weight` is `share` / `sd`²."""
+        return {}
+
+
+class Sites(Feature):
+    coords = (("site", ["Aire", "Brue", "Cam"]),)
+
+    def set_up(self, case):
+        size = xr.DataArray([1, 30, 0.2], self.coords)
+        case.observed, case.runs = (case.observed * size).rename("flow"), case.runs * size
+
+
+class Grid(Feature):
+    coords = (("y", [10.0, 20.0, 30.0]), ("x", [10.0, 20.0, 30.0, 40.0]))
+    never_with = ("sites",)
+
+
+class Members(Feature):
+    coords = (("member", [1, 2, 3]),)
+
+    def set_up(self, case):
+        case.run_keys["member"] = "member"
+
+    def measures(self, data):
+        size = data.sizes["member"]
+        between = abs(data.flow - data.flow.rename(member="other")).sum(["member", "other"]) / (size * (size - 1))
+        crps = mean(abs(data.flow - data.observed).mean("member") - between / 2, data.weight)
+        return {"crps": crps, "score": crps}
+
+
+class Intervals(Feature):
+    refused_with = ("aggregation", "anomalies")
+
+    def set_up(self, case):
+        flow = case.runs.flow
+        case.runs["low"] = flow * case.rng.uniform(0.85, 0.95, flow.shape)
+        case.runs["high"] = flow * case.rng.uniform(1.05, 1.2, flow.shape)
+        case.run_keys["interval"] = {"lower": "low", "upper": "high", "level": 0.8}
+
+    def measures(self, data):
+        width = data.high - data.low
+        outside = (data.low - data.observed).clip(min=0) + (data.observed - data.high).clip(min=0)
+        return {
+            "coverage": over_members(mean(outside == 0, data.share)),
+            "width": over_members(mean(width, data.share)),
+            "interval_score": over_members(mean(width + 2 / (1 - 0.8) * outside, data.weight)),
+        }
+
+
+class Gaps(Feature):
+    """In the observations. They lie within three months, so that most monthly means are left."""
+
+    def set_up(self, case):
+        stretch = case.observed.time.dt.strftime("%Y-%m").isin(["2001-03", "2001-10", "2002-07"])
+        lost = case.observed.copy(data=case.rng.uniform(size=case.observed.shape)) < 0.04
+        case.observed = case.observed.where(~(lost & stretch))
+
+
+class ShortRun(Feature):
+    """One run stops early and is let in, so all are scored on the points that they share."""
+
+    def set_up(self, case):
+        case.runs = case.runs.where((case.runs.run != "b") | (case.runs.time < np.datetime64("2002-11-10")))
+        case.settings["min_coverage"] = 0.7
+
+
+class Uncertainty(Feature):
+    def set_up(self, case):
+        case.uncertainty = case.observed.copy(data=case.rng.uniform(0.5, 2, case.observed.shape)).rename("sd")
+
+    def prepare(self, data, case):
+        return data.assign(sd=case.uncertainty)
+
+    def measures(self, data):
+        return {"chi2": over_members(mean(((data.flow - data.observed) / data.sd) ** 2, data.share))}
+
+
+class Pooled(Feature):
+    def set_up(self, case):
+        case.settings["combine"] = "pooled"
+
+    def prepare(self, data, case):
+        return data.rename(site="x") if "site" in data.dims else data  # its sites count as a grid's cells do
+
+
+class Units(Feature):
+    """Only the values state their units: an interval's bounds are in the same."""
+
+    def set_up(self, case):
+        case.runs = case.runs * 1.8 + 32
+        case.observed.attrs["units"], case.runs.flow.attrs["units"] = "degC", "degF"
+
+    def prepare(self, data, case):
+        return data.assign((data[list(case.runs)] - 32) / 1.8)
+
+
+class Aggregation(Feature):
+    def set_up(self, case):
+        case.settings["aggregate"] = "month"
+
+    def prepare(self, data, case):
+        return data.resample(time="MS").mean(skipna=False)
+
+
+class Anomalies(Feature):
+    def set_up(self, case):
+        case.settings["anomaly"] = ["2001-01", "2002-08"]
+
+    def prepare(self, data, case):
+        sides = data[["observed", "flow"]]
+        baseline = sides.where(data.observed.notnull()).sel(time=slice("2001-01", "2002-08"))
+        return data.assign(sides - baseline.mean("time"))
+
+
+class Masks(Feature):
+    def set_up(self, case):
+        case.layers["mask"] = (case.random_layer() > 0.2).astype(int)
+
+    def prepare(self, data, case):
+        return data.assign(share=data.share * case.layers["mask"])
+
+
+class Weights(Feature):
+    def set_up(self, case):
+        case.layers["weights"] = 0.1 + case.random_layer()
+
+    def prepare(self, data, case):
+        return data.assign(share=data.share * case.layers["weights"])
+
+
+class Periods(Feature):
+    def set_up(self, case):
+        case.settings |= {"periods": {"early": [2001, 2001], "late": [2002, 2002]}, "rank_on": "late"}
+
+    def prepare(self, data, case):
+        year = xr.DataArray([2001, 2002], [("period", ["early", "late"])])
+        return data.assign(share=data.share * (data.time.dt.year == year))
+
+
+# Set up and prepared in this order: first the data's own features, then the steps as the manual orders them.
+FEATURES = {
+    "sites": Sites(),
+    "grid": Grid(),
+    "members": Members(),
+    "intervals": Intervals(),
+    "gaps": Gaps(),
+    "short_run": ShortRun(),
+    "uncertainty": Uncertainty(),
+    "units": Units(),
+    "aggregation": Aggregation(),
+    "anomalies": Anomalies(),
+    "masks": Masks(),
+    "weights": Weights(),
+    "periods": Periods(),
+    "pooled": Pooled(),
+}
+
+
+def make_case(names=()):
+    """Three runs that are about as good as each other, so that a wrong rule is likely to change the winner."""
+    features = [FEATURES[name] for name in names]
+    rng = np.random.default_rng(list("".join(names).encode()))
+    coords = {"run": ["a", "b", "c"], "time": DAYS} | dict(pair for each in features for pair in each.coords)
+
+    def noise(dims):
+        return xr.DataArray(rng.normal(size=[len(coords[dim]) for dim in dims]), [(dim, coords[dim]) for dim in dims])
+
+    observed = noise([dim for dim in coords if dim not in OF_RUNS])
+    observed = (observed + 20 + 5 * np.sin(observed.time.dt.dayofyear / 58)).rename("flow")
+    flow = 2 * noise(list(coords)) + 0.3 * noise([dim for dim in coords if dim != "time"]) + observed
+    case = Case(observed, flow.to_dataset(name="flow"), rng)
+    for feature in features:
+        feature.set_up(case)
+    return case
+
+
+def oracle(names, case):
+    """The rows of scores.csv, and each run's overall score."""
+    data = case.runs.assign(observed=case.observed, share=xr.ones_like(case.observed), sd=1.0)
+    for name in names:
+        data = FEATURES[name].prepare(data, case)
+    error = data.flow - data.observed
+    data["share"] = data.share * error.notnull().all([dim for dim in OF_RUNS if dim in error.dims])
+    data["weight"] = (data.share / data.sd**2).fillna(0)
+    variance = mean((data.observed - mean(data.observed, data.weight)) ** 2, data.weight)
+    squared = over_members(mean(error**2, data.weight))
+    scores = {
+        "n": (data.weight > 0).sum([dim for dim in POINTS if dim in data.dims]),
+        "bias": over_members(mean(error, data.weight)),
+        "mae": over_members(mean(abs(error), data.weight)),
+        "rmse": np.sqrt(squared),
+        "nse": 1 - squared / variance,
+        "score": np.sqrt(squared),
+    }
+    for name in names:
+        scores |= FEATURES[name].measures(data)
+    overall = scores["score"]
+    if "site" in overall.dims:
+        overall = np.exp(np.log(np.sqrt(overall**2 / variance + 0.05**2)).mean("site"))
+    if "period" in overall.dims:
+        overall = overall.sel(period=case.settings["rank_on"])
+    return by_key(xr.Dataset(scores).rename(run="simulation").to_dataframe().reset_index()), overall.to_series()
+
+
+def by_key(table):
+    keys = table.reindex(columns=KEY).astype(object).fillna("")
+    return table.drop(columns=KEY, errors="ignore").set_axis(pd.MultiIndex.from_frame(keys)).sort_index()
+
+
+def clashes(names, kind):
+    """The pairs among these features of which one lists the other under `kind`."""
+    return [(name, other) for name in names for other in getattr(FEATURES[name], kind) if other in names]
+
+
+def is_allowed(names):
+    return not clashes(names, "refused_with") and not clashes(names, "never_with")
+
+
+def pairs_in(names):
+    """Every pair of features, with whether each of the two is on."""
+    return set(combinations([(name, name in names) for name in FEATURES], 2))
+
+
+def draw_combinations():
+    """Allowed combinations, each the one of many random ones that has the most pairs that are still lacking."""
+    rng = np.random.default_rng(1)
+    drawn = [tuple(name for name in FEATURES if rng.uniform() < 0.5) for _ in range(1000)]
+    candidates = {names: pairs_in(names) for names in drawn if is_allowed(names)}
+    chosen, lacking = [], set().union(*candidates.values())
+    while lacking:
+        chosen.append(max(candidates, key=lambda names: len(candidates[names] & lacking)))
+        lacking -= candidates[chosen[-1]]
+    return chosen
+
+
+ALLOWED = draw_combinations()
+# The real command takes seconds to draw its figures, and a single series has the fewest.
+THROUGH_COMMAND = next(names for names in ALLOWED if not {"sites", "grid"} & set(names))
+REFUSED = clashes(FEATURES, "refused_with")
+
+
+def test_every_pair_of_features_occurs():
+    scored = set().union(*map(pairs_in, ALLOWED))
+    for pair in combinations(FEATURES, 2):
+        for states in product([False, True], repeat=2):
+            on = [name for name, state in zip(pair, states, strict=True) if state]
+            if is_allowed(on):
+                assert tuple(zip(pair, states, strict=True)) in scored
+            else:
+                assert clashes(on, "never_with") or set(on) in map(set, REFUSED)
+
+
+def assert_agrees(expected, scores, ranking, best):
+    rows, overall = expected
+    pd.testing.assert_frame_equal(by_key(scores)[rows.columns], rows, rtol=1e-9, atol=1e-11, check_dtype=False)
+    np.testing.assert_allclose(ranking.set_index("simulation").score[overall.index], overall, rtol=1e-9)
+    assert list(ranking.simulation) == list(overall.sort_values().index)
+    assert best == overall.idxmin()
+
+
+def run_command(study):
+    command("run", study, "--cores", "1")
+    return Results(study.parent / "results")
+
+
+NOT_YET = pytest.mark.xfail(strict=False, reason="the functions and the command do not share one core yet")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [pytest.param(names, marks=[NOT_YET] if {"intervals", "units"} <= set(names) else []) for names in ALLOWED],
+    ids="+".join,
+)
+def test_a_combination_equals_the_oracle(names, tmp_path):
+    case = make_case(names)
+    expected = oracle(names, case)
+    ranking = case.call(simverdict.rank)
+    assert_agrees(expected, case.call(simverdict.score), ranking, ranking.attrs["best"])
+    run = run_command if names == THROUGH_COMMAND else run_rules
+    results = run(case.write(tmp_path))
+    assert_agrees(expected, results.table("scores"), results.table("ranking"), results.summary["best"])
+    assert results.summary["verdict"] == ranking.attrs["verdict"]
+
+
+def without_files(message, folder):
+    """A message less what only a study has: the file at fault, its folder, and the source that holds a key."""
+    place = re.escape(f"{folder}{os.sep}")
+    return re.sub(rf"{place}study\.yaml: |, {place}\w+\.nc|{place}|(?<=`)(simulations|observed)\.", "", message)
+
+
+def refusal(case, folder):
+    """The words in which both the function and the study stop."""
+    with pytest.raises(StudyError) as of_function:
+        case.call(simverdict.rank)
+    with pytest.raises(StudyError) as of_study:
+        run_rules(case.write(folder))
+    assert without_files(str(of_study.value), folder) == str(of_function.value)
+    return str(of_function.value)
+
+
+@NOT_YET
+@pytest.mark.parametrize("names", REFUSED, ids="+".join)
+def test_a_refused_pair_stops_both_in_the_same_words(names, tmp_path):
+    assert "does not go with" in refusal(make_case(names), tmp_path)
+
+
+def test_the_command_prints_a_refusal_as_the_function_words_it(tmp_path):
+    case = make_case()
+    case.settings["rank_by"] = "rsme"
+    words = refusal(case, tmp_path)
+    assert "Did you mean `rmse`?" in words
+    assert words in " ".join(command("run", tmp_path / "study.yaml", status=2).stderr.split())
+
+
+def bad(cause, *, features=(), marks=(), **keys):
+    """Settings that must be refused with a message that holds `cause`."""
+    return pytest.param(features, keys, cause, marks=marks, id=",".join(f"{key}={keys[key]}" for key in keys))
+
+
+@pytest.mark.parametrize(
+    ("features", "keys", "cause"),
+    [
+        bad("Did you mean `aggregate`?", agregate="month"),
+        bad("`confidence` is `95`", confidence=95),
+        bad("`statistic` can have no effect", statistic="sum"),
+        bad("needs runs with members", rank_by="crps"),
+        bad("Did you mean `late`?", features=["periods"], rank_on="lat"),
+        bad("outside the `period`", period=[1990, 1991]),
+        bad("`anomaly` baseline", anomaly=[1961, 1990]),
+        bad("needs paired data", compare="distribution", variance="fitted"),
+        bad("holds for the whole study", targets={"flow": {"seed": 2}}),
+        bad("`interval.level` is `95`", interval={"lower": "low", "upper": "high", "level": 95}, marks=NOT_YET),
+        bad("`nonesuch`", member="nonesuch", marks=NOT_YET),
+        bad("`member`", features=["members"], member=["member"], marks=NOT_YET),
+        bad("needs an `interval`", rank_by="interval_score", marks=NOT_YET),
+        bad("`interval`", features=["intervals"], interval=["low", "high"], marks=NOT_YET),
+        bad("does not go with `derive`", features=["intervals"], derive="change", marks=NOT_YET),
+        bad("does not go with `compare: distribution`", features=["intervals"], compare="distribution", marks=NOT_YET),
+        bad("`nonesuch`", variable="nonesuch", marks=NOT_YET),
+        bad("above zero", uncertainty=0, marks=NOT_YET),
+        bad("`targets`", targets=["flow"], marks=NOT_YET),
+        bad("`targets`", targets={}, marks=NOT_YET),
+        bad("The target `flow`", targets={"flow": 3}, marks=NOT_YET),
+        bad("should name a Python file", measures=["peak"], marks=NOT_YET),
+        bad("nonesuch.csv", periods="nonesuch.csv", marks=NOT_YET),
+        bad("nonesuch.csv", parameters="nonesuch.csv", marks=NOT_YET),
+    ],
+)
+def test_bad_settings_stop_both_in_the_same_words(features, keys, cause, tmp_path):
+    case = make_case(features)
+    homes = {"member": case.run_keys, "interval": case.run_keys, "uncertainty": case.observed_keys}
+    for key, value in keys.items():
+        homes.get(key, case.settings)[key] = value
+    assert cause in refusal(case, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("features", "side", "spoil", "cause"),
+    [
+        ([], "observed", xr.ones_like, "It is constant"),
+        ([], "observed", lambda values: values.where(values < 25, np.inf), "infinite values"),
+        ([], "observed", lambda values: xr.concat([values, values[:5] + 1], "time"), "appears more than once"),
+        ([], "runs", lambda runs: runs * np.nan, "values are missing"),
+        ([], "runs", lambda runs: runs.resample(time="MS").mean(), "Set `aggregate: month`"),
+        (["sites"], "runs", lambda runs: runs.assign_coords(site=["Dee", "Exe", "Fal"]), "no `site` in common"),
+        (["units"], "observed", lambda values: values.assign_attrs(units="m"), "do not convert"),
+        pytest.param([], "runs", lambda runs: runs.rename(flow="p").assign(q=runs.flow), "`p`, `q`", marks=NOT_YET),
+    ],
+)
+def test_bad_data_stop_both_in_the_same_words(features, side, spoil, cause, tmp_path):
+    case = make_case(features)
+    setattr(case, side, spoil(getattr(case, side)))
+    assert cause in refusal(case, tmp_path)
