@@ -2,21 +2,29 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from simverdict.data import units
 from simverdict.data.arrays import Ints
-from simverdict.data.field import Hints, Part, role_of
+from simverdict.data.field import Hints, Part
 from simverdict.data.wording import bare, listing, quote, split_units
 from simverdict.errors import InputError
-from simverdict.readers.key_names import is_index, key_columns, refuse_ignored_key, site_key, unused_keys
+from simverdict.readers.key_names import (
+    holds_compact_dates,
+    is_index,
+    key_columns,
+    refuse_ignored_key,
+    site_key,
+    unused_keys,
+)
 from simverdict.readers.row_runs import row_parts
 from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
 from simverdict.readers.table_rows import TableRows
-from simverdict.readers.tables import Table, is_pattern
+from simverdict.readers.tables import Table, is_label_name, is_pattern
 from simverdict.readers.text import cells
 from simverdict.readers.zones import zone_column
 
@@ -29,6 +37,7 @@ class TableReader:
         self._tables: dict[object, Table] = {}
 
     def table(self, source: Source) -> Table:
+        """Return the table as the source's `sheet`, `skip_rows` and `names` make it."""
         options = source.sheet, source.skip_rows, *(source.names or ())
         if options not in self._tables:
             self._tables[options] = self._parse(source)
@@ -46,7 +55,8 @@ class TableReader:
 
 
 def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
-    rows = _chosen_rows(table, source)
+    """Yield the runs that a source selects from a table, yet to be loaded."""
+    rows = chosen_rows(table, source)
     if source.rows:
         yield from row_parts(table, source, hints, rows)
         return
@@ -59,6 +69,8 @@ def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
     groups = list(_groups(table, by, rows)) if by else [(None, rows)]
     if source.site_columns or sites:
         sites = sites or _labelled(table.matching(source.site_columns or (), "site_columns", free))
+        if "*" in (source.site_columns or ()):
+            table = _noting_text(table, [name for name in free(table.names) if name not in sites.values()])
         variable = source.variable or "value"
         for label, group in groups:
             yield Part(label, variable, partial(TableRows(table, source, hints, key, group).sites, variable, sites))
@@ -77,6 +89,12 @@ def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
         reader = TableRows(table, source, hints, key, group, unused)
         for name in names:
             yield Part(name if source.columns else label, name, partial(reader.field, name), guessed)
+
+
+def _noting_text(table: Table, passed_over: list[str]) -> Table:
+    if not passed_over:
+        return table
+    return replace(table, notes=(*table.notes, f"Not taken as sites, as they hold no numbers: {listing(passed_over)}."))
 
 
 def _observed_sites(table: Table, source: Source, hints: Hints) -> dict[str, str]:
@@ -104,7 +122,8 @@ def _labelled(names: list[str], labels: list[str] | None = None) -> dict[str, st
     return columns
 
 
-def _chosen_rows(table: Table, source: Source) -> Ints | None:
+def chosen_rows(table: Table, source: Source) -> Ints | None:
+    """Return the rows that the source's `where` keeps, or None for all."""
     if not source.where:
         return None
     keep = np.ones(table.rows, dtype=bool)
@@ -146,7 +165,8 @@ def _free(table: Table, names: list[str], spent: set[str | None]) -> list[str]:
     if len(names) < 2:
         return names
     dated = {"year", "month", "day", "doy", "hour"} if spent - {None} else set()
-    return [name for name in names if not (is_index(table, name) or bare(name) in dated)] or names
+    kept = (name for name in names if not (is_index(table, name) or bare(name) in dated))
+    return [name for name in kept if not holds_compact_dates(table, name)] or names
 
 
 def _only_variable(table: Table, source: Source, hints: Hints, free: list[str]) -> tuple[str, bool]:
@@ -175,5 +195,4 @@ def _only_variable(table: Table, source: Source, hints: Hints, free: list[str]) 
 
 
 def _partly_numbers(table: Table, name: str) -> bool:
-    labels = role_of(name, numeric=True) == "place" or bare(name).endswith(("flag", "cd", "qc", "quality"))
-    return not labels and table.holds_a_number(name)
+    return not is_label_name(name) and table.holds_a_number(name)

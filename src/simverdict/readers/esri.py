@@ -31,6 +31,7 @@ _BYTES_PER_CELL = 64  # more than any number needs, so that endless blanks are r
 
 
 def read_esri(path: Path, source: Source) -> Field:
+    """Read an ESRI ASCII grid, with the CRS of any `.prj` file beside it."""
     with files.unpacked(path) as stream:
         blocks = _blocks(stream)
         fields, rest = _header(next(blocks))
@@ -99,7 +100,7 @@ def _grid(rows: int, columns: int, x: float, y: float, width: float, height: flo
 
 def _projection(path: Path) -> str | None:
     for name in sidecars.sidecar_names(path.name):
-        if (beside := path.with_name(name)).is_file():
+        if name.lower().endswith(".prj") and (beside := path.with_name(name)).is_file():
             with beside.open("rb") as file:
                 text = file.read(1 << 16).decode("utf-8-sig", errors="replace").strip()
             # Old ArcInfo files are not WKT. All that matters of them is whether they are in degrees.

@@ -1,5 +1,6 @@
 """GeoTIFF, through GDAL's driver for that format and no other."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import lru_cache, partial
@@ -20,10 +21,12 @@ from simverdict.readers.registry import Reader
 from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
 
+_CODE_TAGS = ("_FillValue", "missing_value")
 _CACHE_BYTES = 1 << 22  # each block is read once, so GDAL's cache would only hold a second copy
 
 
 def open_geotiff(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a GeoTIFF's bands, and close the file afterwards."""
     # GDAL otherwise lists the whole folder for each file, and opens whatever lies beside it.
     settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if _has_sidecars(path) else "EMPTY_DIR"}
 
@@ -36,10 +39,22 @@ def open_geotiff(path: Path) -> Iterator[Reader]:
         with files.library_faults(path, "GeoTIFF"), rasterio.Env(**settings):
             raster = rasterio.open(path.absolute(), driver="GTiff")
             stack.callback(raster.close)
+            _refuse_pages(raster)
             limits.check_values(raster.shape)
             limits.check_values(raster.block_shapes[0])
             coords = _grid(raster.shape, tuple(raster.transform)[:6], raster.crs.to_wkt() if raster.crs else None)
         yield parts
+
+
+def _refuse_pages(raster: Any) -> None:
+    """GDAL opens only the first image of a TIFF. Smaller ones after it are previews."""
+    sizes = re.findall(r"\((\d+)P x (\d+)L", " ".join(raster.tags(ns="SUBDATASETS").values()))
+    pages = sum(int(width) * int(height) >= raster.width * raster.height for width, height in sizes)
+    if pages > 1:
+        raise InputError(
+            f"It is a TIFF of {pages:,} pages, and nothing says which is meant. Save one page, as "
+            "`gdal_translate GTIFF_DIR:1:in.tif out.tif` does, or save them as the bands of one image."
+        )
 
 
 def _has_sidecars(path: Path) -> bool:
@@ -103,13 +118,37 @@ def _read_band(
             raw = np.where(raster.read(raster.colorinterp.index(ColorInterp.alpha) + 1) > 0, raw, np.nan)
         if (nodata := raster.nodatavals[band - 1]) is None:
             _check_written(raster, band, raw)
-    values, notes = without_codes(raw, source, "cell", [] if nodata is None else [nodata])
-    scale, offset = raster.scales[band - 1], raster.offsets[band - 1]
+        tags = raster.tags(band)
+    declared = [code for code in (nodata, *(_number(tags, key) for key in _CODE_TAGS)) if code is not None]
+    scale, offset = _packing(raster, band, tags, raw)
+    real: tuple[int, ...] = ()
+    if declared and (scale, offset) != (1, 0) and "int" in raster.dtypes[band - 1]:
+        ends = np.iinfo(raster.dtypes[band - 1])  # packing stretches the values to reach them
+        real = ends.min, ends.min + 1, ends.max
+    values, notes = without_codes(raw, source, "cell", declared, real)
     if (scale, offset) != (1, 0):
         values *= scale
         values += offset
-    unit = units.stated(raster.units[band - 1], source.units)
+    unit = units.stated(raster.units[band - 1] or tags.get("units"), source.units)
     return Field(coords, values, name, f"a GeoTIFF, {quote(name)}", unit, notes)
+
+
+def _packing(raster: Any, band: int, tags: dict[str, str], raw: np.ndarray) -> tuple[float, float]:
+    """The band's scale and offset, or else those of its CF tags, which unpacked values often keep by mistake."""
+    own = raster.scales[band - 1], raster.offsets[band - 1]
+    scale, offset = _number(tags, "scale_factor"), _number(tags, "add_offset")
+    if own != (1, 0) or not (scale or offset) or (raw.dtype.kind == "f" and (raw % 1 > 0).any()):
+        return own
+    return scale or 1, offset or 0
+
+
+def _number(tags: dict[str, str], key: str) -> float | None:
+    try:
+        return float(tags[key].strip("{}[] ")) if key in tags else None
+    except ValueError:
+        if key in _CODE_TAGS:
+            return None
+        raise InputError(f"Its tag `{key}` is {quote(tags[key])}, which is not a number.") from None
 
 
 def _check_written(raster: Any, band: int, raw: np.ndarray) -> None:

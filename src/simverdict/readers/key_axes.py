@@ -30,11 +30,14 @@ class EmptyKeyError(InputError):
 
 @dataclass(frozen=True)
 class KeyColumns:
+    """Reads the key's columns, in some rows of a table."""
+
     table: Table
     source: Source
     rows: Ints | None
 
     def axes(self, names: list[str]) -> list[tuple[Axis, Ints]]:
+        """Return the axes that the named columns make, each with the place of every row on it."""
         texts = {name: self._text(name) for name in names}
         fields = {FIELDS[bare(name)]: name for name in names if is_date_field(name)}
         dated = next((name for name in names if self._holds_dates(name, texts[name])), None)
@@ -73,6 +76,7 @@ class KeyColumns:
             return True
         # Under `time`, 2000 and 200001 may as well be seconds.
         shortest = 4 if bare(name) in DATE_NAMES else 8 if "time" in bare(name) or "date" in bare(name) else math.inf
+        shortest = 6 if bare(name) == "timestamp" else shortest  # FLUXNET's months
         if all(len(item) >= shortest and date_text.is_compact_date(item) for item in some):
             return True
         return bare(name) in DATE_NAMES and not any(cells.is_number(item) for item in some)
@@ -83,7 +87,8 @@ class KeyColumns:
             hours = pc.replace_substring_regex(texts[clock], r"^(\d\d?)(?:\.0)?$", r"\1:00")
             text = pc.replace_substring_regex(text, MIDNIGHT, "")
             text = pc.binary_join_element_wise(text, hours, " ")
-        return date_text.parse(text, self._locate(name), self.source.date_order)
+        header = f"{name} {self.table.units.get(name, '')}"
+        return date_text.parse(text, self._locate(name), self.source.date_order, header)
 
     def _from_fields(self, names: dict[str, str], texts: dict[str, pa.Array]) -> ParsedDates | None:
         fields = {field: self._field(name, texts[name]) for field, name in names.items()}

@@ -92,6 +92,7 @@ def _orders(table: Table, name: str, rows: Ints | None) -> bool:
 
 
 def is_index(table: Table, name: str) -> bool:
+    """Return whether a column only numbers the rows, as the index that R or pandas writes does."""
     if name in table.unnamed:
         return name == table.names[0] or all(text.isdecimal() for text in table.sample(name))
     return name == table.names[0] and fold(name) in _COUNTER_NAMES and table.counts_rows(name)
@@ -120,7 +121,7 @@ def _checksum(text: pa.Array) -> int:
 
 
 def refuse_ignored_key(table: Table, hints: Hints, values: set[str], rows: Ints | None) -> None:
-    """A column that could identify the points of both sides is never passed over, unless the rows agree in it."""
+    """Stop if both sides have a column that could be the key and is not used, unless their rows agree in it."""
     shared = []
     for name, checksum in hints.unused:
         ours = table.find(name) or table.find(split_units(name)[0])
@@ -133,6 +134,7 @@ def refuse_ignored_key(table: Table, hints: Hints, values: set[str], rows: Ints 
 
 
 def ask_for_key(cause: str) -> StudyError:
+    """Return the error that asks for `key`, which completes the sentence that `cause` begins."""
     return StudyError(
         f"{cause} which values belong together. Set `key` to the column or columns that do, or "
         "`compare: distribution` if the values are samples that have no order."
@@ -140,25 +142,37 @@ def ask_for_key(cause: str) -> StudyError:
 
 
 def coordinate_columns(names: list[str]) -> list[str]:
+    """Return the columns that are named as x and y, or none unless both are there."""
     pair = [[name for name in names if bare(name) in known] for known in (COLUMN_NAMES, ROW_NAMES)]
     return [found[0] for found in pair] if all(pair) else []
 
 
 def is_date_field(name: str) -> bool:
+    """Return whether a column is named as a part of a date, such as the year or the hour."""
     return bare(name) in FIELDS
 
 
+def holds_compact_dates(table: Table, name: str) -> bool:
+    """Return whether a column has `date` or `time` in its name, and holds dates such as 20200131 or 202001311230."""
+    if "date" not in bare(name) and "time" not in bare(name):
+        return False
+    some = table.sample(name, 50)
+    return bool(some) and all(len(text) >= 8 and date_text.is_compact_date(text) for text in some)
+
+
 def time_columns(table: Table, names: list[str], preferred: list[str | None]) -> list[str]:
+    """Return those of the columns that together say when each row is. `preferred` are the observations' own."""
     fields = {FIELDS[bare(name)]: name for name in reversed(names) if is_date_field(name)}
     named = [name for name in names if bare(name) in TIME_NAMES | DATE_NAMES and not is_date_field(name)]
     firsts = {name: _first_text(table, name) for name in names}
     dated = [name for name in names if date_text.is_date(firsts[name])]
+    dated = dated or ([] if named or "year" in fields else [each for each in names if holds_compact_dates(table, each)])
     dated = [name for name in named if name in dated or bare(name) in DATE_NAMES] or dated
     clocks = [name for name in names if date_text.is_clock(firsts[name])]
     if dated:
         date = dated[0] if len(dated) == 1 else _only_date(table, dated, preferred)
         hours = clocks or ([fields["hour"]] if "hour" in fields else [])
-        timed = ":" in firsts[date] and not (hours and _all_midnight(table, date, firsts[date]))
+        timed = date_text.has_clock(firsts[date]) and not (hours and _all_midnight(table, date, firsts[date]))
         return [date] + ([] if timed else hours[:1])
     if "year" in fields and (len(fields) > 1 or not named):
         wanted = ("year", "month", "day") if "month" in fields else ("year", "doy" if "doy" in fields else "day")
@@ -173,6 +187,9 @@ def time_columns(table: Table, names: list[str], preferred: list[str | None]) ->
 def _only_date(table: Table, dated: list[str], preferred: list[str | None]) -> str:
     """Of several columns of dates: the observations' own, else the one that tells most rows apart."""
     dated = [name for name in dated if name in preferred] or dated
+    # FLUXNET's half hours and hours go by their start, as an interval in NetCDF does.
+    if list(map(fold, dated)) == ["timestampstart", "timestampend"] and len(table.sample(dated[0], 1)[0]) == 12:
+        return dated[0]
     texts = {name: cells.as_text(table.column(name)) for name in dated}
     sizes = {name: len(text.unique()) for name, text in texts.items()}
     first, *others = [name for name in dated if 2 * sizes[name] > max(sizes.values())]

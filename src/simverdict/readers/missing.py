@@ -1,6 +1,6 @@
 """Missing-value codes, declared or not, and values that repeat a key."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +28,12 @@ _NEIGHBOURS = 20
 
 
 def without_codes(
-    raw: np.ndarray, source: Source, noun: str, declared: Iterable[float] = ()
+    raw: np.ndarray, source: Source, noun: str, declared: Iterable[float] = (), real: Container[float] = ()
 ) -> tuple[Floats, tuple[str, ...]]:
-    """Flat float64 values with NaN for every missing-value code, and a note on each code that nobody declared.
+    """Return flat float64 values with NaN for every missing-value code, and a note on each code that nobody declared.
 
-    `raw` is changed in place where it can be written to.
+    `real` holds numbers that are known to be values, though they look like codes. `raw` is changed in place where it
+    can be written to.
     """
     if raw.dtype.kind not in "fiub":
         raise InputError(f"Its values are of type {raw.dtype.name}, not real numbers.")
@@ -51,11 +52,16 @@ def without_codes(
             "If infinity marks a gap, set `missing: [inf, -inf]`."
         )
     suspects = [code for code in USUAL_CODES if _within(code, low, high)] if low < -99 or high > 1e19 else []
+    suspects = [code for code in suspects if code not in real]
     notes, kept = _drop_undeclared(values, suspects, noun) if suspects else ((), [])
     if "none" not in (source.missing or ()):
         ends = _range(values) if notes else (low, high)
         small = _SMALL.get(ends[0])
-        for code in (*kept, *(_RARER[end] for end in ends if end in _RARER), *filter(None, [small])):
+        for code in (
+            *kept,
+            *(_RARER[end] for end in ends if end in _RARER and end not in real),
+            *filter(None, [small]),
+        ):
             if _is_small_code(values, code) if code == small else _stands_out(values, code, usual=code in kept):
                 spelled = f"{code:.10g}"
                 raise InputError(
@@ -146,6 +152,7 @@ class Repeats:
 
     @classmethod
     def of(cls, codes: Ints) -> "Repeats":
+        """Find the order and the repeats of rows, from a whole number for each row's key."""
         if (codes[1:] > codes[:-1]).all():
             return cls(None, None)
         order = np.argsort(codes, kind="stable")

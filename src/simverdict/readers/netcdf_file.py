@@ -3,7 +3,6 @@
 import fcntl
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -34,7 +33,7 @@ def open_netcdf(path: Path) -> Iterator[Reader]:
 
     def parts(source: Source, hints: Hints) -> list[Part]:
         found = guarded(dataset_parts, dataset, source, hints)
-        return [replace(part, load=partial(guarded, part.load)) for part in found]
+        return [part.guarded(guarded) for part in found]
 
     with path.open("rb") as stream:
         try:  # HDF5 would report a writer's lock as it does damage

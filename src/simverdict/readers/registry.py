@@ -18,6 +18,8 @@ Reader = Callable[["Source", "Hints"], Iterable["Part"]]
 
 @dataclass(frozen=True)
 class Format:
+    """A file format: how it is recognised and opened, and what else bears on how it is read."""
+
     name: str
     open: Callable[[Path], AbstractContextManager[Reader]]
     label: str  # ends the sentence "It is ..."
@@ -25,7 +27,7 @@ class Format:
     options: tuple[str, ...] = ()  # the keys of a source that apply to it, besides those that apply to every format
     libraries: tuple[str, ...] = ()  # distributions whose version may change what is read
     text: bool = False  # may be in UTF-16, or inside gzip
-    extensions: tuple[str, ...] = ()  # of the files that may have sidecars
+    extensions: tuple[str, ...] = ()  # its usual ones; a file with no format's may have any format's sidecars
     sidecars: tuple[str, ...] = ()  # change how it is read; names made from {name}, {stem} and {extension}
     ignored: tuple[str, ...] = ()  # endings of other files that programs leave beside it, and that are no runs
 

@@ -1,5 +1,6 @@
 """A table with a run in each row, as spotpy and PEST++ write them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -17,13 +18,15 @@ from simverdict.readers.key_names import ask_for_key
 from simverdict.readers.missing import without_codes
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
-from simverdict.readers.text import cells
+from simverdict.readers.text import cells, date_text
 
 _LABEL_NAMES = frozenset({"run", "name", "id", "index", "realname", "real", "realisation", "realization", "member"})
 _LABEL_NAMES |= {"simulation", "sim", "model", "runid", "runname", "sample", "case", "scenario", "label"}
+_NUMBER = re.compile(r"(?:(?<![^\s_(\[=])-)?\d+(?:\.\d+)?")
 
 
 def row_parts(table: Table, source: Source, hints: Hints, rows: Ints | None) -> Iterator[Part]:
+    """Yield a run for each of the chosen rows, with its name and its parameters."""
     spent = {table.require(name, "where") for name in source.where or ()}
     parameters = table.matching(source.parameters or (), "parameters", list)
     by = table.require(source.by, "by") if source.by else None
@@ -41,10 +44,31 @@ def row_parts(table: Table, source: Source, hints: Hints, rows: Ints | None) -> 
                 f"Column {quote(str(label))} names the runs, but holds {quote(name)} in {count(size, 'row')}."
             )
     typed = {name: table.numbers(name).tolist() if table.is_numeric(name) else table.text(name) for name in parameters}
-    runs = _RowRuns(table, source, hints, names)
+    runs = _RowRuns(table, source, hints, _in_order(names, source) if source.start or hints.by_row else names)
     for row in chosen:
         own = {name: column[row] for name, column in typed.items()}
         yield Part(labels[row], runs.variable, partial(runs.field, row), parameters=own)
+
+
+def _in_order(names: list[str], source: Source) -> list[str]:
+    """Columns that are named alike but for a number go by that number: `sim_10` follows `sim_9`."""
+    if len({_NUMBER.sub("0", name) for name in names}) > 1:
+        return names
+    numbers = np.array([[float(number) for number in _NUMBER.findall(name)] for name in names])
+    varying = numbers[:, np.ptp(numbers, axis=0) > 0]
+    # Several numbers may be a day and a month, whose order in the file is right unless it is the alphabet's.
+    if not varying.size or (varying.shape[1] > 1 and names != sorted(names)):
+        return names
+    order = np.lexsort(varying.T[::-1])
+    names, steps = [names[i] for i in order], np.diff(varying[order, 0])
+    dated = all(date_text.is_compact_date(f"{number:.0f}") and number > 9999 for number in varying[:, 0])
+    if source.start and varying.shape[1] == 1 and not dated and steps.max() > 1.5 * steps.min():
+        at = int(steps.argmax())
+        raise InputError(
+            f"Its columns skip from {quote(names[at])} to {quote(names[at + 1])}, but `start` dates them one `step` "
+            "after another. Add the columns that are lacking, with empty cells."
+        )
+    return names
 
 
 def _names_runs(table: Table, name: str) -> bool:

@@ -27,12 +27,14 @@ def sidecar_names(name: str) -> list[str]:
 
 
 def is_sidecar(name: str) -> bool:
+    """Return whether a file's ending shows that it only describes another file."""
     return name.lower().endswith(_endings())
 
 
 @cache
 def _patterns(extension: str) -> tuple[str, ...]:
-    return tuple(pattern for each in all_formats() if extension in each.extensions for pattern in each.sidecars)
+    formats = [each for each in all_formats() if extension in each.extensions] or all_formats()
+    return tuple(pattern for each in formats for pattern in each.sidecars)
 
 
 @cache

@@ -18,11 +18,12 @@ from simverdict.readers.missing import without_codes
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells
+from simverdict.readers.unit_column import in_one_unit, unit_column
 
 
 @dataclass(frozen=True)
 class TableRows:
-    """The key is read once for all the columns."""
+    """The rows of a table that belong to one run, whose key is read once for all their columns."""
 
     table: Table
     source: Source
@@ -32,16 +33,22 @@ class TableRows:
     unused: tuple[tuple[str, int], ...] = ()
 
     def field(self, name: str) -> Field:
+        """Return one column as a field."""
         values, notes = without_codes(self.table.numbers(name, self.source, self.rows), self.source, "value")
-        return self._field(name, f"column {quote(name)}", values, self._units(name), notes)
+        values, unit, converted = self._with_units(name, values)
+        return self._field(name, f"column {quote(name)}", values, unit, notes + converted)
 
     def sites(self, variable: str, columns: dict[str, str]) -> Field:
-        """`columns` gives each site's column. The result is that of a long table with the site in its key."""
+        """Return a field with an axis of sites, from the column that `columns` gives for each site."""
         labels = tuple(sorted(columns))
         names = [columns[label] for label in labels]
         stack = np.array([self.table.numbers(name, self.source, self.rows) for name in names])
         values, notes = without_codes(stack, self.source, "value")
-        stack, stated = values.reshape(stack.shape), [self._units(name) for name in names]
+        stack, stated = values.reshape(stack.shape), []
+        for i, name in enumerate(names):
+            stack[i], unit, converted = self._with_units(name, stack[i])
+            stated.append(unit)
+            notes += tuple(note for note in converted if note not in notes)
         for i, unit in enumerate(stated):
             if unit == stated[0]:
                 continue
@@ -54,8 +61,14 @@ class TableRows:
         field = self._field(variable, f"a column for each of {count(len(names), 'site')}", stack.T, stated[0], notes)
         return replace(field, coords=_at_sites(field.coords, labels), values=field.values.T.reshape(-1))
 
-    def _units(self, name: str) -> str | None:
-        return units.stated(units.guessed(self.table.units_of(name)), self.source.units)
+    def _with_units(self, name: str, values: Floats) -> tuple[Floats, str | None, tuple[str, ...]]:
+        """A column's values in one unit, that unit, and notes. Its own header comes before a column of units."""
+        in_header = units.guessed(self.table.units_of(name))
+        if not in_header and len(self.table.names) > 1 + len(self.key_names):
+            beside = unit_column(self.table, name, self.key_names)
+            if beside and beside[0] != name:
+                return in_one_unit(values, *beside, self.rows, self.source.units)
+        return values, units.stated(in_header, self.source.units), ()
 
     @cached_property
     def _key(self) -> tuple[keys.Key, Ints | None] | InputError:
@@ -74,6 +87,10 @@ class TableRows:
         """`values` has the table's rows along its first axis."""
         source, size = self.source, values.size
         if not self.key_names or self.hints.by_row:
+            if self.table.empty_rows and not self.key_names and self.rows is None:
+                gaps = self.table.empty_rows(bool(source.start))
+                values = np.insert(values, gaps, np.nan, axis=0) if gaps.size else values
+                size = values.size
             coords = Coordinates.keyless(len(values))
             coords = replace(coords, unused=self.unused) if self.unused else coords
         elif isinstance(self._key, InputError):

@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 
 from simverdict.data import limits
 from simverdict.data.arrays import Floats, Ints
+from simverdict.data.field import role_of
 from simverdict.data.wording import bare, count, fold, listing, not_found, quote, split_units
 from simverdict.errors import InputError
 from simverdict.readers import files
 from simverdict.readers.source import Source
-from simverdict.readers.text import cells
+from simverdict.readers.text import cells, date_text
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(?:\.\d+)?|__index_level_\d+__|\.\.\.1")
 _SAMPLED_ROWS = 200
@@ -27,6 +28,8 @@ PLAIN = Source(path="-")
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Named columns of text or numbers, with what their file says about them."""
+
     names: list[str]
     columns: list[pa.Array] = field(repr=False)
     origin: str
@@ -36,9 +39,12 @@ class Table:
     decimal: str | None = None
     line_of: Callable[[int], int] | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
+    # Given whether `start` dates the rows: the number of rows above each empty one that was passed over.
+    empty_rows: Callable[[bool], Ints] | None = field(default=None, repr=False)
 
     @property
     def rows(self) -> int:
+        """The number of rows of data."""
         return len(self.columns[0])
 
     @cached_property
@@ -48,14 +54,23 @@ class Table:
             positions[name] = -1 if name in positions else position
         return positions
 
+    @cached_property
+    def folded_positions(self) -> dict[str, list[int]]:
+        """The positions of the columns, by their names without case or spaces."""
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(fold(name), []).append(position)
+        return positions
+
     def column(self, name: str) -> pa.Array:
+        """Return the cells of the one column that has a name."""
         position = self._positions[name if name in self._positions else self.require(name, "columns")]
         if position < 0:
             raise InputError(f"It has more than one column named {quote(name)}. Rename them, or give `names`.")
         return self.columns[position]
 
     def find(self, name: str) -> str | None:
-        """The column that a name means, whatever its case, spaces and units."""
+        """Return the column that a name means, whatever its case, spaces and units, or None."""
         if name in self._positions:
             return name
         for simplify in (fold, bare):
@@ -67,7 +82,7 @@ class Table:
         return None
 
     def require(self, name: str, setting: str) -> str:
-        """Like `find`, for a name from a setting. A number stands for a position where there is no header."""
+        """Return the column that a setting names, or raise. Where there is no header, a number is a position."""
         found = self.find(name) or (None if self.headed else self.find(f"column {name}"))
         if found is None:
             advice = "" if self.headed else " It has no header: give its columns `names`."
@@ -75,7 +90,7 @@ class Table:
         return found
 
     def sample(self, name: str, size: int = _SAMPLED_ROWS) -> list[str]:
-        """Texts from all over a column, without the missing ones."""
+        """Return about `size` texts from all over a column, without the missing ones."""
         column = self.column(name)
         if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
             return [_NOT_TEXT]
@@ -92,9 +107,12 @@ class Table:
         return 2 * sum(cells.is_number(text) is not None for text in texts) >= len(texts)
 
     def holds_a_number(self, name: str) -> bool:
-        """Whether any cell is a number, even one such as <0.1. A column with nothing in it may be one of numbers."""
+        """Return whether a column is empty, holds a number, even one such as <0.1, or is of numbers with flags."""
         some = self.sample(name, 20)
         if not some or any(map(cells.is_number, some)):
+            return True
+        flagged = [text for text in some if cells.is_flagged_number(text) and not date_text.is_date(text)]
+        if 2 * len(flagged) > len(some) and len(set(flagged)) > 1 and not is_label_name(name):
             return True
         return some != [_NOT_TEXT] and bool(cells.number_cells(cells.as_text(self.column(name))).any())
 
@@ -114,6 +132,7 @@ class Table:
         return list(chosen)
 
     def numbers(self, name: str, source: Source = PLAIN, rows: Ints | None = None) -> Floats:
+        """Return a column as numbers, with NaN for gaps, by the source's `decimal` and `missing`."""
         column = self.column(name)
         if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
             raise InputError(f"Column {quote(name)} holds {column.type}, not numbers.")
@@ -122,12 +141,16 @@ class Table:
         return cells.to_numbers(cells.take(column, rows), locate, decimal=decimal, codes=source.missing or ())
 
     def text(self, name: str) -> list[str]:
+        """Return a column as trimmed text, which is empty where a cell is."""
         return cells.as_text(self.column(name)).to_pylist()
 
     def units_of(self, name: str) -> str | None:
+        """Return what the header says that may be a column's units."""
         return split_units(name)[1] or self.units.get(name)
 
     def locator(self, name: str, rows: Ints | None = None) -> cells.Locate:
+        """Return a function that words the place of a cell, from its index among `rows`."""
+
         def locate(index: int) -> str:
             row = index if rows is None else int(rows[index])
             line = self.line_of(row) if self.line_of else row + 1
@@ -144,12 +167,19 @@ class Table:
         return bool(numbers[0] in (0, 1) and (np.diff(numbers) == 1).all())
 
 
+def is_label_name(name: str) -> bool:
+    """Return whether a column is named as one of sites, codes or flags, which may hold digits and are no values."""
+    return role_of(name, numeric=True) == "place" or bare(name).endswith(("flag", "cd", "qc", "quality"))
+
+
 def check_width(columns: int) -> None:
+    """Refuse a table with more columns than the limit."""
     if columns > limits.MAX_COLUMNS:
         raise InputError(f"It has more than {limits.MAX_COLUMNS:,} columns, which is the limit.")
 
 
 def is_pattern(name: str) -> bool:
+    """Return whether a name holds a wildcard."""
     return any(mark in name for mark in "*?[")
 
 
@@ -166,6 +196,7 @@ def read_table(path: Path) -> Table:
 
 
 def build(names: Sequence[str] | None, columns: list[pa.Array], origin: str, source: Source) -> Table:
+    """Make a table of columns, under the source's `names` or else their own, less those with no name or content."""
     if not columns or not len(columns[0]):
         raise InputError("It has no rows of data.")
     if source.names and len(source.names) != len(columns):

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +11,7 @@ from simverdict.data.wording import count
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table, build
 from simverdict.readers.text import cells, delimited
+from simverdict.readers.text.empty_rows import empty_rows
 from simverdict.readers.text.header import Header, find_header
 from simverdict.readers.text.lines import COMMENT, SPACES, lines, split
 
@@ -21,6 +22,7 @@ _MARKS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", SPACES: "spac
 
 
 def text_table(source: Source, content: bytes, kind: str | None = None, separator: str | None = None) -> Table:
+    """Parse UTF-8 text as a table. `kind` names the format in messages, and `separator` is given if it is known."""
     header = find_header(content, source.skip_rows, separator)
     columns = delimited.read_columns(content, header)
     notes: tuple[str, ...] = ()
@@ -44,9 +46,8 @@ def text_table(source: Source, content: bytes, kind: str | None = None, separato
     decimal = None
     if header.separator == ";":
         decimal = "comma elsewhere" if _DECIMAL_COMMA.search(content, header.start) else "either"
-    return replace(
-        table, units=units, decimal=decimal, line_of=partial(delimited.line_number, content, header), notes=notes
-    )
+    line_of, empty = partial(delimited.line_number, content, header), partial(empty_rows, content, header, table.rows)
+    return replace(table, units=units, decimal=decimal, line_of=line_of, notes=notes, empty_rows=cache(empty))
 
 
 def _commented_rows(content: bytes, header: Header) -> int:

@@ -11,6 +11,7 @@ from simverdict.readers.registry import Reader, file_format
     signature=rb"CDF[\1\2\5]|\x89HDF\r\n",
     options=("variable", "columns", "by", "where", "duplicates", "step", "stamp", "timezone"),
     libraries=("netCDF4", "h5py", "xarray", "cftime", "pyproj"),
+    extensions=("nc", "nc4", "cdf", "h5", "hdf5"),
 )
 def netcdf(path: Path) -> Iterator[Reader]:
     from simverdict.readers.netcdf_file import open_netcdf

@@ -10,7 +10,9 @@ from simverdict.readers.formats.text import TABLE_OPTIONS
 from simverdict.readers.registry import Reader, file_format
 
 
-@file_format(label="a NumPy array", signature=rb"\x93NUMPY", options=TABLE_OPTIONS, libraries=("numpy",))
+@file_format(
+    label="a NumPy array", signature=rb"\x93NUMPY", options=TABLE_OPTIONS, libraries=("numpy",), extensions=("npy",)
+)
 def npy(path: Path) -> Iterator[Reader]:
     import numpy as np
 

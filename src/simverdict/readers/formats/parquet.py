@@ -19,7 +19,13 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-@file_format(label="a Parquet table", signature=rb"PAR1\x15", options=TABLE_OPTIONS, libraries=("pyarrow", "pandas"))
+@file_format(
+    label="a Parquet table",
+    signature=rb"PAR1\x15",
+    options=TABLE_OPTIONS,
+    libraries=("pyarrow", "pandas"),
+    extensions=("parquet", "pq"),
+)
 def parquet(path: Path) -> Iterator[Reader]:
     from simverdict.readers.columns import TableReader
     from simverdict.readers.tables import build

@@ -21,6 +21,7 @@ TABLE_OPTIONS = (*_KEYS, "site_columns", "rows", "parameters")
     options=(*TABLE_OPTIONS, "skip_rows"),
     libraries=("pyarrow", "pandas", "charset-normalizer"),
     text=True,
+    extensions=("csv", "tsv"),
 )
 def text(path: Path) -> Iterator[Reader]:
     from simverdict.readers.columns import TableReader

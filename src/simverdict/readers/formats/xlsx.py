@@ -19,6 +19,9 @@ from simverdict.readers.registry import Reader, file_format
 
 _PROBED_ROWS = 1000
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # the parts of a number format that are only decoration
+# The built-in formats of dates and times in East Asian and Thai workbooks, which openpyxl takes for plain numbers.
+_LOCAL_DATES = frozenset({*range(27, 37), *range(50, 59), *range(71, 82)})
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 @file_format(
@@ -26,6 +29,7 @@ _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # the parts of a number form
     signature=rb"PK\x03\x04",
     options=(*TABLE_OPTIONS, "sheet", "skip_rows"),
     libraries=("openpyxl",),
+    extensions=("xlsx", "xlsm"),
 )
 def xlsx(path: Path) -> Iterator[Reader]:
     from simverdict.readers.columns import TableReader
@@ -39,18 +43,50 @@ def _read_sheet(path: Path, wanted: str | None) -> tuple[bytes, str]:
     import openpyxl
 
     with path.open("rb") as file, files.library_faults(path, "an xlsx workbook"):
-        _check_archive(zipfile.ZipFile(file))
+        archive = zipfile.ZipFile(file)
+        _check_archive(archive)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         for sheet in book.worksheets:
             sheet.reset_dimensions()  # many writers state them wrongly
         sheet = _choose(book.worksheets, wanted)
         text, rows, width = io.StringIO(), [], 0
         for row in sheet.iter_rows():
-            rows.append([_shown(cell) for cell in row])
+            rows.append([_shown(cell, book.epoch) for cell in row])
             width = max(width, len(row))
             limits.check_cells(max(width, 1) * len(rows))
-        csv.writer(text, delimiter="\t").writerows(row + [""] * (width - len(row)) if any(row) else () for row in rows)
+        while rows and not any(rows[-1]):
+            rows.pop()
+        for row in rows:
+            row += [""] * (width - len(row))
+        # openpyxl gives merged cells only when it holds a whole workbook in memory.
+        _fill_merged(rows, _MERGED.findall(archive.read(sheet._worksheet_path)))
+        csv.writer(text, delimiter="\t").writerows(row if any(row) or width > 1 else () for row in rows)
         return text.getvalue().encode(), f"sheet {quote(sheet.title)} of an xlsx workbook"
+
+
+def _fill_merged(rows: list[list[str]], ranges: list[bytes]) -> None:
+    """Give a merged cell's value to each row of data that it spans. Titles and headers stay in their first cell."""
+    from openpyxl.utils import range_boundaries
+
+    spanned = 0
+    for each in ranges:
+        left, top, right, bottom = range_boundaries(each.decode())
+        block = rows[top - 1 : bottom]
+        if not block or left > len(block[0]):
+            continue
+        value, right = block[0][left - 1], min(right, len(block[0]))
+        spanned += len(block) * (right - left + 1)
+        limits.check_cells(spanned)
+        for row in block:
+            if any(map(_begins_with_digit, row[: left - 1] + row[right:])):
+                width = right - left + 1 if _begins_with_digit(value) else 1
+                row[left - 1 : left - 1 + width] = [value] * width
+            elif len(row) == 1 and _begins_with_digit(value):
+                row[0] = value
+
+
+def _begins_with_digit(text: str) -> bool:
+    return text.lstrip("+-.")[:1].isdigit()
 
 
 def _check_archive(archive: zipfile.ZipFile) -> None:
@@ -77,12 +113,16 @@ def _choose(sheets: list[Any], wanted: str | None) -> Any:
 
 def _holds_numbers(sheet: Any) -> bool:
     rows = islice(sheet.iter_rows(values_only=True), _PROBED_ROWS)
-    return any(_spelled(value).lstrip("+-.")[:1].isdigit() for row in rows for value in row)
+    return any(_begins_with_digit(_spelled(value)) for row in rows for value in row)
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, epoch: datetime.datetime) -> str:
     """What a cell means by its format: 0.45 shown as 45% is 45 percent, and a whole day shown as a time is 24:00."""
     value = cell.value
+    if type(value) in (int, float) and cell.style_array.numFmtId in _LOCAL_DATES and 0 <= value < 2_958_466:
+        from openpyxl.utils.datetime import from_excel
+
+        return _spelled(from_excel(value, epoch))
     if type(value) in (int, float) and "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
         return f"{value * 100:.15g}%"
     if (

@@ -24,15 +24,18 @@ _TO_FLOATS = pc.CastOptions.unsafe(pa.float64())
 _ROWS_TO_JUDGE_A_CUT = 10
 is_missing = re.compile(_MISSING).fullmatch
 is_percent = re.compile(rf"(?:{_NUMBER})\s?%").fullmatch
+# 30.19 e, 30.19*, (30.19) and E30.19, but not the label A1.
+is_flagged_number = re.compile(rf"[(\[]?(?:{_NUMBER})\D{{1,12}}|[A-Za-z*]{{1,3}} ?-?\d*[.,]\d+").fullmatch
 is_number = re.compile(_NUMBER, re.ASCII).fullmatch
 
 
 def take(column: pa.Array, rows: Ints | None) -> pa.Array:
+    """Return some rows of a column, or all of them for None."""
     return column if rows is None else column.take(rows)
 
 
 def refuse_if_cut(column: pa.Array) -> None:
-    """For the last column of a text with no final line break: a number cut short is still a number."""
+    """Refuse the last column of a text with no final line break, if its last number is far shorter than the rest."""
     lengths = pc.binary_length(column).to_numpy()
     last = column[-1].as_py().strip()
     if lengths.size >= _ROWS_TO_JUDGE_A_CUT and is_number(last) and lengths[-1] + 1 < lengths[:-1].min():
@@ -43,7 +46,7 @@ def refuse_if_cut(column: pa.Array) -> None:
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Trimmed text, empty where null."""
+    """Return a column as trimmed text, which is empty where a cell is null."""
     return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
 
 

@@ -20,24 +20,28 @@ _ZONE = r"Z|UTC|GMT|[+-][01]\d(?::?[0-5]\d)?"
 _CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>(?i:[ap]m))? ?(?P<zone>{_ZONE})?"
 _TIME = rf"(?:(?:[T_]|,? +){_CLOCK})?"
 _DAY = (
-    rf"\d{{4}}[-/. ]?{_NAME}[-/ ]\d\d?|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"\d{{4}}[-/. ]?{_NAME}[-/ ]\d\d?|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d\d:\d\d:\d{{4}}"
     rf"|\d\d?\.?[-/ ]?{_NAME}[-/ ,]*\d\d(?:\d\d)?|{_NAME}[-/ ]\d\d?(?:st|nd|rd|th)?[-/ ,]+\d{{4}}"
 )
 _MONTH = rf"\d{{4}}[-/M]\d\d?|\d\d?[-/]\d{{4}}|{_NAME}[-/ ,]*\d{{4}}|\d{{4}}[-/ ]{_NAME}"
 _FORMATS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "%Y")
 _ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
+_ORDER_IN_HEADER = {"dmy": r"(?i)(?:dd?|tt|jj)\W?mm?\W?(?:yy|jj|aa)", "mdy": r"(?i)mm?\W?dd?\W?yy"}
 
 is_date = re.compile(rf"(?:{_DAY}){_TIME}|{_MONTH}").fullmatch
 is_clock = re.compile(_CLOCK).fullmatch
+has_clock = re.compile(r"(?<![\d:])\d\d?:\d\d(?!:\d{4})").search
 is_offset = re.compile(_ZONE).fullmatch
 is_month_name = re.compile(_NAME).fullmatch
 # These are also numbers, and so are dates only in a column that is said to hold dates.
 is_compact_date = re.compile(r"[012]\d{3}(?:(?:0[1-9]|1[012])(?:[0-3]\d(?:[T_ ]?[012]\d[\d:]{0,6}Z?)?)?)?").fullmatch
 
 
-def parse(text: pa.Array, locate: cells.Locate, order: str | None = None) -> ParsedDates:
-    """Read trimmed text as dates, in any mixture of spellings."""
+def parse(text: pa.Array, locate: cells.Locate, order: str | None = None, header: str = "") -> ParsedDates:
+    """Read trimmed text as dates, in any mixture of spellings.
 
+    Where day and month cannot be told apart, `order` says which comes first, or else a `header` such as `dd/mm/yyyy`.
+    """
     with suppress(pa.ArrowInvalid):  # nearly always they are plain ISO 8601
         return ParsedDates(dates.from_datetime64(np.asarray(text.cast(pa.timestamp("ms")))))
     refuse = partial(cells.refuse, text, locate)
@@ -47,12 +51,14 @@ def parse(text: pa.Array, locate: cells.Locate, order: str | None = None) -> Par
     refuse(np.asarray(found.is_null()), "which is not a date. Write it as 2020-01-31")
     spellings, codes = cells.distinct(found.field("day"))
     words = pd.Series(spellings).str.replace(r"^(\d{4})(\d\d)(\d\d)?$", r"\1 \2 \3", regex=True)
-    words = words.str.replace(r"(?i)([a-z]{3})[a-z]*|st|nd|rd|th|[-/.,M]", r" \1 ", regex=True)
+    words = words.str.replace(r"(?i)([a-z]{3})[a-z]*|st|nd|rd|th|[-/.,:M]", r" \1 ", regex=True)
     words = words.str.replace(" +", " ", regex=True).str.strip()
     refuse(~words.str.contains(r"\d{4}").to_numpy()[codes], "whose year has only two digits. Write it as 2020-01-31")
     sizes = words.str.count(" ").to_numpy()[codes]
     refuse(sizes < sizes.max(), f"which gives no {'day' if sizes.max() == 2 else 'month'}, while other rows do")
-    readings = [_days(words, layout) for name, layout in _ORDERS.items() if order in (None, name)]
+    by_order = {name: _days(words, layout) for name, layout in _ORDERS.items() if order in (None, name)}
+    spelled = [days for name, days in by_order.items() if re.search(_ORDER_IN_HEADER[name], header)]
+    readings = [days for days in spelled if (days >= 0).all()] or list(by_order.values())
     days = min(readings, key=lambda stamps: np.count_nonzero(stamps < 0))[codes]
     clock, offsets = _clock(found)
     refuse((days < 0) | impossible(days, clock), "which is not a possible date")
@@ -91,16 +97,17 @@ def _clock(found: pa.StructArray) -> tuple[Ints, np.ndarray]:
 
 
 def offset_of(zone: str) -> int:
+    """Return how many milliseconds a zone such as `+05:30` is ahead of UTC."""
     return round(-pd.Timestamp(f"1970-01-01 00:00 {zone}").timestamp() * 1000)
 
 
 def impossible(days: Ints, clock: Ints) -> Bools:
-    """Days that their calendar lacks, and times outside 00:00 to 24:00."""
+    """Return which rows have a day that their calendar lacks, or a time outside 00:00 to 24:00."""
     return (days % dates.MONTH >= _month_length(days)) | (clock < 0) | (clock > dates.DAY)
 
 
 def at_clock(days: Ints, clock: Ints, precision: dates.Step | None, offsets: Ints | None = None) -> ParsedDates:
-    """Days that run to 24:00, and have no 00:00, are stamped at the end of each step."""
+    """Join days and times of day. Times that run to 24:00, and have no 00:00, mark the end of each step."""
     last = days % dates.MONTH + clock == _month_length(days)
     stamps = np.where(last, dates.floor(days, "month") + dates.MONTH, days + clock)
     return ParsedDates(

@@ -23,11 +23,14 @@ _UNIT = re.compile(
     r"|deg.*|y{2,4}.m.*|dd.m.*|[mckuµ]?m|ft|[hkm]?pa|[ck]|cfs|cms|kg|[km]?w|s|sec|min|pp[mbt]|met(?:er|re)s|feet|units?|-",
     re.IGNORECASE,
 )
+_DATE_FORMAT = re.compile(r"yy(?:yy)?\W?mm|dd\W?mm|mm\W?dd", re.IGNORECASE)
 _HEAD_LINES, _HEAD_BYTES, _BODY_LINES = 300, 1 << 18, 20
 
 
 @dataclass(frozen=True)
 class Header:
+    """How a text table is laid out, and what stands above its data."""
+
     separator: str
     width: int
     start: int  # byte at which the data begin
@@ -38,6 +41,7 @@ class Header:
 
 
 def find_header(content: bytes, skip_rows: int | None = None, separator: str | None = None) -> Header:
+    """Find the layout of a text table from its first lines, below any that `skip_rows` passes over."""
     filled = filled_lines(
         content, next(islice(lines(content), skip_rows, None), (len(content),))[0] if skip_rows else 0
     )
@@ -221,8 +225,16 @@ class _Head:
             names = _rejoined(line.split(), self.width) if separator == SPACES else split(line, separator)
             if len(names) == self.width and all(names) and (self.width > 1 or " " not in line):
                 titled = any(name.endswith(":") or _is_value(name) for name in names)
-                return tuple(names) if not titled or _names_time(names[:1]) else None
+                return tuple(names) if not titled or self._heads_numbered_columns(names, separator) else None
         return None
+
+    def _heads_numbered_columns(self, names: list[str], separator: str) -> bool:
+        """Whether a comment that holds numbers is a header, and neither a title nor a row that was struck out."""
+        first = names[0]
+        if _names_time([first]) or _DATE_FORMAT.match(first):
+            return True
+        worded = not (_is_value(first) or is_missing(first) or first.endswith(":"))
+        return worded and 0 in self.valued and self.width > 2 and separator == self.separator != SPACES
 
 
 def _names_time(names: list[str]) -> bool:

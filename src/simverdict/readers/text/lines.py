@@ -12,18 +12,20 @@ _MAX_EMPTY_LINES = 2_000_000  # more than a spreadsheet pads a table with
 UNSPLIT = "\x1f"  # the separator of a table with one column
 
 # A line break inside a quoted field does not end the line.
-_LINE = re.compile(rb'((?:[^"\r\n]++|(?<![^,;\t\r\n])"[^"]{0,400}"|")*+)(?:\r\n|\r|\n|\Z)')
+_QUOTED = rb'(?<![^,;|\t\r\n])"(?:[^"]{1,32767}+(?=")|"")*+"(?= *(?:[,;|\t\r\n]|\Z))'
+_LINE = re.compile(rb'((?:[^"\r\n]++|' + _QUOTED + rb'|")*+)(?:\r\n|\r|\n|\Z)')
 COMMENT = re.compile(r'\s*"?#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?|NULL!)')
 # Blank rows, rulers, the USGS's row of formats and Excel's line that names the separator.
 _NO_CONTENT = re.compile(r'[\s,;|\x1a]*|""(?:[,;\t]"")+|(?=.*[-=_]{3})[-=_+:\s,;|]+|\d+[sdn](?:\t\d+[sdn])+\s*|sep=.')
 
 
 def lines(content: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
-    """Each line, with the byte at which it starts."""
+    """Yield each line of a text, with the byte at which it starts."""
     return ((found.start(), found[1].decode()) for found in _LINE.finditer(content, start))
 
 
 def filled_lines(content: bytes, start: int) -> Iterator[tuple[int, str]]:
+    """Yield each line that is not blank, a comment or a ruler, with the byte at which it starts."""
     empty = 0
     for at, line in lines(content, start):
         if not (COMMENT.match(line) or _NO_CONTENT.fullmatch(line)):
@@ -33,6 +35,7 @@ def filled_lines(content: bytes, start: int) -> Iterator[tuple[int, str]]:
 
 
 def split(line: str, separator: str) -> list[str]:
+    """Return the trimmed fields of a line."""
     if '"' not in line:
         return line.split() if separator == SPACES else [cell.strip() for cell in line.split(separator)]
     if separator == SPACES:
