@@ -19,7 +19,7 @@ np.empty(2**21)
 
 
 def weighted_sum(values: Floats, weights: Floats | None) -> PerRun:
-    """The sum along the last axis."""
+    """Return the weighted sum along the last axis; `None` means weights of 1."""
     return values.sum(axis=-1) if weights is None else np.vecdot(values, weights)
 
 
@@ -34,35 +34,39 @@ def each_row_times(rows: Floats, matrix: Floats) -> Floats:
 
 
 def pick(values: Floats, where: Where) -> Floats:
+    """Return the values at a slice or an array of positions along the last axis."""
     # Indexing a stack by an array would lay it out by column, and so change the order of its sums.
     return values[..., where] if isinstance(where, slice) else values.take(where, axis=-1)
 
 
 def part(values: Floats | None, where: Where) -> Floats | None:
+    """Return the values at `where` along the last axis, or None if there are no values, as with equal weights."""
     return None if values is None else pick(values, where)
 
 
 def times(values: Floats, factor: Floats | None) -> Floats:
+    """Return the values times `factor`, or the same array if `factor` is None."""
     return values if factor is None else values * factor
 
 
 def column(values: PerRun) -> PerRun:
+    """Add a last axis of length 1, so that a number for each run broadcasts over that run's points."""
     return np.asarray(values)[..., None]
 
 
 def inverse(values: PerRun) -> PerRun:
-    """The reciprocal, or 0 of what is not positive."""
+    """Return 1 / value for positive values, and 0 for all others."""
     return 1 / np.where(values > 0, values, np.inf)
 
 
 def add_up(pieces: Iterable[list[PerRun]]) -> Floats:
-    """Each term's total over the pieces."""
+    """Add lists of terms, one list for each piece of the points, and return each term's total."""
     return sum(map(np.array, pieces), np.zeros(()))
 
 
 @contextmanager
 def stack_arithmetic() -> Iterator[None]:
-    """Silence what is undefined for some runs."""
+    """Set numpy up for work on a stack of runs: no warnings where a run's result is undefined, and small buffers."""
     with np.errstate(all="ignore"):
         np.setbufsize(512)  # or numpy copies a column out to the stack's shape; errstate restores it
         yield

@@ -7,7 +7,10 @@ import numba
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """For a function that allocates nothing: counting references to the arrays would take as long as the work."""
+    """Compile a function with numba, and cache it on disk where that is possible.
+
+    The function must allocate nothing: reference counting is off, since it would take as long as the work.
+    """
     options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True}
     try:
         return numba.njit(cache=True, **options)(function)

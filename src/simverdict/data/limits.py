@@ -14,17 +14,20 @@ MAX_COLUMNS = 200_000
 
 
 def check_values(shape: Iterable[int]) -> None:
+    """Raise InputError if an array of this shape would hold more values than the limit."""
     size = math.prod(int(length) for length in shape)
     if size > MAX_VALUES:
         raise InputError(f"It claims {size:,} values, and the limit is {MAX_VALUES:,}. Crop, coarsen or split it.")
 
 
 def check_cells(size: int) -> None:
+    """Raise InputError if a worksheet of `size` cells is over the limit."""
     if size > MAX_SHEET_CELLS:
         raise InputError(f"Its sheet spans more than {MAX_SHEET_CELLS:,} cells, which is the limit. Save it as CSV.")
 
 
 def check_bytes(size: int, limit: int) -> None:
+    """Raise InputError if a file's unpacked `size` is over `limit`, both in bytes."""
     if size > limit:
         raise InputError(
             f"It holds more than {limit // 10**6:,} MB once unpacked, which is the limit for its format. "

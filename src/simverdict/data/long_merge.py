@@ -10,7 +10,7 @@ Sums = tuple[float, float, float]
 
 
 def merge_distances(y: Floats, x: Floats) -> Sums:
-    """∫|G−F|, max |G−F| and ∫(G−F)², of samples in rising order."""
+    """Return ∫|G−F|, max |G−F| and ∫(G−F)² for the distribution functions of two samples in rising order."""
     middle = y.size // 2
     area, peak, square = _in_halves(y, x, (middle, int(np.searchsorted(x, y[middle])), y[middle]))
     scale = 1 / (y.size * x.size)
@@ -30,7 +30,10 @@ def _step(y: Floats, x: Floats, place: Place, sums: Sums) -> tuple[Place, Sums]:
 
 @compiled
 def _in_halves(y: Floats, x: Floats, high: Place) -> Sums:
-    """Each step waits for the one before, so two merges side by side take no longer than one."""
+    """Merge the samples below and above the place `high` side by side, and return the three unscaled sums.
+
+    Each step waits for the one before, so two merges take no longer than one.
+    """
     low, sums = (0, 0, min(y[0], x[0])), (0.0, 0.0, 0.0)
     below, above = high[0] + high[1] + 1, y.size + x.size - high[0] - high[1]
     for taken in range(max(below, above)):

@@ -8,7 +8,7 @@ MOST_DIGITS = 10
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """To `digits` significant digits, but never dropping digits before the point."""
+    """Write a number to `digits` significant digits. Under ten million, no digit before the point is dropped."""
     if value is None or not math.isfinite(value) or value == 0:
         return _plain(value)
     exponent = _exponent(value, digits)
@@ -16,7 +16,7 @@ def number(value: float | None, digits: int = 3) -> str:
 
 
 def rounded(value: float | None, error: float | None) -> str:
-    """To the second significant digit of its uncertainty; to three digits where that is unknown or zero."""
+    """Write a number to the second significant digit of its `error`; to three digits if that is unknown or zero."""
     if value is None or error is None or not (math.isfinite(value) and math.isfinite(error) and error > 0):
         return number(value)
     decimals = 1 - _exponent(error, 2)
@@ -26,7 +26,7 @@ def rounded(value: float | None, error: float | None) -> str:
 
 
 def briefly(value: float, most: int = 6) -> str:
-    """A number that someone chose, such as a parameter: up to `most` digits, and no trailing zeros."""
+    """Write a number that someone chose, such as a parameter, with up to `most` digits and no trailing zeros."""
     if not math.isfinite(value) or value == 0:
         return _plain(value)
     digits = len(f"{abs(value):.{most - 1}e}".partition("e")[0].replace(".", "").rstrip("0"))
@@ -34,36 +34,44 @@ def briefly(value: float, most: int = 6) -> str:
 
 
 def digits_across(ends: Sequence[float]) -> int:
-    """The significant digits that tell apart values a thousandth of this range from one another."""
+    """Return how many significant digits tell apart values that differ by a thousandth of the range `ends`."""
     size, spread = max(map(abs, ends)), ends[1] - ends[0]
     return min(4 + max(int(math.log10(size / spread)), 0), MOST_DIGITS) if spread else 6
 
 
 def in_steps(values: Sequence[float], *, grouped: bool) -> list[str]:
-    """Evenly spaced round numbers, with just the decimals that tell them apart. Years are not `grouped`."""
+    """Write evenly spaced round numbers, such as an axis's ticks, with just the decimals that tell them apart.
+
+    Unless they are `grouped`, numbers that could be years have no comma.
+    """
     decimals, largest = -_exponent(values[1] - values[0], 1), max(map(abs, values))
     texts = [to_decimals(value, decimals, largest) if abs(value) > 10.0**-decimals / 2 else "0" for value in values]
     return texts if grouped or largest >= 2600 else [text.replace(",", "") for text in texts]
 
 
 def with_error(value: float | None, error: float | None) -> str:
+    """Write a number as `1.23 ± 0.45`, or alone if its error is unknown or zero."""
     known = error is not None and math.isfinite(error) and error > 0
     return f"{rounded(value, error)} ± {rounded(error, error)}" if known else number(value)
 
 
 def with_units(value: float | None, units: str | None) -> str:
+    """Write a number followed by its units, unless it has none or they are `1`."""
     return f"{number(value)} {units}" if units and units != "1" else number(value)
 
 
 def p_value(p: float | None) -> str:
+    """Write a p-value to two significant digits, or as `< 0.001`."""
     return "< 0.001" if p is not None and p < 0.001 else number(p, 2)
 
 
 def count(total: float) -> str:
+    """Write a count as a whole number with commas between the thousands."""
     return f"{total:,.0f}"
 
 
 def percent(share: float) -> str:
+    """Write a share as a percentage, such as `95%` for 0.95."""
     return f"{share * 100:.10g}%"
 
 
@@ -79,7 +87,10 @@ def _exponent(value: float, digits: int) -> int:
 
 
 def to_decimals(value: float, decimals: int, like: float = 0.0) -> str:
-    """Negative `decimals` round to tens and so on. It takes an exponent if it, or `like`, is very large or small."""
+    """Write a number to so many decimals; negative `decimals` round to tens, hundreds and so on.
+
+    It takes an exponent if it is very large or small. If `like` is given, the size of that decides instead.
+    """
     value = round(float(value), decimals) + 0.0
     if value == 0 and decimals > 6:
         return "0"

@@ -1,4 +1,4 @@
-"""What all settings are built from."""
+"""The base class and the field types of all settings models."""
 
 from typing import Annotated, Any
 
@@ -6,11 +6,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def _as_text(value: Any) -> Any:
-    """YAML turns `1961` and `1961-01-01` into a number and a date; as names and bounds they are text."""
+    """Turn a number or a date back into text: YAML parses `1961` and `1961-01-01`, even as names and bounds."""
     return value if isinstance(value, str | bool | list | tuple | dict | None) else str(value)
 
 
 def as_list(value: Any) -> Any:
+    """Put a lone value in a list, and leave a list or a tuple as it is."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -20,4 +21,6 @@ Span = tuple[Text, Text]
 
 
 class Options(BaseModel):
+    """A frozen settings model that refuses unknown keys, infinity and NaN."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -10,15 +10,16 @@ from simverdict.data.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Record:
-    """Each field of a subclass is an array with a number for each run, NaN where it is undefined."""
+    """A base for dataclasses whose fields are arrays with a number for each run, NaN where it is undefined."""
 
     @classmethod
     def names(cls) -> list[str]:
+        """Return the names of the fields, in the order of the columns of `matrix`."""
         return [each.name for each in fields(cls)]
 
     @classmethod
     def of(cls, runs: int, **known: Floats | float) -> Self:
-        """The `known` fields, and NaN in the others."""
+        """Return a record of so many runs, with the `known` fields filled in and NaN in the others."""
         names = cls.names()
         rows = dict(zip(names, np.full((len(names), runs), np.nan), strict=True))
         for name, value in known.items():
@@ -27,10 +28,11 @@ class Record:
 
     @classmethod
     def from_matrix(cls, matrix: Floats) -> Self:
+        """Return the record held in a matrix with a row for each run and a column for each field."""
         return cls(*matrix.T)
 
     def matrix(self) -> Floats:
-        """A row for each run."""
+        """Return the record as a matrix with a row for each run and a column for each field."""
         return np.array([getattr(self, name) for name in self.names()]).T
 
     def __getitem__(self, runs: Ints | slice) -> Self:

@@ -32,6 +32,6 @@ def longest_steps(steps: Floats, harmless: float) -> Floats:
 
 
 def gaps(points: Floats | Ints) -> Bools:
-    """Whether the step from each point to the next is a gap."""
+    """Return whether the step from each of these rising times or positions to the next is a gap."""
     steps = np.diff(points).astype(np.float64)
     return steps > longest_steps(steps, 10 * steps.sum() / max(steps.size, 1))

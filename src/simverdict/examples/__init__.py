@@ -17,6 +17,7 @@ EXAMPLES = {
 
 
 def write_example(folder: Path, name: str) -> None:
+    """Write the example study `name`, with its data, into a folder that is new or empty."""
     if name not in EXAMPLES:
         raise StudyError(
             f"There is no example `{name}`; choose from {', '.join(EXAMPLES)}.{did_you_mean(name, EXAMPLES)}"

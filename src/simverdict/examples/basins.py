@@ -32,6 +32,7 @@ targets:
 
 
 def write_basins(folder: Path) -> None:
+    """Write the basins example into a folder: its observations, runs, parameters and study file."""
     rng, size = np.random.default_rng(4), len(BASINS)
     areas, rain = np.geomspace(30, 6000, size)[rng.permutation(size)], _rain(rng)  # km², and mm a day
 
@@ -66,7 +67,10 @@ def write_basins(folder: Path) -> None:
 
 
 def bucket(rain: Floats, capacity: Floats | float, recession: Floats | float) -> tuple[Floats, Floats]:
-    """Flow and soil moisture, in mm. The wetter the soil, the more rain runs off, through a linear reservoir."""
+    """Return daily flow and soil moisture in mm after the spin-up, from rain with a column for each basin.
+
+    The wetter the soil, the more rain runs off, through a linear reservoir.
+    """
     soil, store = np.zeros((2, rain.shape[1]))
     flows, soils = np.empty((2, *rain.shape))
     for day, fallen in enumerate(rain):
@@ -78,7 +82,7 @@ def bucket(rain: Floats, capacity: Floats | float, recession: Floats | float) ->
 
 
 def _rain(rng: np.random.Generator) -> Floats:
-    """The basins share most of their weather."""
+    """Draw daily rain in mm with a column for each basin. The basins share most of their weather."""
     shape = (SPIN_UP + DATES.size, len(BASINS))
     weather = lfilter(
         [0.87], [1, -0.5], 0.85 * rng.standard_normal((shape[0], 1)) + 0.53 * rng.standard_normal(shape), axis=0

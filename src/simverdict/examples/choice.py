@@ -47,6 +47,7 @@ DESIGN = np.linspace((-0.05, 0.25, 0.0), (-0.1, 0.0, 0.15), 6).round(3)
 
 
 def write_point_pattern(folder: Path) -> None:
+    """Write the point pattern example into a folder: points drawn from a saturation process, and a study file."""
     from simverdict.model_choice.patterns import Geometry
     from simverdict.model_choice.sampler import Sampler
 
@@ -58,6 +59,7 @@ def write_point_pattern(folder: Path) -> None:
 
 
 def write_likelihood(folder: Path) -> None:
+    """Write the likelihood example into a folder: its observed statistics, draws, parameters and study file."""
     observed, *files = _draw_fields(np.array([TRUE_THETA, *DESIGN]), np.random.default_rng(1))
     names = [f"run_{number + 1}" for number in range(len(files))]
     (folder / "draws").mkdir()
@@ -69,7 +71,10 @@ def write_likelihood(folder: Path) -> None:
 
 
 def _draw_fields(thetas: Floats, rng: np.random.Generator) -> Floats:
-    """Gibbs sampling of one field for each θ. Plots two apart do not touch, so a quarter of them change at once."""
+    """Run a Gibbs sampler for each θ, and return its statistics by `[θ, sweep, statistic]`.
+
+    Plots two apart do not touch, so a quarter of them change at once.
+    """
     fields = rng.choice(np.array([-1, 1], dtype=np.int8), (len(thetas), PLOTS, PLOTS))
     cover, sides, corners = thetas.T[:, :, None, None]
     draws = []

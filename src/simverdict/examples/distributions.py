@@ -24,12 +24,14 @@ simulations: runs/*.csv
 
 
 def draw(seed: int) -> tuple[Floats, dict[str, Floats]]:
+    """Draw the example's observations, and its runs by name, from normal distributions."""
     random = np.random.default_rng(seed)
     observed = random.normal(OBSERVED_MEAN, SD, SIZE)
     return observed, {f"mean_{mean}": random.normal(mean, SD, SIZE) for mean in RUN_MEANS}
 
 
 def write_distributions(folder: Path) -> None:
+    """Write the distributions example into a folder: its observations, runs and study file."""
     observed, runs = draw(seed=1)
     (folder / "runs").mkdir()
     for name, values in {"observed": observed, **{f"runs/{name}": run for name, run in runs.items()}}.items():

@@ -23,6 +23,7 @@ parameters: parameters.csv
 
 
 def write_epidemic(folder: Path) -> None:
+    """Write the epidemic example into a folder: its survey, runs, parameters and study file."""
     rng = np.random.default_rng(2)
     truth = pd.Series(infected(1.6, 6, rng), DATES)[::7]
     sd = rng.uniform(30, 70, truth.size)  # some weeks' samples are larger
@@ -41,7 +42,10 @@ def write_epidemic(folder: Path) -> None:
 
 
 def infected(reproduction: float, days: float, rng: np.random.Generator) -> Floats:
-    """Each day, chance decides how many fall ill, recover, or lose their immunity. Winter helps the disease."""
+    """Simulate one epidemic, and return the number of people who are ill on each day.
+
+    Each day, chance decides how many fall ill, recover, or lose their immunity. Winter helps the disease.
+    """
     susceptible, ill, counts = round(PEOPLE / reproduction), 500, np.empty(DATES.size)
     for day in range(DATES.size):
         rate = reproduction / days * (1 + 0.1 * np.cos(2 * np.pi * day / 365.25))

@@ -23,11 +23,13 @@ NEIGHBOURS = [(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if ro
 
 
 def write_erosion(folder: Path) -> None:
+    """Write the erosion example into a folder: its study file, and its data under `data`."""
     write_data(folder / "data")
     shutil.copyfile(Path(__file__).with_name("erosion.yaml"), folder / "study.yaml")
 
 
 def write_data(folder: Path) -> None:
+    """Write the erosion example's survey, starting surface, runs and table of parameters into a folder."""
     (folder / "runs").mkdir(parents=True, exist_ok=True)
     with np.load(str(get_sample_data("jacksboro_fault_dem.npz", asfileobj=False))) as survey:
         observed = survey["elevation"][120 : 120 + ROWS, 60 : 60 + COLUMNS].astype(float)
@@ -46,7 +48,10 @@ def write_data(folder: Path) -> None:
 
 
 def erode(surface: Floats, erodibility: float, diffusivity: float) -> Floats:
-    """Rivers cut down at erodibility × √(drained area) × slope, while hillslopes diffuse."""
+    """Return a surface after 100,000 years of erosion by rivers and of diffusion on hillslopes.
+
+    Rivers cut down at erodibility × √(drained area) × slope.
+    """
     for _ in range(STEPS):
         receivers, distances = _steepest_descent(surface)
         heights = surface.ravel()

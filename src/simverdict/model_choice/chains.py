@@ -15,16 +15,20 @@ LONG_ENOUGH, SURELY_LONG_ENOUGH = 20, 100
 
 @dataclass(frozen=True)
 class Chain:
+    """The draws of the canonical statistics that one Markov chain made at the parameters `theta`."""
+
     name: str
     theta: Floats
     draws: Floats  # a row per draw, in the order drawn
 
     @cached_property
     def mean(self) -> Floats:
+        """The mean of each statistic over the draws."""
         return self.draws.mean(axis=0)
 
     @cached_property
     def covariance(self) -> Floats:
+        """The covariance matrix of the statistics over the draws."""
         centred = self.draws - self.mean
         return centred.T @ centred / len(centred)
 
@@ -36,11 +40,12 @@ class Chain:
 
     @property
     def correlation_time(self) -> float:
-        """That of the slowest statistic. A chain that never moves is worth one draw."""
+        """The correlation time of the slowest statistic, in draws. A chain that never moves is worth one draw."""
         return float(self.correlation_times.max()) or float(len(self.draws))
 
     @property
     def effective_draws(self) -> float:
+        """How many independent draws the chain is worth, by its slowest statistic."""
         return len(self.draws) / self.correlation_time
 
     def distance_to(self, theta: Floats) -> float:
@@ -64,7 +69,10 @@ class Chain:
 
 
 def too_short(chains: Sequence[Chain]) -> list[bool]:
-    """Which chains cannot tell their error. If over a third of the doubtful are short, the rest were lucky."""
+    """Return for each chain whether it is too short to estimate its own error.
+
+    If over a third of the doubtful chains are short, the rest of them passed by luck, and count as short too.
+    """
     worth = np.array([chain.effective_draws for chain in chains])
     short, doubtful = worth < LONG_ENOUGH, worth < SURELY_LONG_ENOUGH
     return (doubtful if 3 * short.sum() > doubtful.sum() else short).tolist()

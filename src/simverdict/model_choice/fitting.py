@@ -22,6 +22,7 @@ ADVICE = "The pattern may be more tightly clustered than this model can be. Try 
 
 
 def carry_out(task: Task) -> Sample:
+    """Draw a task's chain, at its θ or at the fit of its model. A chain that explodes raises StudyError."""
     rng = np.random.default_rng(task.seed)
     if task.theta is None:
         return _fit(task, rng)
@@ -82,7 +83,10 @@ def _next_step(chain: Chain, observed: Floats, model: Model) -> tuple[Floats, bo
 
 
 def _pseudolikelihood_fit(task: Task, model: Model, rng: np.random.Generator, poisson: Floats) -> Floats:
-    """A start that needs no chain. With θn profiled out, it has the form of a Monte Carlo likelihood."""
+    """Return the maximum pseudolikelihood θ, a start that needs no chain; or `poisson` if there is none.
+
+    With θn profiled out, the pseudolikelihood has the form of a Monte Carlo likelihood.
+    """
     at_points, at_places = Sampler(task.points, task.geometry, rng).changes(max(4_000, 4 * len(task.points)))
     rough = NormalLikelihood(at_points.mean(axis=0), np.zeros(4), at_places.mean(axis=0), np.cov(at_places.T) + RIDGE)
     interactions = replace(model, columns=model.columns[1:])
@@ -93,7 +97,10 @@ def _pseudolikelihood_fit(task: Task, model: Model, rng: np.random.Generator, po
 
 
 def _model(columns: tuple[int, ...], steepness: float) -> Model:
-    """Pairs may attract only as far as triples repel: θw ≤ 0 and θs ≤ -steepness × θw."""
+    """Return the model of these statistics, with the bounds within which its process exists.
+
+    With triples, pairs may attract only as far as triples repel: θw ≤ 0 and θs ≤ -steepness × θw.
+    """
     if W in columns:
         return Model(columns, W, (0.0, 1.0, float(steepness), 0.0))
     return Model(columns, S if S in columns else None)

@@ -17,6 +17,8 @@ LEFTOVER_BINS = np.linspace(-6, 6, 37)
 
 @dataclass(frozen=True)
 class Question:
+    """A choice to make: the observed statistics, two rival models with their supermodel, and the confidence."""
+
     statistics: tuple[str, ...]
     observed: Floats
     models: dict[str, Model]  # the two rivals, then their supermodel
@@ -24,19 +26,23 @@ class Question:
 
     @property
     def rivals(self) -> list[str]:
+        """The names of the two models to choose between."""
         return [name for name in self.models if name != COMBINED]
 
     @property
     def tested(self) -> list[str]:
-        """Both rivals, or the smaller of a nested pair: the larger is then the supermodel itself."""
+        """The rivals that are tested against the supermodel: both, or the smaller of a nested pair."""
         return [name for name in self.rivals if self.models[name].columns != self.models[COMBINED].columns]
 
     def rejects(self, p: float) -> bool:
+        """Return whether a p-value rejects a model at the study's confidence."""
         return p < 1 - self.confidence
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A model's maximum likelihood parameters, with their statistical and Monte Carlo errors."""
+
     theta: Floats
     standard_errors: Floats  # zero where a parameter is held at zero
     mc_errors: Floats
@@ -47,6 +53,8 @@ class Fit:
 
 @dataclass(frozen=True)
 class DevianceTest:
+    """The likelihood ratio test of one model against the supermodel, with its Monte Carlo error."""
+
     deviance: float
     mc_se: float
     df: int
@@ -55,14 +63,20 @@ class DevianceTest:
 
     @property
     def p(self) -> float:
+        """The test's p-value, which allows for parameters that lie at a bound."""
         return self.p_at(self.deviance)
 
     @property
     def p_chisq(self) -> float:
+        """The p-value from a plain χ² on `df` degrees of freedom, which ignores any bound."""
         return _chi_squared_tail(self.df, self.deviance)
 
     def p_at(self, deviance: float) -> float:
-        """χ² on the held parameters; on a boundary, half that and half χ² on one fewer (Self and Liang 1987)."""
+        """Return the p-value that this test would have at another deviance.
+
+        It is that of χ² on the held parameters; on a boundary, half that and half χ² on one fewer (Self and Liang
+        1987).
+        """
         return (_chi_squared_tail(self.held, deviance) + _chi_squared_tail(self.held - self.one_sided, deviance)) / 2
 
 
@@ -76,11 +90,12 @@ class Leftover:
 
     @property
     def is_misfit(self) -> bool:
+        """Whether the observed value lies so far out that the model does not reproduce this statistic."""
         return abs(self.observed) > MISFIT_SDS and self.beyond < MISFIT_TAIL
 
 
 def estimate(pool: Pool, question: Question, name: str, optimum: Optimum) -> Fit:
-    """Errors for a maximum: statistical from the Fisher information, and Monte Carlo from the noise in the score."""
+    """Return the fit at a maximum, with errors from the Fisher information and from the noise in the score."""
     theta, basis = optimum.theta, optimum.basis
     mean, covariance = pool.moments(theta)
     inverse = basis @ np.linalg.solve(basis.T @ covariance @ basis, basis.T)
@@ -94,7 +109,10 @@ def estimate(pool: Pool, question: Question, name: str, optimum: Optimum) -> Fit
 
 
 def deviance_test(pool: Pool, question: Question, name: str, fits: dict[str, Fit]) -> DevianceTest:
-    """Both fits are maxima of one likelihood, so their own Monte Carlo errors add nothing to first order."""
+    """Test the model `name` against the supermodel by twice the log of their likelihood ratio.
+
+    Both fits are maxima of one likelihood, so their own Monte Carlo errors add nothing to first order.
+    """
     own, combined = fits[name].theta, fits[COMBINED].theta
     gain = (combined - own) @ question.observed - (pool.log_constant(combined) - pool.log_constant(own))
     same = np.array_equal(own, combined)
@@ -110,7 +128,10 @@ def deviance_test(pool: Pool, question: Question, name: str, fits: dict[str, Fit
 
 
 def choose(question: Question, tests: dict[str, DevianceTest]) -> str:
-    """A model's name, `both` or `neither`. Of a nested pair the smaller stands unless it is rejected."""
+    """Return the name of the model that the tests leave standing, or `both` or `neither`.
+
+    Of a nested pair, the smaller stands unless it is rejected.
+    """
     standing = [name for name in question.rivals if name not in tests or not question.rejects(tests[name].p)]
     if len(standing) == 2:
         return BOTH if len(tests) == 2 else question.tested[0]
@@ -118,7 +139,10 @@ def choose(question: Question, tests: dict[str, DevianceTest]) -> str:
 
 
 def leftovers(pool: Pool, question: Question, fit: Fit) -> dict[str, Leftover]:
-    """A fit matches its free statistics exactly, so each of the others is judged by what is left of it given those."""
+    """Return, for each statistic that a fit leaves unmatched, how far out the observed value lies.
+
+    A fit matches its free statistics exactly, so each of the others is judged by what is left of it given those.
+    """
     free = fit.standard_errors > 0
     weights, (mean, covariance) = pool.weights(fit.theta), pool.moments(fit.theta)
     found = {}

@@ -18,18 +18,24 @@ MAX_ITERATIONS = 40
 
 @dataclass(frozen=True)
 class Model:
-    """The parameters in `columns` are free and the rest are zero, within at most two linear bounds."""
+    """A model as a part of the parameter space: those in `columns` are free, within at most two linear bounds.
+
+    All other parameters are zero.
+    """
 
     columns: tuple[int, ...]
     nonpositive: int | None = None  # the column whose parameter cannot exceed zero
     edge: tuple[float, ...] | None = None  # edge · θ ≤ 0, which keeps θ away from where chains explode
 
     def walls(self, size: int) -> Floats:
+        """Return the model's bounds as rows w, each meaning w · θ ≤ 0, for `size` parameters in all."""
         walls = [] if self.nonpositive is None else [np.eye(size)[self.nonpositive]]
         return np.reshape([*walls, self.edge] if self.edge else walls, (-1, size))
 
 
 class Optimum(NamedTuple):
+    """A maximum of a log likelihood: its place, the directions that are free there, its value and gradient."""
+
     theta: Floats
     basis: Floats  # its columns span the directions in which θ is free
     value: float
@@ -47,6 +53,7 @@ class NormalLikelihood:
     covariance: Floats
 
     def within(self, basis: Floats) -> Optimum:
+        """Return the maximum over the subspace that the columns of `basis` span."""
         score = self.observed - self.mean
         target = basis.T @ (score + self.covariance @ self.theta)
         theta = basis @ np.linalg.solve(basis.T @ self.covariance @ basis, target)
@@ -55,6 +62,7 @@ class NormalLikelihood:
         return Optimum(theta, basis, value, score - self.covariance @ step)
 
     def maximise(self, model: Model) -> Optimum:
+        """Return the maximum over a model's parameters, within its bounds."""
         optimum = _maximise(self.within, model, len(self.theta))
         assert optimum is not None
         return optimum
@@ -62,17 +70,21 @@ class NormalLikelihood:
 
 @dataclass(frozen=True)
 class MonteCarloLikelihood:
-    """θ·observed − log Σ_i exp(θ·t_i + offset_i), where `log_weights` are those exponents at `rough.theta`."""
+    """The log likelihood as estimated from weighted draws t_i of the statistics.
+
+    It is θ·observed − log Σ_i exp(θ·t_i + offset_i), where `log_weights` are those exponents at `rough.theta`.
+    """
 
     draws: Floats
     log_weights: Floats
     rough: NormalLikelihood  # gives the starting point and the scale
 
     def maximise(self, model: Model) -> Optimum | None:
-        """None if there is no maximum, because the draws do not surround the observations."""
+        """Return the maximum over a model's parameters, or None if the draws do not surround the observations."""
         return _maximise(self.within, model, self.draws.shape[1])
 
     def within(self, basis: Floats) -> Optimum | None:
+        """Return the maximum over the subspace that the columns of `basis` span, or None if there is none."""
         centred, start = self.draws - self.rough.observed, self.rough.within(basis).theta
         whitening = basis @ np.linalg.inv(np.linalg.cholesky(basis.T @ self.rough.covariance @ basis)).T
         scores, offsets = whitening.T @ centred.T, self.log_weights + centred @ (start - self.rough.theta)
@@ -123,7 +135,10 @@ def _maximise(within: Callable[[Floats], Optimum | None], model: Model, size: in
 
 
 def _basis(model: Model, touched: Floats) -> Floats:
-    """Built so that a parameter held at zero is exactly zero."""
+    """Return columns that span the directions in which θ is free on the walls `touched`.
+
+    They are built so that a parameter held at zero is exactly zero.
+    """
     axes, bound = np.eye(touched.shape[1]), np.abs(touched).sum(axis=0) > 0
     free = axes.take([column for column in model.columns if not bound[column]], axis=1)
     return np.hstack([free, axes[:, bound] @ null_space(touched[:, bound])]) if bound.any() else free

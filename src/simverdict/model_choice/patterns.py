@@ -19,6 +19,8 @@ MIN_SHARE_SPANNED = 0.1
 
 @dataclass(frozen=True)
 class Geometry:
+    """The window of a point pattern, its boundary, and the radius and saturation that define its statistics."""
+
     window: tuple[float, float, float, float]  # xmin, xmax, ymin, ymax
     periodic: bool
     radius: float
@@ -26,14 +28,17 @@ class Geometry:
 
     @property
     def origin(self) -> Floats:
+        """The window's lower left corner, as x and y."""
         return np.array(self.window[::2], dtype=float)
 
     @property
     def sides(self) -> Floats:
+        """The window's width and height."""
         return np.array(self.window[1::2]) - self.origin
 
     @property
     def area(self) -> float:
+        """The window's area, in the squared units of the coordinates."""
         return float(self.sides.prod())
 
     @property
@@ -43,7 +48,10 @@ class Geometry:
 
 
 def canonical_statistics(points: Floats, geometry: Geometry) -> Floats:
-    """Points, neighbour pairs, triples of mutual neighbours, and Σ min(saturation, neighbours of a point)."""
+    """Count a pattern's points, pairs of neighbours, triples of mutual neighbours, and saturated neighbours.
+
+    The last is Σ min(saturation, neighbours of a point). In order they are n, s, w and u.
+    """
     pairs = _tree(points, geometry).query_pairs(geometry.reach, output_type="ndarray")
     ordered = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(len(points),) * 2).tocsr()
     neighbours = np.bincount(pairs.ravel(), minlength=len(points))
@@ -52,6 +60,7 @@ def canonical_statistics(points: Floats, geometry: Geometry) -> Floats:
 
 
 def neighbour_counts(points: Floats, geometry: Geometry) -> Floats:
+    """Return how many other points lie within the radius of each point."""
     tree = _tree(points, geometry)
     return tree.query_ball_point(tree.data, geometry.reach, return_length=True) - 1.0
 
@@ -100,7 +109,7 @@ def _check_points(points: Floats, geometry: Geometry) -> None:
 
 
 def _check_fits_exist(points: Floats, geometry: Geometry, neighbours: Floats, used: set[int]) -> None:
-    """A statistic at the end of its possible range sends its parameter to infinity."""
+    """Raise StudyError if a statistic is at the end of its possible range, which sends its parameter to infinity."""
     radius, cap = f"`radius` ({geometry.radius:g})", f"`saturation` ({geometry.saturation:g})"
     if neighbours.max() == 0:
         cause = f"no two points are within {radius} of each other. Give a larger one, in the units of the coordinates"

@@ -31,6 +31,8 @@ class _Regression(NamedTuple):
 
 
 class Pool:
+    """The draws of several chains as one sample, which can be reweighted to any parameter value θ."""
+
     def __init__(self, chains: Sequence[Chain]) -> None:
         self.chains = tuple(chains)
         self.sizes = np.array([len(chain.draws) for chain in chains])
@@ -43,10 +45,11 @@ class Pool:
         self._intercepts, self._regression = self._regress()
 
     def log_constant(self, theta: Floats) -> float:
-        """log c(θ), up to a constant that is the same for every θ."""
+        """Return the log normalising constant log c(θ), up to a term that is the same for every θ."""
         return float(logsumexp(self.log_weights(theta)) + theta @ self._centre)
 
     def log_weights(self, theta: Floats) -> Floats:
+        """Return the log of each pooled draw's importance weight at θ, not normalised."""
         return self._centred @ theta - self._regression.log_mixture
 
     def weights(self, theta: Floats) -> Floats:
@@ -65,6 +68,7 @@ class Pool:
         return float(1 / (self.weights(theta) ** 2 @ np.repeat(self.correlation_times, self.sizes)))
 
     def nearest(self, theta: Floats) -> Chain:
+        """Return the chain whose draws would move by the fewest standard deviations if made at θ."""
         return min(self.chains, key=lambda chain: chain.distance_to(theta))
 
     def log_ratio_error(self, theta: Floats, other: Floats) -> float:

@@ -39,7 +39,10 @@ MAX_DISAGREEMENT = 6  # standard errors
 
 @dataclass(frozen=True)
 class Need:
-    """A chain to draw: all are too short, or `model` is not reached, not linked to the supermodel, or not decided."""
+    """A further chain that a verdict needs: where to draw it, how long, and why.
+
+    `want` says why: all chains are too short, or `model` is not reached, not linked to the supermodel, or not decided.
+    """
 
     want: Literal["length", "reach", "overlap", "precision"]
     model: str
@@ -50,6 +53,8 @@ class Need:
 
 @dataclass(frozen=True)
 class Review:
+    """What a set of chains shows: the fits and tests that they support, and the chains that are still needed."""
+
     question: Question
     pool: Pool
     needs: list[Need]
@@ -59,12 +64,12 @@ class Review:
 
     @property
     def by_tests(self) -> str:
-        """The choice that the tests alone would make."""
+        """The model that the deviance tests alone would choose, or `both` or `neither`."""
         return choose(self.question, self.tests)
 
     @cached_property
     def leftovers(self) -> dict[str, dict[str, Leftover]]:
-        """By model, then statistic."""
+        """How far the data lie from each fit in the statistics that it does not match, by model and statistic."""
         return {name: leftovers(self.pool, self.question, fit) for name, fit in self.fits.items()}
 
     def misfits(self, model: str) -> dict[str, float]:
@@ -73,6 +78,7 @@ class Review:
 
     @property
     def passed(self) -> list[str]:
+        """The rival models that the deviance tests choose."""
         return [name for name in self.question.rivals if self.by_tests in (name, BOTH)]
 
     @property
@@ -82,6 +88,7 @@ class Review:
 
     @property
     def choice(self) -> str:
+        """The name of the one model that passes the tests and reproduces the data, or `both` or `neither`."""
         return BOTH if len(self.standing) == 2 else self.standing[0] if self.standing else NEITHER
 
     @property
@@ -95,7 +102,7 @@ class Disagreement(StudyError):
 
 
 def review(chains: Sequence[Chain], question: Question) -> Review:
-    """There is a verdict only if the review has no needs."""
+    """Fit and test the models on these chains, as far as they allow. It is a verdict only if it has no `needs`."""
     _check_independent(chains, question)
     left_out = too_short(chains)
     long, short = (
@@ -106,7 +113,7 @@ def review(chains: Sequence[Chain], question: Question) -> Review:
 
 
 def _ask_for_longer(pool: Pool, question: Question) -> Review:
-    """Short chains still show roughly where the long ones should be."""
+    """Return a review that asks for longer chains, at the places that the short ones roughly point to."""
     optima, needs = _find_optima(pool, question)
     if not needs:
         lines = ((name, theta) for name in question.tested for theta in _line(name, optima, BRIDGE_SDS))
@@ -115,7 +122,7 @@ def _ask_for_longer(pool: Pool, question: Question) -> Review:
 
 
 def _lengthened(pool: Pool, need: Need, short: list[Chain]) -> Need:
-    """A chain within an SD of one that proved too short is as slow as that one."""
+    """Return the need with enough draws for any short chain within an SD of it, since it will mix as slowly."""
     covariance = pool.nearest(need.theta).covariance
     near = (chain for chain in short if (step := chain.theta - need.theta) @ covariance @ step < 1)
     return replace(need, draws=max([need.draws, *map(_length, near)]))
@@ -160,7 +167,7 @@ def _find_optima(pool: Pool, question: Question) -> tuple[dict[str, Optimum], li
 
 
 def _best_guess(pool: Pool, question: Question, name: str) -> tuple[Chain, NormalLikelihood, Floats]:
-    """The chain that is nearest to where its own normal approximation puts the model's fit; that, and the place."""
+    """Return the chain nearest to a model's fit, that chain's normal approximation, and the fit under it."""
     ridge = 1e-6 * np.diag(np.maximum(_typical_variances(pool.chains), 1e-100))
     guesses = []
     for chain in pool.chains:
@@ -172,7 +179,11 @@ def _best_guess(pool: Pool, question: Question, name: str) -> tuple[Chain, Norma
 
 
 def _bridges(pool: Pool, name: str, optima: dict[str, Optimum]) -> list[Need]:
-    """Points on the line between two fits that no chain is near; or, if it is lined with short chains, all."""
+    """Return the chains needed to link a model's fit to the supermodel's, if they are not linked yet.
+
+    They fill the gaps on the line between the two. If it has none, its chains are too short, and all of it is asked
+    for.
+    """
     if pool.are_linked(optima[name].theta, optima[COMBINED].theta, MIN_SHARED):
         return []
     for spacing in (BRIDGE_SDS, BRIDGE_SDS / 2, BRIDGE_SDS / 4):
@@ -188,14 +199,17 @@ def _is_gap(pool: Pool, theta: Floats, distance: float) -> bool:
 
 
 def _more_draws(pool: Pool, name: str, optima: dict[str, Optimum]) -> list[Need]:
-    """Four times the draws that there are along the way between two fits, which halves the error."""
+    """Return chains that bring the draws between a fit and the supermodel's to four times, halving the error."""
     line = _line(name, optima, BRIDGE_SDS)
     worth = max(pool.effective_draws(theta) for theta in line)
     return [Need("precision", name, theta, _length(pool.nearest(theta), 3 * worth)) for theta in line]
 
 
 def _line(name: str, optima: dict[str, Optimum], spacing: float) -> list[Floats]:
-    """Two fits and even steps between. Their squared distance in SDs is the step in θ times the step in the mean."""
+    """Return evenly spaced θ from a model's fit to the supermodel's, about `spacing` SDs apart.
+
+    The squared distance of the two in SDs is the step in θ times the step in the mean.
+    """
     start, end = optima[name], optima[COMBINED]
     distance = math.sqrt(abs((end.theta - start.theta) @ (start.gradient - end.gradient)))
     steps = min(max(1, math.ceil(distance / spacing)), MAX_BRIDGES)
@@ -207,7 +221,7 @@ def _length(like: Chain, worth: float = WORTH_DRAWING) -> int:
 
 
 def _distinct(pool: Pool, needs: list[Need]) -> list[Need]:
-    """One chain serves two needs that are a fraction of an SD apart."""
+    """Drop each need that is within a fifth of an SD of an earlier one, since one chain serves both."""
     kept: list[Need] = []
     for need in needs:
         covariance = pool.nearest(need.theta).covariance
@@ -228,7 +242,10 @@ def _typical_variances(chains: Sequence[Chain]) -> Floats:
 
 
 def _check_independent(chains: Sequence[Chain], question: Question) -> None:
-    """The tests' degrees of freedom count the supermodel's statistics, so none may be a function of the others."""
+    """Raise StudyError if a statistic of the supermodel is constant, or a linear function of the others.
+
+    The tests' degrees of freedom count those statistics.
+    """
     columns = list(question.models[COMBINED].columns)
     names = np.array(question.statistics)[columns]
     spreads = np.max([np.ptp(chain.draws[:, columns], axis=0) for chain in chains], axis=0)

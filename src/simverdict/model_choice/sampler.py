@@ -61,6 +61,7 @@ class Sampler:
 
     @property
     def points(self) -> Floats:
+        """The chain's current pattern, with a row of x and y for each point."""
         living = self._state.slots[: int(self._state.totals[N])]
         return np.column_stack([self._state.x[living], self._state.y[living]]) + self._origin
 
@@ -76,7 +77,7 @@ class Sampler:
         return statistics
 
     def changes(self, places: int) -> tuple[Floats, Floats]:
-        """What each point adds to the statistics, and what a new one would add at each of so many random places."""
+        """Return what each point adds to the statistics, and what a new one would add at `places` random places."""
         n, state = int(self._state.totals[N]), self._state
         tried = self._rng.random((places, 2)) * (self._grid.width, self._grid.height)
         own = state.slots[:n]

@@ -29,6 +29,8 @@ SLOW_MIXING = (
 
 @dataclass(frozen=True)
 class PatternQuestion:
+    """A choice between two models for a point pattern, which plans the rounds of chains that decide it."""
+
     points: Floats
     geometry: Geometry
     models: tuple[str, ...]
@@ -36,17 +38,18 @@ class PatternQuestion:
     seed: int
 
     def first_round(self) -> list[Task]:
+        """Return the tasks of the first round, which fit each model and the supermodel."""
         return fit_tasks(self.points, self.geometry, self.models, self.seed)
 
     def cpu_seconds(self) -> tuple[float, float]:
-        """About how long the sampling takes: if the fits are close together, and if they are far apart."""
+        """Estimate the CPU seconds of all sampling: if the fits are close together, and if they are far apart."""
         fits, (points, pairs, *_) = self.first_round(), canonical_statistics(self.points, self.geometry)
         chain = DRAWS * fits[0].spacing * (STEP_SECONDS + NEIGHBOUR_SECONDS * 2 * pairs / points)
         # A wrong model's deviance grows with the points, and the chains that bridge it with the root of that.
         return chain * CHAINS_IN_A_FIT * len(fits), chain * (CHAINS_IN_A_FIT * len(fits) + points**0.5 / 2)
 
     def next_round(self, rounds: list[list[Sample]]) -> tuple[Review, list[Task]]:
-        """Review the samples so far. With no tasks to follow, the review is the verdict."""
+        """Review the samples so far, and return the review and the next tasks. With none, it is the verdict."""
         chains = [sample.chain for samples in rounds for sample in samples]
         try:
             reviewed = review(chains, self._question(rounds[0]))
@@ -69,7 +72,7 @@ class PatternQuestion:
         return reviewed, []
 
     def answer(self, carry_out: Callable[[Task], Sample]) -> tuple[Review, list[list[Sample]]]:
-        """Every round in turn, with the samples that `carry_out` draws or looks up."""
+        """Go through every round with the samples that `carry_out` gives, and return the last review and them all."""
         rounds, tasks = [], self.first_round()
         while tasks:
             rounds.append([carry_out(task) for task in tasks])
@@ -88,7 +91,7 @@ class PatternQuestion:
 
 
 def _check_edges(reviewed: Review) -> None:
-    """A fit on the edge is not the maximum, so the verdict must hold whatever lies beyond."""
+    """Raise StudyError if a fit stopped at a model's edge, and the likelihood beyond could change the verdict."""
     rejects, fits = reviewed.question.rejects, reviewed.fits
     for name, test in reviewed.tests.items():
         for model, change in ((name, -fits[name].shortfall), (COMBINED, fits[COMBINED].shortfall)):

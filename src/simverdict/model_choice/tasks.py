@@ -1,4 +1,4 @@
-"""The units of work in a study of a point pattern: each is complete in itself, and decides its own result."""
+"""The units of work in a study of a point pattern. A task holds all that decides its result, its seed included."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ DRAWS = 10_000
 
 @dataclass(frozen=True)
 class Task:
-    """A chain that starts from the observed points: at `theta`, or else at the fit of the model with `columns`."""
+    """One chain to draw, starting from the observed points: at `theta`, or else at the fit of the model `columns`."""
 
     name: str
     points: Floats
@@ -25,24 +25,29 @@ class Task:
 
     @property
     def spacing(self) -> int:
-        """Steps between draws. A pattern renews itself in a number of steps proportional to its size."""
+        """The sampler's steps between draws. A pattern renews itself in a number proportional to its size."""
         return max(100, 200 * round(len(self.points) / 400))
 
 
 @dataclass(frozen=True)
 class Sample:
+    """The result of a task: its chain, three of its patterns, and the model if it was fitted."""
+
     chain: Chain
     patterns: list[Floats]  # three, spread along the chain
     model: Model | None  # of a fit, with the edge that its chains proved to need
 
 
 def model_columns(models: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
-    """The statistics of each rival, and of their supermodel."""
+    """Return the columns of the statistics that each rival model uses, and those of their supermodel."""
     columns = {name: MODELS[name] for name in models}
     return columns | {COMBINED: tuple(sorted({column for name in models for column in MODELS[name]}))}
 
 
 def fit_tasks(points: Floats, geometry: Geometry, models: tuple[str, ...], seed: int) -> list[Task]:
-    """One for each distinct model. The larger of a nested pair is the supermodel."""
+    """Return a task that fits each distinct model: the rivals and their supermodel.
+
+    The larger of a nested pair is the supermodel itself.
+    """
     names = {columns: name for name, columns in reversed(model_columns(models).items())}
     return [Task(names[columns], points, geometry, (seed, 0, *columns), columns) for columns in sorted(names)]

@@ -13,7 +13,7 @@ TERMS = ("intercept", "slope", "sigma")
 
 
 def coefficient_table(fits: FitRecord, *, confidence: float, prior: Prior | None) -> pd.DataFrame:
-    """Twelve rows a run: each method's intercept, slope and sigma with its interval."""
+    """Return each run's intercept, slope and sigma with their intervals, by four methods: twelve rows a run."""
     classical = _least_squares(fits, confidence)
     bayes = posterior_intervals(fits, confidence, prior, classical) if prior else classical
     found = np.stack([classical, _likelihood(fits, confidence), bayes, _robust(fits, confidence)])
@@ -23,7 +23,7 @@ def coefficient_table(fits: FitRecord, *, confidence: float, prior: Prior | None
 
 
 def standard_errors(fits: FitRecord) -> tuple[Floats, Floats]:
-    """The classical errors of the intercept and the slope."""
+    """Return the classical standard errors of each run's intercept and slope."""
     level, spread = fits.sigma / np.sqrt(fits.weight), fits.spread
     spread = np.where(spread > 0, spread, np.nan)
     return level * np.hypot(1, np.nan_to_num(fits.centre / spread)), level / spread
@@ -44,14 +44,20 @@ def _line_intervals(fits: FitRecord, errors: Floats) -> list[list[Floats]]:
 
 
 def _least_squares(fits: FitRecord, confidence: float) -> Floats:
-    """Student's t for the line and χ² for sigma; also the posterior under a prior flat in the line and in log σ."""
+    """Return the classical estimates and intervals: Student's t for the line, and χ² for sigma.
+
+    They are also the posterior's, under a prior that is flat in the line and in log σ.
+    """
     df, sigma, tail = fits.df, fits.sigma, (1 - confidence) / 2
     bounds = [sigma * np.sqrt(df / _for_each_distinct(special.chdtri, df, share)) for share in (tail, 1 - tail)]
     return np.array([*_line_intervals(fits, _for_each_distinct(special.stdtrit, df, 1 - tail)), [sigma, *bounds]])
 
 
 def _likelihood(fits: FitRecord, confidence: float) -> Floats:
-    """Where twice the profile log likelihood has fallen by the χ²₁ quantile."""
+    """Return the maximum likelihood estimates, with their profile likelihood intervals.
+
+    An interval ends where twice the profile log likelihood has fallen by the χ²₁ quantile.
+    """
     size, df = fits.points, fits.df
     fall = special.chdtri(1, 1 - confidence) / size
     sigma = fits.sigma * np.sqrt(df / size)
@@ -61,6 +67,7 @@ def _likelihood(fits: FitRecord, confidence: float) -> Floats:
 
 
 def _robust(fits: FitRecord, confidence: float) -> Floats:
+    """Return the least-squares estimates, with intervals from their sandwich errors."""
     dfs = fits.robust_intercept_df, fits.robust_slope_df, fits.robust_log_sigma_df
     errors = fits.robust_intercept_se, fits.robust_slope_se, fits.robust_log_sigma_se
     intercept, slope, log_sigma = special.stdtrit(dfs, (1 + confidence) / 2) * errors

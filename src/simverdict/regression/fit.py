@@ -1,4 +1,4 @@
-"""The observations regressed on each run of a stack: all that the four fits need of its points."""
+"""Regress the observations on each run of a stack, and keep the few numbers that the four fits need."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ from simverdict.uncertainty.blocks import Blocks, Piece
 
 @dataclass(frozen=True)
 class FitRecord(Record):
+    """Each run's fitted line and its errors, from which intervals are made without going back to the points."""
+
     intercept: Floats
     slope: Floats
     r2: Floats
@@ -38,13 +40,15 @@ class FitRecord(Record):
 
 @dataclass(frozen=True, eq=False)
 class Fits:
+    """The lines fitted to a stack of runs, with their residuals, their record and each one's count of parameters."""
+
     observations: Observations
     lines: Lines
     record: FitRecord
     parameters: PerRun
 
     def deviance(self) -> Floats:
-        """−2 log density at each point plus its share of the penalty: the weighted sum is `regression_aic`."""
+        """Return −2 log density at each point plus its share of the penalty; the weighted sum is `regression_aic`."""
         lines, observations = self.lines, self.observations
         variance = _likelihood_variance(observations, lines)
         # An exact fit has no residuals to make up the 1 per point that the maximised likelihood holds.
@@ -84,7 +88,7 @@ def _least_variance(observations: Observations) -> float:
 
 
 def _likelihood_variance(observations: Observations, lines: Lines) -> PerRun:
-    """Never below rounding, so that exact fits share one finite AIC."""
+    """Return the maximum likelihood error variance, floored at rounding so that exact fits share one finite AIC."""
     return np.maximum(lines.residual_squares / lines.size, _least_variance(observations))
 
 
@@ -112,7 +116,7 @@ def _classical(observations: Observations, lines: Lines, parameters: PerRun) -> 
 
 
 def _robust(blocks: Blocks, lines: Lines, reweighted: PerRun) -> dict[str, PerRun]:
-    """Sandwich errors from block sums, which allow for dependence and for unequal variance."""
+    """Return the line's sandwich errors from block sums, which allow for dependence and for unequal variance."""
     levered = reweighted | (1 + np.square(lines.ends).max(axis=-1) > SLIGHT_LEVERAGE * lines.total)
 
     def pulls(at: Piece) -> list[Floats]:

@@ -20,22 +20,23 @@ SLIGHT_LEVERAGE = 0.02  # not worth correcting a residual for
 
 
 def stretches(size: int) -> list[slice]:
+    """Return the slices that cut `size` points into pieces small enough for the processor's cache."""
     return [slice(start, start + POINTS_PER_PIECE) for start in range(0, size, POINTS_PER_PIECE)]
 
 
 def unexplained(leverage: Floats) -> Floats:
-    """1 − leverage, kept above 0: the share of a point's error that stays in its residual."""
+    """Return 1 − leverage, kept above 0: the share of a point's error that stays in its residual."""
     return 1 - (leverage if leverage.max() < FULL_LEVERAGE else np.minimum(leverage, FULL_LEVERAGE))
 
 
 def varies(low: PerRun, high: PerRun) -> PerRun:
-    """Whether values between these two differ by more than rounding."""
+    """Return whether values that range from `low` to `high` differ by more than rounding."""
     return high / 2 - low / 2 > np.maximum(8 * ROUNDING * np.maximum(-low, high), SMALLEST_RANGE)
 
 
 @dataclass(eq=False)
 class Piece:
-    """Some of a line's points."""
+    """The positions, residuals and weights of some of the points to which lines were fitted."""
 
     position: Floats  # the predictor, standardised
     residuals: Floats
@@ -46,23 +47,28 @@ class Piece:
 
     @cached_property
     def squares(self) -> Floats:
+        """The square of the standardised predictor at each point."""
         return self.position * self.position
 
     @cached_property
     def leverage(self) -> Floats:
+        """Each point's leverage: its entry on the diagonal of the weighted fit's hat matrix."""
         values = self.squares + 1
         values *= column(1 / self.total)
         return times(values, self.weights)
 
     @cached_property
     def evened(self) -> Floats:
-        """The residuals, scaled to one variance."""
+        """The residuals, each divided by its relative SD so that all have one variance."""
         return self.residuals if self.precision is None else self.residuals * np.sqrt(self.precision)
 
 
 @dataclass(frozen=True, eq=False)
 class Lines:
-    """response = `level` + `rise` × position + residual, where position = (predictor − `centre`) / `spread`."""
+    """A weighted least-squares line for each predictor of a stack, with its residuals.
+
+    response = `level` + `rise` × position + residual, where position = (predictor − `centre`) / `spread`.
+    """
 
     predictor: Floats
     importance: Floats | None
@@ -79,22 +85,26 @@ class Lines:
 
     @property
     def size(self) -> int:
+        """The number of points to which each line was fitted."""
         return self.predictor.shape[-1]
 
     @cached_property
     def df(self) -> PerRun:
+        """The residual degrees of freedom: the points less two, or less one for a constant predictor."""
         return self.size - 1 - (self.spread > 0)
 
     @cached_property
     def sigma(self) -> PerRun:
+        """The residual standard error of each line."""
         return np.sqrt(self.residual_squares / self.df)
 
     @cached_property
     def ends(self) -> Floats:
-        """The least and the greatest position, along the last axis."""
+        """The least and the greatest value of each standardised predictor, along the last axis."""
         return _standardised(self.span, self.centre, inverse(self.spread))
 
     def piece(self, where: Where) -> Piece:
+        """Return the positions, residuals and weights at the points that `where` selects."""
         return self._whole if isinstance(where, slice) and self.size <= POINTS_PER_PIECE else self._cut(where)
 
     @cached_property
@@ -108,7 +118,7 @@ class Lines:
         return Piece(position, pick(self.residuals, where), importance, precision, weights, self.total)
 
     def each_point(self, formula: Callable[[Piece], Floats]) -> Floats:
-        """A formula's value at every point."""
+        """Return the value of `formula` at every point, worked out one piece at a time."""
         values = np.empty(self.predictor.shape)
         for where in stretches(self.size):
             values[..., where] = formula(self.piece(where))

@@ -17,6 +17,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, eq=False)
 class Observations:
+    """The observed values of one sample, with their layout, weights, transform and error bars."""
+
     values: Floats  # finite, in the layout's order
     layout: Layout
     weights: Floats | None  # positive and averaging 1; None when equal
@@ -26,29 +28,32 @@ class Observations:
 
     @cached_property
     def transformed(self) -> Floats:
+        """The observed values on the scale on which the fits are made."""
         return self.transform.apply(self.values)
 
     @cached_property
     def log_jacobian(self) -> float:
+        """The weighted sum of the transform's log slope, which puts a likelihood back on the data's own scale."""
         return weighted_sum(self.transform.log_slope(self.values), self.weights)
 
     @cached_property
     def has_unequal_uncertainty(self) -> bool:
-        """Whether the error bars weight the points."""
+        """Whether the observations have error bars that differ, and so give the points unequal weight."""
         return self.uncertainty is not None and bool(np.ptp(self.uncertainty))
 
     @cached_property
     def error_variance(self) -> float:
-        """The weighted mean of the squared `uncertainty`."""
+        """The weighted mean of the squared `uncertainty`, or NaN without error bars."""
         return np.nan if self.uncertainty is None else float(weighted_mean(self.uncertainty**2, self.weights))
 
     @cached_property
     def blocks(self) -> Blocks:
+        """The blocks of neighbouring points from which standard errors are taken."""
         return Blocks(self.layout, self.weights)
 
 
 def worked_out_once(function: Callable[[Observations], Result]) -> Callable[[Observations], Result]:
-    """Keep a function's result for as long as its observations are kept."""
+    """Decorate a function of the observations, so that its result is kept for as long as they are."""
 
     @wraps(function)
     def kept(observations: Observations) -> Result:

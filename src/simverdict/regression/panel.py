@@ -32,6 +32,8 @@ Intervals = dict[str, dict[str, tuple[float, float, float]]]  # method, then ter
 
 @dataclass(frozen=True)
 class Correlogram:
+    """The correlation of a run's residuals at several lags in one direction, with the band that chance allows."""
+
     direction: str  # time, space or level
     lags: Ints  # steps along the axis; between scattered places, along a path through near neighbours
     correlation: Floats
@@ -40,7 +42,10 @@ class Correlogram:
 
 @dataclass(frozen=True)
 class Panel:
-    """For an exact fit the residuals are 0; for it and for a constant run, what is undefined is empty or NaN."""
+    """The data of every plot in one run's diagnostic panel.
+
+    For an exact fit the residuals are 0. For it and for a constant run, what is undefined is empty or NaN.
+    """
 
     size: int  # points fitted
     exact: bool  # the line passes through every point
@@ -96,6 +101,7 @@ def panel_data(
     prior: Prior | None,
     seed: int,
 ) -> Panel:
+    """Regress the observations on one run, and return all that its diagnostic panel draws."""
     fit = fit_lines(observations, run_transformed, variance=variance)
     line, fits = fit.lines, fit.record
     standardised = line.each_point(lambda piece: piece.evened / np.sqrt(unexplained(piece.leverage)))
@@ -120,7 +126,10 @@ def panel_data(
 
 
 def _regression_table(observations: Observations, line: Lines, fits: FitRecord) -> dict[str, list[float]]:
-    """Empty without a proper fit, and for a large run, where classical p-values say nothing."""
+    """Return the intercept's and slope's estimate and classical error, with t and p against 0 and 1.
+
+    It is empty for an exact fit, a constant run, or one so large that classical p-values say nothing.
+    """
     if line.size > SMOOTHED_POINTS or not (line.spread and line.residual_squares):
         return {}
     from statsmodels.regression.linear_model import WLS

@@ -24,7 +24,10 @@ FARTHEST = 200.0  # t, past which a prior and the data are beyond reconciling in
 
 @dataclass(frozen=True)
 class Posterior:
-    """Each array is a column with a row per run. Variances are those at σ = s."""
+    """The least-squares lines of some runs and a prior, which together define each line's posterior.
+
+    Each array is a column with a row per run. Variances are those at σ = s.
+    """
 
     df: Floats
     intercept: Floats
@@ -36,15 +39,20 @@ class Posterior:
 
     @classmethod
     def of(cls, fits: FitRecord, prior: Prior) -> "Posterior":
+        """Return the posterior of each fitted line under the prior."""
         level = fits.sigma**2 / fits.weight
         columns = fits.df, fits.intercept, fits.slope, fits.centre, level, level / fits.spread**2
         return cls(*(each[:, None] for each in columns), prior)  # type: ignore[call-arg, arg-type]
 
     def rows(self, rows: Ints) -> "Posterior":
+        """Return the posterior of only the runs in these rows."""
         return Posterior(**{each.name: getattr(self, each.name)[rows] for each in fields(self)[:-1]}, prior=self.prior)
 
     def given(self, t: Floats) -> tuple[Floats, Normal, Normal]:
-        """The log density of t, and the intercept's and slope's distance from least squares given t."""
+        """Return the log density of t, and the normal posteriors of intercept and slope at that t.
+
+        Their means are counted from the least-squares estimates.
+        """
         scale = np.exp(t)
         log_density = -0.5 * self.df * (t + 1 / scale)
         level, slope_variance, slope = self.level_variance * scale, self.slope_variance * scale, np.zeros(t.shape)
@@ -76,7 +84,10 @@ class Posterior:
         return self._narrowed(low, high)
 
     def nodes_needed(self, low: Floats, high: Floats) -> Ints:
-        """Enough for the narrowest peak, √(2 / points) wide; in doublings, so that runs share a size."""
+        """Return how many nodes each run's grid from `low` to `high` needs to resolve its peak.
+
+        The narrowest peak is √(2 / points) wide. Counts rise in doublings, so that runs share a size.
+        """
         wanted = (high - low)[:, 0] / np.minimum(0.8 * np.sqrt(2 / (self.df[:, 0] + 2)), 0.4)
         doublings = np.ceil(np.log2(np.clip(wanted, FEWEST_NODES, MOST_NODES) / FEWEST_NODES))
         return FEWEST_NODES * 2 ** doublings.astype(np.int64)
@@ -98,7 +109,9 @@ class Posterior:
 
 
 def posterior_intervals(fits: FitRecord, confidence: float, prior: Prior, flat: Floats) -> Floats:
-    """Posterior means and central intervals by term, bound and run, like `flat`: the result with no prior.
+    """Return posterior means and central intervals, indexed by term, bound and run.
+
+    `flat` is the result with no prior, and has the same shape.
 
     The estimate of σ is 1 / √(mean of 1/σ²), which under a flat prior is the least-squares one. An exact fit leaves a
     prior nothing to move, and a constant run has no line for it to be about.
@@ -119,7 +132,7 @@ def posterior_intervals(fits: FitRecord, confidence: float, prior: Prior, flat: 
 
 
 def slope_density(fits: FitRecord, prior: Prior, slopes: Floats) -> Floats:
-    """The posterior density at these slopes, for `fits` that hold one run."""
+    """Return the slope's posterior density at `slopes`, for `fits` that hold one run."""
     posterior = Posterior.of(fits, prior)
     low, high = posterior.support()
     log_density, _, (means, variances) = posterior.given(_grid(low, high, int(posterior.nodes_needed(low, high)[0])))
@@ -147,7 +160,10 @@ def _intervals(posterior: Posterior, low: Floats, high: Floats, nodes: int, conf
 
 
 def _grid_quantile(mass: Floats, t: Floats, share: float) -> Floats:
-    """Interpolates on the normal scale, where the cumulative mass is nearly straight."""
+    """Return a quantile of each row's mass on the grid `t`.
+
+    It interpolates on the normal scale, where the cumulative mass is nearly straight.
+    """
     # The second term is Euler and Maclaurin's correction to the midpoint rule.
     below = mass.cumsum(axis=1)[:, :-1] + np.diff(mass, axis=1) / 24
     rows, after = np.arange(len(t)), np.maximum((below >= share).argmax(axis=1), 1)
@@ -157,7 +173,10 @@ def _grid_quantile(mass: Floats, t: Floats, share: float) -> Floats:
 
 
 def _mixture_quantile(mass: Floats, means: Floats, sds: Floats, share: float) -> Floats:
-    """Newton's method on the normal scale, halving a bracket wherever a step would leave it."""
+    """Return a quantile of each row's mixture of normal distributions.
+
+    It uses Newton's method on the normal scale, and halves a bracket wherever a step would leave it.
+    """
     goal = special.ndtri(share)
     own = means + goal * sds
     low, high, at = own.min(axis=1), own.max(axis=1), (mass * own).sum(axis=1)

@@ -1,4 +1,4 @@
-"""Weighted samples: an even one of a large run, for measures that need values in order; their worth and quantiles."""
+"""Helpers for weighted samples: an even subsample, the effective size, quantiles, and normal p-values."""
 
 import math
 from functools import lru_cache
@@ -12,7 +12,10 @@ SAMPLE = 16_384
 
 @lru_cache(maxsize=4)
 def even_sample(size: int, most: int = SAMPLE) -> Where:
-    """All points, or one from each of `most` equal stretches: at random, so as not to keep step with a grid's rows."""
+    """Return an index of at most `most` of `size` points: all, or one from each of `most` equal stretches.
+
+    The point is drawn at random within its stretch, so as not to keep step with a grid's rows.
+    """
     if size <= most:
         return slice(None)
     edges = np.arange(most + 1) * size // most
@@ -20,12 +23,12 @@ def even_sample(size: int, most: int = SAMPLE) -> Where:
 
 
 def effective_count(weights: Floats | None, size: int) -> float:
-    """How many equally weighted points these are worth (Kish 1965)."""
+    """Return how many equally weighted points `size` points with these weights are worth (Kish 1965)."""
     return float(size if weights is None else weights.sum() ** 2 / (weights @ weights))
 
 
 def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
-    """The smallest values at or below which these shares of the weight lie, along the last axis."""
+    """Return the smallest values at or below which these shares of the weight lie, along the last axis."""
     if weights is None:
         return np.sort(values)[..., np.maximum(np.ceil(shares * values.shape[-1]).astype(np.int64) - 1, 0)]
     order = np.argsort(values)
@@ -35,5 +38,8 @@ def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
 
 
 def two_sided_p(deviates: Floats) -> PerRun:
-    """Of normal deviates. scipy.special would cost each scoring job a fifth of a second to import."""
+    """Return the two-sided p-values of non-negative standard normal deviates.
+
+    It avoids scipy.special, which would cost each scoring job a fifth of a second to import.
+    """
     return np.vectorize(math.erfc, [float])(deviates / math.sqrt(2))

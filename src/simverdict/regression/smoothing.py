@@ -12,7 +12,10 @@ FEWEST_FOR_TREND = 8
 
 
 def trend(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """LOWESS (Cleveland 1979) through the means of bins of equal weight; empty for constant x."""
+    """Return x and y of a LOWESS curve (Cleveland 1979) through the means of bins of equal weight.
+
+    Both are empty if `x` is constant or has too few points.
+    """
     from statsmodels.nonparametric.smoothers_lowess import lowess
 
     if x.size < FEWEST_FOR_TREND or not varies(x.min(), x.max()):
@@ -26,7 +29,7 @@ def trend(x: Floats, y: Floats, weights: Floats | None) -> tuple[Floats, Floats]
 
 
 def densities(samples: list[Floats], weights: Floats | None) -> tuple[Floats, list[Floats]]:
-    """Normal kernel densities on one grid, all with the bandwidth that Silverman's rule gives the first sample."""
+    """Return a grid, and each sample's kernel density on it, with Silverman's bandwidth for the first sample."""
     first = samples[0]
     lower, upper = quantiles(first, weights, np.array([0.25, 0.75]))
     bandwidth = 0.9 * min(first.std(), (upper - lower) / 1.34 or np.inf) * first.size**-0.2

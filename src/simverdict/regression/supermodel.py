@@ -19,7 +19,7 @@ ADDS_NOTHING = (0.0, 1.0, math.nan, 1.0)
 
 @dataclass(frozen=True)
 class Comparison:
-    """The columns of comparisons.csv. `p_a` tests that `a` is enough."""
+    """The tests of two rival runs against each other, as a row of comparisons.csv. `p_a` tests that `a` is enough."""
 
     f_a: float
     p_a: float
@@ -42,7 +42,7 @@ def compare_rivals(observations: Observations, a: Floats, b: Floats, *, confiden
 
 
 def _is_enough(observations: Observations, own: Lines, rival: Lines) -> tuple[float, float, float, float]:
-    """F, its p-value, Cox's z and the robust p-value."""
+    """Test whether the rival adds anything to a run's line: return F, its p-value, Cox's z and the robust p-value."""
     if not (own.residual_squares and rival.spread):
         return ADDS_NOTHING
     # What the rival has that this run lacks, as a share of the rival's variance.
@@ -64,7 +64,7 @@ def _is_enough(observations: Observations, own: Lines, rival: Lines) -> tuple[fl
 
 
 def _cox_z(own: Lines, rival: Lines, new_share: float, shared: float) -> float:
-    """Pesaran's (1974) form for two linear regressions. `shared` is the runs' squared correlation."""
+    """Return Cox's z in Pesaran's (1974) form for two regressions; `shared` is the runs' squared correlation."""
     variance, missed = own.residual_squares / own.size, own.rise**2 * new_share
     expected = variance + missed
     se = math.sqrt(variance / expected * missed / expected * shared * own.size)
@@ -74,7 +74,7 @@ def _cox_z(own: Lines, rival: Lines, new_share: float, shared: float) -> float:
 
 
 def _robust_p(observations: Observations, own: Lines, both: Lines, df: int) -> float:
-    """The rival's coefficient against its sandwich error from block sums."""
+    """Return the p-value of the rival's coefficient, against its sandwich error from block sums."""
     pulls = np.zeros(observations.blocks.count)
     for at in observations.blocks.pieces:
         piece = both.piece(at.points)

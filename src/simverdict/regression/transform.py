@@ -29,11 +29,11 @@ class Transform:
     scale: float = 1.0
 
     def apply(self, values: Floats) -> Floats:
-        """The transformed values; under `none`, the same array."""
+        """Return the transformed values; under `none`, that is the array that was given."""
         return values if self.name == "none" else _in_pieces(self._apply, values)
 
     def log_slope(self, values: Floats) -> Floats:
-        """The log of the derivative at each value; summed over the observations, the log Jacobian."""
+        """Return the log of the transform's derivative at each value. Its sum is the log Jacobian."""
         return np.zeros(values.shape) if self.name == "none" else _in_pieces(self._log_slope, values)
 
     def _apply(self, values: Floats) -> Floats:
@@ -82,6 +82,7 @@ def choose_transform(
 
 
 def skewness(values: Floats, weights: Floats | None = None) -> float:
+    """Return the weighted third central moment of the values, over the cube of their SD."""
     centred = values - weighted_mean(values, weights)
     powers = centred * centred
     variance = weighted_mean(powers, weights)
@@ -90,7 +91,7 @@ def skewness(values: Floats, weights: Floats | None = None) -> float:
 
 
 def _in_pieces(function: Callable[[Floats], Floats], values: Floats) -> Floats:
-    """Work on one piece at a time, so that the temporaries of a large grid stay small."""
+    """Apply an elementwise function one piece at a time, so that the temporaries of a large grid stay small."""
     if values.size <= POINTS_PER_PIECE:
         return function(values)
     flat, result = values.ravel(), np.empty(values.size)
@@ -120,7 +121,10 @@ def _fit(name: str, observed: Floats, weights: Floats | None) -> Transform:
 
 
 def _fit_power(transform: Transform, observed: Floats, weights: Floats | None) -> Transform:
-    """The power that maximises the normal likelihood (Box and Cox 1964; Yeo and Johnson 2000)."""
+    """Return the transform with the power that maximises the normal likelihood of the observations.
+
+    The method is that of Box and Cox (1964), and of Yeo and Johnson (2000).
+    """
     from scipy.optimize import minimize_scalar
 
     if observed.size > POINTS_TO_FIT_POWER:

@@ -12,7 +12,9 @@ SETTLED = 0.005
 
 
 def with_fitted_variance(response: Floats, plain: Lines, wanted: PerRun) -> Lines:
-    """For each `wanted` run, the likelier of two fits: one whose SD is a straight line, and one whose log SD is.
+    """Refit the line of each `wanted` run by weighted least squares, with an SD that changes along it.
+
+    It takes the likelier of two fits: one whose SD is a straight line, and one whose log SD is.
 
     The first suits errors in proportion to the value. Where the SD curves upward, it alone would give the points at one
     end far too much weight.
@@ -23,7 +25,10 @@ def with_fitted_variance(response: Floats, plain: Lines, wanted: PerRun) -> Line
 
 
 def _alternate(response: Floats, plain: Lines, wanted: PerRun, logarithmic: bool) -> tuple[PerRun, PerRun]:
-    """Fit the line and its SD in turn. The SD has one parameter: the log of its ratio between the run's two ends."""
+    """Fit the line and its SD in turn, and return the deviance and the SD's one parameter.
+
+    That parameter is the log of the SD's ratio between the run's two ends.
+    """
     log_ratio = np.zeros(wanted.shape)
     for rounds in range(MOST_ROUNDS + 1):
         lines = _refit(response, plain, log_ratio, logarithmic)
@@ -44,7 +49,7 @@ def _share_of_span(lines: Lines, piece: Piece) -> Floats:
 
 
 def _step(lines: Lines, log_ratio: PerRun, logarithmic: bool) -> PerRun:
-    """Fisher scoring: regress the relative sizes of the residuals on the derivative of the log SD."""
+    """Return Fisher scoring's step in `log_ratio`: the slope of the residuals' sizes on the log SD's derivative."""
 
     def sums(at: slice) -> list[PerRun]:
         piece = lines.piece(at)
@@ -58,7 +63,10 @@ def _step(lines: Lines, log_ratio: PerRun, logarithmic: bool) -> PerRun:
 
 
 def _refit(response: Floats, plain: Lines, log_ratio: PerRun, logarithmic: PerRun) -> Lines:
-    """The weights, 1 / SD², have a geometric mean of 1: σ is then the typical SD, and the likelihood keeps its form."""
+    """Return the lines refitted with weights 1 / SD², for an SD with this log ratio between the run's two ends.
+
+    The weights have a geometric mean of 1: σ is then the typical SD, and the likelihood keeps its form.
+    """
 
     def log_sd(piece: Piece) -> Floats:
         share = _share_of_span(plain, piece)

@@ -26,11 +26,11 @@ class Piece:
 
     @cached_property
     def _are_the_blocks(self) -> bool:
-        """Whether its stretches are, as those of a short series."""
+        """Whether the piece has one stretch for each block, in order, as a short series has."""
         return np.array_equal(self.labels, np.arange(self.count))
 
     def sums(self, values: Floats) -> Floats:
-        """Weighted sums per block, along the last axis, of values at this piece's points."""
+        """Return the weighted sum in each block, along the last axis, of values at this piece's points."""
         if self.weights is not None:
             values = values * self.weights
         if self.starts is not None:
@@ -44,14 +44,14 @@ class Piece:
 
 @dataclass(frozen=True)
 class Direction:
-    """Time, or space: one way in which blocks can be far apart."""
+    """One way in which blocks can be far apart, such as time or space, with the cosines along it."""
 
     spectrum: Spectrum
     cosines: Floats  # (blocks, J), constant across any other direction
 
 
 class Blocks:
-    """At most 256 blocks of a layout's points.
+    """A layout's points cut into at most 256 compact blocks, whose sums give standard errors.
 
     Where both time and space are cut, the variance of a total is the sum of an estimate along each. That holds when
     a place's error lasts for ever and when a moment's error is felt everywhere, and is twice too large under neither.
@@ -82,16 +82,17 @@ class Blocks:
 
     @property
     def positions(self) -> tuple[Ints, ...]:
-        """Where each block lies in each direction."""
+        """For each direction, the flat index of each block in that direction's lattice."""
         return np.unravel_index(self._cells, [prod(lattice) for lattice in self._lattices])
 
     @cached_property
     def directions(self) -> list[Direction]:
+        """The directions in which the points were cut, each with its cosines at these blocks."""
         spectra = [spectrum_of(lattice) for lattice in self._lattices]
         return [Direction(each, each.cosines[cell]) for each, cell in zip(spectra, self.positions, strict=True)]
 
     def sums(self, values: Floats) -> Floats:
-        """The weighted sum in each block, along the last axis."""
+        """Return the weighted sum of the values in each block, along the last axis."""
         first, *rest = self.pieces
         total = first.sums(values[..., first.points])
         for piece in rest:
@@ -99,20 +100,24 @@ class Blocks:
         return total
 
     def centred(self, sums: Floats) -> Floats:
-        """Block sums (the last axis) as they would be had the values' mean been subtracted first."""
+        """Return block sums (the last axis) as they would be had the values' mean been subtracted first."""
         return sums - sums.sum(axis=-1, keepdims=True) * self.share
 
     @cached_property
     def share(self) -> Floats:
+        """Each block's share of the total weight."""
         return self.weight / self.weight.sum()
 
     def standard_error(self, sums: Floats) -> tuple[float, float]:
-        """The standard error of a total and its degrees of freedom, from block sums of centred values."""
+        """Return the standard error of a total and its degrees of freedom, from block sums of centred values."""
         errors, df = self.standard_errors(sums[None])
         return float(errors[0]), float(df[0])
 
     def standard_errors(self, sums: Floats) -> tuple[Floats, Floats]:
-        """`standard_error` along the last axis. No row's digits depend on the other rows."""
+        """Return the standard error of each row's total and its degrees of freedom, from centred block sums.
+
+        Blocks lie along the last axis. No row's digits depend on the other rows.
+        """
         if self.count < 2:
             return np.full(sums.shape[:-1], np.nan), np.ones(sums.shape[:-1])
         scaled, sizes = unit_rows(sums)
@@ -126,7 +131,7 @@ class Blocks:
 
 
 def jackknifed(without: Floats, blocks: Blocks) -> Floats:
-    """Centred influences, from a statistic's change when each block (the last axis) is left out.
+    """Return each block's centred influence, from a statistic's change when that block (the last axis) is left out.
 
     For a mean this is the usual influence. For a ratio it is larger where one block, such as a flood, holds most of
     both terms, which a derivative would miss.
@@ -135,7 +140,7 @@ def jackknifed(without: Floats, blocks: Blocks) -> Floats:
 
 
 def unit_rows(sums: Floats) -> tuple[Floats, Floats]:
-    """Rows divided by their largest entry, so that squares neither overflow nor vanish; and those entries."""
+    """Return each row divided by its largest size, so that squares neither overflow nor vanish; and those sizes."""
     sizes = np.abs(sums).max(axis=-1)
     return sums / (sizes[..., None] + TINY), sizes
 

@@ -23,11 +23,13 @@ LOG_VALUES = np.concatenate([np.arange(-6, -1, 0.25), np.arange(-1, 2.5, 0.05), 
 
 @dataclass(frozen=True)
 class CriticalValues:
+    """The most standard errors by which a tied run may trail the leader, for a range of degrees of freedom."""
+
     on_grid: Floats  # at each of DF_GRID
 
     @classmethod
     def simulate(cls, loadings: Floats, own_errors: Floats, *, confidence: float, seed: int) -> "CriticalValues":
-        """The critical values were all these contenders equally good.
+        """Return the critical values at `confidence`, by simulating contenders that are all equally good.
 
         A contender's score errs by its row of `loadings` times noise that all share, plus its `own_errors` times
         noise of its own.
@@ -38,12 +40,13 @@ class CriticalValues:
         return cls(np.maximum(_studentised_quantiles(_deficits(loadings, own_errors, seed), confidence), of_two_runs))
 
     def at(self, df: Floats | np.float64) -> Floats:
+        """Return the critical value for each of these degrees of freedom, by interpolation."""
         return np.exp(np.interp(1 / df, 1 / DF_GRID[::-1], np.log(self.on_grid[::-1])))
 
 
 @lru_cache(maxsize=4)
 def _normals(seed: int, stream: int, columns: int) -> NDArray[np.float32]:
-    """A row for each draw. Every site of a study has the same seed, so they share these."""
+    """Return standard normal numbers with a row for each draw. A study's sites have one seed, and so share them."""
     return np.random.default_rng([seed, stream]).standard_normal((DRAWS, columns), np.float32)
 
 
@@ -73,7 +76,7 @@ def _deficits(loadings: Floats, own_errors: Floats, seed: int) -> NDArray[np.flo
 
 @cache
 def _chances_of_exceeding() -> Floats:
-    """`[df, value, bin]`: that a deficit in the middle of the bin, over an independent √(χ²/df), exceeds the value."""
+    """Return, by `[df, value, bin]`, the chance that the bin's middle deficit over √(χ²/df) exceeds the value."""
     df, middles = DF_GRID[:, None, None], (np.arange(DEFICIT_BINS) + 0.5) * DEFICIT_STEP
     return chdtr(df, df * np.square(middles / np.exp(LOG_VALUES[:, None]))).clip(1e-100)
 

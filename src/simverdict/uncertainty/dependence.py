@@ -18,7 +18,7 @@ FEWEST_PER_DIRECTION = 4
 
 @dataclass(frozen=True)
 class Dependence:
-    """What the runs near the top say together about how far their differences are correlated."""
+    """How far the blocks of a gap between runs are correlated, as learnt from all the runs near the top."""
 
     directions: list[Direction]
     posteriors: list[Floats]  # over each direction's shapes, from all those runs
@@ -26,7 +26,7 @@ class Dependence:
 
     @classmethod
     def learn(cls, differences: Floats, blocks: Blocks) -> "Dependence":
-        """From block influences on the gaps between pairs of runs, a row each."""
+        """Estimate the dependence from block influences on the gaps between pairs of runs, a row for each pair."""
         scaled, sizes = unit_rows(differences)
         posteriors, log_priors = [], []
         for direction in blocks.directions:
@@ -52,6 +52,7 @@ class Dependence:
         return round(prod(counts)) >= FEWEST_INDEPENDENT and round(min(counts)) >= FEWEST_PER_DIRECTION
 
     def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
+        """Return the standard error of each row's total and its degrees of freedom, from its block influences."""
         scaled, sizes = unit_rows(differences)
         parts = []
         for direction, log_prior in zip(self.directions, self.log_priors, strict=True):
@@ -61,13 +62,16 @@ class Dependence:
         return np.sqrt(variances) * sizes, np.maximum(1 / (1 / df + self._doubt(scaled)), 1)
 
     def _doubt(self, scaled: Floats) -> Floats:
-        """What to add to 1/df because losses are not normal: a variance that rests on a few blocks is unsure."""
+        """Return what to add to 1/df because losses are not normal: a variance that rests on a few blocks is unsure."""
         squares = np.square(scaled)
         kurtosis = squares.shape[1] * np.vecdot(squares, squares) / (np.square(squares.sum(axis=1)) + TINY)
         return np.minimum(np.maximum(kurtosis - 2, 1) / 2 / prod(self.independent_blocks), 0.5)
 
     def loadings(self, differences: Floats) -> Floats:
-        """Projections on the cosines, each scaled up by what the dependence takes from it."""
+        """Return rows whose inner products estimate the covariances of the totals of these block influences.
+
+        They are the projections on the cosines, each scaled up by what the dependence takes from it.
+        """
         parts = []
         for direction, posterior in zip(self.directions, self.posteriors, strict=True):
             relative = np.exp(np.log(direction.spectrum.relative) @ posterior)
@@ -76,6 +80,6 @@ class Dependence:
 
 
 def _independent_rows(projections: Floats) -> float:
-    """The participation ratio: 1 when all rows are multiples of one, and their number when they are orthogonal."""
+    """Return how many independent rows these are worth: 1 if all are parallel, and their number if orthogonal."""
     unit = projections / (np.linalg.norm(projections, axis=1, keepdims=True) + TINY)
     return max(1.0, len(unit) ** 2 / (float(np.square(unit.T @ unit).sum()) + 1e-9)) if unit.any() else 1.0

@@ -11,20 +11,22 @@ SD_RATIO_LIMIT = 1.25  # and its inverse, 0.8
 
 @np.errstate(all="ignore")
 def is_within(limit: float, estimate: Floats, error: Floats, df: Floats, confidence: float) -> Bools:
-    """Two one-sided tests: do the data show that the true value is within ±`limit`?"""
+    """Return whether two one-sided t tests show that each estimate's true value is within ±`limit`."""
     room = limit - np.abs(estimate)
     return (room > 0) & (stdtr(df, room / error) > confidence)
 
 
 @np.errstate(all="ignore")
 def is_outside(limit: float, estimate: Floats, error: Floats, df: Floats, confidence: float) -> Bools:
-    """Do the data show that the true value is beyond ±`limit`?"""
+    """Return whether a one-sided t test shows that each estimate's true value is beyond ±`limit`."""
     excess = np.abs(estimate) - limit
     return (excess > 0) & (np.isinf(excess) | (stdtr(df, excess / error) > confidence))
 
 
 def is_within_held_out(limit: float, parts: Floats, folds: Ints, blocks: Blocks, confidence: float) -> bool:
-    """`is_within`, with each fold's blocks taken from the run that was picked without them.
+    """Return whether the leader's estimate is shown to be within ±`limit` on data that did not pick the leader.
+
+    Each fold's blocks are taken from the run that was picked without them.
 
     `parts`, `[fold, block]`, add up to that run's estimate. Runs that err in opposite directions would cancel, so the
     test must also pass with each turned the way that it erred where it was picked.

@@ -1,4 +1,4 @@
-"""All runs as seen from the leader, on the scale on which their gaps are tested."""
+"""The gaps between each run's score and the leader's, with their influences and standard errors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ SPIKE = 4  # times the leader's typical error
 
 @dataclass(frozen=True)
 class GapsToBest:
+    """Every run's score and block losses, and which run leads: all that is needed to test the gaps."""
+
     scores: Floats  # lower is better
     losses: Floats
     blocks: Blocks
@@ -26,11 +28,12 @@ class GapsToBest:
 
     @cached_property
     def behind(self) -> Floats:
+        """How much worse each run's score is than the leader's."""
         least = self.scores[self.leader]
         return np.where(self.scores == least, 0.0, self.scores - least)
 
     def influences(self, runs: Ints) -> Floats:
-        """Each block's influence on these runs' scores."""
+        """Return each block's influence on the scores of these runs, a row for each run."""
         if self.power is None:
             return self.losses[runs]
         return self._of_few_runs[runs] if len(self.losses) <= RUNS_AT_ONCE else self._jackknife(self.losses[runs])
@@ -46,7 +49,7 @@ class GapsToBest:
         return jackknifed(without**self.power - (total / weight.sum()) ** self.power, self.blocks)
 
     def differences(self, runs: Ints) -> Floats:
-        """Each block's influence on the gap to the leader."""
+        """Return each block's influence on the gaps between these runs and the leader, a row for each run."""
         return self.influences(runs) - self.influences(np.array([self.leader]))
 
     @cached_property
@@ -58,12 +61,13 @@ class GapsToBest:
         return float(errors[0]), float(df[0])
 
     def errors_of_gaps(self, dependence: Dependence, runs: Ints) -> tuple[Floats, Floats]:
-        """Standard errors, with degrees of freedom."""
+        """Return the standard errors of these runs' gaps to the leader, and their degrees of freedom."""
         errors, df = np.hstack([dependence.standard_errors(self.differences(chunk)) for chunk in chunks(runs)])
         errors, df = self._with_own(errors, df, runs, np.array([self.leader]))
         return np.where(runs == self.leader, 0.0, errors), np.fmax(df, 1)
 
     def errors_of_scores(self, dependence: Dependence, runs: Ints) -> tuple[Floats, Floats]:
+        """Return the standard errors of these runs' own scores, and their degrees of freedom."""
         errors, df = np.hstack([dependence.standard_errors(self.influences(chunk)) for chunk in chunks(runs)])
         return self._with_own(errors, df, runs)
 
@@ -78,7 +82,10 @@ class GapsToBest:
         return np.vstack([dependence.loadings(finite(self.differences(chunk))) for chunk in chunks(runs)])
 
     def capped(self, leader: int, runs: Ints) -> Iterator[tuple[Ints, "GapsToBest"]]:
-        """Those of the runs that have spikes, and their gaps without them, in which the leader comes last."""
+        """Yield, a chunk at a time, those of the runs that have spikes, and their gaps with the spikes capped.
+
+        In those gaps the leader is the last row.
+        """
         assert self.power is not None
         ceiling = ceiling_over(self.losses[leader], self.blocks, self.power)
         for chunk in chunks(runs):
@@ -94,13 +101,15 @@ class GapsToBest:
 
 
 def ceiling_over(leader: Floats, blocks: Blocks, power: float) -> Floats:
-    """The most that a block's loss counts for once spikes are capped, from the leader's losses."""
+    """Return the most that each block's loss counts for once spikes are capped, from the leader's losses."""
     return leader + SPIKE ** (1 / power) * leader.sum() * blocks.share
 
 
 def finite(values: Floats) -> Floats:
+    """Return the values with 0 in place of NaN and infinity."""
     return np.where(np.isfinite(values), values, 0.0)
 
 
 def chunks(rows: Ints) -> list[Ints]:
+    """Cut the runs' rows into groups that are small enough to work on at once."""
     return [rows[start : start + RUNS_AT_ONCE] for start in range(0, rows.size, RUNS_AT_ONCE)]

@@ -27,7 +27,10 @@ class Placed(NamedTuple):
 
 
 class JoinedBlocks(Blocks):
-    """The common blocks of each kind, one kind after another. Only standard errors can be taken of them."""
+    """The blocks that several sites have in common, one kind after another.
+
+    Of the methods of `Blocks`, only those for standard errors apply.
+    """
 
     def __init__(self, sites: Sequence[Sequence[Placed]], weights: Floats) -> None:
         kinds: dict[str, list[tuple[int, Placed]]] = defaultdict(list)
@@ -45,12 +48,13 @@ class JoinedBlocks(Blocks):
             self.count += blocks.count
 
     def add(self, total: Floats, site: int, influences: Floats) -> None:
-        """Add a site's influences, `[run, its block]`, to those on the common blocks."""
+        """Add a site's influences, `[run, its block]`, in place to `total`, `[run, common block]`."""
         for home in self._homes[site]:
             cells = home + self.count * np.arange(len(total))[:, None]
             np.add.at(total.reshape(-1), cells.ravel(), influences.ravel())
 
     def standard_errors(self, sums: Floats) -> tuple[Floats, Floats]:
+        """Return the standard error of each row's total and its degrees of freedom, adding the kinds' variances."""
         return _together([blocks.standard_errors(sums[..., part]) for part, blocks in self.parts])
 
 
@@ -76,22 +80,26 @@ def _together(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
 
 @dataclass(frozen=True)
 class JoinedDependence:
-    """A `Dependence` for each kind of block."""
+    """The dependence within each kind of common block. The kinds are independent of each other."""
 
     parts: list[tuple[slice, Dependence]]
 
     @property
     def independent_blocks(self) -> list[float]:
+        """How many independent blocks all kinds are worth together, as a list of one number."""
         return [sum(min(each.independent_blocks) for _, each in self.parts)]
 
     @property
     def enough(self) -> bool:
+        """Whether any kind has enough independent blocks for the shape of its dependence to be trusted."""
         return any(each.enough for _, each in self.parts)
 
     def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
+        """Return the standard error of each row's total and its degrees of freedom, adding the kinds' variances."""
         return _together([each.standard_errors(differences[:, part]) for part, each in self.parts])
 
     def loadings(self, differences: Floats) -> Floats:
+        """Return rows whose inner products estimate the covariances of the totals of these block influences."""
         return np.hstack([each.loadings(differences[:, part]) for part, each in self.parts])
 
 
@@ -99,6 +107,7 @@ AnyDependence = Dependence | JoinedDependence
 
 
 def learn_dependence(differences: Floats, blocks: Blocks) -> AnyDependence:
+    """Estimate the dependence between blocks, plain or joined, from their influences on gaps between runs."""
     if not isinstance(blocks, JoinedBlocks):
         return Dependence.learn(differences, blocks)
     parts = [(part, Dependence.learn(differences[:, part], each)) for part, each in blocks.parts if each.count > 1]

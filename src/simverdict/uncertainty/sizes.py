@@ -18,15 +18,19 @@ BEYOND_LUCK = 4  # normal errors, however correlated, reach this many times thei
 
 @dataclass(frozen=True)
 class Sizes:
-    """Of scores that grow in step with a run's errors. Bounds are on their logarithm."""
+    """Tests of how many times the leader's error a run has, for scores that grow in step with the errors.
+
+    Bounds are taken on the logarithm of a score.
+    """
 
     gaps: GapsToBest
 
     def behind(self, leader: int) -> Self:
+        """Return the same tests, made against the run `leader`."""
         return self if leader == self.gaps.leader else replace(self, gaps=replace(self.gaps, leader=leader))
 
     def worse_by_ratio(self, dependence: Dependence, runs: Ints, risk: float) -> Bools:
-        """Which runs have more error, at their best, than the leader at its worst.
+        """Return for each run whether the lower bound of its score is above the upper bound of the leader's.
 
         Only the leader was picked for being ahead, so only its bound allows for the number of rivals.
         """
@@ -58,17 +62,21 @@ class Sizes:
         return self._bound(scores, errors, self.gaps.own_df[runs], level) if errors.any() else scores
 
     def _bound(self, scores: Floats, errors: Floats, df: Floats, level: float) -> Floats:
-        """What the true score is below with a chance of `level`."""
+        """Return the limit that each true score exceeds with a chance of 1 − `level`."""
         return np.where(errors == 0, scores, scores * np.exp(stdtrit(df, level) * errors / np.abs(scores)))
 
 
 @dataclass(frozen=True)
 class SquaredDistances(Sizes):
-    """Of distances between distributions, which are squares and can be zero by luck. Bounds are on their root."""
+    """The tests of size for distances between distributions, which are squares and can be zero by luck.
+
+    Bounds are taken on the root of a distance.
+    """
 
     observed_sd: float
 
     def worse_by_ratio(self, dependence: Dependence, runs: Ints, risk: float) -> Bools:
+        """Return for each run whether its lower bound is above the leader's upper bound, at a fifth of the risk."""
         # Chance moves a distribution in any of many directions, and each of them looks like a distance.
         return super().worse_by_ratio(dependence, runs, risk / 5)
 

@@ -37,7 +37,10 @@ class Spectrum:
 
     @cached_property
     def trusted(self) -> Bools:
-        """The projections that speak for the total. Those far weaker would make it depend on the shape's exact tail."""
+        """For each cosine and shape, whether the projection is strong enough to estimate the total's variance.
+
+        Far weaker ones would make the estimate depend on the shape's exact tail.
+        """
         strongest = np.sort(self.relative, axis=0)[-min(FEWEST_COSINES, len(self.relative))]
         return self.relative >= np.minimum(WEAKEST_TRUSTED, strongest)
 
@@ -48,13 +51,15 @@ class Spectrum:
         return np.hstack([gains, 1 / self.relative]), -np.log(self.relative).sum(axis=0) / 2, df
 
     def fit(self, powers: Floats) -> tuple[Floats, Floats]:
-        """For rows of squared projections: each shape's log variance of the total, and its log likelihood."""
+        """Return each shape's log variance of the total, and its log likelihood, from rows of squared projections."""
         weights, log_norms, _ = self._tables
         logs = np.log(each_row_times(powers, weights) + TINY)
         return logs[..., : log_norms.size], log_norms - len(weights) / 2 * logs[..., log_norms.size :]
 
     def average(self, log_variances: Floats, posterior: Floats) -> tuple[Floats, Floats]:
-        """The variance and degrees of freedom of one scaled χ² whose log has the mixture's mean and variance.
+        """Return the total's variance averaged over the shapes by their `posterior`, and its degrees of freedom.
+
+        They are those of one scaled χ² whose log has the mixture's mean and variance.
 
         The log of a χ² over its df has a mean of about −1/df, and a variance of about 2/df + 2/df².
         """
@@ -67,6 +72,7 @@ class Spectrum:
 
 
 def normalised(log_weights: Floats) -> Floats:
+    """Return weights that sum to 1 along the last axis, from their logarithms."""
     # The floor keeps exp from its slow path for underflow.
     weights = np.exp(np.maximum(log_weights - log_weights.max(axis=-1, keepdims=True), -200.0))
     return weights / weights.sum(axis=-1, keepdims=True)
@@ -74,6 +80,7 @@ def normalised(log_weights: Floats) -> Floats:
 
 @lru_cache(maxsize=512)
 def spectrum_of(lattice: tuple[int, ...]) -> Spectrum:
+    """Return the slowest cosines and the correlation shapes for a lattice of blocks with these sides."""
     sides = [side for side in lattice if side > 1]
     squared_frequency = reduce(np.add.outer, [(np.arange(side) / side) ** 2 for side in sides]).ravel()
     slowest = np.argsort(squared_frequency, kind="stable")[1 : MOST_COSINES + 1]

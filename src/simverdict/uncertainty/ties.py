@@ -37,11 +37,14 @@ class UntiedBy(IntEnum):
 
     @property
     def word(self) -> str:
+        """The rule's name as ranking.csv gives it, which is empty for a tied run."""
         return self.name.lower() if self else ""
 
 
 @dataclass(frozen=True)
 class Ties:
+    """The outcome of the tie test: each run's gap to the leader, its error, and the rule that excluded it."""
+
     gap: Floats  # behind the leader
     gap_se: Floats
     untied_by: Ints  # of `UntiedBy`
@@ -52,12 +55,13 @@ class Ties:
 
     @property
     def tied(self) -> Bools:
+        """Whether each run could be the best, because no rule excluded it."""
         return self.untied_by == UntiedBy.NONE
 
 
 @np.errstate(all="ignore")  # NaN and infinite scores pass through, and fail every comparison
 def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confidence: float, seed: int) -> Ties:
-    """Test every run against the leader. docs/ties.md gives the method and its calibration.
+    """Test every run against the leader, and return which could be the best. docs/ties.md gives the method.
 
     A measure has `sizes` if it has a perfect score, and `cap` if it is made of a loss at each point.
     """
@@ -98,7 +102,7 @@ class _Tests:
     risk: float
 
     def further_rules(self, leader: int, runs: Ints) -> Ints:
-        """The first rule that excludes each of the runs, which are in rising order."""
+        """Return the first rule after the gap test that excludes each of `runs`, which must be in rising order."""
         found = np.full(runs.size, UntiedBy.NONE)
         sizes = self.sizes.behind(leader) if self.sizes and runs.size else None
         if sizes:
@@ -121,7 +125,7 @@ class _Tests:
 
 
 def _near_the_top(gaps: GapsToBest) -> Ints:
-    """The runs, best first, that have a say in the test of the others. A wild run has none."""
+    """Return the runs near the leader, best first. Only they set the dependence and the critical values."""
     near = gaps.behind <= NEAR * gaps.error_of_leader[0]
     near[gaps.leader] = True
     return np.flatnonzero(near)[np.argsort(gaps.scores[near], kind="stable")]
@@ -134,7 +138,9 @@ def _successive_differences(gaps: GapsToBest, near: Ints) -> Floats:
 
 
 def _steadier_rival(gaps: GapsToBest, tied: Bools) -> int | None:
-    """The tied run whose score is best at its worst, if the leader's is far less sure and so rules out few others.
+    """Return the tied run with the best upper bound if the leader is far noisier than it, and otherwise None.
+
+    A noisy leader rules out few runs, so they are tested against this one too.
 
     What all runs' scores have in common cancels in their gaps, so it does not count as noise.
     """

@@ -20,12 +20,15 @@ Lattice = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Tiling:
+    """The block of each point, and the lattices in which those blocks lie."""
+
     labels: Labels  # each point's cell, in C order, in the product of the lattices
     lattices: tuple[Lattice, ...]  # one for each direction that is cut, such as time and space
     axes: tuple[tuple[int, ...], ...] = ((0,),)  # of the layout, for each of those directions
 
 
 def tile(layout: Layout) -> Tiling:
+    """Cut a layout's points into at most 256 blocks, along at most two directions such as time and space."""
     if len(layout.axes) == 1 and layout.xy is None:
         return _as_series(layout.size)
     counts = {axes: _counts(layout, axes) for axes in _directions(layout)}
@@ -53,7 +56,7 @@ def _as_series(size: int) -> Tiling:
 
 
 def _directions(layout: Layout) -> list[tuple[int, ...]]:
-    """The axes, with row and column together as one."""
+    """Return the layout's axes grouped into directions: row and column together, and each other one alone."""
     plane = tuple(index for index, axis in enumerate(layout.axes) if axis in ("row", "column"))
     others = [(index,) for index in range(len(layout.axes)) if index not in plane]
     return [plane, *others] if plane else [*others]

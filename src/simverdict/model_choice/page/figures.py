@@ -23,6 +23,7 @@ CLOUD = {"s": 5, "color": style.SECOND, "alpha": 0.4, "linewidth": 0, "rasterize
 
 
 def patterns_figure(pattern: Pattern, model: str) -> Figure:
+    """Draw the observed pattern beside three that were simulated from a model's fit."""
     geometry = pattern.geometry
     shape = float(np.clip(geometry.sides[1] / geometry.sides[0], 0.15, 2))
     figure = style.new_figure(style.HALF_WIDTH, style.HALF_WIDTH * shape + 0.3)
@@ -39,7 +40,7 @@ def patterns_figure(pattern: Pattern, model: str) -> Figure:
 
 
 def scatter_figure(plot_data: PlotData, model: str) -> Figure:
-    """Each pair of statistics, in the lower triangle of a grid."""
+    """Draw a model's simulated statistics and the observed ones, with a panel for each pair of statistics."""
     question, cloud, columns = plot_data.review.question, plot_data.clouds[model], _columns_to_show(plot_data, model)
     figure = style.new_figure(style.HALF_WIDTH, style.HALF_WIDTH + 0.3)
     grid = figure.subplots(len(columns) - 1, len(columns) - 1, sharex="col", sharey="row", squeeze=False)
@@ -60,6 +61,7 @@ def scatter_figure(plot_data: PlotData, model: str) -> Figure:
 
 
 def leftovers_figure(leftovers: dict[str, Leftover]) -> Figure:
+    """Draw a histogram for each of the four statistics that a model reproduces worst, with the observed value."""
     worst = sorted(leftovers, key=lambda name: -abs(leftovers[name].observed))[:MOST_PANELS_A_SIDE]
     width = max(style.HALF_WIDTH, style.FULL_WIDTH * len(worst) / MOST_PANELS_A_SIDE)
     figure = style.new_figure(width, 1.7)
@@ -74,6 +76,7 @@ def leftovers_figure(leftovers: dict[str, Leftover]) -> Figure:
 
 
 def traces_figure(chains: Sequence[Chain], statistics: Sequence[str]) -> Figure:
+    """Draw each chain's slowest statistic, draw by draw; of over twelve chains, those that are worth least."""
     shown = sorted(chains, key=lambda each: each.effective_draws)[:MOST_TRACES] if chains[MOST_TRACES:] else chains
     rows = math.ceil(len(shown) / 3)
     figure = style.new_figure(style.FULL_WIDTH, 1.5 * rows + 0.2)
@@ -89,7 +92,7 @@ def traces_figure(chains: Sequence[Chain], statistics: Sequence[str]) -> Figure:
 
 
 def _columns_to_show(plot_data: PlotData, model: str) -> list[int]:
-    """All of a few statistics; of many, the rival's before the model's own, and those before the rest."""
+    """Return the columns of up to five statistics to plot: first the rival's, then the model's own, then others."""
     question = plot_data.review.question
     own, combined = question.models[model].columns, question.models[COMBINED].columns
     ordered = sorted(range(len(question.statistics)), key=lambda column: (column not in combined, column in own))

@@ -17,6 +17,8 @@ DOUBTFUL_SHARE_SPANNED, DOUBTFUL_POINTS_MISSING = 0.9, 30
 
 @dataclass(frozen=True)
 class Pattern:
+    """The observed point pattern and its window, with patterns simulated from each fit."""
+
     observed: Floats
     geometry: Geometry
     simulated: dict[str, list[Floats]]  # three patterns for each model
@@ -25,26 +27,32 @@ class Pattern:
 
     @property
     def has_empty_margins(self) -> bool:
+        """Whether the points leave so much of the window's sides empty that the window may be wrong."""
         missing = len(self.observed) * (1 / self.share_spanned - 1)
         return self.share_spanned < DOUBTFUL_SHARE_SPANNED and missing > DOUBTFUL_POINTS_MISSING
 
 
 @dataclass(frozen=True)
 class PlotData:
+    """All that the report and the summary of a model choice are made from."""
+
     review: Review
     clouds: dict[str, Floats]  # statistics drawn at each distinct fit
     settings: dict[str, Any]
     pattern: Pattern | None = None
 
     def misfits(self, model: str) -> dict[str, float]:
+        """Return the statistics that a model does not reproduce, each with the observed value's distance in SDs."""
         return self.review.misfits(model)
 
     @property
     def standing(self) -> list[str]:
+        """The models that pass the tests and also reproduce the data."""
         return self.review.standing
 
 
 def summary_of(plot_data: PlotData) -> dict[str, Any]:
+    """Return the content of summary.json for a model choice."""
     review, question = plot_data.review, plot_data.review.question
 
     def by_model(field: str) -> dict[str, dict[str, float]]:
@@ -73,6 +81,7 @@ def summary_of(plot_data: PlotData) -> dict[str, Any]:
 
 
 def conclusion(review: Review) -> str:
+    """Write the sentences that say which model is chosen, with the evidence on each."""
     unfit = [name for name in review.passed if name not in review.standing]
     if not unfit:
         return _by_tests(review)
@@ -124,7 +133,7 @@ def _by_tests(review: Review) -> str:
 
 
 def cautions(plot_data: PlotData) -> Iterator[str]:
-    """What must be read with the conclusion."""
+    """Yield a sentence for each doubt about the conclusion: a close call, files left out, or a wrong window."""
     review = plot_data.review
     for name in review.close_calls:
         level = 1 - review.question.confidence

@@ -17,6 +17,7 @@ HEADLINES = {BOTH: "Both models fit", NEITHER: "Neither model fits"}
 
 @themed()
 def write_report(results: Path, plot_data: PlotData) -> None:
+    """Write report.html and its figures for a model choice into the results folder."""
     review = plot_data.review
     traces = figures.traces_figure(review.pool.chains, review.question.statistics)
     page = fill_page(
@@ -40,7 +41,10 @@ def _headline(plot_data: PlotData) -> str:
 
 
 def _drawings(results: Path, plot_data: PlotData, model: str, position: int) -> dict[str, tuple[Markup, str]]:
-    """A model's figures, each with its file's name. A user's name for a model need not suit a file."""
+    """Draw and save a model's figures, and return each one's markup and file name by its kind.
+
+    A user's name for a model need not suit a file, so such a model's files are named by its `position`.
+    """
     drawn = {"statistics": figures.scatter_figure(plot_data, model)}
     if plot_data.pattern:
         drawn["patterns"] = figures.patterns_figure(plot_data.pattern, model)

@@ -30,13 +30,15 @@ Untested = Literal["too few runs", "too many parameters", "varied with others"]
 
 @dataclass(frozen=True)
 class Influence:
+    """Whether the score depends on one parameter, and how much; or why that could not be tested."""
+
     matters: bool | None = None  # None where the runs show neither
     share: float | None = None  # of the variance of the ranks, which it alone explains
     untested: Untested | None = None
 
 
 def influences(axes: list[Axis], ranks: Floats) -> list[Influence]:
-    """`ranks` has one for each run, and NaN for a run without a score."""
+    """Test each parameter's influence on the runs' `ranks`, which are NaN for a run without a score."""
     values = np.column_stack([axis.values for axis in axes])
     known = ~np.isnan(ranks) & ~np.isnan(values).all(axis=1)
     values, ranks = values[known], ranks[known]
@@ -124,7 +126,7 @@ class _Polynomial:
         return int(alone.sum() + (paired.sum() ** 2 - paired @ paired) // 2)
 
     def terms(self) -> tuple[Floats, Bools]:
-        """The columns, a constant first, and for each parameter the columns that use it."""
+        """Return the design matrix, with a constant first, and for each parameter which columns use it."""
         every = range(len(self.bases))
         blocks: dict[tuple[int, ...], Floats] = {(): np.ones((len(self.bases[0]), 1))}
         blocks |= {(at,): self._up_to(self.degree, at) for at in every}
@@ -133,7 +135,7 @@ class _Polynomial:
         return np.hstack(list(blocks.values())), uses.repeat([block.shape[1] for block in blocks.values()], axis=1)
 
     def terms_of(self, at: int, basis: Floats) -> Floats:
-        """The columns that use one parameter, were its basis this."""
+        """Return the columns of the design matrix that use the parameter `at`, with `basis` in place of its own."""
         changed = replace(self, bases=[*self.bases[:at], basis, *self.bases[at + 1 :]])
         pairs = (changed._product(at, other) for other in range(len(self.bases)) if other != at)
         return np.hstack([changed._up_to(self.degree, at), *pairs])
@@ -158,6 +160,6 @@ def _basis(values: Floats, is_text: bool) -> Floats:
 
 
 def _centred_ranks(values: Floats) -> Floats:
-    """From −1 to 1; equal values share one."""
+    """Return the ranks of the values, scaled to lie between −1 and 1. Equal values share their mean rank."""
     _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (2 * np.cumsum(counts) - counts - values.size)[inverse] / max(values.size, 1)

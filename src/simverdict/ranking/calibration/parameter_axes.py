@@ -20,12 +20,13 @@ STEP_BEYOND = 0.25  # of the swept range, on its own scale
 
 
 def is_seed(name: str) -> bool:
+    """Return whether a parameter's name is that of a seed or a member, such as `random_seed` or `member_id`."""
     return bool(SEED_NAME.fullmatch(name.strip().lower()))
 
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """One parameter. Text is held as each value's position in `labels`."""
+    """The values that one parameter takes over the runs. Text is held as each value's position in `labels`."""
 
     name: str
     values: Floats  # of each run; NaN where it has none
@@ -33,6 +34,7 @@ class Axis:
 
     @classmethod
     def of(cls, name: str, column: pd.Series) -> "Axis":
+        """Return the axis for a column of parameters. Any column but one of numbers is taken as text."""
         if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column):
             values = column.to_numpy(dtype=float, na_value=np.nan)
             return cls(name, np.where(np.isfinite(values), values, np.nan))
@@ -41,15 +43,20 @@ class Axis:
 
     @cached_property
     def levels(self) -> Floats:
+        """The distinct values that were tried, in rising order."""
         return np.unique(self.values[~np.isnan(self.values)])
 
     @cached_property
     def whole(self) -> bool:
+        """Whether every value that was tried is a whole number, as the codes of text are."""
         return bool((self.levels == np.rint(self.levels)).all() and np.abs(self.levels).max() < 1e15)
 
     @cached_property
     def logarithmic(self) -> bool:
-        """Whether the values leave smaller gaps that way. Unlike their density, gaps survive a refined sweep."""
+        """Whether the parameter was swept on a log scale, judged by the scale on which its gaps are more even.
+
+        Unlike the density of the values, their gaps survive a refined sweep.
+        """
         sizes = np.abs(self.levels[self.levels != 0])
         if self.labels is not None or self.levels[0] < 0 < self.levels[-1] or sizes.size < 2:
             return False
@@ -60,23 +67,28 @@ class Axis:
         return _gappiness(self._log(self.levels)) < _gappiness(self.levels)
 
     def to_unit(self, values: Floats) -> Floats:
-        """Positions along the sweep, from 0 at its lowest value to 1 at its highest."""
+        """Return the positions of values along the sweep, from 0 at its lowest value to 1 at its highest."""
         low, high = self._ends
         return ((self._log(values) if self.logarithmic else values) - low) / (high - low)
 
     def from_unit(self, positions: Floats) -> Floats:
+        """Return the parameter's values at positions along the sweep, which runs from 0 to 1."""
         low, high = self._ends
         scaled = low + positions * (high - low)
         return self._sign * (np.exp(self._sign * scaled) - self._offset) if self.logarithmic else scaled
 
     def edge(self, value: float) -> Side | None:
+        """Return the end of the sweep at which a value lies, or None if it lies inside or the parameter is text."""
         if self.labels is not None or self.levels.size < 2 or np.isnan(value):
             return None
         position = np.searchsorted(self.levels, value) / (self.levels.size - 1)
         return "lower" if position < EDGE_SHARE else "upper" if position > 1 - EDGE_SHARE else None
 
     def beyond(self, side: Side) -> float | None:
-        """How far one step past this end may go. It never reaches zero, and a switch of 0 or 1 has no beyond."""
+        """Return the value one step past this end of the sweep, or None if there is no room.
+
+        It never reaches zero, and a switch of 0 or 1 has no room.
+        """
         end, outward = (self.levels[0], -1) if side == "lower" else (self.levels[-1], 1)
         if end == 0 or np.array_equal(self.levels, [0, 1]):
             return None
@@ -100,7 +112,7 @@ class Axis:
 
     @cached_property
     def _offset(self) -> float:
-        """Gives the zero of 0, 0.001, 0.01, 0.1 a place, about a step below the rest."""
+        """The shift that gives a swept zero a place on the log scale, about a step below the other values."""
         return float(np.abs(self.levels[self.levels != 0]).min() / 5) if 0 in self.levels else 0.0
 
     def _log(self, values: Floats) -> Floats:
@@ -114,7 +126,7 @@ def varied(axes: list[Axis]) -> list[Axis]:
         return changing
 
     def is_label(axis: Axis) -> bool:
-        """Text that differs for every parameter set that has it, such as a folder's name."""
+        """Return whether a parameter is text that differs for every parameter set, such as a folder's name."""
         return axis.labels is not None and axis.levels.size == np.unique(sets[~np.isnan(axis.values)]).size
 
     numbers_and_repeats = [axis for axis in changing if axis.labels is None or axis.levels.size < axis.values.size]

@@ -19,7 +19,10 @@ NAMED = 3  # parameters in one list of a sentence
 
 @dataclass(frozen=True)
 class Sweep:
-    """One parameter, over the simulations, those set aside too. For text, a range is all the values in it."""
+    """What the ranking shows of one parameter: its best value, its tied and swept ranges, and its influence.
+
+    Runs that were set aside count as swept. For text, a range lists all its values.
+    """
 
     name: str  # its column in the ranking
     best: float | str | None
@@ -33,7 +36,10 @@ class Sweep:
 
 
 def sweeps_of(table: pd.DataFrame, parameters: Sequence[str], best: str) -> list[Sweep]:
-    """`table` is the finished ranking, `parameters` names its columns of parameters, and `best` its best run."""
+    """Return a `Sweep` for each of the ranking's columns `parameters`, but for text that is constant or a label.
+
+    `table` is the finished ranking, and `best` is the name of its best run.
+    """
     if not parameters:
         return []
     runs = table.loc[table["status"] != "reference", ["simulation", "rank", "tied", *parameters]]
@@ -53,7 +59,10 @@ def sweeps_of(table: pd.DataFrame, parameters: Sequence[str], best: str) -> list
 
 
 def _decisive(axes: list[Axis], beaten: Bools, row: int) -> list[Axis]:
-    """Changing one of these alone turns the best run into a beaten one. That may be noise, but is not slight."""
+    """Return the parameters whose change alone turns the best run, at `row`, into one that is `beaten`.
+
+    Such a change may be noise, but it is not slight.
+    """
     differs = [(axis.values != axis.values[row]) & ~np.isnan(axis.values) for axis in axes]
     in_one = beaten & (np.sum(differs, axis=0) == 1)
     return [axis for axis, where in zip(axes, differs, strict=True) if (where & in_one).any()]
@@ -81,7 +90,7 @@ def _sweep(axis: Axis, influence: Influence, tied: Bools, row: int) -> Sweep:
 
 
 def sweep_sentences(sweeps: Sequence[Sweep]) -> list[str]:
-    """At most two: the best values, and then what matters and where a better run may lie."""
+    """Write up to two sentences for the verdict: the best values, then what matters and where to look further."""
     changing = [sweep for sweep in sweeps if len(set(sweep.swept)) > 1 and not is_seed(sweep.name)]
     changing.sort(key=lambda sweep: (not sweep.matters, sweep.matters is False, -(sweep.influence or 0)))
     if not changing:
@@ -134,5 +143,6 @@ def _where_to_extend(sweeps: list[Sweep]) -> str:
 
 
 def sweep_advice(sweeps: Sequence[Sweep]) -> list[str]:
+    """Write the advice to extend the sweep, if the best run is on the edge of a parameter that matters."""
     ways = _where_to_extend(list(sweeps))
     return [f"The best run is on the edge of the sweep, so extend it to {ways}."] if ways else []

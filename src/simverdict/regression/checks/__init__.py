@@ -1,1 +1,1 @@
-"""Whether the assumptions of a fit hold."""
+"""Checks of whether the assumptions of a fit hold."""

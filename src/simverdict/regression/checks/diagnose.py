@@ -1,4 +1,4 @@
-"""What the checks need of the points of a stack of runs. `judge` turns these numbers into statuses and advice.
+"""The statistics of the checks, from the points of a stack of runs. `judge` turns them into statuses and advice.
 
 Every run goes through every formula, and what is undefined for it is blanked afterwards.
 """
@@ -25,7 +25,7 @@ MOST_FOR_SHAPIRO = 5000
 
 @stack_arithmetic()
 def diagnose_paired(observations: Observations, fits: Fits) -> CheckRecord:
-    """Examine the residuals of each fit."""
+    """Return the statistics of every check, from the residuals of each run's fitted line."""
     lines, exact = fits.lines, fits.lines.residual_squares == 0
     known = representativeness(observations, lines.span)
     if lines.size >= FEWEST_POINTS:
@@ -37,7 +37,7 @@ def diagnose_paired(observations: Observations, fits: Fits) -> CheckRecord:
 def diagnose_distribution(
     observations: Observations, runs_transformed: Floats, *, layout: Layout, weights: Floats | None
 ) -> CheckRecord:
-    """Examine the runs' own values, which lie on `layout` with `weights`."""
+    """Return the statistics of the checks that need no pairs, from the runs' own values on `layout`."""
     span = np.stack([runs_transformed.min(axis=-1), runs_transformed.max(axis=-1)], axis=-1)
     size, constant, known = layout.size, ~varies(*span.T), representativeness(observations, span)
     if size >= FEWEST_POINTS:
@@ -57,11 +57,15 @@ def diagnose_distribution(
 
 @worked_out_once
 def neighbours_of(observations: Observations) -> Neighbours:
+    """Return which of the observed points lie next to each other."""
     return Neighbours(observations.layout, observations.weights)
 
 
 def cooks_distances(piece: Piece, standard_squares: Floats) -> Floats:
-    """Times the number of coefficients, from (evened residual / σ)². Infinite at a point that alone sets the slope."""
+    """Return each point's Cook's distance, times the number of coefficients.
+
+    `standard_squares` are (evened residual / σ)². The distance is infinite at a point that alone sets the slope.
+    """
     distances = np.square(unexplained(piece.leverage))
     np.divide(piece.leverage, distances, out=distances)
     distances *= times(standard_squares, piece.importance)
@@ -115,7 +119,10 @@ def _of_values(values: Floats, reach: PerRun, blocks: Blocks, neighbours: Neighb
 
 
 def _dependence(values: Floats, neighbours: Neighbours, block_inflation: PerRun, lines: Lines | None) -> Found:
-    """`block_inflation` is the mean's variance over that of as many independent values."""
+    """Return the statistics of the independence check, the effective size, and the inflation of the normality test.
+
+    `block_inflation` is the mean's variance over that of as many independent values.
+    """
     size, weighted = values.shape[-1], neighbours.weighted(values)
     points, correlations = effective_count(neighbours.weights, size), neighbours.correlations(weighted)
     found = {"independence_p": np.full(len(values), np.nan)}

@@ -29,7 +29,7 @@ def _landmarks(observations: Observations) -> tuple[list[float], Floats]:
 
 
 def representativeness(observations: Observations, span: Floats) -> Found:
-    """The share of the observed range that lies within each run's `span`, and of the observations that do not."""
+    """Return the share of the observed range within each run's `span`, and the share of observations outside it."""
     least, *_, greatest = _landmarks(observations)[0]
     where, (low, high) = even_sample(observations.values.size), span.T
     sample, weights = observations.transformed[where], part(observations.weights, where)
@@ -53,7 +53,9 @@ def features_of_fit(observations: Observations, lines: Lines, effective_size: Pe
 def compare_features(
     observations: Observations, draws: Floats, weights: Floats | None, observed_count: PerRun, drawn_count: PerRun
 ) -> Found:
-    """The feature that differs most surely among those that differ enough to matter; a bound, if several surely do.
+    """Return the bound, tail or half in which each row of `draws` differs most from the observations, with a p-value.
+
+    It is the feature that differs most surely among those that differ enough to matter; a bound, if several surely do.
 
     The counts are of independent values. The p-value allows for having looked at five features.
     """
@@ -76,7 +78,10 @@ def compare_features(
 
 
 def _shares(values: Floats, weights: Floats | None, cuts: list[float]) -> Floats:
-    """Values equal to an inner cut count half, so that repeated values such as counts compare fairly."""
+    """Return the share of the values in each of the five regions of `FEATURES`, which `cuts` bound.
+
+    Values equal to an inner cut count half, so that repeated values such as counts compare fairly.
+    """
     tail, half, most = ((_share(values < cut, weights) + _share(values <= cut, weights)) / 2 for cut in cuts[1:-1])
     return np.stack([_share(values < cuts[0], weights), tail, half, 1 - most, _share(values > cuts[-1], weights)], -1)
 
@@ -89,5 +94,5 @@ def _share(chosen: Bools, weights: Floats | None) -> PerRun:
 
 @lru_cache(maxsize=2)
 def _noise(size: int) -> Floats:
-    """The same standard normal draws for every run, as whole data sets."""
+    """Return rows of `size` standard normal draws, which are the same for every run."""
     return np.random.default_rng(0).standard_normal((math.ceil(FEWEST_DRAWS / size), size))

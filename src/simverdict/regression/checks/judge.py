@@ -30,7 +30,7 @@ LEAST_SPAN, MOST_MISSED = 0.6, 0.2
 
 @dataclass
 class _Findings:
-    """One check of all runs. Each `say` overrules those before it."""
+    """The status, advice and numbers of one check, for all runs."""
 
     runs: int
     sentences: dict[str, int]  # shared by all checks: the code of each sentence used so far
@@ -41,10 +41,12 @@ class _Findings:
         self.advice: Ints = np.zeros(self.runs, np.int64)
 
     def say(self, where: Bools | int | slice, status: str, sentence: str) -> None:
+        """Give the selected runs a status and a sentence, in place of any that they had."""
         self.status[where] = STATUSES.index(status)
         self.advice[where] = self.sentences.setdefault(sentence, len(self.sentences))
 
     def grade(self, matters: float, sentences: Sequence[str], among: Bools | bool = True, **words: str) -> None:
+        """Give the runs `among` a status and one of four sentences, by their adjusted p-value and their effect."""
         p, large = self.numbers["adjusted_p"], np.abs(self.numbers["effect"]) >= matters
         outcomes = (np.ones(self.runs, bool), p < WARN_P, (p < WARN_P) & large, (p < FAIL_P) & large)
         for where, status, sentence in zip(outcomes, ("pass", "warn", "warn", "fail"), sentences, strict=True):
@@ -53,6 +55,7 @@ class _Findings:
         self.say(excused & among, "pass", advice.CHANCE.format(passed=sentences[0].format(**words), **words))
 
     def explain_undefined(self, checks: CheckRecord, otherwise: str = "constant") -> None:
+        """Mark the runs whose statistic is undefined as unchecked, and say why."""
         undefined = np.isnan(self.numbers["statistic"])
         self.say(undefined, "unchecked", advice.UNCHECKED[otherwise])
         constant = checks.constant == 1
@@ -74,7 +77,10 @@ def judge(
     validity: str | None,
     describe_point: Callable[[int, int], str],
 ) -> pd.DataFrame:
-    """Eight rows a run. `describe_point` takes a run's row and one of its points; `fits` is read only when paired."""
+    """Return the status, numbers and advice of each check of each run: eight rows a run.
+
+    `describe_point` names a point, given the run's row and the point's index. `fits` is read only for paired data.
+    """
     runs, words = checks.points.size, advice.WORDS[compare]
     sentences: dict[str, int] = {}
     found = {check: _Findings(runs, sentences) for check in CHECKS}

@@ -19,7 +19,7 @@ CURVE_BITS = 16
 
 @dataclass(frozen=True)
 class _Shift:
-    """Pairs along one axis of the filled lattice."""
+    """The pairs of neighbours along one axis of a lattice whose empty cells hold zero."""
 
     length: int
     stride: int
@@ -31,7 +31,7 @@ class _Shift:
 
 @dataclass(frozen=True)
 class _Chain:
-    """Pairs along an ordering of the points."""
+    """The pairs of neighbours that follow one another in an ordering of the points."""
 
     order: Ints
     room: NDArray[np.uint8]  # how many points follow each without a break
@@ -53,6 +53,8 @@ class _Chain:
 
 @dataclass(frozen=True)
 class Direction:
+    """The pairs of neighbouring points in time, in space or across levels."""
+
     name: str
     links: tuple[_Shift | _Chain, ...]
     dimensions: int
@@ -62,7 +64,7 @@ class Direction:
 
 
 class Neighbours:
-    """Adjacent times, adjacent levels, and cells that share an edge.
+    """The pairs of neighbouring points in a layout: adjacent times, adjacent levels, and cells that share an edge.
 
     Scattered places follow one another along a Hilbert curve; places without coordinates have no neighbours. Where
     gaps leave few points adjacent, each point's neighbour is the next one present.
@@ -76,11 +78,12 @@ class Neighbours:
 
     @property
     def is_series(self) -> bool:
+        """Whether the points are one series in time, to which the Durbin-Watson statistic applies."""
         shape = self.layout.shape
         return [each.name for each in self.directions] == ["time"] and max(shape) == math.prod(shape)
 
     def weighted(self, values: Floats) -> Floats:
-        """Values whose plain squares and products are weighted ones."""
+        """Return the values times the root of their weights, so that plain sums of products are weighted ones."""
         return values if self.weights is None else values * np.sqrt(self.weights)
 
     def correlations(self, weighted: Floats) -> list[PerRun]:
@@ -98,7 +101,7 @@ class Neighbours:
         return products / np.where(pairs > 0, pairs, np.nan) * (weighted.size / (weighted @ weighted)), pairs
 
     def durbin_watson(self, weighted: Floats, correlation: PerRun) -> PerRun:
-        """The statistic of a series, scaled up for the pairs that its gaps cost."""
+        """Return the Durbin-Watson statistic of a series from its lag-1 correlation, allowing for its gaps."""
         ends, size = pick(weighted, self._loose_ends), weighted.shape[-1]
         squares = 2 - np.vecdot(ends, ends) / np.vecdot(weighted, weighted)
         return (squares - 2 * correlation * self.directions[0].pairs / size) * (size - 1) / (size - ends.shape[-1] / 2)

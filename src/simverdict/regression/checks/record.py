@@ -1,4 +1,4 @@
-"""What is kept of each run for `judge`. docs/diagnostics.md defines the statistics."""
+"""The statistics that are kept of each run for `judge`. docs/diagnostics.md defines them."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ FEWEST_POINTS = 5
 
 @dataclass(frozen=True)
 class CheckRecord(Record):
+    """The statistics of every check for each run. A field's name starts with that of its check."""
+
     points: Floats
     constant: Floats  # 1 or 0
     exact: Floats  # 1 or 0

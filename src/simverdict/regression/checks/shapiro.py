@@ -17,7 +17,7 @@ _TWO_LARGEST = (
 
 
 def shapiro_wilk(values: Floats) -> tuple[PerRun, PerRun]:
-    """W and the log of its p-value. No row may be constant."""
+    """Return the Shapiro-Wilk W of each row, and the log of its p-value. No row may be constant."""
     size, ordered = values.shape[-1], np.sort(values)
     ordered *= column(1 / np.maximum(-ordered[:, 0], ordered[:, -1]))
     ordered -= column(ordered.mean(axis=-1))

@@ -16,11 +16,12 @@ Found = dict[str, PerRun]  # some fields of a CheckRecord
 
 
 def only(defined: PerRun, found: Found) -> Found:
+    """Return the statistics with NaN for each run that is not `defined`."""
     return found if defined.all() else {name: np.where(defined, values, np.nan) for name, values in found.items()}
 
 
 def moment_sums(piece: Piece, error_squares: Floats) -> list[PerRun]:
-    """Six sums for the bend, then three for the spread."""
+    """Return the sums over one piece that `bend_and_spread` needs: six for the bend, then three for the spread."""
     position, squares, residuals = piece.position, piece.squares, piece.residuals
     cubes = squares * position
     one, two, three = times(position, piece.importance), times(squares, piece.weights), times(cubes, piece.weights)
@@ -29,7 +30,10 @@ def moment_sums(piece: Piece, error_squares: Floats) -> list[PerRun]:
 
 
 def bend_and_spread(lines: Lines, moments: Floats, powers: Floats, blocks: Blocks, by_blocks: PerRun) -> Found:
-    """Both checks, in one pass over the points. `powers` are the sums of the first four of the residuals over σ."""
+    """Return the statistics of the checks of linearity and of equal variance, in one pass over the points.
+
+    `moments` are the totals of `moment_sums`. `powers` are the sums of the first four powers of the residuals over σ.
+    """
     basis, slopes, terms = _bends(moments[:6] / lines.total)
     bend = basis[0] * slopes[0] + basis[1] * slopes[1]
     levered = (sum(_cubic(each, lines.ends) ** 2 for each in basis) > SLIGHT_LEVERAGE * column(lines.total)).any(axis=1)
@@ -79,7 +83,7 @@ def _ratio(top: PerRun, bottom: PerRun) -> PerRun:
 
 
 def _cubic(coefficients: Floats, at: Floats) -> Floats:
-    """Each run's polynomial of the position, highest power first."""
+    """Evaluate each run's cubic polynomial at the positions `at`. Its coefficients start with the highest power."""
     cube, square, linear, constant = coefficients[..., None]
     values = at * cube
     for coefficient in (square, linear):
@@ -103,7 +107,7 @@ def _bends(moments: Floats) -> tuple[Floats, Floats, PerRun]:
 
 
 def _trend_in_size(blocks: Blocks, lines: Lines, sums: Floats) -> Found:
-    """The covariance of the clipped position and √|residual|, against its error from blocks."""
+    """Return a robust F for the covariance of the clipped position and √|residual|, with its error from blocks."""
     position, sizes, products = sums
     mean_position, mean_size, mean_product = sums.sum(axis=-1, keepdims=True) / lines.size
     se, df = blocks.standard_errors(blocks.centred(products - mean_size * position - mean_position * sizes))

@@ -13,11 +13,15 @@ APART = 0.3  # choices keep this share of the usual distance between runs from o
 
 
 def explores(place: int) -> bool:
+    """Return whether the suggestion at this place in a batch explores the unknown, and does not aim at the best."""
     return place % 10 in EXPLORING
 
 
 def guided_batch(emulator: Emulator, candidates: Floats, chance: Floats, count: int, spacing: float) -> list[int]:
-    """The predicted best; then the greatest expected improvement, or the least known point that could be the best.
+    """Choose `count` of the candidates with an emulator, and return their indices.
+
+    The first is the predicted best. Each other has the greatest expected improvement, or is the least known point that
+    could be the best.
 
     Each choice is taken to have scored as predicted, which removes the doubt around it and so spreads the batch
     (the "kriging believer" of Ginsbourger and others, 2010).
@@ -48,7 +52,10 @@ def guided_batch(emulator: Emulator, candidates: Floats, chance: Floats, count: 
 
 
 def filling_batch(tried: Floats, candidates: Floats, chance: Floats, count: int) -> list[int]:
-    """Each point in turn is the farthest from all runs and earlier choices."""
+    """Choose `count` of the candidates to fill space, and return their indices.
+
+    Each in turn has the greatest distance from all runs and earlier choices, times its `chance` of giving a score.
+    """
     distance, chosen = pairwise_distances_argmin_min(candidates, tried)[1], list[int]()
     for _ in range(count):
         worth = chance * distance

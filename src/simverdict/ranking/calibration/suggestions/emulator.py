@@ -27,7 +27,7 @@ LENGTH_PER_ROOT_DIMENSION, LENGTH_LOG_SD = 0.4, 0.7
 
 
 def compressed(losses: Floats) -> Floats:
-    """Losses on a scale where a few dreadful runs do not hide the differences between the good ones."""
+    """Return the losses on a scale where a few dreadful runs do not hide the differences between the good ones."""
     excess = losses - losses.min()
     if not excess.any():
         return excess
@@ -37,7 +37,7 @@ def compressed(losses: Floats) -> Floats:
 
 
 def rows_to_fit(losses: Floats, random: Generator) -> Ints:
-    """All, or else the best and a random sample of the rest."""
+    """Return the rows to fit an emulator to, best first: all, or if too many the best and a sample of the rest."""
     order = np.argsort(losses, kind="stable")
     best = MOST_FITTED // 3
     return np.concatenate([order[:best], random.permutation(order[best:])[: MOST_FITTED - best]])
@@ -45,7 +45,7 @@ def rows_to_fit(losses: Floats, random: Generator) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Emulator:
-    """Predicts standardised losses, without the noise of any one run."""
+    """A Gaussian process that predicts the standardised loss of a parameter set, without the noise of a run."""
 
     process: GaussianProcessRegressor
     rotation: Floats
@@ -54,7 +54,9 @@ class Emulator:
 
     @classmethod
     def fit(cls, features: Floats, losses: Floats, variances: Floats) -> "Emulator":
-        """`variances` are those of the losses, as far as seeds show them. Further noise is estimated.
+        """Fit an emulator to the losses of the parameter sets whose `features` are given.
+
+        `variances` are those of the losses, as far as seeds show them. Further noise is estimated.
 
         Parameters that make up for one another leave a slanting valley, which a length scale for each cannot follow.
         So each fit finds the directions in which the loss changes most among the better runs, and the next has length
@@ -73,14 +75,18 @@ class Emulator:
 
     @property
     def best_so_far(self) -> float:
-        """With noise the best score is partly luck, so this is the best prediction for any run."""
+        """The least predicted loss of any set that was run. The least actual loss would be partly luck."""
         return float(self.process.predict(self.process.X_train_).min())
 
     def mean(self, features: Floats) -> Floats:
+        """Return the predicted standardised loss for each row of features."""
         return self.process.predict(features @ self.rotation)
 
     def covariance(self, features: Floats) -> tuple[Floats, Callable[[int], Floats]]:
-        """Each point's variance, and its covariances on demand: the whole matrix would be too large."""
+        """Return the variance of each row's prediction, and a function that gives one row's covariances.
+
+        The whole matrix would be too large.
+        """
         kernel, points = self.process.kernel_.k1, features @ self.rotation
         known = solve_triangular(self.process.L_, kernel(self.process.X_train_, points), lower=True)
         variance = kernel.diag(points) - np.square(known).sum(axis=0)
@@ -96,7 +102,10 @@ def _process(features: Floats, losses: Floats, variances: Floats) -> GaussianPro
 
 
 def _most_probable(objective: Callable[..., Any], start: Floats, bounds: Floats) -> tuple[Floats, float]:
-    """The settings are logarithms: of the amplitude, each length scale, and the noise."""
+    """Find the kernel's settings that are most probable under a prior on the length scales, as sklearn's optimizer.
+
+    The settings are logarithms: of the amplitude, each length scale, and the noise.
+    """
     precision = np.r_[0, np.full(start.size - 2, LENGTH_LOG_SD**-2), 0]
 
     def penalised(settings: Floats) -> tuple[float, Floats]:
@@ -119,7 +128,10 @@ def cross_validated_skill(features: Floats, losses: Floats, variances: Floats, r
 
 
 def success_model(features: Floats, succeeded: np.ndarray, random: Generator) -> Callable[[Floats], Floats]:
-    """The chance that a run gives a score. Trees find a limit in one parameter whatever the others are."""
+    """Return a function that predicts, from its features, the chance that a run gives a score.
+
+    It uses trees, which find a limit in one parameter whatever the others are.
+    """
     if succeeded.all():
         return lambda points: np.ones(len(points))
     rows = random.permutation(succeeded.size)[:MOST_FOR_FAILURES]

@@ -18,7 +18,7 @@ NEEDED_COLUMNS = ("simulation", "rank", "status", "score")
 
 @dataclass(frozen=True, eq=False)
 class RankedRuns:
-    """The simulations that have parameters, those set aside too."""
+    """The parameters, losses and ranks of the simulations that have parameters, those set aside included."""
 
     axes: list[Axis]
     losses: Floats  # lower is better; NaN for a run without a score
@@ -26,6 +26,7 @@ class RankedRuns:
 
 
 def ranked_runs(ranking: pd.DataFrame | str | os.PathLike[str]) -> RankedRuns:
+    """Read the runs' parameters, losses and ranks from a table of `simverdict.rank` or from a results folder."""
     if isinstance(ranking, str | os.PathLike):
         table, summary = _read_results(Path(ranking))
     elif isinstance(ranking, pd.DataFrame) and "rank_by" in ranking.attrs:

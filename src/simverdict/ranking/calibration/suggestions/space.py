@@ -16,15 +16,21 @@ MOST_LISTED = 300_000  # points; a smaller space is listed whole, so that its la
 
 @dataclass(frozen=True, eq=False)
 class Space:
+    """The varied parameters, and the limits within which values of each may be suggested."""
+
     axes: list[Axis]
     limits: Floats  # [parameter, lower and upper]
 
     @cached_property
     def tried(self) -> Floats:
+        """The point of each run: a row for each run, and a column for each parameter."""
         return np.column_stack([axis.values for axis in self.axes])
 
     def features(self, points: Floats) -> Floats:
-        """Numbers as positions along the sweep, an absent one in the middle; text as a column for each value."""
+        """Return the points as the emulator takes them, a row for each.
+
+        A number becomes its position along the sweep, or the middle if absent. Text becomes a column for each value.
+        """
         columns = [
             np.nan_to_num(axis.to_unit(values), nan=0.5)
             if axis.labels is None
@@ -34,6 +40,7 @@ class Space:
         return np.column_stack(columns)
 
     def anywhere(self, count: int, random: Generator) -> Floats:
+        """Draw up to `count` random points from the whole space, evenly on each parameter's own scale."""
         if (
             all(axis.whole for axis in self.axes)
             and math.prod((np.ptp(self.limits, axis=1) + 1).tolist()) <= MOST_LISTED
@@ -49,7 +56,7 @@ class Space:
         return self._allowed(np.column_stack(columns))
 
     def near(self, centres: Floats, count: int, random: Generator) -> Floats:
-        """Points at distances from a hundredth to a third of the sweep."""
+        """Draw `count` random points about the `centres`, at a hundredth to a third of the sweep from them."""
         points = centres[random.integers(len(centres), size=count)]
         reach = 10 ** random.uniform(-2, -0.5, count)
         for axis, limits, values in zip(self.axes, self.limits, points.T, strict=True):
@@ -62,7 +69,7 @@ class Space:
         return self._allowed(points)
 
     def untried(self, points: Floats) -> Floats:
-        """The points, to a few digits, without repeats or any that a run has already."""
+        """Return the points rounded to a few digits, without repeats or any that has been run already."""
         points = self._allowed(self._rounded(points))
         sets = number_sets(np.vstack([self._tried_rounded, self._rounded(points)]))
         first = np.unique(sets, return_index=True)[1] - len(self.tried)

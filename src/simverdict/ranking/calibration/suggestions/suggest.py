@@ -105,7 +105,7 @@ def _space(axes: list[Axis], effects: list[Influence], best: int, extend: bool) 
 
 
 def _emulate(space: Space, losses: Floats, random: Generator) -> tuple[Emulator | None, float | None, Floats]:
-    """An emulator if it has skill; that skill; and the best few parameter sets."""
+    """Return an emulator if it has skill enough, its cross-validated skill, and the best five parameter sets."""
     scored = ~np.isnan(losses)
     points, losses = space.tried[scored], compressed(losses[scored])
     sets = number_sets(points)
