@@ -141,3 +141,10 @@ def test_the_command_prints_only_the_table(tmp_path):
     pd.testing.assert_frame_equal(printed, simverdict.suggest(table, 4).assign(note="'=a, b"))
     (folder / "ranking.parquet").write_text("cut short")
     assert "cannot be read" in CliRunner().invoke(app, ["suggest", str(folder)]).stderr
+
+
+def test_a_model_choice_is_not_taken_for_damaged_results(tmp_path):
+    (tmp_path / "summary.json").write_text('{"kind": "likelihood", "choice": "both"}')
+    with pytest.raises(StudyError, match="nothing to suggest") as refusal:
+        simverdict.suggest(tmp_path)
+    assert "cannot be read" not in str(refusal.value)

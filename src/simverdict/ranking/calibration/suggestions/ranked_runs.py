@@ -59,9 +59,9 @@ def _read_results(folder: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
         raise StudyError(f"There are no results in {folder}. Make them first, with `simverdict run`.")
     try:
         summary = read_json(folder / "summary.json")
-        if "rank_by" not in summary:
-            raise StudyError(f"The results in {folder} are no ranking of runs, so there is nothing to suggest.")
-        with (folder / "ranking.parquet").open("rb") as file:
-            return pd.read_parquet(file), summary
+        if "rank_by" in summary:
+            with (folder / "ranking.parquet").open("rb") as file:
+                return pd.read_parquet(file), summary
     except (OSError, ValueError) as error:
         raise StudyError(f"The results in {folder} cannot be read ({error}). Run the study again.") from None
+    raise StudyError(f"The results in {folder} are no ranking of runs, so there is nothing to suggest.")
