@@ -6,23 +6,36 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.data import units
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Axis, Coordinates, canonical_order
 from simverdict.data.layout import Layout
 
 
 def arranged(coords: Coordinates, values: Floats) -> tuple[Coordinates, Floats]:
-    """The one order that does not depend on how a file stores its axes: rising labels, but north first."""
-    if coords.tabular or not coords.keyed:
+    """Return points in the one order that does not depend on how a file stores them: rising labels, but north first."""
+    if (found := arrangement(coords)) is None:
         return coords, values
+    result, order, maps = found
+    cube = values.reshape(coords.shape).transpose(order)
+    for i, ranks in enumerate(maps):
+        if (np.diff(ranks) != 1).any():
+            cube = cube.take(ranks, axis=i)
+    return result, np.ascontiguousarray(cube).reshape(-1)
+
+
+def arrangement(coords: Coordinates) -> tuple[Coordinates, list[int], list[Ints]] | None:
+    """Return the `arranged` coordinates, the order of the axes and that of each one's positions. None if it is kept."""
+    if coords.tabular or not coords.keyed:
+        return None
     order = canonical_order(coords.axes)
-    axes, cube = [coords.axes[i] for i in order], values.reshape(coords.shape).transpose(order)
+    axes, maps = [coords.axes[i] for i in order], []
     for i, axis in enumerate(axes):
+        maps.append(np.arange(axis.size))
         if axis.labels is not None:
-            ranks = np.argsort(axis.labels)[:: -1 if axis.role == "row" else 1]
-            if (np.diff(ranks) != 1).any():
-                axes[i], cube = axis.select(ranks), cube.take(ranks, axis=i)
-    return replace(coords, axes=tuple(axes)), np.ascontiguousarray(cube).reshape(-1)
+            maps[i] = np.argsort(axis.labels)[:: -1 if axis.role == "row" else 1]
+            if (np.diff(maps[i]) != 1).any():
+                axes[i] = axis.select(maps[i])
+    return None if tuple(axes) == coords.axes else (replace(coords, axes=tuple(axes)), order, maps)
 
 
 def place_axes(coords: Coordinates) -> int:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Ints
 
 if TYPE_CHECKING:
     from simverdict.data.field import Coordinates
@@ -74,7 +74,7 @@ def window(coords: Coordinates, selection: Selection) -> Coordinates:
     return replace(coords, axes=axes, cells=np.asarray(np.ravel_multi_index(shifted, shape_of(selection))))
 
 
-def cropped(values: Floats, coords: Coordinates, selection: Selection) -> Floats:
+def cropped(values: np.ndarray, coords: Coordinates, selection: Selection) -> np.ndarray:
     """Return those of the flat values on these coordinates that lie in the selection."""
     if selection == everything(coords):
         return values

@@ -2,19 +2,19 @@
 
 from simverdict.data.field import Field
 from simverdict.errors import IdleSetting
+from simverdict.prepare.axes import is_ordered
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.step import is_ordered
 
 
 def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
-    """`observed` is as it was read."""
+    """Raise `IdleSetting` for the first setting that can do nothing to these observations, as they were read."""
     coords = observed.coords
     if preparation.derive:
         from simverdict.prepare.quantity.reductions import already_taken  # needs xarray, which is slow to import
 
         if already_taken(coords, preparation):  # the settings are then for the runs
             return
-    paired = preparation.compare == "paired" or (preparation.compare == "auto" and coords.keyed)
+    paired = preparation.pairs(coords)
     placed = coords.spatial or any(axis.xy is not None for axis in (*coords.axes, *coords.fixed))
     has = f"the observations hold {coords.describe()}"
     by_position = preparation.align == "position" and coords.spatial and not coords.scattered

@@ -15,8 +15,8 @@ from simverdict.data.layout import Layout
 from simverdict.data.options import Span
 from simverdict.data.wording import count
 from simverdict.errors import InputError, StudyError, TooLittleData
+from simverdict.prepare.axes import NothingLeft, time_axis
 from simverdict.prepare.pairing.layers import Layer
-from simverdict.prepare.step import NothingLeft, time_axis
 from simverdict.prepare.time import periods
 
 MIN_POINTS = 3
@@ -169,3 +169,8 @@ def describe(field: Field) -> str:
     points = field.coords.describe()
     link = ", by" if points.startswith("`") else ":"  # a key's name straight after the column's would run into it
     return f"Read as {field.origin}{f', in {field.units}' if field.units else ''}{link} {points}."
+
+
+def without_values(field: Field) -> Field:
+    """Return a field's coordinates and stated facts alone."""
+    return replace(field, values=np.zeros(0), origin="", notes=())

@@ -1,11 +1,15 @@
 """The settings that say how both sides are prepared. Light to import: the planner uses it."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from simverdict.data.options import Options, Span, Text, as_list
 from simverdict.readers.source import Source
+
+if TYPE_CHECKING:
+    from simverdict.data.field import Coordinates
+    from simverdict.data.field import Field as Values
 
 
 class Preparation(Options):
@@ -51,8 +55,19 @@ class Preparation(Options):
         description="`auto` is cell area on geographic grids or as a file states it; `none`; or a file or source.",
     )
 
+    def pairs(self, observed: "Coordinates") -> bool:
+        """Return whether observations on these coordinates are compared point by point, and not as a distribution."""
+        return self.compare == "paired" or (self.compare == "auto" and observed.keyed)
+
+    def settled(self, observed: "Values") -> "Preparation":
+        """Return the settings with the `statistic` that observed totals or extremes state, unless one is given."""
+        axis = observed.coords.axis("time")
+        stated = observed.statistic in ("sum", "min", "max") and axis and axis.step and axis.step == self.aggregate
+        return self.model_copy(update={"statistic": observed.statistic}) if stated and not self.statistic else self
+
     @property
     def weights_source(self) -> Source | None:
+        """The file that `weights` names, if it names one."""
         if isinstance(self.weights, str):
             return None if self.weights in ("auto", "none") else Source(path=self.weights)
         return self.weights

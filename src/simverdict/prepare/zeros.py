@@ -20,6 +20,12 @@ def odd_zeros(values: Floats, observed: Floats) -> str | None:
     return f"{length:,} exact zeros in a row, unlike the observations. Check that its file was written to the end."
 
 
+def zeros_note(values: Floats, observed: Floats) -> tuple[str, ...]:
+    """Return a note on the run's longest stretch of zeros, if the observations have nothing like it."""
+    zeros = odd_zeros(values, observed)
+    return (f"It has {zeros}",) if zeros else ()
+
+
 def _longest(values: Floats) -> int:
     edges = np.flatnonzero(np.diff(values == 0, prepend=False, append=False))
     return int((edges[1::2] - edges[::2]).max(initial=0))

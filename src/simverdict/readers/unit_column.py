@@ -10,7 +10,16 @@ from simverdict.errors import InputError
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells
 
-_NAMES: tuple[str, ...] = ("unit", "units", "uom", "unitofmeasure", "unitsofmeasure", "unitofmeasurement", "unitname", "unitcode")
+_NAMES: tuple[str, ...] = (
+    "unit",
+    "units",
+    "uom",
+    "unitofmeasure",
+    "unitsofmeasure",
+    "unitofmeasurement",
+    "unitname",
+    "unitcode",
+)
 _NAMES += ("unité", "einheit", "unidad")
 
 

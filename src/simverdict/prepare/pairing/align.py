@@ -1,26 +1,26 @@
 """Lining a run's values up with the observed points."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Ints
 from simverdict.data.field import Axis, Coordinates, spacing
 from simverdict.data.geometry import in_units_of
 from simverdict.data.wording import bare, count, quote
 from simverdict.errors import InputError
+from simverdict.prepare.operation import Operation, chained, take_along_axes, take_points
 from simverdict.prepare.pairing.matching import match_axes, match_labels
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.space import grids
 
 
-@dataclass(frozen=True)
-class Pairing:
-    """Works for every run on the same coordinates."""
+class Pairing(NamedTuple):
+    """How every run on the same coordinates is put on the observed points, and what to say of it."""
 
-    take: Callable[[Floats], Floats]  # the run's values at the observed points, NaN where it has none
+    operation: Operation  # gives NaN where the run has no value
     notes: tuple[str, ...] = ()
 
 
@@ -75,7 +75,7 @@ def _by_row(coords: Coordinates, stored: Coordinates, preparation: Preparation) 
 
 
 def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, broadcast: bool = False) -> Pairing:
-    """With `broadcast`, the run may lack axes: a mask has no time."""
+    """Return how values on `coords` are put on the `target`. With `broadcast` they may lack axes, as a mask does."""
     if pairing := _stations_as_points(target, coords, preparation, broadcast=broadcast):
         return pairing
     partners = match_axes(target, coords, broadcast=broadcast)
@@ -96,7 +96,9 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, 
         if j is not None and positions is not None:
             notes += _remarks(ours, coords.axes[j], positions, tabular=coords.tabular or target.tabular)
     dense = coords.cells is None and math.prod(target.shape) <= 4 * target.size
-    return Pairing((_by_slices if dense else _by_index)(target, coords, partners, maps), tuple(dict.fromkeys(notes)))
+    return Pairing(
+        (take_along_axes if dense else _by_index)(coords, target, partners, maps), tuple(dict.fromkeys(notes))
+    )
 
 
 def _stations_as_points(
@@ -106,13 +108,13 @@ def _stations_as_points(
     if grids.stations(target) and coords.placed and not coords.axis("place"):
         points, where = grids.as_points(target)
         pairing = pair(points, coords, preparation, broadcast=broadcast)
-        return replace(pairing, take=lambda values: pairing.take(values)[where])
+        return Pairing(chained(pairing.operation, take_points(points, target, where)), pairing.notes)
     if grids.stations(coords) and target.spatial and target.tabular and not target.axis("place"):
         points, where = grids.as_points(coords)
         if points.size < coords.size:
             raise InputError("Two of its stations have the same coordinates, and the observations name no stations.")
         pairing, order = pair(target, points, preparation, broadcast=broadcast), np.argsort(where)
-        return replace(pairing, take=lambda values: pairing.take(values[order]))
+        return Pairing(chained(take_points(coords, points, order), pairing.operation), pairing.notes)
     return None
 
 
@@ -150,10 +152,10 @@ def _regridded(target: Coordinates, coords: Coordinates, preparation: Preparatio
         )
     from simverdict.prepare.space.regrid import regridder
 
-    moved, move = regridder(target, coords, preparation.regrid)
-    pairing = pair(target, moved, preparation, broadcast=broadcast)
+    move = regridder(target, coords, preparation.regrid)
+    pairing = pair(target, move.coords, preparation, broadcast=broadcast)
     note = f"Regridded ({preparation.regrid}) from {coords.describe_grid()}."
-    return Pairing(lambda values: pairing.take(move(values)), (note, *pairing.notes))
+    return Pairing(chained(move, pairing.operation), (note, *pairing.notes))
 
 
 def _shift(target: Coordinates, coords: Coordinates) -> str:
@@ -193,47 +195,9 @@ def _remarks(ours: Axis, theirs: Axis, positions: Ints, *, tabular: bool) -> lis
     return notes
 
 
-def _as_slice(positions: Ints) -> slice | None:
-    step = 1 if positions[-1] >= positions[0] else -1
-    if positions.min() < 0 or (np.diff(positions) != step).any():
-        return None
-    stop = int(positions[-1]) + step
-    return slice(int(positions[0]), None if stop < 0 else stop, step)
-
-
-def _by_slices(
-    target: Coordinates, coords: Coordinates, partners: list[int | None], maps: list[Ints | None]
-) -> Callable[[Floats], Floats]:
-    """Axis by axis, which on the same grid copies nothing and needs no index as large as the grid."""
-    order = [j for j in partners if j is not None]
-    order += [j for j in range(len(coords.axes)) if j not in order]
-    shape = [1 if j is None else coords.shape[j] for j in partners]
-    slices = [slice(None) if positions is None else _as_slice(positions) for positions in maps]
-    cut = tuple(piece or slice(None) for piece in slices)
-    gathers = [(i, positions) for i, positions in enumerate(maps) if positions is not None and slices[i] is None]
-    held = None
-    if target.cells is not None:
-        held = np.zeros(target.shape, dtype=bool)
-        held.reshape(-1)[target.cells] = True
-
-    def take(values: Floats) -> Floats:
-        cube = values.reshape(coords.shape).transpose(order).reshape(shape)[cut]
-        for axis, positions in gathers:
-            cube = cube.take(positions, axis=axis)
-            np.moveaxis(cube, axis, 0)[positions < 0] = np.nan
-        if cube.shape != target.shape:
-            cube = np.broadcast_to(cube, target.shape)
-        if held is not None:
-            return cube[held]
-        # A view of a small part would keep the whole run in memory.
-        return np.ascontiguousarray(cube).reshape(-1) if cube.size == values.size else cube.flatten()
-
-    return take
-
-
 def _by_index(
-    target: Coordinates, coords: Coordinates, partners: list[int | None], maps: list[Ints | None]
-) -> Callable[[Floats], Floats]:
+    coords: Coordinates, target: Coordinates, partners: list[int | None], maps: list[Ints | None]
+) -> Operation:
     index, lacking = np.zeros(target.size, dtype=np.int64), np.zeros(target.size, dtype=bool)
     for i, (j, positions) in enumerate(zip(partners, maps, strict=True)):
         if j is not None and positions is not None:
@@ -245,10 +209,4 @@ def _by_index(
         lacking |= coords.cells[listed] != index
         index = listed
     index[lacking] = 0
-
-    def take(values: Floats) -> Floats:
-        taken = values[index]
-        taken[lacking] = np.nan
-        return taken
-
-    return take
+    return take_points(coords, target, index, lacking)

@@ -9,38 +9,32 @@ from simverdict.data import dates, limits, spacing
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.geometry import in_units_of
+from simverdict.data.selection import Selection, shape_of, spanning, with_range
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
+from simverdict.prepare.axes import each_series, is_ordered
+from simverdict.prepare.operation import Apply, Operation, chained, of_whole_field
 from simverdict.prepare.pairing import align
 from simverdict.prepare.pairing.matching import check_steps, counterparts, is_climatology, match_labels
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.step import Step, each_series, is_ordered
 from simverdict.prepare.time import coverage
 from simverdict.prepare.time.aggregate import check_zones
 
 
 def pair(target: Coordinates, coords: Coordinates, preparation: Preparation) -> align.Pairing:
     """Pairs a run with the observed points, after `interpolate` has put it there if that is set."""
-    steps, notes, moved = list[Step](), [], coords
+    moves, notes, moved = list[Operation](), [], coords
     for i, j in enumerate(counterparts(target, coords)):
         if j is None or not _differ_in_points(ours := target.axes[i], theirs := coords.axes[j]):
             continue
         if preparation.interpolate:
-            steps.append(_onto(ours, moved, j, linear=preparation.interpolate == "linear"))
-            moved = steps[-1].coords
+            moves.append(_onto(ours, moved, j, linear=preparation.interpolate == "linear"))
+            moved = moves[-1].coords
             notes.append(f"Interpolated ({preparation.interpolate}) along {quote(theirs.name)}.")
         else:
             _refuse_between(ours if target.cells is None else ours.select(np.unique(target.along(i))), theirs)
     pairing = align.pair(target, moved, preparation)
-    if not notes:
-        return pairing
-
-    def take(values: Floats) -> Floats:
-        for step in steps:
-            values = step.apply(values)
-        return pairing.take(values)
-
-    return replace(pairing, take=take, notes=(*notes, *pairing.notes))
+    return align.Pairing(chained(*moves, pairing.operation), (*notes, *pairing.notes))
 
 
 def _differ_in_points(ours: Axis, theirs: Axis) -> bool:
@@ -104,14 +98,13 @@ def _neighbours(wanted: Floats, held: Floats) -> tuple[Ints, Floats, Bools]:
     return lower + (own & (share > 0.5)), np.where(own, 0, share), spanned
 
 
-def _onto(ours: Axis, coords: Coordinates, position: int, *, linear: bool) -> Step:
+def _onto(ours: Axis, coords: Coordinates, position: int, *, linear: bool) -> Operation:
     theirs = coords.axes[position]
     check_zones(ours, theirs)
     # A day's or month's value may be a mean, which no single moment of a finer run stands for.
     if ours.step and np.median(coverage.durations(theirs)) < 0.9 * dates.LENGTH[ours.step]:
         check_steps(ours, theirs)
     moved = coords.with_axis(position, ours)
-    limits.check_values(moved.shape if coords.cells is None else [coords.size // theirs.size, ours.size])
 
     def neighbours(part: Axis) -> tuple[Ints, Ints, Floats, Bools]:
         wanted, held = _positions(ours, part)
@@ -122,11 +115,12 @@ def _onto(ours: Axis, coords: Coordinates, position: int, *, linear: bool) -> St
         return order[lower], order[np.minimum(lower + (share != 0), held.size - 1)], share, spanned
 
     if coords.cells is None:
-        shape, along = coords.shape, position
+        along = position
         lower, upper, share, spanned = neighbours(theirs)
         share = np.where(spanned, share, np.nan)
     else:
-        shape, along, pieces = (coords.size,), 0, []
+        limits.check_values([coords.size // theirs.size, ours.size])
+        along, pieces = 0, []
         stride = math.prod(coords.shape[position + 1 :])
         for members, (lower, upper, share, spanned) in each_series(coords, position, neighbours):
             before, after = divmod(int(coords.cells[members[0]]), stride)
@@ -137,10 +131,26 @@ def _onto(ours: Axis, coords: Coordinates, position: int, *, linear: bool) -> St
             raise InputError(f"Its {theirs.describe()} spans none of the observed {ours.describe()}.")
         order = np.argsort(cells)
         moved, lower, upper, share = replace(moved, cells=cells[order]), lower[order], upper[order], share[order]
-    share = (share if linear else np.round(share)).reshape([-1 if i == along else 1 for i in range(len(shape))])
+    share = share if linear else np.round(share)
 
-    def move(values: Floats) -> Floats:
-        cube = values.reshape(shape)
-        return np.asarray(cube.take(lower, along) * (1 - share) + cube.take(upper, along) * share).reshape(-1)
+    def uses(wanted: Selection) -> Selection:
+        spanned = np.flatnonzero(~np.isnan(share[wanted[along]])) + wanted[along].start
+        otherwise = int(lower[np.isnan(share).argmin()])
+        return with_range(wanted, along, spanning(np.append(lower[spanned], upper[spanned]), otherwise))
 
-    return Step(moved, move, "")
+    def between(used: Selection, wanted: Selection) -> Apply:
+        limits.check_values(shape_of(wanted))
+        below, above = (ends[wanted[along]] - used[along].start for ends in (lower, upper))
+        part = share[wanted[along]].reshape(-1, *[1] * (len(used) - along - 1))
+
+        def move(values: Floats) -> Floats:
+            cube = values.reshape(shape_of(used))
+            # A point that is not spanned becomes missing, whatever it is clipped to.
+            moved = cube.take(below, along, mode="clip") * (1 - part) + cube.take(above, along, mode="clip") * part
+            return np.asarray(moved).reshape(-1)
+
+        return move
+
+    if coords.cells is None:
+        return Operation(coords, moved, uses, between)
+    return of_whole_field(coords, moved, between((slice(0, coords.size),), (slice(0, moved.size),)))

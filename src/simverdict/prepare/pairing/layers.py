@@ -19,7 +19,8 @@ class Layer:
 
     def at(self, points: Coordinates, preparation: Preparation) -> Floats:
         """Its value at each point, or zero where it has none."""
-        values = align.pair(points, self.field.coords, for_layers(preparation), broadcast=True).take(self.field.values)
+        pairing = align.pair(points, self.field.coords, for_layers(preparation), broadcast=True)
+        values = pairing.operation.apply(self.field.values)
         if self.setting == "weights" and (values < 0).any():
             raise InputError(f"It holds {np.nanmin(values):g}, but a weight cannot be negative.")
         return np.nan_to_num(values)

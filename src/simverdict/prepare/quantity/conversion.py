@@ -8,9 +8,11 @@ import numpy as np
 from simverdict.data import dates, units
 from simverdict.data.arrays import Floats
 from simverdict.data.field import Coordinates, Field
+from simverdict.data.selection import Selection, shape_of, window
 from simverdict.data.unit_text import as_rate, parse
 from simverdict.data.wording import fold
-from simverdict.prepare.step import time_axis
+from simverdict.prepare.axes import time_axis
+from simverdict.prepare.operation import Apply, Operation, chained, pointwise
 from simverdict.prepare.time import coverage
 
 _WATER = re.compile(r"precip|rain|snowfall|snow_amount|water|runoff|evapo|transpiration|moisture|melt|lwe_")
@@ -18,29 +20,58 @@ _NOT_WATER = re.compile(r"carbon|nitrogen|salt|snow_thickness|ice_thickness|_in_
 
 
 def in_observed_units(field: Field, observed: Field, *, totals: bool) -> Field:
-    """For `totals`, a rate becomes the amount in its step, so that any steps add up to the same."""
-    want, values = observed.units, field.values
+    """Return a field that is in memory in the observed units."""
+    field, operations = to_observed_units(field, observed, totals=totals)
+    return replace(field, values=chained(*operations).apply(field.values)) if operations else field
+
+
+def to_observed_units(field: Field, observed: Field, *, totals: bool) -> tuple[Field, list[Operation]]:
+    """Return a field's facts in the observed units, and the operations that convert its values.
+
+    For `totals`, a rate becomes the amount in its step, so that any steps add up to the same.
+    """
+    want, coords = observed.units, field.coords
     have = field.units or want
     if want is None or have is None or (have == want and not totals):
-        notes = units.convert(values, have, want)[1]
-        return replace(field, notes=field.notes + notes) if notes else field
+        return replace(field, notes=field.notes + units.convert(np.zeros(1), have, want)[1]), []
     kind, rate, wanted_rate = _kind(field, observed), as_rate(have), as_rate(want)
+    operations = []
     if totals:
         want = wanted_rate[0] if wanted_rate else want
         if rate:
-            position, axis = time_axis(field.coords, "aggregate", dated=True)
-            steps = coverage.durations(axis)[field.coords.along(position)] / 1000
-            values, have = values * steps / _seconds(rate[1], field.coords, axis.calendar), rate[0]
-    values, notes = units.convert(values, have, want, kind)
+            axis = time_axis(coords, "aggregate", dated=True)[1]
+            steps = coverage.durations(axis) / 1000
+            operations.append(_scaling(coords, steps / _seconds(rate[1], coords, axis.calendar)))
+            have = rate[0]
+    if notes := units.convert(np.zeros(1), have, want, kind)[1]:
+        operations.append(pointwise(coords, lambda _: lambda values: units.convert(values, have, want, kind)[0]))
     if not totals and notes and not (rate and wanted_rate and rate[1] == wanted_rate[1]):
         # UDUNITS takes every month and year to be of average length.
         for sign, each, owner in ((-1, rate, field), (1, wanted_rate, observed)):
             if each and each[1] in ("month", "year"):
                 calendar = time.calendar if (time := owner.coords.axis("time")) else "standard"
-                values *= (_seconds(each[1], field.coords, calendar) / _average_seconds(each[1])) ** sign
+                ratio = _seconds(each[1], coords, calendar) / _average_seconds(each[1])
+                operations.append(_scaling(coords, ratio**sign))
     if totals and rate and field.units:
         notes = (f"Its rates in {field.units} were added up to {want}.",)
-    return replace(field, values=values, units=want, notes=field.notes + notes)
+    return replace(field, units=want, notes=field.notes + notes), operations
+
+
+def _scaling(coords: Coordinates, factors: Floats | float) -> Operation:
+    """Return the operation that multiplies by one factor, or by one for each time."""
+
+    def on(selection: Selection) -> Apply:
+        if not np.ndim(factors):
+            return lambda values: values * factors
+        position = coords.position("time")
+        own = np.asarray(factors)[selection[position]]
+        if coords.cells is not None:
+            of_each = own[window(coords, selection).along(position)]
+            return lambda values: values * of_each
+        spread = own.reshape(-1, *[1] * (len(selection) - position - 1))
+        return lambda values: (values.reshape(shape_of(selection)) * spread).reshape(-1)
+
+    return pointwise(coords, on)
 
 
 def _kind(field: Field, observed: Field) -> units.Kind:
@@ -60,7 +91,7 @@ def _average_seconds(time: str) -> float:
 
 
 def _seconds(time: str, coords: Coordinates, calendar: str) -> Floats | float:
-    """The length of the month or year in which each value lies; of any other unit of time, its one length."""
+    """Return the length of the month or year in which each time lies; of any other unit of time, its one length."""
     axis = coords.axis("time") or next((axis for axis in coords.fixed if axis.step), None)
     if axis is None or time not in ("month", "year"):
         return _average_seconds(time)
@@ -74,18 +105,22 @@ def _seconds(time: str, coords: Coordinates, calendar: str) -> Floats | float:
         lengths = dates.duration(stamps, "month", calendar) / 1000
     else:
         lengths = dates.duration(stamps, "year", calendar) / (12_000 if time == "month" else 1000)
-    return np.asarray(lengths[coords.along(coords.axes.index(axis)) if axis in coords.axes else 0])
+    return np.asarray(lengths if axis in coords.axes else lengths[0])
 
 
-def in_observed_sense(field: Field, observed: Field) -> Field:
-    """By their standard names, an upward flux is minus the downward one, and wind blows to where it is not from."""
+def to_observed_sense(field: Field, observed: Field) -> tuple[Field, list[Operation]]:
+    """Return a field's facts in the observed sense, and the operations that bring its values there.
+
+    By their standard names, an upward flux is minus the downward one, and wind blows to where it is not from.
+    """
     ours, theirs = ((each.standard_name or "").split("_") for each in (observed, field))
     differing = [{a, b} for a, b in zip(ours, theirs, strict=False) if a != b] if len(ours) == len(theirs) else []
     if differing == [{"upward", "downward"}]:
-        values, how = -field.values, "Its sign is reversed"
-    elif differing == [{"from", "to"}] and field.circular:
-        values, how = (field.values + field.circular / 2) % field.circular, "It is turned half way round"
+        operation, how = _scaling(field.coords, -1), "Its sign is reversed"
+    elif differing == [{"from", "to"}] and (period := field.circular):
+        operation = pointwise(field.coords, lambda _: lambda values: (values + period / 2) % period)
+        how = "It is turned half way round"
     else:
-        return field
+        return field, []
     note = f"{how}, as it is `{field.standard_name}` and the observations are `{observed.standard_name}`."
-    return replace(field, values=values, standard_name=observed.standard_name, notes=(*field.notes, note))
+    return replace(field, standard_name=observed.standard_name, notes=(*field.notes, note)), [operation]

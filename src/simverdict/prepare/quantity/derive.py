@@ -61,6 +61,12 @@ def pools_sites(preparation: Preparation) -> bool:
     return any(each.quantity.over == "area" or each.quantity.one_value for each in derivations(preparation)[1])
 
 
+def comes_early(preparation: Preparation) -> bool:
+    """Return whether `derive` does anything to a side's values before the sides are lined up."""
+    early, late = derivations(preparation)
+    return bool(early) or any(each.quantity.spacing == "grid" for each in late)
+
+
 def derive(field: Field, preparation: Preparation, observed: Field) -> Field:
     """`observed` is as it was read. Reductions are left for later."""
     early, late = derivations(preparation)
@@ -120,7 +126,9 @@ def _at_observed_resolution(field: Field, derivation: Derivation, preparation: P
     others = tuple(axis for axis in coords.axes if axis not in coords.plane)
     target = replace(observed.coords, axes=(*others, *observed.coords.plane), cells=None)
     pairing = align.pair(target, coords, preparation)
-    return replace(field, coords=target, values=pairing.take(field.values), notes=field.notes + pairing.notes)
+    return replace(
+        field, coords=target, values=pairing.operation.apply(field.values), notes=field.notes + pairing.notes
+    )
 
 
 def _beside_observed(field: Field, observed: Coordinates) -> Field:

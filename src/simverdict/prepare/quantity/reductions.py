@@ -11,12 +11,12 @@ from simverdict.data.field import Coordinates, Field
 from simverdict.data.options import Span
 from simverdict.derived.axes import PLACES
 from simverdict.errors import InputError
+from simverdict.prepare.axes import series_of, time_axis
 from simverdict.prepare.pairing.layers import Layer
 from simverdict.prepare.pairing.matching import is_climatology
 from simverdict.prepare.quantity.data_arrays import dense
 from simverdict.prepare.quantity.derive import Derivation, derivations
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.step import series_of, time_axis
 from simverdict.prepare.time import coverage, periods
 
 Weigher = Callable[[Coordinates], Floats | None]
@@ -36,6 +36,11 @@ def to_take(coords: Coordinates, preparation: Preparation) -> list[Derivation]:
 
 def has_places(coords: Coordinates) -> bool:
     return any(axis.role in PLACES for axis in coords.axes)
+
+
+def of_places(layer: Layer | None) -> Layer | None:
+    """Return a mask or weights if they are of cells or stations, and not merely of times."""
+    return layer if layer and has_places(layer.field.coords) else None
 
 
 def check_enough(result: Field, todo: list[Derivation]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ from simverdict.data import limits
 from simverdict.data.arrays import Floats
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.geometry import in_space, in_units_of
+from simverdict.data.selection import Selection, everything, points_in, shape_of, size_of, spanning, window
 from simverdict.errors import InputError
+from simverdict.prepare.operation import Apply, Operation
 from simverdict.prepare.space import grids
 
 # A new cell takes its value from the run's cells that have one, if they carry at least this share of its weight.
@@ -21,12 +23,11 @@ MIN_SHARE = 0.5
 _POINTS_AT_ONCE = 1 << 18
 _MOST_SAMPLES = 64  # along each side of a cell
 
-Mover = Callable[[Floats], Floats]
 Sampler = Callable[[Floats, Floats], Any]  # from x and y to a sparse matrix, with a row of weights for each point
 
 
-def regridder(target: Coordinates, coords: Coordinates, method: str) -> tuple[Coordinates, Mover]:
-    """The coordinates that a run has after regridding, and the function that takes its values there."""
+def regridder(target: Coordinates, coords: Coordinates, method: str) -> Operation:
+    """Return the operation that puts each of a run's maps on the target's grid or points, by weights found once."""
     if min(axis.size for axis in coords.plane) < 2:
         raise InputError("Its grid has a single row or column, from which `regrid` cannot interpolate.")
     others = [i for i, axis in enumerate(coords.axes) if axis.role not in ("row", "column")]
@@ -39,33 +40,98 @@ def regridder(target: Coordinates, coords: Coordinates, method: str) -> tuple[Co
         places = np.unique(
             target.along(target.position("row")) * ours.shape[1] + target.along(target.position("column"))
         )
+        limits.check_values([layers, places.size])
         cells = np.arange(layers)[:, None] * ours.size + places
         moved = replace(moved, cells=cells.reshape(-1), tabular=True)
         y, x = (axis.coordinates[at] for axis, at in zip(ours.axes, np.divmod(places, ours.shape[1]), strict=True))
         # A point has no area, so its `average` is the value of the cell that holds it.
-        move_layer = _by_matrix(_sampler(ours, theirs, linear=method == "linear")(x, y))
+        matrix = _sampler(ours, theirs, linear=method == "linear")(x, y)
+        weights: _ByAxes | _ByMatrix = _ByMatrix(matrix, replace(ours, cells=places), theirs.shape)
     elif ours.located and theirs.located and not grids.other_system(ours, theirs):
-        rows, columns = _axis_weights(ours, theirs, method)
-        move_layer = _ignoring_gaps(lambda layer: (columns @ (rows @ layer).T).T)
+        weights = _ByAxes(*_axis_weights(ours, theirs, method))
     else:
-        move_layer = _by_matrix(_cell_weights(ours, theirs, method))
-    limits.check_values([moved.size])
-    limits.check_values(coords.shape)
+        weights = _ByMatrix(_cell_weights(ours, theirs, method), ours, theirs.shape)
+    known: dict[str, Any] = {}  # the slabs of a run share their rows and columns
 
-    def move(values: Floats) -> Floats:
-        if coords.cells is not None:
-            listed, values = values, np.full(math.prod(coords.shape), np.nan)
-            values[coords.cells] = listed
-        stack = values.reshape(coords.shape).transpose(order)
-        result = np.empty((layers, moved.size // layers))
-        for i, index in enumerate(np.ndindex(stack.shape[:-2])):
-            result[i] = move_layer(stack[index]).reshape(-1)
-        return result.reshape(-1)
+    def once(work: Callable[..., Any], *selected: Selection) -> Any:
+        if (key := repr(selected)) not in known:
+            known[key] = work(*selected)
+        return known[key]
 
-    return moved, move
+    def uses(wanted: Selection) -> Selection:
+        in_order = (*wanted[:-2], *once(weights.uses, wanted[-2:]))
+        return tuple(in_order[order.index(i)] for i in range(len(order)))
+
+    def between(used: Selection, wanted: Selection) -> Apply:
+        size, weigh = once(weights.between, tuple(used[i] for i in order[-2:]), wanted[-2:])
+        limits.check_values([*shape_of(wanted[:-2]), size])
+        limits.check_values(shape_of(used))
+        move_layer, cells = _ignoring_gaps(weigh), window(coords, used).cells
+
+        def move(values: Floats) -> Floats:
+            if cells is not None:
+                listed, values = values, np.full(size_of(used), np.nan)
+                values[cells] = listed
+            stack = values.reshape(shape_of(used)).transpose(order)
+            result = np.empty((size_of(wanted[:-2]), size))
+            for i, index in enumerate(np.ndindex(stack.shape[:-2])):
+                result[i] = move_layer(stack[index]).reshape(-1)
+            return result.reshape(-1)
+
+        return move
+
+    return Operation(coords, moved, uses, between)
 
 
-def _ignoring_gaps(weigh: Mover) -> Mover:
+@dataclass(frozen=True)
+class _ByAxes:
+    """Weights that are the product of those of the rows and those of the columns."""
+
+    rows: Any
+    columns: Any
+
+    def uses(self, wanted: Selection) -> Selection:
+        """Return the run's rows and columns that go into the wanted ones."""
+        sides = zip((self.rows, self.columns), wanted, strict=True)
+        return tuple(spanning(matrix[along].indices, _any_used(matrix)) for matrix, along in sides)
+
+    def between(self, used: Selection, wanted: Selection) -> tuple[int, Apply]:
+        """Return the number of wanted cells, and the weighted sum that gives them from a map of the used ones."""
+        rows, columns = self.rows[wanted[0], used[0]], self.columns[wanted[1], used[1]]
+        return size_of(wanted), lambda layer: (columns @ (rows @ layer).T).T
+
+
+@dataclass(frozen=True)
+class _ByMatrix:
+    """Weights with a row for each point of a plane, and a column for each of the run's cells."""
+
+    matrix: Any
+    plane: Coordinates
+    shape: tuple[int, ...]  # of the run's grid
+
+    def _of(self, wanted: Selection) -> Any:
+        return self.matrix if wanted == everything(self.plane) else self.matrix[points_in(self.plane, wanted)]
+
+    def uses(self, wanted: Selection) -> Selection:
+        """Return the run's rows and columns that go into the wanted points."""
+        cells = self._of(wanted).indices
+        return tuple(map(spanning, np.unravel_index(cells if cells.size else [_any_used(self.matrix)], self.shape)))
+
+    def between(self, used: Selection, wanted: Selection) -> tuple[int, Apply]:
+        """Return the number of wanted points, and the weighted sum that gives them from a map of the used cells."""
+        matrix = self._of(wanted)
+        if shape_of(used) != self.shape:
+            rows, columns = np.unravel_index(matrix.indices, self.shape)
+            cells = np.ravel_multi_index((rows - used[0].start, columns - used[1].start), shape_of(used))
+            matrix = sparse.csr_array((matrix.data, cells, matrix.indptr), (matrix.shape[0], size_of(used)))
+        return matrix.shape[0], lambda layer: matrix @ layer.reshape(-1)
+
+
+def _any_used(matrix: Any) -> int:
+    return int(matrix.indices[0]) if matrix.nnz else 0
+
+
+def _ignoring_gaps(weigh: Apply) -> Apply:
     def move(layer: Floats) -> Floats:
         present = ~np.isnan(layer)
         share = weigh(present.astype(np.float64))
@@ -73,10 +139,6 @@ def _ignoring_gaps(weigh: Mover) -> Mover:
         return weigh(np.where(present, layer, 0)) / share
 
     return move
-
-
-def _by_matrix(weights: Any) -> Mover:
-    return _ignoring_gaps(lambda layer: weights @ layer.reshape(-1))
 
 
 def _sampler(ours: Coordinates, theirs: Coordinates, *, linear: bool) -> Sampler:

@@ -9,9 +9,11 @@ import numpy as np
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Axis, Coordinates
+from simverdict.data.selection import Selection, shape_of, spanning, with_range
 from simverdict.errors import InputError
+from simverdict.prepare.axes import NothingLeft, each_series, time_axis
+from simverdict.prepare.operation import Apply, Operation, of_whole_field, pointwise
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.step import NothingLeft, Step, each_series, time_axis
 from simverdict.prepare.time import coverage
 from simverdict.prepare.time.coverage import Shares
 
@@ -19,8 +21,11 @@ _WEEK = dates.LENGTH["week"]
 _REDUCERS = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
-def aggregate(coords: Coordinates, preparation: Preparation, observed: Axis | None) -> list[Step]:
-    """No step where the values are by that period already. Days are those of the `observed` clock, if it has one."""
+def by_period(coords: Coordinates, preparation: Preparation, observed: Axis | None) -> list[Operation]:
+    """Return the operations that give one value for each period of `aggregate`: none if that is what there is.
+
+    Days are those of the `observed` clock, if it has one.
+    """
     step, statistic = preparation.aggregate, preparation.statistic or "mean"
     if step is None:
         return []
@@ -30,7 +35,8 @@ def aggregate(coords: Coordinates, preparation: Preparation, observed: Axis | No
             raise InputError(once_a_year(axis, "It has"))
         return []
     if step == "week" and is_weekly(axis):
-        return [Step(coords.with_axis(position, _as_weeks(axis)), lambda values: values, "")]
+        unchanged = pointwise(coords, lambda _: lambda values: values)
+        return [replace(unchanged, coords=coords.with_axis(position, _as_weeks(axis)))]
     _check_finer(axis, step, statistic)
     clock = axis
     if observed and (observed.step == "instant" or (observed.times and observed.times.offsets is not None)):
@@ -40,9 +46,9 @@ def aggregate(coords: Coordinates, preparation: Preparation, observed: Axis | No
     elif observed and observed.step == step and coverage.phase(observed):
         clock = observed
     if step == "year" and preparation.months and axis.step != "month":
-        monthly = _by_period(coords, "month", statistic, clock, None)
-        return [monthly, _by_period(monthly.coords, step, statistic, clock, preparation.months)]
-    return [_by_period(coords, step, statistic, clock, preparation.months if step == "year" else None)]
+        monthly = _merging(coords, "month", statistic, clock, None)
+        return [monthly, _merging(monthly.coords, step, statistic, clock, preparation.months)]
+    return [_merging(coords, step, statistic, clock, preparation.months if step == "year" else None)]
 
 
 def check_zones(ours: Axis, theirs: Axis) -> None:
@@ -99,9 +105,9 @@ def _check_finer(axis: Axis, step: dates.Step, statistic: str) -> None:
         )
 
 
-def _by_period(
+def _merging(
     coords: Coordinates, step: dates.Step, statistic: str, clock: Axis | None, months: list[int] | None
-) -> Step:
+) -> Operation:
     position = coords.position("time")
     axis = coords.axes[position]
     labels, edges = coverage.period_edges(axis, step, clock)
@@ -128,15 +134,29 @@ def _by_period(
         coarse = replace(coarse, cells=cells[order])
 
     spread = [-1 if i == along else 1 for i in range(len(shape))]
-    in_place = shares.times.size == shape[along] and bool((np.diff(shares.times) == 1).all())
-    weights = shares.weights.reshape(spread) if statistic in ("mean", "sum") and (shares.weights != 1).any() else None
+    bounds = np.append(shares.starts, shares.times.size)
+    weighted = statistic in ("mean", "sum") and (shares.weights != 1).any()
     totals = np.add.reduceat(shares.weights, shares.starts) if statistic == "mean" else 1
-    divisor = np.where(shares.whole, totals, np.nan).reshape(spread)
+    divisors = np.where(shares.whole, totals, np.nan)
 
-    def reduce(values: Floats) -> Floats:
-        cube = values.reshape(shape) if in_place else values.reshape(shape).take(shares.times, axis=along)
-        cube = _REDUCERS[statistic].reduceat(cube if weights is None else cube * weights, shares.starts, axis=along)
-        return np.asarray(cube / divisor).reshape(-1)[order]
+    def members(groups: slice) -> slice:
+        return slice(bounds[groups.start], bounds[groups.stop])
+
+    def uses(wanted: Selection) -> Selection:
+        return with_range(wanted, along, spanning(shares.times[members(wanted[along])]))
+
+    def between(held: Selection, wanted: Selection) -> Apply:
+        groups, stored = wanted[along], shape_of(held)
+        times, starts = shares.times[members(groups)] - held[along].start, shares.starts[groups] - bounds[groups.start]
+        in_place = times.size == stored[along] and bool((np.diff(times) == 1).all())
+        weights, divisor = shares.weights[members(groups)].reshape(spread), divisors[groups].reshape(spread)
+
+        def reduce(values: Floats) -> Floats:
+            cube = values.reshape(stored) if in_place else values.reshape(stored).take(times, axis=along)
+            cube = _REDUCERS[statistic].reduceat(cube * weights if weighted else cube, starts, axis=along)
+            return np.asarray(cube / divisor).reshape(-1)[order]
+
+        return reduce
 
     def sizes() -> Ints:
         once = np.zeros(shares.times.size, dtype=np.int64)
@@ -144,8 +164,11 @@ def _by_period(
         counts = np.add.reduceat(once, shares.starts).reshape(spread)
         return np.broadcast_to(counts, coarse.shape if coords.cells is None else counts.shape).reshape(-1)[order]
 
-    loss = f"in a partly covered {step}" + " or outside the months" * bool(months)
-    return Step(coarse, reduce, loss, sizes)
+    loss = f"in a partly covered {step}" + (" or outside the months" if months else "")
+    if coords.cells is None:
+        return Operation(coords, coarse, uses, between, loss=loss, sizes=sizes)
+    of_list = between((slice(0, coords.size),), (slice(0, shares.starts.size),))
+    return of_whole_field(coords, coarse, of_list, loss=loss, sizes=sizes)
 
 
 def _in_months(shares: Shares, axis: Axis, months: list[int]) -> Shares:

@@ -10,9 +10,11 @@ from simverdict.data import dates
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.options import Span
+from simverdict.data.selection import Selection, cropped, relative_to, window, with_range
 from simverdict.data.wording import bare, quote
 from simverdict.errors import InputError, StudyError
-from simverdict.prepare.step import NothingLeft, Step, series_of, time_axis
+from simverdict.prepare.axes import NothingLeft, series_of, time_axis
+from simverdict.prepare.operation import Apply, Operation, of_whole_field, take_along_axes
 
 _BOUND = re.compile(
     r"(-?\d{1,7})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?(?:Z|\+00:00)?)?)?)?"
@@ -78,32 +80,33 @@ def check_months(coords: Coordinates) -> None:
         raise InputError(f"Its values are {dates.ADJECTIVE[step]}, so `months` cannot choose among them.")
 
 
-def within(coords: Coordinates, span: Span, *, wholly: bool) -> Step:
-    axis = time_axis(coords, "period")[1]
+def within(coords: Coordinates, span: Span, *, wholly: bool) -> Operation:
+    """Return the operation that cuts the time axis to the steps that touch a span, or that lie `wholly` in it."""
+    position, axis = time_axis(coords, "period")
     if not (keep := in_span(axis, span, "period", wholly=wholly)).any():
         raise NothingLeft(f"Its times, {axis.extent()}, lie outside the `period`, {span[0]} to {span[1]}.")
-    return _keeping(coords, keep, "outside the period")
-
-
-def within_months(coords: Coordinates, months: list[int]) -> Step:
-    """The other months stay on the axis, so that one winter's end is not next to the next's start."""
-    position, axis = time_axis(coords, "months")
-    if not (keep := in_months(axis, months)).any():
-        raise NothingLeft(f"Its times, {axis.extent()}, hold none of the `months`.")
-    kept = keep[coords.along(position)]
-    return Step(coords.subset(kept), lambda values: values[kept], "outside the months")
-
-
-def _keeping(coords: Coordinates, keep: Bools, loss: str) -> Step:
-    position, kept = coords.position("time"), np.flatnonzero(keep)
-    cut = coords.with_axis(position, coords.axes[position].select(kept))
+    kept, loss = np.flatnonzero(keep), "outside the period"
+    cut = coords.with_axis(position, axis.select(kept))
     if coords.cells is None:
-        return Step(cut, lambda values: values.reshape(coords.shape).take(kept, axis=position).reshape(-1), loss)
+        maps = [kept if i == position else np.arange(size) for i, size in enumerate(coords.shape)]
+        return take_along_axes(coords, cut, range(len(maps)), maps, loss)
     where = np.array(np.unravel_index(coords.cells, coords.shape))
     inside = (where[position] >= kept[0]) & (where[position] <= kept[-1])
     where[position] -= kept[0]
     cut = replace(cut, cells=np.ravel_multi_index(tuple(where[:, inside]), cut.shape))
-    return Step(cut, lambda values: values[inside], loss)
+    return of_whole_field(coords, cut, lambda values: values[inside], loss=loss)
+
+
+def within_months(coords: Coordinates, months: list[int]) -> Operation:
+    """Return the operation that keeps the values of some calendar months.
+
+    The other months stay on the axis, so that one winter's end is not next to the next's start.
+    """
+    position, axis = time_axis(coords, "months")
+    if not (keep := in_months(axis, months)).any():
+        raise NothingLeft(f"Its times, {axis.extent()}, hold none of the `months`.")
+    kept = keep[coords.along(position)]
+    return of_whole_field(coords, coords.subset(kept), lambda values: values[kept], loss="outside the months")
 
 
 def in_baseline(coords: Coordinates, span: Span, months: list[int] | None) -> Bools:
@@ -124,12 +127,27 @@ def series_means(coords: Coordinates, at: Coordinates) -> Callable[[Floats], Flo
     return means_of
 
 
-def anomalies(coords: Coordinates, span: Span, months: list[int] | None) -> Step:
-    """Subtracts from each series its own mean over the baseline.
+def anomalies(coords: Coordinates, span: Span, months: list[int] | None) -> Operation:
+    """Return the operation that subtracts from each series its own mean over the baseline.
 
     A mean over other years than the rest use would pass for a bias. So the baseline is cut into ten stretches, and a
     series with values in fewer than eight of them becomes missing.
     """
+    position, axis = time_axis(coords, "anomaly")
+    _on_one_scale(axis, span, "anomaly")  # refuses a baseline that does not fit the axis, before any value is read
+
+    def uses(wanted: Selection) -> Selection:
+        return with_range(wanted, position, slice(0, axis.size))
+
+    def between(used: Selection, wanted: Selection) -> Apply:
+        held = window(coords, used)
+        subtract = _subtracting(held, span, months)
+        return lambda values: cropped(subtract(values), held, relative_to(wanted, used))
+
+    return Operation(coords, coords, uses, between, "series", "without a baseline")
+
+
+def _subtracting(coords: Coordinates, span: Span, months: list[int] | None) -> Apply:
     position, axis = time_axis(coords, "anomaly")
     begins, ends, first, last = _on_one_scale(axis, span, "anomaly")
     gap = np.median(np.diff(begins)) if axis.size > 1 else np.inf
@@ -163,4 +181,4 @@ def anomalies(coords: Coordinates, span: Span, months: list[int] | None) -> Step
         totals = np.bincount(slots[present] // stretches, baseline[present], minlength=size)
         return values - (totals / np.where(enough, counts.sum(axis=1), np.nan))[series]
 
-    return Step(coords, subtract, "without a baseline")
+    return subtract

@@ -1,13 +1,12 @@
-"""One step of preparation, worked out once for all the values that lie on the same coordinates."""
+"""Finding the time axis and the series among coordinates, and keeping some of their points."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.field import Axis, Coordinates
 from simverdict.errors import InputError
 
@@ -18,15 +17,8 @@ class NothingLeft(InputError):
     """The values were read well, but a step leaves too few of them."""
 
 
-@dataclass(frozen=True)
-class Step:
-    coords: Coordinates  # of its result
-    apply: Callable[[Floats], Floats]  # never changes its argument
-    loss: str  # what the account of the observations calls the values that it leaves out
-    sizes: Callable[[], Ints] | None = None  # where it merges values: how many each result takes in
-
-
 def time_axis(coords: Coordinates, setting: str, *, dated: bool = False) -> tuple[int, Axis]:
+    """Return the position of the time axis, and the axis. Without one, the `setting` that needs it is refused."""
     axis = coords.axis("time")
     if axis is None or axis.labels is None or (dated and not axis.step):
         raise InputError(f"`{setting}` needs dates, and it has none: it holds {coords.describe()}. Name them in `key`.")
@@ -53,3 +45,8 @@ def each_series(coords: Coordinates, position: int, work: Callable[[Axis], Resul
         if (key := along[members].tobytes()) not in known:
             known[key] = work(coords.axes[position].select(along[members]))
         yield members, known[key]
+
+
+def only(keep: Bools, coords: Coordinates, values: Floats) -> tuple[Coordinates, Floats]:
+    """Return the coordinates and the values of the points to keep."""
+    return (coords, values) if keep.all() else (coords.subset(keep), values[keep])

@@ -1,0 +1,81 @@
+"""Planning a list of steps once for all sides with the same coordinates and facts, and carrying the plan out."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simverdict.data import limits
+from simverdict.data.field import LazyField
+from simverdict.prepare.operation import Operation
+from simverdict.prepare.steps.slabs import Slabs
+from simverdict.prepare.steps.step import FieldStep, PlanStep, Side
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The steps from one place in the list to the next `FieldStep`, or to the end."""
+
+    before: Side  # holds on to all that the plan is known by
+    slabs: Slabs
+    after: Side
+    last: FieldStep | None
+    following: int  # where the list goes on
+
+
+class Planner:
+    """Takes sides through a list of steps. It keeps the latest `remembered` plans for each stretch of the list."""
+
+    def __init__(self, steps: Sequence[PlanStep], slab_values: int = limits.SLAB_VALUES, remembered: int = 1) -> None:
+        self._steps, self._slab_values, self._remembered = steps, slab_values, remembered
+        self._plans: dict[tuple[int, int], dict[Hashable, _Plan]] = {}
+
+    def through(self, side: Side, source: LazyField | None = None) -> Side:
+        """Return a side after all steps, with its values. These come from the `source`, or else from its field."""
+        start = rounds = 0
+        while start < len(self._steps):
+            source = source or LazyField(side.field)
+            plan = self._plan(side, start, rounds)
+            watch, is_new_run = side.account.watch if side.account else None, start == 0 and side.target is not None
+            values, notes = plan.slabs.prepared(source, watch, refuse_empty=is_new_run)
+            notes = side.field.notes + notes + plan.after.field.notes
+            side = replace(plan.after, field=replace(plan.after.field, values=values, notes=notes))
+            source, start = None, plan.following
+            del values  # a `FieldStep` may have no further use for them
+            if plan.last:
+                side = plan.last.apply(side)
+                if side.account and plan.last.loss:
+                    side.account.after(plan.last.loss, side.field.values)
+                if plan.last.again:
+                    start, rounds = 0, rounds + 1
+        return side
+
+    def _plan(self, side: Side, start: int, rounds: int) -> _Plan:
+        plans, key = self._plans.setdefault((rounds, start), {}), _key(side)
+        plan = plans.pop(key, None) or self._new_plan(side, start)
+        plans[key] = plan
+        if len(plans) > self._remembered:
+            del plans[next(iter(plans))]
+        return plan
+
+    def _new_plan(self, side: Side, start: int) -> _Plan:
+        before = side = replace(side, field=replace(side.field, values=np.zeros(0), notes=()))
+        operations: list[Operation] = []
+        last, following = None, len(self._steps)
+        for at in range(start, len(self._steps)):
+            step = self._steps[at](side)
+            if isinstance(step, FieldStep):
+                last, following = step, at + 1
+                break
+            if step:
+                side = step.after
+                operations += step.operations
+        return _Plan(before, Slabs(operations, self._slab_values), side, last, following)
+
+
+def _key(side: Side) -> Hashable:
+    """Return all that a plan can depend on. Readers hand out one object for equal coordinates, so identity will do."""
+    field = side.field
+    facts = field.variable, field.units, field.standard_name, field.difference, field.circular, field.statistic
+    state = [each if isinstance(each, float) else id(each) for each in vars(side).values() if each is not field]
+    return id(field.coords), facts, *state
