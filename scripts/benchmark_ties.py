@@ -10,11 +10,11 @@ from multiprocessing import get_context
 import numpy as np
 
 from simverdict.data.layout import Layout
+from simverdict.measures.comparisons import VALUES_IN_A_STACK
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import built_in_measures
 from simverdict.measures.score import Score, Scores, score_runs
 from simverdict.measures.ties import ties_under
-from simverdict.ranking.scoring.scorer import VALUES_IN_A_STACK
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
 

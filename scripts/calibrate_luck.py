@@ -12,14 +12,16 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from simverdict.data.arrays import Floats
+from simverdict.measures.comparisons import Member
 from simverdict.measures.pair import Pair
 from simverdict.measures.score import Scores, score_by
 from simverdict.measures.summary import summarise
 from simverdict.prepare.runs import PreparedRun
-from simverdict.ranking.in_memory import scorecard_of_objects
+from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.ranking.scorecard.held_out import hold_out
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scoring.run import PLAIN, Run
 
 POINTS, PERSISTENCE, SPIN_UP, ERROR, MARGIN = 135, 0.6, 30, 0.5, 0.2
 # The runs take these biases in turn. All are in observed SDs.
@@ -44,7 +46,7 @@ def study(runs: int) -> Overall:
     values = errors(rng, 1)[0]
     observed = pd.Series(values / values.std(ddof=1), pd.RangeIndex(1880, 1880 + POINTS, name="year"))
     data = {f"{number:05}": (False, observed + each) for number, each in enumerate(errors(rng, runs))}
-    return scorecard_of_objects(observed, data, [], {"margin": MARGIN, "transform": "none"}).overall
+    return scorecard_of_objects(observed, data, None, {"margin": MARGIN, "transform": "none"}).overall
 
 
 def judge(overall: Overall, runs: Floats) -> Draw:
@@ -53,8 +55,8 @@ def judge(overall: Overall, runs: Floats) -> Draw:
     scores = Scores(old.runs.scores.matrix.copy(), old.runs.scores.names)
     scores.with_score(slice(None), *score_by(Pair.of_points(old.observations, runs), old.measures["rmse"]))
 
-    def read_again(_: Ranking, name: str) -> PreparedRun:
-        return PreparedRun(part=None, values=runs[int(name)], aligned=True)
+    def read_again(_: Ranking, name: str) -> Run:
+        return Run(PreparedRun(None, np.zeros(0), aligned=True), {PLAIN: Member(runs[int(name)])}, {})
 
     ranking = replace(old, runs=replace(old.runs, scores=scores), read_again=read_again)
     vars(ranking).update(observations=old.observations, placed=old.placed, baseline=old.baseline)

@@ -15,7 +15,7 @@ from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.measures.members import own_errors, variance_of_crps
 from simverdict.measures.pair import Pair
 from simverdict.measures.score import Scores, score_by
-from simverdict.ranking.in_memory import scorecard_of_objects
+from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.ranking.scorecard.ranking import Ranking
 
 GOOD, OFFSET = 5, 0.5
@@ -48,7 +48,7 @@ def kept_and_winners(counts: list[int], days: int, draws: int, draws_per_record:
         if draw % draws_per_record == 0:
             observed = pd.Series(realisations(rng, days, 1, 0, 0)[0], pd.date_range("2001", periods=days, name="date"))
             runs = {f"run_{run}": (False, [observed] * 3) for run in range(len(counts))}
-            ranking = scorecard_of_objects(observed, runs, [], {}).overall.rankings[0]
+            ranking = scorecard_of_objects(observed, runs, None, {}).overall.rankings[0]
         again = rescored(ranking, [realisations(rng, days, *each) for each in zip(counts, BIASES, strict=True)])
         kept.append(again.ties.tied)
         winners.append(again.order[0])

@@ -17,8 +17,7 @@ from scipy.signal import lfilter
 from simverdict.data.arrays import Bools, Floats
 from simverdict.measures.pair import Pair
 from simverdict.measures.score import score_by
-from simverdict.ranking.in_memory import scorecard_of_objects
-from simverdict.ranking.scorecard.combine import Combination
+from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.ranking.scorecard.ranking import Ranking
 
 GOOD, BAD, WORSE = 5, 3, 1.5
@@ -104,13 +103,14 @@ CASES |= {
 }
 
 
-def rescored(ranking: Ranking, errors: Floats) -> Ranking:
+def rescored(ranking: Ranking, errors: Floats, seed: int) -> Ranking:
     """The ranking with new runs. Only what the ties need is worked out, which takes a tenth of the time."""
     pair = Pair.of_points(ranking.observations, ranking.observations.values + errors)
     scores = ranking.runs.scores[np.zeros(len(errors), int)]
     scores.with_score(np.s_[:], *score_by(pair, ranking.measures[ranking.method.rank_by.name]))
-    again = replace(ranking, runs=replace(ranking.runs, scores=scores))
-    vars(again).update({name: getattr(ranking, name) for name in ("observations", "observed_spread", "placed")})
+    analysis = ranking.analysis.model_copy(update={"seed": seed})
+    again = replace(ranking, analysis=analysis, runs=replace(ranking.runs, scores=scores))
+    vars(again).update({name: getattr(ranking, name) for name in ("observations", "plain_spread", "placed")})
     return again
 
 
@@ -120,10 +120,14 @@ def kept_by_ties(name: str, draws: int, draws_per_record: int = 100) -> Bools:
     for first in range(0, draws, DRAWS_AT_ONCE):
         if first % draws_per_record == 0:
             observed = case.observed(rng)
-            overall = scorecard_of_objects(observed, {"run": (False, observed)}, [], {"rank_by": case.rank_by}).overall
-        rankings = list(map(rescored, overall.rankings, case.errors(rng, overall.rankings)))
+            overall = scorecard_of_objects(
+                observed, {"run": (False, observed)}, None, {"rank_by": case.rank_by}
+            ).overall
+        rankings = [
+            rescored(*each, first) for each in zip(overall.rankings, case.errors(rng, overall.rankings), strict=True)
+        ]
         for rows in np.arange(SIZES.size).reshape(DRAWS_AT_ONCE, -1):
-            kept.append(Combination(overall.rule, rankings, rows).ties(0.95, first).tied)
+            kept.append(overall.rule.over([each.evidence for each in rankings], rows).ties(0.95).tied)
     return np.array(kept[:draws])
 
 

@@ -15,3 +15,8 @@ def observed_from_object(data, preparation, **layers):
         return inputs.get(each.path) or open_file(each)
 
     return prepare_observed(read_observed(source, preparation, open_input), source, preparation, open_input)
+
+
+def prepare_object(reader, data):
+    (run,) = reader.read(InputObject(data), Source(path="run"), holds_observed=False)
+    return run

@@ -9,12 +9,10 @@ import pandas as pd
 
 from simverdict.errors import StudyError
 from simverdict.ranking.calibration.parameters import read_parameters
-from simverdict.ranking.in_memory import scorecard_of_objects
+from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.tables import scores_of
-from simverdict.ranking.scoring.objects import Members
 from simverdict.ranking.verdict.summary import summarise
-from simverdict.study.replicates import Replicates, group_replicates
 
 if TYPE_CHECKING:
     from simverdict.report.in_memory import Report
@@ -103,21 +101,7 @@ def _scorecard(
     observed: Any, simulations: Runs, references: Runs | None, parameters: Parameters, settings: dict[str, Any]
 ) -> Scorecard:
     runs = _by_name(simulations, {} if references is None else references)
-    table = _parameter_table(parameters, list(runs))
-    if table is not None:
-        replicates, table = group_replicates(table, str(settings.get("replicates", "auto")))
-        runs = _as_members(runs, replicates)
-    return scorecard_of_objects(observed, runs, [] if table is None else [table], settings)
-
-
-def _as_members(runs: dict[str, tuple[bool, Any]], replicates: Replicates) -> dict[str, tuple[bool, Any]]:
-    grouped: dict[str, tuple[bool, Any]] = {}
-    for name, (is_reference, data) in runs.items():
-        if is_reference or name not in replicates:
-            grouped[name] = is_reference, data
-        else:
-            grouped.setdefault(replicates[name], (False, Members()))[1][name] = data
-    return dict(sorted(grouped.items()))
+    return scorecard_of_objects(observed, runs, _parameter_table(parameters, list(runs)), settings)
 
 
 def _by_name(simulations: Runs, references: Runs) -> dict[str, tuple[bool, Any]]:

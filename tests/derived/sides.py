@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from observations import observed_from_object
+from observations import observed_from_object, prepare_object
 
 from simverdict.prepare.reading import RunReader
 from simverdict.prepare.runs import Fault, PreparedRun
@@ -19,12 +19,12 @@ class Sides:
         assert counts[0] == sum(counts[1:])
 
     def run(self, data):
-        run = self.reader.convert(data)
+        run = prepare_object(self.reader, data)
         assert isinstance(run, PreparedRun), run
         return run
 
     def fault(self, data):
-        fault = self.reader.convert(data)
+        fault = prepare_object(self.reader, data)
         assert isinstance(fault, Fault), fault
         return fault.reason
 

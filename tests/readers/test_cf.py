@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
+from observations import prepare_object
 
 import simverdict
 from simverdict.data.field import Hints
@@ -181,7 +182,7 @@ def test_every_form_of_station_file(study, form):
         observed = study.observe(table[[*key, "q"]].to_csv(index=False), key=key)
         assert_array_equal(study.run(study.netcdf(data, format="NETCDF3_CLASSIC")).values, observed.values)
     assert_array_equal(study.observe(path := study.netcdf(data)).values, expected)
-    assert_array_equal(study.reader.convert(xr.load_dataset(path)).values, expected)
+    assert_array_equal(prepare_object(study.reader, xr.load_dataset(path)).values, expected)
     assert_array_equal(study.run(table.drop(columns="name").to_csv(index=False), key=key[1:]).values, expected)
     assert study.observe(path, where={"name": "Rhein"}).values.tolist() == [9, 10, 11]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from observations import observed_from_object
+from observations import observed_from_object, prepare_object
 
 from simverdict.errors import StudyError
 from simverdict.prepare.reading import RunReader
@@ -16,7 +16,7 @@ VALUES = [1.0, 2.0, 4.0, 8.0]
 
 def convert(observed, run, **settings):
     preparation = Preparation(**settings)
-    return RunReader(observed_from_object(observed, preparation), preparation).convert(run)
+    return prepare_object(RunReader(observed_from_object(observed, preparation), preparation), run)
 
 
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series, pd.DataFrame, xr.DataArray])

@@ -15,7 +15,7 @@ from studies import DATES, TRUTH, noisy, run_rules, write_study
 
 from simverdict.cache.build import BuildFolder
 from simverdict.examples import write_example
-from simverdict.ranking.in_memory import scorecard_of_objects
+from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.report.figures import figures_of
 from simverdict.report.in_memory import context_of, make_report
 from simverdict.report.style import themed
@@ -52,7 +52,7 @@ class InMemory(Report):
     def __init__(self, folder, observed, runs, **settings):
         self.folder = folder
         self.scorecard = scorecard_of_objects(
-            observed, {name: (False, runs[name]) for name in sorted(runs)}, [], settings
+            observed, {name: (False, runs[name]) for name in sorted(runs)}, None, settings
         )
 
     @cached_property

@@ -13,7 +13,7 @@ from simverdict.measures.pair import Pair
 from simverdict.measures.registry import built_in_measures
 from simverdict.measures.score import score_by
 from simverdict.measures.ties import ties_under
-from simverdict.ranking.in_memory import scorecard_of_objects
+from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.ranking.verdict.untied import noisy_leader, out_of_order
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
@@ -192,7 +192,7 @@ def test_nse_has_the_ties_of_rmse():
 
 
 def overall_of(observed, runs, **settings):
-    return scorecard_of_objects(observed, {name: (False, runs[name]) for name in sorted(runs)}, [], settings).overall
+    return scorecard_of_objects(observed, {name: (False, runs[name]) for name in sorted(runs)}, None, settings).overall
 
 
 def test_a_landscape_with_many_times_the_relief_is_not_tied():

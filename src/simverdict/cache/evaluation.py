@@ -19,11 +19,10 @@ from simverdict.data.arrays import Floats
 from simverdict.data.user_code import UserCodeError
 from simverdict.errors import StudyError
 from simverdict.measures.user import measures_with
-from simverdict.prepare.runs import PreparedRun
-from simverdict.ranking.scoring.ensemble import arrays_of, members_of
 from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluation, Evaluator
-from simverdict.ranking.scoring.spec_reader import SpecReader
-from simverdict.ranking.scoring.target_reader import LinedUp
+from simverdict.ranking.scoring.question import Question
+from simverdict.ranking.scoring.reader import LinedUp, SpecReader
+from simverdict.ranking.scoring.run import PLAIN, Run
 
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent
@@ -52,7 +51,7 @@ class BatchEvaluator:
             target, study = load_target(store.folder.parents[1], manifest.targets[number]), studies[number]
             self._readers[number] = SpecReader(target, study)
             gaps = [bytes.fromhex(each) for each in manifest.gaps[number]] if manifest.gaps else None
-            self._evaluators[number] = Evaluator(target, measures_with(study.own_measures), gaps)
+            self._evaluators[number] = Evaluator(Question("", target, study, measures_with(study.own_measures)), gaps)
         self._at_once = {number: each.runs_at_once for number, each in self._evaluators.items()}
         self._waiting: list[tuple[int, str | None, LinedUp]] = []
         self._counts, self._values_waiting, self._enough_waiting = Counter[tuple[int, int]](), 0, False
@@ -83,12 +82,12 @@ class BatchEvaluator:
 
     def _wait(self, slot: int, content: str | None, lined_up: LinedUp) -> None:
         target, (field, run) = self._tasks[slot].spec.target, lined_up
-        if self._at_once[target] > 1 and type(run) is PreparedRun and run.aligned and run.values.size >= LARGE:
+        if self._at_once[target] > 1 and isinstance(run, Run) and run.is_plain and run.values.size >= LARGE:
             lined_up = LinedUp(field, _in_less_memory(run))
         self._waiting.append((slot, content, lined_up))
         self._counts[target, field] += 1
         self._enough_waiting |= self._counts[target, field] >= self._at_once[target]
-        self._values_waiting += sum(each.size for each in arrays_of(run)) if isinstance(run, PreparedRun) else 0
+        self._values_waiting += sum(each.size for each in run.arrays) if isinstance(run, Run) else 0
 
     def _read(self, slot: int, opened: OpenFiles) -> Iterator[None]:
         """Put each of a spec's runs among those waiting, pausing after each."""
@@ -98,8 +97,8 @@ class BatchEvaluator:
         try:
             before, trusted, digest = opened.version
             for field, run in opened.runs(spec, self._readers[spec.target], self._sources[spec.target][spec.source]):
-                content = _digest_of_values(field, run) if isinstance(run, PreparedRun) and spec.holds_many else None
-                if isinstance(run, PreparedRun) and content in earlier:
+                content = _digest_of_values(field, run) if isinstance(run, Run) and spec.holds_many else None
+                if isinstance(run, Run) and content in earlier:
                     self._rows.append(Row(slot, content, True, earlier[content].relabelled(run)))
                 else:
                     self._wait(slot, content, LinedUp(field, run))
@@ -167,19 +166,20 @@ class BatchEvaluator:
         }
 
 
-def _in_less_memory(run: PreparedRun) -> PreparedRun:
+def _in_less_memory(run: Run) -> Run:
     """In single precision while it waits, if that loses nothing. Fresh memory is slower to get than to fill."""
     with np.errstate(over="ignore"):
         single = run.values.astype(np.float32)
     exact = ((single == run.values) | np.isnan(single)).all()
-    return replace(run, values=cast("Floats", single)) if exact else run
+    member = run.members[PLAIN]._replace(values=cast("Floats", single))
+    return replace(run, members={PLAIN: member}) if exact else run
 
 
-def _digest_of_values(field: int, run: PreparedRun) -> str:
-    digest = hashlib.sha256(repr((field, run.impossible is None)).encode())
-    for array in arrays_of(run):
+def _digest_of_values(field: int, run: Run) -> str:
+    digest = hashlib.sha256(repr((field, run.facts.impossible is None, run.reasons)).encode())
+    for array in run.arrays:
         digest.update(np.ascontiguousarray(array).data)
-    for member in members_of(run):
+    for member in run.members.values():
         if (layout := member.layout) is not None:
             digest.update(repr((layout.axes, layout.shape)).encode())
             for part in (layout.cells, layout.xy, member.weights):

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from simverdict.cache.digests import Fingerprint, content_digest, fingerprint
 from simverdict.cache.store import Entry
-from simverdict.ranking.scoring.spec_reader import SpecReader
-from simverdict.ranking.scoring.target_reader import LinedUp
+from simverdict.ranking.scoring.reader import LinedUp, SpecReader
 from simverdict.readers.formats import InputFile
 from simverdict.study.ranking import RunSource
 from simverdict.study.runs import RunSpec, absolute

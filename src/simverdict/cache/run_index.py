@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from simverdict.cache.shards import Row, read_rows
 from simverdict.cache.store import Entry, Place, Store
-from simverdict.ranking.scorecard.scorecard import EvaluatedRun, Question
+from simverdict.ranking.scorecard.sharing import EvaluatedRun
 from simverdict.ranking.scoring.evaluate import Evaluation
+from simverdict.ranking.scoring.question import Question
 from simverdict.study.runs import RunSpec, refuse_repeated_names
 
 AGAIN = "It will be tried again next time."

@@ -15,7 +15,7 @@ SCHEMA = pa.schema(
     | {"part": pa.string(), "field": pa.int32(), "reason": pa.string(), "notes": pa.list_(pa.string())}
     | {"units": pa.string(), "parameters": pa.string(), "size": pa.int64()}
     | dict.fromkeys(("gaps", "impossible"), pa.list_(pa.binary()))
-    | {"members": pa.string()}
+    | dict.fromkeys(("failures", "members"), pa.list_(pa.string()))
     | dict.fromkeys(("by_member", "by_crps", "scores"), pa.list_(pa.binary()))
 )
 

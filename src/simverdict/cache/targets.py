@@ -49,9 +49,9 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     if stored := stored_target(study, inputs):
         return stored
     # Imported here, since a study with nothing new needs no numpy.
-    from simverdict.ranking.scoring.target import read_target
+    from simverdict.ranking.scoring.question import read_question
 
-    name, target = _name_of(study, inputs), read_target(study)
+    name, target = _name_of(study, inputs), read_question("", study).target
     if _name_of(study, _digests_for(study, KnownDigests(study.cache_folder))) != name:
         raise StudyError("The observations changed while they were being read. Run the study again.")
     path = _path(study.cache_folder, name)

@@ -14,7 +14,7 @@ from simverdict.measures.ensembles import crps, member_distances, member_errors
 from simverdict.measures.members import of_paired_members, of_sampled_members, variance_of_crps
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
-from simverdict.measures.score import Score, Scores, score_by, score_runs
+from simverdict.measures.score import Scores, score_by, score_runs
 from simverdict.measures.sums import Bounds
 from simverdict.regression.observations import Observations
 
@@ -37,17 +37,18 @@ class Member(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """A run's scores, with those of each of its members if it has any."""
+    """The scores of a run with members, and those of each member."""
 
     scores: Scores
-    members: Scores | None = None
-    pair: Pair | None = None  # for scoring it by a further measure
+    members: Scores
+    by_crps: Floats = np.zeros(0)  # the `Score`, τ² and influences that it would have, were the CRPS to rank
 
 
 @dataclass(frozen=True)
 class Comparison(ABC):
     """Scores runs against the observations of one group."""
 
+    is_pointwise: ClassVar[bool]
     default_measure: ClassVar[str]
     error_measure: ClassVar[str]  # in the data's units
     phrase: ClassVar[str]  # completes "Runs are ..."
@@ -67,7 +68,7 @@ class Comparison(ABC):
         """Set members of one form beside the observations."""
 
     @abstractmethod
-    def of_members(self, members: Sequence[Member]) -> Scored:
+    def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Score one run on all its members."""
 
     def of_stack(self, stack: Sequence[Member]) -> Scores:
@@ -97,6 +98,7 @@ class Comparison(ABC):
 class PointByPoint(Comparison):
     """Each simulated value against its own observation."""
 
+    is_pointwise = True
     default_measure, error_measure, phrase = "rmse", "rmse", "paired point by point"
 
     def merged(self, members: Sequence[Member]) -> Member:
@@ -111,7 +113,7 @@ class PointByPoint(Comparison):
         lower, upper, levels = zip(*bounds, strict=True)
         return replace(pair, bounds=Bounds(_stacked(lower), _stacked(upper), levels[0]))
 
-    def of_members(self, members: Sequence[Member]) -> Scored:
+    def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Average the members' measures, and fit and check their mean."""
         height = self.height_for(members[0])
         each = self._of_each(map(self.pair, (members[at : at + height] for at in range(0, len(members), height))))
@@ -120,17 +122,18 @@ class PointByPoint(Comparison):
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
             scale.sums(*crps.statistics, member_errors, member_distances)
         of_mean = self._scores(pair, self.observations.layout)
-        return Scored(of_paired_members(each, of_mean, pair, list(self.measures.values()), self.rank_by), each, pair)
-
-    def by_crps(self, pair: Pair) -> tuple[Score, float, Floats]:
-        """Return the score, τ² and influences that a run would have, were the CRPS to rank."""
+        scores = of_paired_members(each, of_mean, pair, list(self.measures.values()), self.rank_by)
+        if not also_by_crps:
+            return Scored(scores, each)
         score, influences = score_by(pair, crps, rank_transformed=self.transformed)
-        return score, variance_of_crps(pair.transformed if self.transformed else pair), influences
+        between = variance_of_crps(pair.transformed if self.transformed else pair)
+        return Scored(scores, each, np.hstack([score.matrix()[0], between, influences[0]]))
 
 
 class AsDistributions(Comparison):
     """The distribution of a run's values against that of the observations."""
 
+    is_pointwise = False
     default_measure, error_measure, phrase = "cramer", "wasserstein", "compared as distributions"
 
     def merged(self, members: Sequence[Member]) -> Member:
@@ -149,7 +152,7 @@ class AsDistributions(Comparison):
         values = _stacked([each.values for each in stack])
         return Pair.of_samples(self.observations, values, self.layout_of(stack[0]), self.weights_of(stack[0]))
 
-    def of_members(self, members: Sequence[Member]) -> Scored:
+    def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Score the members' values together, and take the scatter between the members for their error."""
         pairs, merged = [self.pair([member]) for member in members], self.merged(members)
         each, whole = self._of_each(pairs), self.pair([merged])

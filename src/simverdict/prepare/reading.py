@@ -3,34 +3,46 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from simverdict.data.field import Lazy, Part
+from simverdict.data import units
+from simverdict.data.field import Field, Part
 from simverdict.data.wording import count, fold, listing, quote
 from simverdict.errors import InputError, StudyError
 from simverdict.prepare.join import run_parts
 from simverdict.prepare.observed import describe
 from simverdict.prepare.runs import Fault, PreparedRun, RunPreparer
-from simverdict.readers import formats
-from simverdict.readers.formats import InputFile
+from simverdict.readers.formats import Input
 from simverdict.readers.selection import label_key
 from simverdict.readers.source import Source
 
-Files = InputFile | Sequence[InputFile]  # several are the pieces of the same runs, along time
+Files = Input | Sequence[Input]  # several are the pieces of the same runs, along time
 _COPY_TOLERANCE = 1e-3  # of the observed range: a copy may be rounded
 
 
+class BoundSource(Source):
+    """One end of an interval: another variable of the same source, which shares what is stated of its values."""
+
+    of_variable: str | None = None
+
+    @classmethod
+    def of(cls, source: Source, variable: str) -> "BoundSource":
+        """Return the source of the bound in `variable`."""
+        keys = {name: getattr(source, name) for name in Source.model_fields}
+        return cls.model_construct(None, **keys | {"variable": variable, "of_variable": source.variable})
+
+    def of_values(self) -> Source:
+        """Return the source of the values that it bounds."""
+        keys = {name: getattr(self, name) for name in Source.model_fields}
+        return Source.model_construct(None, **keys | {"variable": self.of_variable})
+
+
 class RunReader(RunPreparer):
-    def convert(self, data: Any) -> PreparedRun | Fault:
-        paired = self.observed.compare == "paired"
-        return self.prepare(
-            Part(None, "", Lazy(partial(formats.open_object, data, self.observed.hints(), paired=paired)))
-        )
+    """Finds the runs in an input by the observed key and variable, and prepares them."""
 
     def read(self, file: Files, source: Source, *, holds_observed: bool) -> Iterator[PreparedRun | Fault]:
-        """Each run in a file, which is read once. `holds_observed` says that the observations are in it too."""
+        """Yield each run in a file, which is read once. `holds_observed` says that the observations are in it too."""
         try:
             for part in self.parts(file, source, holds_observed):
                 if holds_observed and self.preparation.compare == "auto" and not self.observed.stored.keyed:
@@ -48,13 +60,19 @@ class RunReader(RunPreparer):
             yield Fault(None, str(error))
 
     def parts(self, file: Files, source: Source, holds_observed: bool) -> Iterator[Part]:
-        """The runs in a file, yet to be loaded and lined up. A fault of the whole file raises `InputError`."""
+        """Yield the runs in a file, yet to be loaded and lined up. A fault of the whole file raises `InputError`."""
+        if isinstance(source, BoundSource):
+            of_values = source.of_values()
+            values = {part.name: part for part in self.parts(file, of_values, holds_observed)}
+            for part in self.parts(file, of_values.model_copy(update={"variable": source.variable}), False):
+                yield Part(part.name, part.variable, partial(_as_bound, part, values.get(part.name, part)))
+            return
         hints = self.observed.hints()
         # Where `by` or `where` tells runs from observations, they share a column. Otherwise they cannot.
         if holds_observed and not (source.by or source.where) and source.sheet == self.observed.sheet:
             hints = replace(hints, taken=self.observed.variable)
 
-        def parts_of(each: InputFile) -> Iterator[Part]:
+        def parts_of(each: Input) -> Iterator[Part]:
             return (
                 part for part in each.parts(source, hints) if not (holds_observed and self._is_observed(part, source))
             )
@@ -63,7 +81,7 @@ class RunReader(RunPreparer):
         yield from run_parts([parts_of(each) for each in files], source)
 
     def describe(self, file: Files, source: Source, *, holds_observed: bool = False) -> str:
-        """How a file is read, in a sentence or two."""
+        """Say how a file is read, in a sentence or two."""
         names, text = [], ""
         try:
             for part in self.parts(file, source, holds_observed):
@@ -74,7 +92,7 @@ class RunReader(RunPreparer):
         return f"{count(len(names), 'run')}: {listing(names, 5)}. The first: {text}" if names else text
 
     def _is_observed(self, part: Part, source: Source) -> bool | None:
-        """None where the two sides choose their rows by different columns, so that only the values can tell."""
+        """Tell whether a part is the observations; None where only its values can tell, as it is chosen otherwise."""
         if part.variable != self.observed.variable or fold(source.sheet or "") != fold(self.observed.sheet or ""):
             return False
         chosen = (source.where or {}) | ({source.by: [str(part.name)]} if source.by else {})
@@ -85,11 +103,22 @@ class RunReader(RunPreparer):
         return ours.keys() <= theirs.keys() or None
 
     def _is_copy(self, run: PreparedRun | Fault, tolerance: float) -> bool:
-        """Many models write the observations out again, beside their own result."""
+        """Tell whether a run is the observations, which many models write out again beside their own result."""
         values = self.observed.values
         if isinstance(run, Fault) or run.values.size != values.size:
             return False
         return bool(np.nanmax(np.abs(run.values - values)) <= tolerance * np.ptp(values))
+
+
+def _as_bound(bound: Part, values: Part) -> Field:
+    """Load a bound as the quantity that its values are, and in their units."""
+    own, field = bound.load(), values.load()
+    numbers = own.values
+    if own.units and field.units and own.units != field.units:
+        numbers = units.convert(numbers.copy(), own.units, field.units, "difference" if field.difference else "other")[
+            0
+        ]
+    return replace(field, coords=own.coords, values=numbers, units=field.units or own.units, notes=(), repeated=0)
 
 
 def _copied(part: Part) -> Fault:

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from simverdict.data.field import Hints, Lazy, LazyField, Part
-from simverdict.data.wording import listing, not_found
+from simverdict.data.wording import count, listing, not_found
 from simverdict.errors import InputError
 from simverdict.readers.formats import open_object
 from simverdict.readers.source import Source
@@ -21,7 +21,7 @@ class InputObject(AbstractContextManager):
 
     data: Any
     needs_variable: bool = False  # there are several targets, so a lone series cannot stand for all
-    bounds: Sequence[str] = ()  # the variables that hold an interval
+    extras: Sequence[str] = ()  # the variables that hold no values, but the ends of an interval or error bars
     paired: bool | None = None  # whether row numbers say which row is which; as the hints say unless given
     label: str = ""  # an object has no path for messages to name
 
@@ -34,9 +34,9 @@ class InputObject(AbstractContextManager):
             yield Part(label, source.variable or "", Lazy(partial(self._field, data, source.variable, hints)))
 
     def _field(self, data: Any, variable: str | None, hints: Hints) -> LazyField:
-        if self.bounds:
-            data = _values_or_bound(data, variable, self.bounds)
-        if variable not in self.bounds:
+        if self.extras:
+            data = _values_or_extra(data, variable, self.extras)
+        if variable not in self.extras:
             data = pick_variable(data, variable, required=self.needs_variable)
         if _has_sites(data):  # a distribution needs no dates, but must keep its sites
             hints = replace(hints, replicates=False)
@@ -64,10 +64,23 @@ def pick_variable(data: Any, variable: str | None, *, required: bool = False) ->
         raise InputError("There are several targets, so it must be a dict or a Dataset with an entry for each.")
     if not variables or (len(variables) == 1 and not required and hasattr(data, "data_vars")):
         return data
+    if variable is None and not required and hasattr(data, "data_vars"):
+        return data  # the reader of Datasets chooses, or says why it cannot
+    if variable is None:
+        held = f"{count(len(variables), 'variable')}: {listing(list(variables))}"
+        raise InputError(f"It has {held}. Set `variable` to the one to compare.")
     if variable not in variables:
         raise InputError(f"It has no `{variable}`, only {listing(list(variables))}.")
     key = variables[variable]
     return data.drop_vars(set(variables.values()) - {key}) if hasattr(data, "data_vars") else data[key]
+
+
+def holds_members(data: Any, member: str) -> bool:
+    """Tell whether an object has a dimension, level or column of this name."""
+    try:
+        return bool(_split(data, member))
+    except InputError:
+        return False
 
 
 def _split(data: Any, by: str) -> dict[Any, Any]:
@@ -91,18 +104,18 @@ def _split(data: Any, by: str) -> dict[Any, Any]:
     raise InputError(not_found("column", by, "by", names))
 
 
-def _values_or_bound(data: Any, variable: str | None, bounds: Sequence[str]) -> Any:
-    """One bound of a run's interval if `variable` names it, and otherwise all but the bounds."""
+def _values_or_extra(data: Any, variable: str | None, extras: Sequence[str]) -> Any:
+    """Return one of the `extras` if `variable` names it, and otherwise all the rest."""
     keys = {str(name): name for name in data.columns} if isinstance(data, pd.DataFrame) else variables_of(data)
-    if variable and variable in bounds:
+    if variable and variable in extras:
         if variable not in keys:
             raise InputError(
                 not_found("column" if hasattr(data, "index") else "variable", variable, "variable", [*keys])
             )
         return pick_variable(data, variable) if hasattr(data, "data_vars") else data[keys[variable]]
     if hasattr(data, "data_vars"):
-        return data.drop_vars([keys[name] for name in bounds if name in keys])
-    rest = {name: data[key] for name, key in keys.items() if name not in bounds}
+        return data.drop_vars([keys[name] for name in extras if name in keys])
+    rest = {name: data[key] for name, key in keys.items() if name not in extras}
     return data if not keys else next(iter(rest.values())) if len(rest) == 1 else rest
 
 

@@ -13,16 +13,18 @@ from simverdict.cache.run_index import named_runs
 from simverdict.cache.targets import digests_of_named_inputs, replicates_of
 from simverdict.data.arrays import weighted_mean
 from simverdict.data.wording import count, listed
-from simverdict.ranking.scorecard.members import FEWEST_FOR_CRPS
-from simverdict.ranking.scorecard.scorecard import EvaluatedRun, Question, share_points
+from simverdict.measures.comparisons import COMPARISONS
+from simverdict.ranking.scorecard.members import has_enough_for_crps
 from simverdict.ranking.scorecard.shared_points import SharedPoints
+from simverdict.ranking.scorecard.sharing import EvaluatedRun, share_points
 from simverdict.ranking.scoring.evaluate import Evaluation, Evaluator
+from simverdict.ranking.scoring.field_reader import ALL_FIELDS
 from simverdict.ranking.scoring.gaps import unpack_gaps
 from simverdict.ranking.scoring.method import SCALE_NAMES
-from simverdict.ranking.scoring.spec_reader import SpecReader
-from simverdict.ranking.scoring.target import Target, read_target
-from simverdict.ranking.scoring.target_reader import ALL_FIELDS
-from simverdict.steps.ranking import for_each_target, refuse_unusable_settings
+from simverdict.ranking.scoring.question import Question, read_question
+from simverdict.ranking.scoring.reader import SpecReader
+from simverdict.ranking.scoring.target import Target
+from simverdict.steps.ranking import refuse_unusable_settings
 from simverdict.study.discover import LeftOut, printable
 from simverdict.study.ranking import RankingStudy, TargetSettings
 from simverdict.study.runs import RunSpec, list_runs
@@ -33,19 +35,17 @@ GROUPS_SHOWN, NAMES_SHOWN, SITES_SHOWN = 10, 2, 5
 
 def check(study: RankingStudy) -> list[str]:
     inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
-    targets, studies = for_each_target(study, read_target), list(study.by_target.values())
-    questions = [
-        Question(name, target, each, {}) for (name, each), target in zip(study.by_target.items(), targets, strict=True)
-    ]
+    questions = study.for_each_target(read_question)
+    targets, studies = [each.target for each in questions], list(study.by_target.values())
     replicates, left_out = replicates_of(study, inputs, store=False), LeftOut()
     specs = list_runs(study, [target.site_names for target in targets], replicates, left_out)
     refuse_unusable_settings(study, [(target.compare, target.scored_periods) for target in targets], specs)
     sample = _sample(specs, sum(target.points for target in targets))
     readers = [SpecReader(target, each) for target, each in zip(targets, studies, strict=True)]
-    runs = named_runs(sample, list(_screened(studies, sample, readers)))
+    runs = named_runs(sample, list(_screened(questions, sample, readers)))
     shared, lines = share_points(questions, runs), []
     scored = [run for run in runs if not (run.is_reference or run.evaluation.reason)]
-    by_crps = all(_usable_members(run) >= FEWEST_FOR_CRPS for run in scored)
+    by_crps = has_enough_for_crps([len(_members(run)) for run in scored])
     for number, (name, each) in enumerate(study.by_target.items()):
         own = [run for run in runs if run.target == number]
         listed_specs, read = ([spec for spec in some if spec.target == number] for some in (specs, sample))
@@ -77,11 +77,11 @@ def _sample(specs: list[RunSpec], points: int) -> list[RunSpec]:
 
 
 def _screened(
-    studies: list[TargetSettings], specs: list[RunSpec], readers: list[SpecReader]
+    questions: list[Question], specs: list[RunSpec], readers: list[SpecReader]
 ) -> Iterator[tuple[int, Evaluation]]:
-    evaluators = [Evaluator(reader.target, {}) for reader in readers]
+    evaluators = [Evaluator(each) for each in questions]
     for number, spec in enumerate(specs):
-        study, reader = studies[spec.target], readers[spec.target]
+        study, reader = questions[spec.target].analysis, readers[spec.target]
         try:
             with OpenFiles(study.folder, spec.files) as opened:
                 for run in opened.runs(spec, reader, study.completed(study.sources[spec.source])):
@@ -102,17 +102,17 @@ def _on_observations(study: TargetSettings, target: Target, by_crps: bool) -> It
         yield from (f"  {note}" for note in observed.notes)
         yield "  Values: " + ", ".join(f"{total:,} {what}" for what, total in observed.account.items() if total)
         yield f"  {mean}, from {values.min():.7g} to {values.max():.7g}{units}"
-    if sites := list(dict.fromkeys(site.name for site in target.sites if site.name)):
+    if sites := list(dict.fromkeys(group.site for group in target.groups if group.site)):
         yield f"  {count(len(sites), 'site')}, each scored by itself: {listed(sites, SITES_SHOWN)}."
     if periods := [period for period in target.scored_periods if period]:
         yield f"  Periods: {listed(periods)}. The one that ranks is {study.rank_on or periods[0]}."
     yield from _grouped(None, [(f"left out. {why}", _place(site, period)) for site, period, why in target.left_out])
-    method, scales = target.sites[0].method, {site.method.transform.name for site in target.sites}
-    comparison = "paired point by point" if method.compare == "paired" else "compared as distributions"
+    method, scales = target.groups[0].method, {group.method.transform.name for group in target.groups}
+    comparison = COMPARISONS[method.compare].phrase
     scale = "" if scales == {"none"} else "; each site's fits are on a scale of its own"
     if scale and len(scales) == 1:
         scale = f"; fits are on the {SCALE_NAMES[method.transform.name]} scale"
-    measure = "CRPS" if by_crps and method.is_default and method.compare == "paired" else method.rank_by.label
+    measure = "CRPS" if by_crps and method.is_default and method.is_pointwise else method.rank_by.label
     yield f"  Runs are {comparison}, and ranked by {measure}{scale}."
 
 
@@ -140,16 +140,16 @@ def _on_outcome(
 ) -> Iterator[str]:
     failed = {(run.name, run.evaluation.field): run.evaluation.reason for run in runs if run.evaluation.reason}
     names, costs, aside = sorted({run.name for run in runs if not run.is_reference}), [], []
-    for number, (site, points) in enumerate(zip(target.sites, shared, strict=True)):
-        place = _place(site.name, site.period)
+    for number, (group, points) in enumerate(zip(target.groups, shared, strict=True)):
+        place = group.label
         if isinstance(points, str):
             yield f"{place} would be left out: {points}"
             continue
-        reasons = {name: why for (name, field), why in failed.items() if field in (site.field, ALL_FIELDS)}
-        reasons |= points.incomplete
+        reasons = {name: why for (name, field), why in failed.items() if field in (group.field, ALL_FIELDS)}
+        reasons |= points.incomplete | _failures_at(runs, target, number)
         ranked, usable, at = (
             [name for name in names if name not in reasons],
-            site.observed.values.size,
+            group.observed.values.size,
             place and f" ({place})",
         )
         if number < SITES_SHOWN * max(len(target.periods), 1):
@@ -166,6 +166,13 @@ def _on_outcome(
     yield from _grouped("Would be set aside", aside)
 
 
+def _failures_at(runs: list[EvaluatedRun], target: Target, group: int) -> dict[str, str]:
+    field = target.groups[group].field
+    at = target.groups_of_field[field].index(group)
+    own = {run.name: run.evaluation.failures for run in runs if run.evaluation.field == field}
+    return {name: failures[at] for name, failures in own.items() if failures and failures[at]}
+
+
 def _on_members(runs: list[EvaluatedRun]) -> Iterator[str]:
     """A run's members may differ between its sites."""
     runs = [run for run in runs if run.evaluation.members]
@@ -175,8 +182,11 @@ def _on_members(runs: list[EvaluatedRun]) -> Iterator[str]:
 
 
 def _members(run: EvaluatedRun) -> dict[str, str]:
-    """Each label, and why that member is set aside."""
-    return json.loads(run.evaluation.members or '{"": ""}')
+    """Return each member's label, and why it is set aside at any group."""
+    found = {} if run.evaluation.members else {"": ""}
+    for reasons in map(json.loads, dict.fromkeys(run.evaluation.members)):
+        found |= {label: found.get(label) or reason for label, reason in reasons.items()}
+    return found
 
 
 def _usable_members(run: EvaluatedRun) -> int:

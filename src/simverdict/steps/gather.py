@@ -5,22 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from simverdict.cache.build import BuildFolder
-from simverdict.cache.evaluation import CHANGED
+from simverdict.cache.cached_runs import CachedRuns
 from simverdict.cache.isolation import meanwhile
-from simverdict.cache.leaders import Leaders
 from simverdict.cache.provenance import write_provenance
-from simverdict.cache.run_index import AGAIN, RunIndex
 from simverdict.ranking.calibration.parameters import own_parameters, read_parameters
 from simverdict.ranking.scorecard import tables
-from simverdict.ranking.scorecard.scorecard import (
-    EvaluatedRun,
-    Question,
-    Scorecard,
-    Shared,
-    make_scorecard,
-    needs_rescoring,
-)
-from simverdict.ranking.scoring.evaluate import Evaluation
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import collect_plot_data
 from simverdict.report.tables import write_csv
@@ -35,8 +26,8 @@ def gather(plan: Path) -> None:
     build = BuildFolder(plan.parent)
     study, questions, first = build.study, questions_of(build), first_round(build)
     shared, second = second_round(build, first)
-    runs, evaluated, faultless = _on_shared_points(build, questions, first, second, shared)
-    leaders = Leaders(study, questions, first, runs)
+    new = {batch.name for name in ("plan.json", SHARED_POINTS) for batch in batches_in(build.folder / name)}
+    store = CachedRuns(study, questions, first, second, shared, new)
     parameters = own_parameters(
         {spec.name: spec.parameters for spec in first.specs if spec.parameters and not spec.holds_many}
     )
@@ -45,8 +36,7 @@ def gather(plan: Path) -> None:
         if study.parameters
         else []
     )
-    scorecard = make_scorecard(questions, runs, shared, parameters, leaders.read_again)
-    del runs  # a second copy of every score
+    scorecard = rank_runs(questions, store, parameters)
     with ExitStack() as writing:
         if cores_of_job() > 1:
             writing.enter_context(meanwhile(lambda: _write_tables(build.results, scorecard)))
@@ -67,10 +57,10 @@ def gather(plan: Path) -> None:
         build.results,
         settings=_resolved(study.settings(), summary),
         inputs=build.plan["inputs"] | digests,
-        evaluated=evaluated,
-        reused=len(scorecard.table) - evaluated,
+        evaluated=len(store.evaluated),
+        reused=len(scorecard.table) - len(store.evaluated),
     )
-    if leaders.any_changed or not faultless:
+    if store.is_provisional:
         build.mark_provisional()
     save_record(build.folder / PLOT_DATA, plot_data)
 
@@ -83,31 +73,6 @@ def _write_tables(results: Path, scorecard: Scorecard) -> None:
     write_csv(results / "members.csv", tables.members_of(scorecard.rankings))
     write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period))
     write_csv(results / "diagnostics.csv", scorecard.diagnostics)
-
-
-def _on_shared_points(
-    build: BuildFolder, questions: list[Question], first: RunIndex, second: RunIndex, shared: Shared
-) -> tuple[list[EvaluatedRun], int, bool]:
-    """Every run with its scores on the shared points; how many were evaluated now; and whether no transient error
-    touched any."""
-    runs = first.runs(questions)
-    again = {(run.origin, run.name, run.evaluation.field): run for run in second.runs(questions)}
-    faultless = not any(first.entry(number).transient_error for number in range(len(first.specs)))
-    new = {batch.name for name in ("plan.json", SHARED_POINTS) for batch in batches_in(build.folder / name)}
-    evaluated = set()
-    for position, run in enumerate(runs):
-        rounds = [first, second] if needs_rescoring(run, questions, shared) else [first]
-        for index in rounds:
-            place = index.places[run.origin]
-            if place and place.batch in new and (run.origin, run.evaluation.part) not in index.copied:
-                evaluated.add(run.name)
-        if rounds[1:] and second.entry(run.origin).digest == first.entry(run.origin).digest:
-            runs[position] = again[run.origin, run.name, run.evaluation.field]
-        elif rounds[1:]:
-            reason = f"{second.entry(run.origin).transient_error or CHANGED} {AGAIN}"
-            fault = Evaluation(run.evaluation.part, run.evaluation.field, reason)
-            runs[position], faultless = run._replace(evaluation=fault), False
-    return runs, len(evaluated), faultless
 
 
 def _resolved(settings: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,6 @@
 """Planning a ranking: which runs the cache already answers for, and batches for the rest."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from simverdict.cache.batching import Batch, Task, write_manifests
 from simverdict.cache.build import (
@@ -18,22 +16,20 @@ from simverdict.cache.build import (
 from simverdict.cache.lookup import KnownDigests, Lookup
 from simverdict.cache.store import Store
 from simverdict.cache.targets import digests_of_named_inputs, ensure_target, keys_of, replicates_of
-from simverdict.errors import IdleSetting, StudyError
 from simverdict.storage import read_json, write_json
 from simverdict.study.discover import LeftOut, for_results
 from simverdict.study.periods import ranking_period_of
-from simverdict.study.ranking import RankingStudy, TargetSettings
+from simverdict.study.ranking import RankingStudy
 from simverdict.study.replicates import group_replicates
 from simverdict.study.runs import RunSpec, list_runs
 
-Result = TypeVar("Result")
 PLOT_DATA = "plot_data.npz"
 
 
 def plan(study: RankingStudy, machine: Machine) -> BuildFolder:
     digests, store = KnownDigests(study.cache_folder), Store.of(study.cache_folder)
     inputs = digests_of_named_inputs(study, digests)
-    targets = for_each_target(study, lambda each: ensure_target(each, inputs))
+    targets = study.for_each_target(lambda _, each: ensure_target(each, inputs))
     left_out: LeftOut = {}
     specs = list_runs(study, [target.sites for target in targets], replicates_of(study, inputs), left_out)
     left_out = for_results(study, left_out)
@@ -59,26 +55,10 @@ def plan(study: RankingStudy, machine: Machine) -> BuildFolder:
     return build
 
 
-def for_each_target(study: RankingStudy, action: Callable[[TargetSettings], Result]) -> list[Result]:
-    results = []
-    for name, each in study.by_target.items():
-        try:
-            results.append(action(each))
-        except StudyError as error:
-            inherited = isinstance(error, IdleSetting) and error.setting in study.model_fields_set
-            remedy = f" If it is meant for other targets, give this one `{error.setting}: off`." if inherited else ""  # type: ignore[attr-defined]
-            raise StudyError(f"The target `{name}`: {error}{remedy}" if name else str(error)) from None
-    return results
-
-
 def refuse_unusable_settings(study: RankingStudy, targets: list[tuple[str, list[str]]], specs: list[RunSpec]) -> None:
     """Find before any job starts what gathering would find after them all. `targets` hold `compare` and periods."""
     ranking_period_of([periods for _, periods in targets], list(study.by_target.values()))
-    for each, (compare, _) in zip(study.by_target.values(), targets, strict=True):
-        if each.priors:
-            from simverdict.ranking.scoring.method import require_pairs
-
-            require_pairs(compare, "prior")
+    for each in study.by_target.values():
         if each.site_coordinates:
             from simverdict.report.plot_data.site_coordinates import read_coordinates
 

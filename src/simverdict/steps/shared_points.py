@@ -10,8 +10,9 @@ from simverdict.cache.run_index import RunIndex
 from simverdict.cache.store import Store, as_places
 from simverdict.cache.targets import StoredTarget, load_target
 from simverdict.measures.user import measures_with
-from simverdict.ranking.scorecard.scorecard import Question, Shared, gaps_of, needs_rescoring, share_points
 from simverdict.ranking.scorecard.shared_points import SharedPoints
+from simverdict.ranking.scorecard.sharing import Shared, gaps_of, needs_rescoring, share_points
+from simverdict.ranking.scoring.question import Question
 from simverdict.steps.ranking import RUNS, SHARED_POINTS
 from simverdict.storage import read_json, write_json
 from simverdict.study.runs import RunSpec

@@ -50,6 +50,7 @@ class Analysis(Preparation, Seeded):
     )
     periods: dict[Text, Span] | Text | None = Field(
         None,
+        min_length=1,
         description="[Periods](scorecard.md#periods) that are scored apart: names to `[first, last]`, or a table of "
         "`site, period, first, last`.",
     )

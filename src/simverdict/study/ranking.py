@@ -1,6 +1,7 @@
 """The settings of a study that ranks simulations."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from simverdict.data.options import Options, Text, Texts, as_list
 from simverdict.data.user_code import files_behind
-from simverdict.errors import StudyError
+from simverdict.errors import IdleSetting, StudyError
 from simverdict.prepare.settings import Preparation
 from simverdict.readers.source import Source
 from simverdict.study.analysis import Analysis, of_each_target
@@ -35,6 +36,7 @@ NOT_OF_EVALUATION = {
 }
 
 
+Result = TypeVar("Result")
 AnySource = TypeVar("AnySource", bound=Source)
 
 
@@ -42,6 +44,12 @@ class Interval(Options):
     lower: Text
     upper: Text
     level: float = Field(0.95, gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _ends_differ(self) -> Self:
+        if self.lower == self.upper:
+            raise ValueError(f"`lower` and `upper` are both `{self.lower}`. Name the two ends of the interval.")
+        return self
 
 
 class ErrorBars(Options):
@@ -53,6 +61,8 @@ def _as_error_bars(value: Any) -> Any:
     """A number, or else the name of a column."""
     if isinstance(value, dict | ErrorBars) or value is None:
         return ErrorBars.model_validate(value) if isinstance(value, dict) else value
+    if isinstance(value, bool):
+        raise ValueError("It must be a number, or the name of a column or variable.")
     try:
         number = float(value)
     except (TypeError, ValueError):
@@ -262,6 +272,19 @@ class RankingStudy(_Settings):
     @cached_property
     def by_target(self) -> dict[str, TargetSettings]:
         return {name: each.at(self.folder) for name, each in self._checked_targets().items()}
+
+    def for_each_target(self, action: Callable[[str, TargetSettings], Result]) -> list[Result]:
+        """Call `action` with each target's name and settings, and name the target in any error."""
+        results = []
+        for name, each in self.by_target.items():
+            try:
+                results.append(action(name, each))
+            except StudyError as error:
+                message = f"The target `{name}`: {error}" if name else str(error)
+                if name and isinstance(error, IdleSetting) and error.setting in self.model_fields_set:
+                    message += f" If it is meant for other targets, give this one `{error.setting}: off`."
+                raise StudyError(message) from None
+        return results
 
     def named_inputs(self) -> list[Path]:
         return [path for each in self.by_target.values() for path in each.inputs_by_setting()]

@@ -56,11 +56,11 @@ def list_runs(
     if passed and left_out is not None:
         used = {path for spec in specs for path in absolute(study.folder, spec.files)}
         left_out |= {path: reason for path, reason in passed.items() if path not in used}
-    return _as_members(specs, replicates) if replicates else specs
+    return as_members(specs, replicates) if replicates else specs
 
 
-def _as_members(specs: list[RunSpec], replicates: Replicates) -> list[RunSpec]:
-    """Files whose other parameters are equal become one run. A row of the table may also name its run's file."""
+def as_members(specs: list[RunSpec], replicates: Replicates) -> list[RunSpec]:
+    """Make one run of the specs whose other parameters are equal. A row of the table may also name its run's file."""
     runs = {stem(PurePath(label).name): run for label, run in replicates.items()} | replicates
     grouped: dict[object, RunSpec] = {}
     for number, spec in enumerate(specs):

@@ -15,12 +15,14 @@ EXACT = 1e-9  # of the variance: a cycle that repeats exactly is the observation
 
 
 class Baseline(NamedTuple):
+    """A forecast that is made from the observations alone, and its error."""
+
     name: Name
     squared_error: float  # its mean
 
 
 def hardest_baseline(values: Floats, weights: Floats | None, coords: Coordinates) -> Baseline:
-    """Of those that the observations allow, the one with the least error."""
+    """Return the baseline with the least error, of those that the observations allow."""
     centred = values - weighted_mean(values, weights)
     mean = Baseline("mean", float(weighted_mean(np.square(centred), weights)))
     best = mean
@@ -32,7 +34,7 @@ def hardest_baseline(values: Floats, weights: Floats | None, coords: Coordinates
 
 
 def _sums_explained(centred: Floats, weights: Floats | None, coords: Coordinates) -> Iterator[tuple[Name, float]]:
-    """How much each takes from the sum of squares. A forecast f of n values that sum to s takes 2 f s − n f²."""
+    """Yield how much each baseline takes from the sum of squares: 2 f s − n f², for n values that sum to s."""
     axis = coords.axis("time")
     if axis is None or not (axis.step or coords.axes[1:]):
         return
@@ -55,7 +57,7 @@ def _sums_explained(centred: Floats, weights: Floats | None, coords: Coordinates
 def _by_place_and_month(
     values: Floats, weights: Floats | None, coords: Coordinates, month_of: Ints, months: int
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    """Each place and month of the record that has values, with their weighted sum and their weight."""
+    """Return each place and month that has values, with their weighted sum and their weight."""
     position = coords.position("time")
     inner = int(np.prod(coords.shape[position + 1 :]))
     outer, within = np.divmod(coords.flat_cells(), inner * coords.shape[position])

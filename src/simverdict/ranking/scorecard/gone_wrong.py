@@ -47,11 +47,11 @@ def _at_lacked_points(overall: Overall, row: int) -> Iterator[str]:
     for ranking in overall.rankings:
         if ranking.keep is None or not (ranking.shared.costs or any(ranking.shared.fullest.values())):
             continue
-        run = ranking.read_again(ranking, overall.run_names[row])
-        if run is None or not run.aligned:
+        run = ranking.run(overall.run_names[row])
+        if run is None or not run.facts.aligned:
             continue
         observed, (mean, sd) = ranking.observed, ranking.mean_and_sd
-        errors = run.values[ranking.site.points] - observed.values
+        errors = run.values - observed.values
         held = ~np.isnan(errors)
         if not (beyond := held & ~ranking.keep).any():
             continue
@@ -80,6 +80,6 @@ def _at_lacked_sites(overall: Overall, row: int) -> Iterator[str]:
 
 
 def _error_in_sds(ranking: Ranking, row: int) -> float:
-    """NaN where the run has no score."""
-    name = "rmse" if ranking.method.compare == "paired" else "wasserstein"
+    """Return a run's error over the observed SD, or NaN where it has no score."""
+    name = ranking.scorer.comparison.error_measure
     return float(ranking.runs.scores.measures[name][row]) / ranking.mean_and_sd[1]

@@ -15,17 +15,17 @@ from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.measures.errors import rmse
 from simverdict.measures.pair import Pair
 from simverdict.measures.sums import error
-from simverdict.prepare.runs import PreparedRun
-from simverdict.ranking.scorecard.combine import Combination
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.ranking.scoring.ensemble import members_of
+from simverdict.ranking.scoring.run import Run
 from simverdict.uncertainty.equivalence import SD_RATIO_LIMIT, is_within_held_out
 
 FOLDS = 5
 
 
 class AtSite(NamedTuple):
+    """What the held-out data show at one group."""
+
     mean_within: bool
     spread_within: bool
     score: float = np.nan
@@ -34,27 +34,30 @@ class AtSite(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The leader's score and tests on data that did not pick it."""
+
     score: float  # NaN where a distribution counts, or a run could not be read again
     sites: list[AtSite]  # for each ranking that counts
 
 
 @np.errstate(all="ignore")
 def hold_out(overall: Overall) -> HeldOut:
+    """Judge each fold with the run that leads on the other folds."""
     rankings, best = overall.rankings, int(overall.ranked[0])
     if not overall.baselines:
         return HeldOut(np.nan, [_of_samples(each, overall) for each in rankings])
     folds = _folds(rankings)
     leaders = _leaders(overall, folds) if overall.ranked.size > 1 else np.full(FOLDS, best)
     sites = [
-        _of_pairs(ranking, own, leaders, best) if ranking.method.compare == "paired" else _of_samples(ranking, overall)
+        _of_pairs(ranking, own, leaders, best) if ranking.baseline else _of_samples(ranking, overall)
         for ranking, own in zip(rankings, folds, strict=True)
     ]
     scores = [np.array([each.score]) for each in sites]
-    return HeldOut(np.nan if np.isnan(scores).any() else float(_combined(overall, scores)[0]), sites)
+    return HeldOut(np.nan if np.isnan(scores).any() else float(overall.among(overall.ranked).of(scores)[0]), sites)
 
 
 def _folds(rankings: Sequence[Ranking]) -> list[Ints]:
-    """Each block's fold. Sites share their weather, so they are all cut at the same dates."""
+    """Return each block's fold. Sites share their weather, so they are all cut at the same dates."""
     kinds: dict[str, dict[int, tuple[Floats, Floats]]] = defaultdict(dict)
     for number, ranking in enumerate(rankings):
         direction = next((at for at, each in enumerate(ranking.placed) if each.kind == "dates"), 0)
@@ -74,21 +77,17 @@ def _folds(rankings: Sequence[Ranking]) -> list[Ints]:
 
 
 def _leaders(overall: Overall, folds: Sequence[Ints]) -> Ints:
-    """The row of the run that leads without each fold."""
+    """Return the row of the run that leads without each fold."""
     rows, leaders = overall.ranked, []
     for fold in range(FOLDS):
         scores = [_scores_on(each, own != fold)[rows] for each, own in zip(overall.rankings, folds, strict=True)]
-        losses = overall.measure.sign * _combined(overall, scores)
+        losses = overall.measure.sign * overall.among(overall.ranked).of(scores)
         leaders.append(rows[np.where(np.isnan(losses), np.inf, losses).argmin()])
     return np.array(leaders)
 
 
-def _combined(overall: Overall, scores: Sequence[Floats]) -> Floats:
-    return Combination(overall.rule, overall.rankings, overall.ranked).of(scores) if overall.is_combined else scores[0]
-
-
 def _scores_on(ranking: Ranking, kept: Bools) -> Floats:
-    """Every run's score on some blocks: exact for a mean loss, and otherwise to first order."""
+    """Return every run's score on some blocks: exact for a mean loss, and otherwise to first order."""
     scores = ranking.runs.scores
     values, share = scores.score.value, ranking.observations.blocks.share[kept].sum()
     if not kept.any():  # the site has no say
@@ -104,24 +103,25 @@ def _is_of_mean_loss(ranking: Ranking) -> bool:
 
 
 def _rescaled(ranking: Ranking, scores: Floats, ratios: Floats) -> Floats:
-    """The scores, were their mean losses so many times as large."""
+    """Return what the scores would be, were their mean losses so many times as large."""
     measure = ranking.measures[ranking.method.rank_by.name]
     perfect, power = measure.perfect or 0, measure.power if measure.loss and measure.power else 1
     return perfect + (scores - perfect) * ratios**power
 
 
 def _of_samples(ranking: Ranking, overall: Overall) -> AtSite:
-    """A run's own sample is lucky too, and has no folds in common with the others'. So the risk is shared out."""
+    """Test a distribution, which has no folds in common with the others', by sharing the risk among the tied runs."""
     confidence = 1 - (1 - ranking.analysis.confidence) / np.count_nonzero(overall.ties.tied)
     mean, spread = ranking.runs.scores.summary[overall.ranked[:1]].equivalent(ranking.margin, confidence)
     return AtSite(bool(mean[0]), bool(spread[0]))
 
 
 def _of_pairs(ranking: Ranking, folds: Ints, leaders: Ints, best: int) -> AtSite:
+    assert ranking.baseline
     scores, blocks = ranking.runs.scores, ranking.observations.blocks
     if (leaders[folds] == best).all():
         return AtSite(True, True, scores.score.value[best], ranking.skill[best])
-    read = {row: ranking.read_again(ranking, ranking.runs.names[row]) for row in set(leaders.tolist())}
+    read = {row: ranking.run(ranking.runs.names[row]) for row in set(leaders.tolist())}
     runs = {row: run for row, run in read.items() if run is not None}
     if len(runs) < len(read):
         return AtSite(False, False)
@@ -143,26 +143,26 @@ def _of_pairs(ranking: Ranking, folds: Ints, leaders: Ints, best: int) -> AtSite
     )
 
 
-def _block_parts(ranking: Ranking, run: PreparedRun) -> Floats:
-    """`[3, block]`: what adds up to its bias, the log of its ratio of SDs, and the mean squared error of its mean."""
+def _block_parts(ranking: Ranking, run: Run) -> Floats:
+    """Return the blocks' parts of a run's bias, log ratio of SDs and mean squared error, `[3, block]`."""
     observations, spreads = ranking.observations, []
-    for member in members_of(run):
-        pair = Pair.of_points(observations, ranking.scorer.at_points(member.values)[None])
+    for member in ranking.scorer.members_of(run):
+        pair = Pair.of_points(observations, member.values[None])
         whole = np.log(pair.run.sd / pair.observed.sd) * observations.blocks.share
         spreads.append(whole + (pair.run.influences - pair.observed.influences)[1, 0])
-    pair = Pair.of_points(observations, ranking.scorer.at_points(run.values)[None])
+    pair = Pair.of_points(observations, ranking.scorer.values_of(run).values[None])
     errors, squares = np.vstack(pair.sums(error, *rmse.statistics)) / pair.observed.size
     return np.array([errors, np.mean(spreads, axis=0), squares])
 
 
-def _score_of_joined(ranking: Ranking, runs: dict[int, PreparedRun], row_of_block: Ints) -> float:
-    """Of the series that has each block's values from that run."""
+def _score_of_joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> float:
+    """Score the series that takes each block's values from the run named for that block."""
     method, observations, scores = ranking.method, ranking.observations, []
-    for members in zip(*map(members_of, runs.values()), strict=False):
+    for members in zip(*map(ranking.scorer.members_of, runs.values()), strict=False):
         joined = np.empty(observations.values.size)
         for row, member in zip(runs, members, strict=True):
             points = (row_of_block == row)[observations.blocks.labels]
-            joined[points] = ranking.scorer.at_points(member.values)[points]
+            joined[points] = member.values[points]
         pair = Pair.of_points(observations, joined[None], method.variance)
         measure = ranking.measures[method.rank_by.name]
         scores.append(measure.compute(pair.transformed if method.score_is_transformed else pair))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.errors import StudyError
 from simverdict.measures.members import own_errors
 from simverdict.measures.score import Score
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from simverdict.ranking.scorecard.ranking import Ranking
 
 FEWEST_FOR_CRPS = 3
+CLOSE = 2  # times the least RMSE. An honest spread costs the members a factor of √2 at most.
 
 
 class RunMembers(NamedTuple):
-    """One run's, at one site and period."""
+    """One run's members at one group."""
 
     reasons: dict[str, str]  # each member's name, and why it was set aside if it was
     measures: Floats  # [member that was not, measure]
@@ -28,12 +29,13 @@ class RunMembers(NamedTuple):
 
     @classmethod
     def of(cls, evaluation: Evaluation, at: int, measures: int) -> "RunMembers":
+        """Unpack the members at one of an evaluation's groups."""
         by_member, by_crps = (np.frombuffer(each[at], "<f8") for each in (evaluation.by_member, evaluation.by_crps))
-        return cls(json.loads(evaluation.members), by_member.reshape(-1, measures), by_crps)
+        return cls(json.loads(evaluation.members[at]), by_member.reshape(-1, measures), by_crps)
 
 
-def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools) -> list["Ranking"]:
-    """One target's rankings, with the measure and the errors that suit the members of the runs that are `ranked`."""
+def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools, period: str) -> list["Ranking"]:
+    """Return a target's rankings with the measure and the errors that suit the members of the `ranked` runs."""
     method = rankings[0].method
     if not any(each.members for each in rankings):
         if method.rank_by.needs == "members":
@@ -42,7 +44,8 @@ def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools) -> list["Ranki
                 "source's `member`, or list their seeds in `parameters`."
             )
         return list(rankings)
-    if method.is_default and method.compare == "paired" and all(_suits_crps(each, ranked) for each in rankings):
+    deciding = [each for each in rankings if each.group.period in (period, "")]
+    if method.is_default and method.is_pointwise and _suits_crps(deciding, np.flatnonzero(ranked)):
         rankings = [_by_crps(each) for each in rankings]
     for each in rankings:
         counted = ranked & (each.runs.status == "ranked")
@@ -50,16 +53,31 @@ def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools) -> list["Ranki
     return [replace(each) for each in rankings]  # with nothing remembered of the old scores
 
 
-def _suits_crps(ranking: "Ranking", ranked: Bools) -> bool:
-    """Members that failed count, or a failure could change the measure in their run's favour."""
-    names = ranking.names(np.flatnonzero(ranked & (ranking.runs.status == "ranked")))
-    return all(name in ranking.members and len(ranking.members[name].reasons) >= FEWEST_FOR_CRPS for name in names)
+def has_enough_for_crps(counts: Sequence[int]) -> bool:
+    """Tell whether at least half of the runs, which have these numbers of members, have enough for the CRPS."""
+    return 2 * sum(count >= FEWEST_FOR_CRPS for count in counts) >= max(len(counts), 1)
+
+
+def _suits_crps(rankings: Sequence["Ranking"], rows: Ints) -> bool:
+    """Let only the close runs decide, so that no hopeless one changes the measure for the others.
+
+    Members that failed count, or a failure could change the measure in their run's favour.
+    """
+    if not rows.size:
+        return False
+    errors = np.column_stack([each.runs.scores.measures["rmse"][rows] / each.plain_spread for each in rankings])
+    sizes = np.nanmedian(errors, axis=1)
+    close = rankings[0].names(rows[sizes <= CLOSE * sizes.min()])
+    counts = [
+        max((len(at.members[name].reasons) for at in rankings if name in at.members), default=1) for name in close
+    ]
+    return has_enough_for_crps(counts)
 
 
 def _by_crps(ranking: "Ranking") -> "Ranking":
     method = replace(ranking.method, rank_by=ranking.measures["crps"].facts())
     ranking, table, width = (
-        replace(ranking, site=replace(ranking.site, method=method)),
+        replace(ranking, group=replace(ranking.group, method=method)),
         ranking.runs,
         len(Score.names()),
     )
@@ -68,7 +86,7 @@ def _by_crps(ranking: "Ranking") -> "Ranking":
         if own := ranking.members.get(name):
             table.scores.with_score(rows, Score.from_matrix(own.by_crps[None, :width]), own.by_crps[width + 1 :])
             table.scores.members.between[row] = own.by_crps[width]
-        elif run := ranking.read_again(ranking, name):  # no CRPS is stored of a run without members
+        elif run := ranking.run(name):  # no CRPS is stored of a run without members
             found = ranking.scorer.score_under(run, "crps", transformed=method.score_is_transformed)
             table.scores.with_score(rows, *found)
         else:

@@ -28,9 +28,10 @@ OF_ONE_SITE = ("delta_aic", "within_2_aic")
 
 @dataclass(frozen=True, eq=False)
 class Overall:
-    """Arrays are over all the runs, in order of name."""
+    """The order of the runs over all the groups of one period. Arrays are over all the runs, in order of name."""
 
     period: str
+    combine: str  # the setting
     rule: Rule
     rankings: list[Ranking]  # that count
     lacked: list[Ranking]  # by most runs, or by one that `min_coverage` lets in
@@ -39,7 +40,7 @@ class Overall:
 
     @classmethod
     def of(cls, period: str, combine: str, rankings: Sequence[Ranking], among: Bools | None = None) -> "Overall":
-        """`among` marks the runs that may be ranked."""
+        """Choose the groups that count and the runs that have them all. `among` marks the runs that may be ranked."""
         statuses = np.column_stack([each.runs.status for each in rankings])
         scored, is_reference = np.isin(statuses, ("ranked", "reference")), (statuses == "reference").any(axis=1)
         present = np.column_stack([each.runs.present for each in rankings])
@@ -59,72 +60,75 @@ class Overall:
         kept = [each for each, counts in zip(rankings, counted, strict=True) if counts]
         reasons = ["" if whole[row] else _why_set_aside(row, kept, failed[row]) for row in range(len(status))]
         lacked = [each for each, counts in zip(rankings, counted, strict=True) if not counts]
-        return cls(period, Rule.of(combine, kept), kept, lacked, status, reasons)
+        rule = Rule.of(combine, [each.evidence for each in kept], alone=len(rankings) == 1)
+        return cls(period, combine, rule, kept, lacked, status, reasons)
 
     @property
     def is_combined(self) -> bool:
-        """If not, the score is that of its one ranking."""
-        return len(self.rankings) + len(self.lacked) > 1
+        """Whether there are several groups. If not, the score is that of the one group."""
+        return not self.rule.alone
 
     @property
     def measure(self) -> MeasureFacts:
-        return self.rule.measure if self.is_combined else self.rankings[0].method.rank_by
+        """The score that ranks, as tables and sentences speak of it."""
+        return self.rule.measure
 
     @property
     def run_names(self) -> list[str]:
+        """The names of all the runs."""
         return self.rankings[0].runs.names
 
     def names(self, rows: Ints) -> list[str]:
+        """Return the names of the runs at these rows."""
         return self.rankings[0].names(rows)
+
+    def among(self, rows: Ints) -> Combination:
+        """Combine the groups for just the runs at `rows`."""
+        return self.rule.over([each.evidence for each in self.rankings], rows)
 
     @cached_property
     def combination(self) -> Combination:
-        """Of the ranked runs and the references."""
-        return Combination(self.rule, self.rankings, np.flatnonzero(np.isin(self.status, ("ranked", "reference"))))
+        """The combined score of the ranked runs and the references."""
+        return self.among(np.flatnonzero(np.isin(self.status, ("ranked", "reference"))))
 
     @cached_property
     def terms(self) -> Floats:
-        """`[run, ranking]`: what the score averages; NaN for a run that is set aside."""
+        """What the score averages, `[run, group]`; NaN for a run that is set aside."""
         terms = np.full((self.status.size, len(self.rankings)), np.nan)
         terms[self.combination.rows] = self.combination.terms
         return terms
 
     @cached_property
     def scores(self) -> Floats:
+        """Each run's score; NaN for a run that is set aside."""
         rows, scores = self.combination.rows, np.full(self.status.size, np.nan)
-        scores[rows] = self.combination.scores if self.is_combined else self.rankings[0].runs.scores.score.value[rows]
+        scores[rows] = self.combination.scores
         return scores
 
     @cached_property
     def order(self) -> Ints:
+        """The rows of all runs: the ranked ones from the best down, and then the others."""
         return best_first(as_losses(self.scores, self.measure), self.status)
 
     @cached_property
     def ranked(self) -> Ints:
+        """The rows of the ranked runs, best first."""
         return self.order[: np.count_nonzero(self.status == "ranked")]
 
     @cached_property
     def ties(self) -> Ties:
-        """Of the ranked runs, in order of name."""
+        """The ties among the ranked runs, in order of name."""
         rows = np.flatnonzero(self.status == "ranked")
         if np.isnan(self.scores[rows]).all():
             cause = "your function returned NaN" if self.measure.own else "the runs are constant, or it divides by zero"
+            if self.measure.needs == "interval":
+                cause = "their intervals are missing, or upside down, at some points"
             raise StudyError(f"{self.measure.label} is undefined for every run: {cause}. Choose another `rank_by`.")
-        if not self.is_combined:
-            ranking = self.rankings[0]
-            return ranking.ties if np.array_equal(rows, ranking.runs.having("ranked")) else ranking.ties_among(rows)
-        return self._ties_over(self.rankings)
+        return self.ties_among(rows)
 
     def ties_among(self, rows: Ints) -> Ties:
-        """Were these the ranked runs."""
-        if not self.is_combined:
-            return self.rankings[0].ties_among(rows)
-        analysis = self.rankings[0].analysis
-        return Combination(self.rule, self.rankings, rows).ties(analysis.confidence, analysis.seed)
-
-    def _ties_over(self, rankings: Sequence[Ranking]) -> Ties:
-        analysis, rows = self.rankings[0].analysis, np.flatnonzero(self.status == "ranked")
-        return Combination(self.rule, rankings, rows).ties(analysis.confidence, analysis.seed)
+        """Find the ties that there would be, were just the runs at `rows` ranked."""
+        return self.among(rows).ties(self.rankings[0].analysis.confidence)
 
     @cached_property
     def standing(self) -> dict[str, Floats]:
@@ -133,7 +137,7 @@ class Overall:
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
-        """A measure is its median over the sites, and is empty across targets, whose units differ."""
+        """The numbers of ranking.csv. A measure is its median over the sites, and is empty across targets."""
         if not self.is_combined:
             return self.rankings[0].columns | self.standing
         one_target, rows = len({each.target for each in self.rankings}) == 1, self.combination.rows
@@ -160,7 +164,7 @@ class Overall:
 
     @property
     def baselines(self) -> list[str]:
-        """Their names, the commonest first."""
+        """The names of the groups' baselines, the commonest first."""
         return [name for name, _ in Counter(each.baseline_name for each in self.rankings).most_common() if name]
 
     @cached_property
@@ -168,12 +172,12 @@ class Overall:
         """Each site or target without which another run leads beyond a tie, and that run."""
         if len(self.rankings) < 2 or self.ranked.size < 2:
             return []
-        groups = {each.label: [number] for number, each in enumerate(self.rankings) if each.site.name}
+        groups = {each.label: [number] for number, each in enumerate(self.rankings) if each.group.site}
         for number, each in enumerate(self.rankings if len({at.target for at in self.rankings}) > 1 else ()):
             groups.setdefault(each.target_name, []).append(number)
         rows = np.flatnonzero(self.status == "ranked")
         full, leader, found = (
-            Combination(self.rule, self.rankings, rows),
+            self.among(rows),
             int(np.searchsorted(rows, self.ranked[0])),
             [],
         )
@@ -187,15 +191,14 @@ class Overall:
                 found.append((losses.min() - losses[leader], label, int(losses.argmin())))
         deciders = []
         for _, label, rival in sorted(found)[:MOST_LEFT_OUT]:
-            if not self._ties_over([at for number, at in enumerate(self.rankings) if number not in groups[label]]).tied[
-                leader
-            ]:
+            rest = [each.evidence for number, each in enumerate(self.rankings) if number not in groups[label]]
+            if not self.rule.over(rest, rows).ties(self.rankings[0].analysis.confidence).tied[leader]:
                 deciders.append((label, self.run_names[rows[rival]]))
         return deciders
 
 
 def _shared(scored: Bools, candidates: Bools, min_coverage: float) -> Bools:
-    """The sites that are left once the runs are let in, most complete first, while enough remain."""
+    """Return the groups that are left once the runs are let in, most complete first, while enough remain."""
     shared = candidates.copy()
     patterns, first = np.unique(scored & candidates, axis=0, return_index=True)
     for pattern in patterns[np.lexsort((first, -patterns.sum(axis=1)))]:
@@ -214,7 +217,7 @@ def _why_set_aside(row: int, rankings: Sequence[Ranking], failed: bool) -> str:
 
 
 def _medians(values: Floats) -> Floats:
-    """Of each row's defined values."""
+    """Return the median of each row's defined values."""
     ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)[:, None]
     with np.errstate(invalid="ignore"):
         return np.take_along_axis(ordered, np.hstack([np.maximum(counts - 1, 0) // 2, counts // 2]), axis=1).mean(

@@ -10,7 +10,7 @@ from simverdict.uncertainty.joined import Placed
 
 
 def place_blocks(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:
-    """The middle of each of a site's blocks, in each direction in which they are cut."""
+    """Return the middle of each of a group's blocks, in each direction in which they are cut."""
     cells = np.arange(layout.size) if layout.cells is None else layout.cells
     coordinates, found = observed.lattice_coordinates(), []
     for axes, position in zip(blocks.axes, blocks.positions, strict=True):

@@ -1,4 +1,4 @@
-"""The ranking of one site and period, with its ties and equivalence tests."""
+"""The ranking of one group, with its ties and equivalence tests."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,21 +9,20 @@ import pandas as pd
 
 from simverdict.data.arrays import Bools, Floats, Ints, weighted_mean
 from simverdict.measures.registry import Measure, MeasureFacts
-from simverdict.measures.score import Score
-from simverdict.measures.ties import ties_under
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.baseline import Baseline, hardest_baseline
+from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.members import RunMembers
 from simverdict.ranking.scorecard.placing import place_blocks
 from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scoring.gaps import unpack_gaps
 from simverdict.ranking.scoring.method import Method
+from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import RunValues, Scorer
-from simverdict.ranking.scoring.target import SitePeriod
+from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
-from simverdict.study.analysis import Analysis
+from simverdict.study.ranking import TargetSettings
 from simverdict.uncertainty.joined import Placed
 from simverdict.uncertainty.ties import Ties, UntiedBy
 
@@ -51,80 +50,93 @@ TYPES = dict.fromkeys(("rank", "n", "wins", "members"), "Int64") | dict.fromkeys
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Arrays over runs are in the order of `runs`, and `order` gives their rows from the best down."""
+    """The runs at one group of a target, in order, with their ties and tests.
 
-    analysis: Analysis
+    Arrays over runs are in the order of `runs`, and `order` gives their rows from the best down.
+    """
+
+    analysis: TargetSettings
     target: int  # its position in the study
     target_name: str
-    site: SitePeriod
+    group: Group
     measures: dict[str, Measure]
     shared: SharedPoints
     runs: ScoreTable
     members: dict[str, RunMembers]  # of each run that has any
-    read_again: Callable[["Ranking", str], PreparedRun | None]  # None if its file has changed since it was scored
+    read_again: Callable[["Ranking", str], Run | None]  # None if its file has changed since it was scored
 
     @property
     def observed(self) -> PreparedObservations:
-        return self.site.observed
+        """The group's observations, at all its points."""
+        return self.group.observed
 
     @property
     def method(self) -> Method:
-        return self.site.method
+        """How runs are measured here."""
+        return self.group.method
 
     @cached_property
     def keep(self) -> Bools | None:
-        """Which of the observed points are shared; None if all."""
+        """Which of the observed points are shared; None if all are."""
         return ~unpack_gaps(self.shared.gaps, self.observed.values.size) if self.shared.gaps else None
 
     @cached_property
     def observations(self) -> Observations:
-        observations = self.site.observations(self.keep)
+        """The observations at the shared points."""
+        observations = self.group.observations(self.keep)
         assert observations is not None
         return observations
 
     @property
     def label(self) -> str:
-        """Its target and site, as far as it has them."""
-        return " at ".join(filter(None, (self.target_name, self.site.name)))
+        """The target and site, as far as the study has them."""
+        return " at ".join(filter(None, (self.target_name, self.group.site)))
 
     @cached_property
     def placed(self) -> list[Placed]:
+        """Where the blocks lie in time and space."""
         return place_blocks(self.observed, self.observations.layout, self.observations.blocks)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.site, self.observations, self.keep, self.measures)
+        """What scores a run on the shared points."""
+        return Scorer(self.group, self.observations, self.keep, self.measures)
+
+    def run(self, name: str) -> Run | None:
+        """Read a run again, and return it at this group; None if its file has changed, or it failed here."""
+        whole = self.read_again(self, name)
+        cut = whole and whole.at(self.group, self.analysis.min_coverage)
+        return cut if isinstance(cut, Run) else None
 
     def values_of(self, name: str) -> RunValues | None:
-        run = self.read_again(self, name)
+        """Read a run again, and return the values that stand for it on the shared points."""
+        run = self.run(name)
         return None if run is None else self.scorer.values_of(run)
 
     def describe_point(self, point: int) -> str:
-        """The date or place of one of the shared points."""
+        """Return the date or place of one of the shared points."""
         return self.observed.describe_point(point if self.keep is None else int(np.flatnonzero(self.keep)[point]))
 
     @cached_property
     def mean_and_sd(self) -> tuple[float, float]:
-        """Of the observations."""
+        """The weighted mean and SD of the observations."""
         values, weights = self.observations.values, self.observations.weights
         mean = float(weighted_mean(values, weights))
         return mean, float(weighted_mean((values - mean) ** 2, weights) * values.size / (values.size - 1)) ** 0.5
 
     @cached_property
-    def observed_spread(self) -> float:
-        """The observed SD on the scale of the score, with no correction for the number of points."""
-        return self._spread(self.method.score_is_transformed)
+    def plain_spread(self) -> float:
+        """The observed SD in the data's units, with no correction for the number of points."""
+        return _spread(self.observations.values, self.observations.weights)
 
-    def _spread(self, transformed: bool) -> float:
-        observations = self.observations
-        values = observations.transformed if transformed else observations.values
-        return (
-            float(weighted_mean((values - weighted_mean(values, observations.weights)) ** 2, observations.weights))
-            ** 0.5
-        )
+    @cached_property
+    def transformed_spread(self) -> float:
+        """The observed SD on the scale of the fits, with no correction for the number of points."""
+        return _spread(self.observations.transformed, self.observations.weights)
 
     @property
     def margin(self) -> float:
+        """The bias that is too small to matter, in the data's units."""
         mean, sd = self.mean_and_sd
         usual = min(DEFAULT_MARGIN * sd, MARGIN_OF_MEAN * mean if self.method.true_zero and mean > 0 else np.inf)
         return self.analysis.margin or float(np.fmax(usual, self.observations.error_variance**0.5))
@@ -135,66 +147,64 @@ class Ranking:
         return () if self.method.true_zero else ("pbias",)
 
     @cached_property
-    def baseline(self) -> Baseline:
-        """Only pairs have one."""
+    def baseline(self) -> Baseline | None:
+        """The forecast that needs no model, and that a run must beat. Distributions have none."""
+        if not self.method.is_pointwise:
+            return None
         coords = self.observed.coords if self.keep is None else self.observed.coords.subset(self.keep)
         return hardest_baseline(self.observations.values, self.observations.weights, coords)
 
     @property
     def baseline_name(self) -> str:
-        return self.baseline.name if self.method.compare == "paired" else ""
+        """The name of the baseline; empty if there is none."""
+        return self.baseline.name if self.baseline else ""
 
     @cached_property
     def skill(self) -> Floats:
         """The share of the baseline's squared error that a run, or the mean of its members, does away with."""
         scores = self.runs.scores
-        if self.method.compare != "paired":
-            return np.full(len(self.runs.names), np.nan)
         errors = np.where(np.isnan(scores.members.error_of_mean), scores.measures["rmse"], scores.members.error_of_mean)
-        return 1 - np.square(errors) / self.baseline.squared_error
+        return 1 - np.square(errors) / (self.baseline.squared_error if self.baseline else np.nan)
 
     @cached_property
     def losses(self) -> Floats:
+        """Each run's score, turned so that less is better."""
         return as_losses(self.runs.scores.score.value, self.method.rank_by)
 
     @cached_property
     def order(self) -> Ints:
+        """The rows of all runs: the ranked ones from the best down, and then the others."""
         return best_first(self.losses, self.runs.status)
 
     @cached_property
     def ranked(self) -> Ints:
+        """The rows of the ranked runs, best first."""
         return self.order[: self.runs.having("ranked").size]
 
     @cached_property
     def scored(self) -> Ints:
-        """The ranked runs, and then the references."""
+        """The rows of the ranked runs, and then of the references."""
         return self.order[: self.runs.having("ranked", "reference").size]
 
     def names(self, rows: Ints) -> list[str]:
+        """Return the names of the runs at these rows."""
         return [self.runs.names[row] for row in rows.tolist()]
 
     @cached_property
-    def ties(self) -> Ties:
-        """Of the ranked runs, in order of name."""
-        return self.ties_among(self.runs.having("ranked"))
-
-    def ties_among(self, rows: Ints) -> Ties:
+    def evidence(self) -> Evidence:
+        """Every run's score and sums under the measure that ranks."""
         scores, measure = self.runs.scores, self.measures[self.method.rank_by.name]
-        if np.isnan(scores.score.value[rows]).all():
-            undefined = np.full(rows.size, np.nan)
-            return Ties(undefined, undefined, np.full(rows.size, UntiedBy.UNDEFINED), 0, True, np.nan)
-        evidence = scores.score[rows], scores.influences[rows], self.analysis.confidence
-        return self.ties_under(measure, rows, *evidence, transformed=self.method.score_is_transformed)
+        transformed = self.method.score_is_transformed
+        return Evidence(self, measure, transformed, scores.score, scores.summary.n, scores.influences)
 
-    def ties_under(
-        self, measure: Measure, rows: Ints, score: Score, influences: Floats, confidence: float, *, transformed: bool
-    ) -> Ties:
-        evidence = score, self.runs.scores.summary.n[rows], influences, self.observations.blocks
-        spread = self.observed_spread if transformed == self.method.score_is_transformed else self._spread(transformed)
-        return ties_under(measure, *evidence, confidence=confidence, seed=self.analysis.seed, observed_sd=spread)
+    @cached_property
+    def ties(self) -> Ties:
+        """The ties among the ranked runs, in order of name."""
+        return self.evidence.ties(self.runs.having("ranked"), self.analysis.confidence)
 
     @property
     def effective_points(self) -> float:
+        """How many independent points the shared ones are worth."""
         return float(np.fmax(self.runs.scores.summary.effective_points[self.order[0]], self.ties.independent_blocks))
 
     @cached_property
@@ -229,23 +239,28 @@ class Ranking:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Best first."""
+        """The columns as a table, with the best run first."""
         labels = {"simulation": self.runs.names, "status": self.runs.status, "reason": self.runs.reasons}
         return as_table(labels | self.columns).iloc[self.order].reset_index(drop=True)
 
 
+def _spread(values: Floats, weights: Floats | None) -> float:
+    return float(weighted_mean((values - weighted_mean(values, weights)) ** 2, weights)) ** 0.5
+
+
 def as_losses(scores: Floats, measure: MeasureFacts | int) -> Floats:
-    """Scores turned so that less is better and undefined is worst, to the 12 digits that the tables show."""
+    """Turn scores so that less is better and undefined is worst, to the 12 digits that the tables show."""
     losses = np.array([float(f"{score:.12g}") for score in scores.tolist()])
     return np.where(np.isnan(losses), np.inf, losses * (measure if isinstance(measure, int) else measure.sign))
 
 
 def best_first(losses: Floats, status: np.ndarray) -> Ints:
+    """Return the rows in order of status, and then of loss."""
     return np.lexsort((losses, (status[:, None] == np.array(STATUSES)).argmax(axis=1)))
 
 
 def standing(scores: Floats, sign: int, status: np.ndarray, ties: Ties) -> dict[str, Floats]:
-    """The columns from `rank` to `tied`, and `untied_by` as the numbers of `UntiedBy`."""
+    """Return the columns from `rank` to `tied`, and `untied_by` as the numbers of `UntiedBy`."""
     ranked = status == "ranked"
     losses = as_losses(scores[ranked], sign)
     rank, gap_se, tied = np.full((3, scores.size), np.nan)
@@ -258,11 +273,13 @@ def standing(scores: Floats, sign: int, status: np.ndarray, ties: Ties) -> dict[
 
 
 def excess(values: Floats, least: float) -> Floats:
+    """Return how far each value is above `least`."""
     # A perfect run's AIC is minus infinity, and its distance from itself is still zero.
     return np.subtract(values, least, out=np.zeros(values.shape), where=values != least)
 
 
 def as_table(columns: dict) -> pd.DataFrame:
+    """Return the columns as a table, in their promised order and types."""
     words = np.array([rule.word for rule in UntiedBy], dtype=object)
     columns = columns | {"untied_by": words[columns["untied_by"].astype(int)]}
     names = [name for name in FIRST_COLUMNS if name in columns] + [

@@ -26,7 +26,7 @@ class ScoreTable:
 
     @classmethod
     def of(cls, runs: Sequence[RunStatus], shared: SharedPoints, measures: Sequence[str]) -> "ScoreTable":
-        """The scores of the `runs` that are not set aside must be those on the shared points."""
+        """Unpack the runs, whose scores must be those on the shared points unless they are set aside."""
         status = np.array([_status(run, shared) for run in runs])
         scored = np.flatnonzero(np.isin(status, STATUSES[:2])).tolist()
         matrix = np.full((len(runs), len(runs[scored[0]].scores) // 8), np.nan)
@@ -38,6 +38,7 @@ class ScoreTable:
         return cls(names, status, reasons, notes, Scores(matrix, measures), present, is_reference)
 
     def having(self, *statuses: str) -> Ints:
+        """Return the rows of the runs with any of these statuses."""
         return np.flatnonzero(np.isin(self.status, statuses))
 
 

@@ -22,7 +22,7 @@ FEWEST_VALUES, FEWEST_BESIDE_LONG_RUNS = 20, 100
 
 
 class RunStatus(NamedTuple):
-    """A run at one site and period."""
+    """A run at one group, as it was evaluated."""
 
     name: str
     is_reference: bool
@@ -36,10 +36,13 @@ class RunStatus(NamedTuple):
 
     @property
     def is_usable(self) -> bool:
+        """Whether the run has any value here."""
         return self.reason is None and self.gaps != ALL_GAPS
 
 
 class SharedPoints(NamedTuple):
+    """The points of one group on which runs are ranked, and the runs that lack them."""
+
     gaps: bytes  # the observed points that are not shared
     candidates: int  # how many points at least half of the usable runs have
     incomplete: dict[str, str]  # name to reason
@@ -101,7 +104,7 @@ def find_shared_points(
 
 
 def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) -> dict[str, str]:
-    """Runs that are compared as distributions of their own, and have few values where most have many."""
+    """Find the runs that are compared on points of their own, and have few values where most have many."""
     usual = sorted(each.size or shared for each in usable)[len(usable) // 2]
     fewest = min(FEWEST_VALUES, math.ceil(usual / 2))
     # Against few observations every run's score is unsure, and a short one is at no great advantage.
@@ -158,7 +161,7 @@ def _period_avoiding(observed: PreparedObservations, lacking: Bools, candidates:
 
 
 def _coverage(shared: int, total: int) -> str:
-    """The share, rounded down to two digits that tell it from 0 and from 1."""
+    """Spell a share, rounded down to two digits that tell it from 0 and from 1."""
     share = shared / total
     digits = 1 - math.floor(math.log10(min(share, 1 - share)))
     return f"{math.floor(share * 10**digits) / 10**digits:.{digits}f}"
@@ -186,6 +189,7 @@ def _mostly_incomplete(incomplete: dict[str, str], usable: int, shared_by_all: i
 
 
 def nothing_to_rank(runs: Sequence[RunStatus]) -> str:
+    """Say why none of the runs can be used, giving the commonest reasons."""
     simulations = [each for each in runs if not each.is_reference]
     if not simulations:
         return "There is no simulation to rank."

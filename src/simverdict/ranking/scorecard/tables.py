@@ -23,13 +23,13 @@ Rivals = dict[str, Comparison]
 
 
 def leading_names(ranking: Ranking) -> list[str]:
-    """The runs whose values tests and figures ask for: the best, its nearest rivals and a few references."""
+    """Name the runs whose values tests and figures ask for: the best, its nearest rivals and a few references."""
     references = ranking.scored[ranking.ranked.size :][:REFERENCES_DRAWN]
     return ranking.names(ranking.ranked[: RIVALS + 1]) + ranking.names(references)
 
 
 def scores_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """scores.csv: every run at every target, site and period, best first within each."""
+    """Return scores.csv: every run at every group, best first within each."""
     runs, names = len(rankings[0].runs.names), list(dict.fromkeys(name for each in rankings for name in each.columns))
     blank = np.full(runs, np.nan)
     columns = {name: np.concatenate([at.columns.get(name, blank)[at.order] for at in rankings]) for name in names}
@@ -37,7 +37,7 @@ def scores_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
     columns["status"] = np.concatenate([each.runs.status[each.order] for each in rankings])
     columns["reason"] = np.array([at.runs.reasons[row] for at in rankings for row in at.order.tolist()], dtype=object)
     labels = {"simulation": np.array(rankings[0].runs.names, dtype=object)[order], **_places(rankings, which)}
-    labels["period"] = np.array([each.site.period for each in rankings], dtype=object)[which]
+    labels["period"] = np.array([each.group.period for each in rankings], dtype=object)[which]
     columns["baseline"] = np.array([each.baseline_name for each in rankings], dtype=object)[which]
     table = as_table(columns)
     first = ["status", "reason", "rank", "tied", "n"]
@@ -45,7 +45,7 @@ def scores_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
 
 
 def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """members.csv: each member's own measures, for the runs that were scored."""
+    """Return members.csv: each member's own measures, for the runs that were scored."""
     names = list(
         dict.fromkeys(name for at in rankings for name, each in at.measures.items() if each.needs != "members")
     )
@@ -57,7 +57,7 @@ def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
         ]
         for name in (name for name in at.names(at.scored) if name in at.members) if at.members else ():
             reasons, measures, _ = at.members[name]
-            place = at.target_name, at.site.name, at.site.period
+            place = at.target_name, at.group.site, at.group.period
             labels += [(name, label, *place, "failed" if why else "scored", why) for label, why in reasons.items()]
             padded = np.pad(measures, [(0, len(reasons) - len(measures)), (0, 1)], constant_values=np.nan)
             numbers.append(padded[:, columns])
@@ -66,7 +66,7 @@ def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
 
 
 def diagnostics_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """Eight rows for each scored run of each ranking, in its order."""
+    """Return diagnostics.csv: a row for each check of each scored run, in the order of each ranking."""
 
     def judged(own: Sequence[Ranking], which: Ints) -> pd.DataFrame:
         return judge(
@@ -83,15 +83,17 @@ def diagnostics_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
 
 
 def coefficients_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
+    """Return coefficients.csv: the fitted lines of the runs that are compared point by point."""
+
     def fitted(own: Sequence[Ranking], _: Ints) -> pd.DataFrame:
         return coefficient_table(_fits(own), confidence=own[0].analysis.confidence, prior=own[0].analysis.priors)
 
-    paired = [each for each in rankings if each.method.compare == "paired"]
+    paired = [each for each in rankings if each.method.is_pointwise]
     return _by_target(paired, fitted) if paired else pd.DataFrame(columns=COEFFICIENT_COLUMNS)
 
 
 def failed_checks(diagnostics: pd.DataFrame, names: list[str]) -> np.ndarray:
-    """For each run, the checks that it fails anywhere."""
+    """Name, for each run, the checks that it fails anywhere."""
     failed, bits = diagnostics[diagnostics["status"] == "fail"], np.zeros(len(names), np.int64)
     np.bitwise_or.at(bits, failed["simulation"].cat.codes, 1 << failed["check"].cat.codes.to_numpy(int))
     patterns, inverse = np.unique(bits, return_inverse=True)
@@ -100,7 +102,7 @@ def failed_checks(diagnostics: pd.DataFrame, names: list[str]) -> np.ndarray:
 
 
 def rivals_at_each_site(rankings: Sequence[Ranking], best_first: list[str]) -> list[Rivals]:
-    """The best run overall, against each of its nearest rivals."""
+    """Test the best run overall against each of its nearest rivals, at each group."""
     best, *rivals = best_first[: 1 + max(min(RIVALS, MOST_COMPARISONS // len(rankings)), 1)]
     return [_rivals(each, best, rivals) for each in rankings]
 
@@ -112,7 +114,7 @@ def _rivals(ranking: Ranking, best: str, rivals: list[str]) -> Rivals:
         run = ranking.values_of(name)
         return None if run is None else ranking.method.transform.apply(run.values)
 
-    if ranking.method.compare == "paired" and rivals and (leader := transformed(best)) is not None:
+    if ranking.method.is_pointwise and rivals and (leader := transformed(best)) is not None:
         for name in rivals:
             if (rival := transformed(name)) is not None:
                 tests[name] = compare_rivals(
@@ -123,8 +125,9 @@ def _rivals(ranking: Ranking, best: str, rivals: list[str]) -> Rivals:
 
 
 def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals]) -> pd.DataFrame:
+    """Return comparisons.csv: the tests of the best run against its rivals."""
     rows = [
-        (best, name, *astuple(tests), ranking.target_name, ranking.site.name)
+        (best, name, *astuple(tests), ranking.target_name, ranking.group.site)
         for ranking, at_site in zip(rankings, rivals, strict=True)
         for name, tests in at_site.items()
     ]
@@ -136,7 +139,7 @@ def _fits(rankings: Sequence[Ranking]) -> FitRecord:
 
 
 def _by_target(rankings: Sequence[Ranking], rows_of: Callable[[Sequence[Ranking], Ints], pd.DataFrame]) -> pd.DataFrame:
-    """A target at a time. `rows_of` gets its sites and each run's site, and numbers the runs in `run`."""
+    """Build a table a target at a time. `rows_of` gets its groups and each run's group, and fills `run`."""
     tables = []
     for _, group in groupby(rankings, key=lambda each: each.target):
         own = list(group)
@@ -149,5 +152,5 @@ def _by_target(rankings: Sequence[Ranking], rows_of: Callable[[Sequence[Ranking]
 
 
 def _places(rankings: Sequence[Ranking], which: Ints) -> dict[str, pd.Categorical]:
-    names = {"target": [each.target_name for each in rankings], "site": [each.site.name for each in rankings]}
+    names = {"target": [each.target_name for each in rankings], "site": [each.group.site for each in rankings]}
     return {column: pd.Categorical(labels)[which] for column, labels in names.items()}

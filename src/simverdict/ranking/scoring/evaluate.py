@@ -9,20 +9,20 @@ import numpy as np
 
 from simverdict.data.arrays import Bools
 from simverdict.data.user_code import UserCodeError
-from simverdict.measures.registry import Measure
-from simverdict.prepare.runs import Fault, PreparedRun
-from simverdict.ranking.scoring.ensemble import Ensemble, RunWithInterval, blow_up, members_of
-from simverdict.ranking.scoring.gaps import NO_GAPS, pack_gaps, unpack_gaps
-from simverdict.ranking.scoring.scorer import VALUES_IN_A_STACK, Packed, Scorer
-from simverdict.ranking.scoring.target import Target
-from simverdict.ranking.scoring.target_reader import ALL_FIELDS, LinedUp
-from simverdict.regression.observations import Observations
+from simverdict.measures.comparisons import VALUES_IN_A_STACK
+from simverdict.prepare.runs import Fault
+from simverdict.ranking.scoring.field_reader import ALL_FIELDS
+from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS, pack_gaps, unpack_gaps
+from simverdict.ranking.scoring.question import Question
+from simverdict.ranking.scoring.reader import LinedUp
+from simverdict.ranking.scoring.run import Run
+from simverdict.ranking.scoring.scorer import Packed, Scorer
 
 MOST_IN_A_STACK, VALUES_HELD = 64, 40_000_000
 
 
 class Evaluation(NamedTuple):
-    """One run against one observed field of a target. The lists have an entry for each site and period in it."""
+    """One run against one observed field of a target. The lists have an entry for each group in it, or none at all."""
 
     part: str | None
     field: int = ALL_FIELDS
@@ -32,114 +32,124 @@ class Evaluation(NamedTuple):
     parameters: str = ""  # that its file holds, as JSON
     size: int = 0  # of its values, where it is not lined up with the observed points
     gaps: Sequence[bytes | None] = ()  # the observed points that it lacks; None where it is not lined up
-    impossible: Sequence[bytes] = ()  # the observed dates that its calendar lacks, if there are any
-    members: str = ""  # as JSON: each member's name, and why it was set aside if it was
+    impossible: Sequence[bytes] = ()  # the observed dates that its calendar lacks
+    failures: Sequence[str] = ()  # why it failed at just that group
+    members: Sequence[str] = ()  # as JSON: each member's name, and why it was set aside if it was
     by_member: Sequence[bytes] = ()  # the measures of each member that was not
-    by_crps: Sequence[bytes] = ()  # the `Score`, τ² and influences under CRPS, where that may take over from `auto`
+    by_crps: Sequence[bytes] = ()  # see `Scored.by_crps`; only where that may take over from `auto`
     scores: Sequence[bytes] = ()  # a row of `Scores`; empty where it has too few of the points
 
-    def relabelled(self, run: PreparedRun) -> "Evaluation":
-        """The same numbers, for a run that has the same values."""
-        parameters = json.dumps(run.parameters) if run.parameters else ""
-        members = json.dumps(dict.fromkeys(run.members, "") | run.set_aside) if isinstance(run, Ensemble) else ""
-        return self._replace(part=run.part, notes=run.notes, units=run.units, parameters=parameters, members=members)
+    def relabelled(self, run: Run) -> "Evaluation":
+        """Return the same numbers, for a run that has the same values."""
+        facts = run.facts
+        parameters = json.dumps(facts.parameters) if facts.parameters else ""
+        return self._replace(part=facts.part, notes=facts.notes, units=facts.units, parameters=parameters)
 
 
 class Evaluator:
-    """Scores runs on the points outside each site's `shared_gaps` or, while those are unknown, on their own."""
+    """Scores runs on the points outside each group's `shared_gaps` or, while those are unknown, on their own."""
 
-    def __init__(
-        self, target: Target, measures: dict[str, Measure], shared_gaps: Sequence[bytes] | None = None
-    ) -> None:
-        self.target, self._measures, self._shared_gaps = target, measures, shared_gaps
-        self._largest = [max(-site.observed.values.min(), site.observed.values.max()) for site in target.sites]
-        self._latest: dict[int, tuple[bytes, Bools | None, Observations | None]] = {}
+    def __init__(self, question: Question, shared_gaps: Sequence[bytes] | None = None) -> None:
+        self.target, self._question, self._shared_gaps = question.target, question, shared_gaps
+        self._latest: dict[int, tuple[bytes, Scorer | None]] = {}
 
     @property
     def runs_at_once(self) -> int:
-        """How many runs to hold, so that each site's stack is worth making."""
-        sites = self.target.sites
-        to_fill = VALUES_IN_A_STACK * len(sites) // sum(site.observed.values.size for site in sites)
+        """How many runs to hold, so that each group's stack is worth making."""
+        groups = self.target.groups
+        to_fill = VALUES_IN_A_STACK * len(groups) // sum(group.observed.values.size for group in groups)
         return int(np.clip(min(to_fill, VALUES_HELD // self.target.points), 1, MOST_IN_A_STACK))
 
     def screen(self, lined_up: LinedUp) -> Evaluation:
-        """Whether the run is usable, and which points it lacks; no score."""
-        field, run = lined_up
-        if isinstance(run, Fault):
-            return Evaluation(run.part, field, run.reason)
-        numbers = self.target.sites_of_field[field]
-        if reason := blow_up(run, min((self._largest[site] for site in numbers), default=np.inf)):
-            return Evaluation(run.part, field, reason)
-        gaps: list[bytes | None] = [NO_GAPS if run.aligned else None] * len(numbers)
-        if (lacking := np.isnan(run.values)).any():
-            gaps = [pack_gaps(lacking[self.target.sites[site].points]) for site in numbers]
-        lacked = run.impossible
-        impossible = [] if lacked is None else [pack_gaps(lacked[self.target.sites[site].points]) for site in numbers]
-        size = 0 if run.aligned else sum(each.values.size for each in members_of(run))
-        return Evaluation(None, field, size=size, gaps=gaps, impossible=impossible).relabelled(run)
+        """Find whether a run is usable and which points it lacks, without scoring it."""
+        return self._screen(lined_up)[0]
 
     def evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
-        screened = [self.screen(each) for each in runs]
-        scores = [[Packed()] * len(each.gaps) for each in screened]
-        usable: dict[int, dict[int, PreparedRun]] = defaultdict(dict)
-        for at, (field, run) in enumerate(runs):
-            if isinstance(run, PreparedRun) and not screened[at].reason:
-                usable[field][at] = run
-        for field, of_field in usable.items():
-            for position, site in enumerate(self.target.sites_of_field[field]):
-                own = {at: screened[at].gaps[position] or NO_GAPS for at in of_field}
-                alike: dict[tuple[bytes, Hashable], dict[int, PreparedRun]] = defaultdict(dict)
-                for at, run in of_field.items():
-                    alike[own[at] if self._shared_gaps is None else self._shared_gaps[site], _form_of(run)][at] = run
-                for (gaps, _), stacked in alike.items():
-                    lacking = {at for at in stacked if own[at] not in (gaps, NO_GAPS)}
-                    for at, row in self._score(site, gaps, stacked, lacking).items():
-                        scores[at][position] = row
-        return [
-            each._replace(scores=[at.scores for at in rows])
-            if not each.members
-            else each._replace(
-                scores=[at.scores for at in rows],
-                by_member=[at.by_member for at in rows],
-                by_crps=[at.by_crps for at in rows],
-            )
-            for each, rows in zip(screened, scores, strict=True)
-        ]
+        """Score each run at each group of its field."""
+        screened, alike = [], defaultdict[tuple[int, int, bytes, Hashable], dict[int, Run]](dict)
+        for at, lined_up in enumerate(runs):
+            evaluation, cuts = self._screen(lined_up)
+            screened.append(evaluation)
+            form = _form_of(lined_up.run) if isinstance(lined_up.run, Run) else None
+            for position, (cut, own) in enumerate(zip(cuts, evaluation.gaps, strict=True)):
+                if isinstance(cut, Run):
+                    number = self.target.groups_of_field[lined_up.field][position]
+                    gaps = (own or NO_GAPS) if self._shared_gaps is None else self._shared_gaps[number]
+                    alike[number, position, gaps, form][at] = cut
+        packed = [[Packed()] * len(each.gaps) for each in screened]
+        for (number, position, gaps, _), stacked in sorted(alike.items(), key=lambda item: item[0][:3]):
+            for at, row in self._score(number, gaps, stacked).items():
+                packed[at][position] = row
+        return list(map(_with_scores, screened, packed))
 
-    def _score(self, number: int, gaps: bytes, runs: dict[int, PreparedRun], lacking: set[int]) -> dict[int, Packed]:
-        site, (keep, observations) = self.target.sites[number], self._points(number, gaps)
-        if observations is None:
+    def _screen(self, lined_up: LinedUp) -> tuple[Evaluation, list[Run | Fault]]:
+        """Return a run's evaluation without scores, and the run at each group."""
+        field, run = lined_up
+        if isinstance(run, Fault):
+            return Evaluation(run.part, field, run.reason), []
+        groups = [self.target.groups[number] for number in self.target.groups_of_field[field]]
+        cuts = [run.at(group, self._question.analysis.min_coverage) for group in groups]
+        failures = [cut.reason if isinstance(cut, Fault) else "" for cut in cuts]
+        if failures and all(failures):
+            return Evaluation(run.part, field, failures[0]), []
+        lacked = run.facts.impossible
+        found = Evaluation(
+            None,
+            field,
+            size=0 if run.facts.aligned else sum(each.values.size for each in run.members.values()),
+            gaps=[_gaps_of(cut) for cut in cuts],
+            impossible=[] if lacked is None else [pack_gaps(lacked[group.points]) for group in groups],
+            failures=failures if any(failures) else (),
+            members=() if run.is_plain else [json.dumps(at.reasons if isinstance(at, Run) else {}) for at in cuts],
+        )
+        return found.relabelled(run), cuts
+
+    def _score(self, number: int, gaps: bytes, runs: dict[int, Run]) -> dict[int, Packed]:
+        if (scorer := self._scorer(number, gaps)) is None:
             return {}
-        scorer, rows = Scorer(site, observations, keep, self._measures), dict[int, Packed]()
-        whole = [
-            at for at, run in runs.items() if at not in lacking or not np.isnan(scorer.values_of(run).values).any()
-        ]
-        height = scorer.height_for(next(iter(runs.values())))
+        whole, rows = [at for at, run in runs.items() if _has_all(run, scorer.keep)], dict[int, Packed]()
+        first = next(iter(runs.values()))
+        height = scorer.comparison.height_for(next(iter(first.members.values())))
         for chosen in (whole[start : start + height] for start in range(0, len(whole), height)):
             try:
-                first = runs[chosen[0]]
-                packed = (
-                    [scorer.of_ensemble(first)]
-                    if isinstance(first, Ensemble)
-                    else scorer.of_stack([runs[at] for at in chosen])
-                )
+                rows |= dict(zip(chosen, scorer.pack([runs[at] for at in chosen]), strict=True))
             except UserCodeError as error:
                 raise UserCodeError(str(error), chosen[min(error.row, len(chosen) - 1)]) from error.__cause__
-            rows |= dict(zip(chosen, packed, strict=True))
         return rows
 
-    def _points(self, site: int, gaps: bytes) -> tuple[Bools | None, Observations | None]:
+    def _scorer(self, number: int, gaps: bytes) -> Scorer | None:
         # Runs nearly always share their gaps, and keeping only the latest bounds the memory.
-        if site not in self._latest or self._latest[site][0] != gaps:
-            self._latest.pop(site, None)
-            keep = ~unpack_gaps(gaps, self.target.sites[site].observed.values.size) if gaps else None
-            self._latest[site] = gaps, keep, self.target.sites[site].observations(keep)
-        return self._latest[site][1:]
+        if number not in self._latest or self._latest[number][0] != gaps:
+            self._latest.pop(number, None)
+            group = self.target.groups[number]
+            keep = ~unpack_gaps(gaps, group.observed.values.size) if gaps else None
+            observations = group.observations(keep)
+            scorer = None if observations is None else Scorer(group, observations, keep, self._question.measures)
+            self._latest[number] = gaps, scorer
+        return self._latest[number][1]
 
 
-def _form_of(run: PreparedRun) -> Hashable:
-    """What runs must have in common to be stacked."""
-    layout = run.layout
-    plain = layout is None or (layout.cells is None and layout.xy is None and run.weights is None)
-    level = run.level if isinstance(run, RunWithInterval) else None
-    return (layout, level) if plain and not isinstance(run, Ensemble) else id(run)
+def _gaps_of(cut: Run | Fault) -> bytes | None:
+    if isinstance(cut, Fault):
+        return ALL_GAPS
+    if not cut.facts.aligned:
+        return None
+    return NO_GAPS if cut.lacking is None else pack_gaps(cut.lacking)
+
+
+def _has_all(run: Run, keep: Bools | None) -> bool:
+    return run.lacking is None or (keep is not None and not (run.lacking & keep).any())
+
+
+def _with_scores(evaluation: Evaluation, rows: list[Packed]) -> Evaluation:
+    evaluation = evaluation._replace(scores=[row.scores for row in rows])
+    if not evaluation.members:
+        return evaluation
+    return evaluation._replace(by_member=[row.by_member for row in rows], by_crps=[row.by_crps for row in rows])
+
+
+def _form_of(run: Run) -> Hashable:
+    """Return what runs must have in common to be stacked."""
+    _, layout, weights, bounds = next(iter(run.members.values()))
+    regular = layout is None or (layout.cells is None and layout.xy is None and weights is None)
+    return (layout, bounds and bounds.level) if regular and run.is_plain else id(run)

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 
 from simverdict.errors import StudyError
+from simverdict.measures.comparisons import COMPARISONS
 from simverdict.measures.registry import Measure, MeasureFacts
 from simverdict.regression.transform import Transform
 from simverdict.study.messages import did_you_mean
 
-DEFAULT_MEASURES = {"paired": "rmse", "distribution": "cramer"}
 SCALE_NAMES = {"sqrt": "square-root", "log": "log", "boxcox": "Box-Cox", "yeojohnson": "Yeo-Johnson"}
 
 
 @dataclass(frozen=True)
 class Method:
+    """How runs are measured at one group."""
+
     compare: str
     transform: Transform
     rank_by: MeasureFacts
@@ -22,18 +24,26 @@ class Method:
     true_zero: bool = False
 
     @property
+    def is_pointwise(self) -> bool:
+        """Whether each observed point has an error, so that there are fits, baselines and maps of errors."""
+        return COMPARISONS[self.compare].is_pointwise
+
+    @property
     def score_is_transformed(self) -> bool:
+        """Whether the score that ranks is on the scale of the fits."""
         applies = self.named_transform if self.rank_by.follows_transform else self.rank_by.on_fitted_scale
         return applies and self.transform.name != "none"
 
     @property
     def score_has_units(self) -> bool:
+        """Whether the score that ranks is in the data's units."""
         return self.rank_by.units == "data" and not self.score_is_transformed
 
 
 def choose_measure(rank_by: str, compare: str, measures: dict[str, Measure]) -> Measure:
+    """Return the measure that `rank_by` names, or stop with the reason why it cannot rank these data."""
     allowed = [name for name, each in measures.items() if compare in each.ranks]
-    measure = measures.get(DEFAULT_MEASURES[compare] if rank_by == "auto" else rank_by)
+    measure = measures.get(COMPARISONS[compare].default_measure if rank_by == "auto" else rank_by)
     if measure and compare in measure.ranks:
         return measure
     if measure is None:
@@ -48,6 +58,7 @@ def choose_measure(rank_by: str, compare: str, measures: dict[str, Measure]) -> 
 
 
 def require_pairs(compare: str, setting: str) -> None:
+    """Stop if a setting that needs paired data is used for distributions."""
     if compare != "paired":
         raise StudyError(f"`{setting}` {_does_not_apply(compare)}")
 

@@ -8,11 +8,11 @@ from simverdict.prepare.observed import PreparedObservations
 from simverdict.study.analysis import Analysis
 
 
-def has_true_zero(sites: Sequence[PreparedObservations], analysis: Analysis) -> bool:
-    """Of a target. Its sites and periods hold one quantity, so most of them decide for all."""
+def has_true_zero(groups: Sequence[PreparedObservations], analysis: Analysis) -> bool:
+    """Tell whether zero means none of a target's quantity. Most of its groups decide for all."""
     if analysis.true_zero != "auto":
         return analysis.true_zero
-    return not analysis.anomaly and 2 * sum(map(_shows_true_zero, sites)) > len(sites)
+    return not analysis.anomaly and 2 * sum(map(_shows_true_zero, groups)) > len(groups)
 
 
 def _shows_true_zero(observed: PreparedObservations) -> bool:

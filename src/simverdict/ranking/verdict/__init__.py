@@ -4,15 +4,19 @@ from dataclasses import dataclass
 
 from simverdict.ranking.calibration.sweeps import sweep_advice, sweep_sentences
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.verdict import any_study, closeness, many_sites, one_site, unsure
-from simverdict.ranking.verdict.caution import Caution
+from simverdict.ranking.verdict import closeness, standing, unsure
+from simverdict.ranking.verdict.cautions import Caution, cautions
 from simverdict.ranking.verdict.closeness import Tone
+from simverdict.ranking.verdict.closest import closest
+from simverdict.ranking.verdict.robustness import robustness
 from simverdict.ranking.verdict.suspicions import suspicions
 from simverdict.ranking.verdict.untied import noisy_leader, out_of_order
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answers of a study in sentences, kept apart so that the report can lay them out."""
+
     closest: str
     suspicions: list[str]  # that the data were misread
     ties: str
@@ -25,57 +29,48 @@ class Verdict:
 
     @property
     def text(self) -> str:
+        """All the sentences as one paragraph."""
         parts = [self.closest, *self.suspicions, self.ties, self.closeness, *self.cautions, self.robustness]
         return " ".join(filter(None, [*parts, *self.advice]))
 
 
 def give_verdict(scorecard: Scorecard) -> Verdict:
+    """Put the results of a study into words."""
     overall, references = scorecard.overall, scorecard.against_references
-    if overall.is_combined:
-        closest, (holds, fails), own = (
-            many_sites.closest(overall),
-            many_sites.robustness(overall),
-            many_sites.cautions(overall),
-        )
-    else:
-        ranking = overall.rankings[0]
-        closest, (holds, fails), own = (
-            one_site.closest(ranking),
-            one_site.robustness(ranking),
-            one_site.cautions(ranking),
-        )
-    periods = [any_study.in_other_period(overall, each) for each in scorecard.other_periods]
+    holds, fails = robustness(overall)
+    periods = [standing.in_other_period(overall, each) for each in scorecard.other_periods]
     found = [
         *(text for text, keeps_lead in periods if not keeps_lead),
-        fails,
+        *fails,
         noisy_leader(overall),
-        any_study.luck(scorecard),
-        *own,
+        standing.luck(scorecard),
+        *cautions(overall),
         unsure.lost_members(overall),
         unsure.on_spread_of_members(overall),
+        unsure.unscored_intervals(overall),
         unsure.on_intervals(overall, scorecard.other_periods),
-        *any_study.undefined_measures(overall),
-        *any_study.left_out(scorecard),
-        any_study.set_aside(overall),
+        *standing.undefined_measures(overall),
+        *standing.left_out(scorecard),
+        standing.set_aside(overall),
         *sweep_sentences(scorecard.sweeps),
-        any_study.missing_parameters(scorecard),
+        standing.missing_parameters(scorecard),
     ]
-    cautions = [Caution(each) if isinstance(each, str) else each for each in found if each]
+    notes = [Caution(each) if isinstance(each, str) else each for each in found if each]
     grade, tone = closeness.grade(overall, references)
     return Verdict(
-        closest=_joined(closest, unsure.on_members(overall)),
+        closest=_joined(closest(overall), unsure.on_members(overall)),
         suspicions=suspicions(scorecard),
-        ties=_joined(any_study.ties(overall), out_of_order(overall)),
+        ties=_joined(standing.ties(overall), out_of_order(overall)),
         closeness=_joined(
-            closeness.of_many(overall) if overall.is_combined else closeness.of_one(overall),
-            any_study.on_references(overall, references),
+            closeness.describe(overall),
+            standing.on_references(overall, references),
             unsure.on_error_bars(overall),
         ),
         grade=grade,
         tone=tone,
-        cautions=[each.finding for each in cautions],
-        robustness=_joined(*(text for text, keeps_lead in periods if keeps_lead), holds),
-        advice=[each.advice for each in cautions if each.advice] + sweep_advice(scorecard.sweeps),
+        cautions=[each.finding for each in notes],
+        robustness=_joined(*(text for text, keeps_lead in periods if keeps_lead), *holds),
+        advice=[each.advice for each in notes if each.advice] + sweep_advice(scorecard.sweeps),
     )
 
 

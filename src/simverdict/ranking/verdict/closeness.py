@@ -10,7 +10,7 @@ from simverdict.data.wording import count, listed
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.rivals import Outcome
-from simverdict.ranking.verdict.many_sites import kind_of, place_of
+from simverdict.ranking.verdict.places import kind_of, place_of
 from simverdict.ranking.verdict.unsure import is_beyond_error_bars
 
 Tone = Literal["good", "mixed", "bad"]
@@ -26,18 +26,19 @@ def _outcome(ranking: Ranking, row: int, moment: str) -> Literal["within", "outs
 
 
 def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
+    """Say in a few words whether the leader is any good, and give the tone of that answer."""
     best, rankings = int(overall.ranked[0]), overall.rankings
-    paired = [each for each in rankings if each.baseline_name]
+    judged = [each for each in rankings if each.baseline_name]
     off = [name for name in MOMENTS if overall.columns[f"{name}_differs"][best]]
     open_ = [name for name in MOMENTS if not overall.columns[f"{name}_equivalent"][best]]
     fails = overall.columns["beats_baseline"][best] == 0
     if not fails and set(references.values()) - {"beaten"}:
         ahead = "ahead" in references.values()
         return ("No better than a reference", "bad") if ahead else ("Not clearly better than a reference", "mixed")
-    if overall.is_combined and paired:
-        beaten = sum(each.columns["beats_baseline"][best] == 1 for each in paired)
-        tone: Tone = "bad" if fails else "good" if beaten == len(paired) and not off else "mixed"
-        return f"Beats the baseline in {beaten:,} of {len(paired):,}", tone
+    if overall.is_combined and judged:
+        beaten = sum(each.columns["beats_baseline"][best] == 1 for each in judged)
+        tone: Tone = "bad" if fails else "good" if beaten == len(judged) and not off else "mixed"
+        return f"Beats the baseline in {beaten:,} of {len(judged):,}", tone
     if overall.is_combined:
         matched = sum(all(_outcome(each, best, name) == "within" for name in MOMENTS) for each in rankings)
         return f"Mean and spread match in {matched:,} of {len(rankings):,}", "mixed" if open_ else "good"
@@ -47,13 +48,18 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
         return "In part: beyond the error bars", "mixed"
     if off:
         wrong = f"its {' and '.join(off)} {'are' if off[1:] else 'is'} off"
-        return (f"In part: {wrong}", "mixed") if paired else (f"No: {wrong}", "bad")
+        return (f"In part: {wrong}", "mixed") if judged else (f"No: {wrong}", "bad")
     if open_:
-        return f"{'In part' if paired else 'Perhaps'}: {' and '.join(open_)} undecided", "mixed"
-    return "Yes, on all three tests" if paired else "Its mean and spread match", "good"
+        return f"{'In part' if judged else 'Perhaps'}: {' and '.join(open_)} undecided", "mixed"
+    return "Yes, on all three tests" if judged else "Its mean and spread match", "good"
 
 
-def of_one(overall: Overall) -> str:
+def describe(overall: Overall) -> str:
+    """Say whether the leader is any good: with its figures at one group, or with tallies over several."""
+    return _tallies(overall) if overall.is_combined else _figures(overall)
+
+
+def _figures(overall: Overall) -> str:
     ranking, best = overall.rankings[0], int(overall.ranked[0])
     summary, units = ranking.runs.scores.summary[overall.ranked[:1]], ranking.observed.units
     bias, percent = float(summary.bias[0]), ranking.columns["pbias"][best]
@@ -77,7 +83,7 @@ def of_one(overall: Overall) -> str:
 
 
 def _against_baseline(ranking: Ranking, best: int) -> str:
-    skill, nse, name = ranking.skill[best], ranking.columns["nse"][best], ranking.baseline.name
+    skill, nse, name = ranking.skill[best], ranking.columns["nse"][best], ranking.baseline_name
     if ranking.columns["members"][best] > 1:
         subject, figures = "the mean of its members", f"skill {number(skill)}"
     else:
@@ -91,17 +97,17 @@ def _against_baseline(ranking: Ranking, best: int) -> str:
 
 
 def targets_not_close(overall: Overall) -> list[str]:
-    """Those for which the leader fails to beat the baseline at half or more of the sites."""
+    """Name the targets for which the leader fails to beat the baseline at half or more of the sites."""
     beats: dict[str, list[bool]] = {}
     for each in (each for each in overall.rankings if each.baseline_name):
         beats.setdefault(each.target_name, []).append(each.columns["beats_baseline"][overall.ranked[0]] == 1)
     return [name for name, own in beats.items() if 2 * sum(own) <= len(own)]
 
 
-def of_many(overall: Overall) -> str:
+def _tallies(overall: Overall) -> str:
     best, rankings, kind = int(overall.ranked[0]), overall.rankings, kind_of(overall.rankings)
     at, several = "at" if kind == "site" else "for" if kind == "target" else "in", len(overall.run_names) > 1
-    paired = [each for each in rankings if each.baseline_name]
+    judged = [each for each in rankings if each.baseline_name]
 
     def share(hits: int, of: int) -> str:
         whole = f"both {kind}s" if of == 2 else f"all {of:,} {kind}s" if of > 1 else f"the one {kind}"
@@ -110,11 +116,11 @@ def of_many(overall: Overall) -> str:
 
     wins = sum(each.columns["rank"][best] == 1 for each in rankings)
     facts = [f"is first {share(wins, len(rankings))}"] if several else []
-    if paired:
-        beaten = sum(each.columns["beats_baseline"][best] == 1 for each in paired)
+    if judged:
+        beaten = sum(each.columns["beats_baseline"][best] == 1 for each in judged)
         names = " or ".join(BASELINES[name] for name in overall.baselines)
-        which = " compared point by point" * (len(paired) < len(rankings))
-        facts.append(f"beats the baseline, the observed {names}, {share(beaten, len(paired))}{which}")
+        which = " compared point by point" * (len(judged) < len(rankings))
+        facts.append(f"beats the baseline, the observed {names}, {share(beaten, len(judged))}{which}")
     far = targets_not_close(overall)
     sentences = [f"It is not close{f' for {listed(far, 3)}' if far[0] else ''}."] if far else []
     sentences += [f"It {', and '.join(facts)}."] if facts else []
@@ -123,9 +129,9 @@ def of_many(overall: Overall) -> str:
         label = "relative error" if overall.rule.relative else rankings[worst].method.rank_by.label
         place = place_of(rankings[worst], overall)
         sentences.append(f"It is worst {place} ({label} {number(overall.terms[best][worst])}).")
-    hopeless = [each for each in paired if not (each.columns["beats_baseline"][each.ranked] == 1).any()]
+    hopeless = [each for each in judged if not (each.columns["beats_baseline"][each.ranked] == 1).any()]
     if hopeless and several:
-        places = [each.site.name if kind == "site" else each.label for each in hopeless]
+        places = [each.group.site if kind == "site" else each.label for each in hopeless]
         sentences.append(f"No run beats the baseline {'at' if kind == 'site' else 'for'} {listed(places, 3)}.")
 
     def tally(moment: str, within: str, outside: str) -> str:

@@ -12,14 +12,14 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict import give_verdict
-from simverdict.ranking.verdict.any_study import tied_names
 from simverdict.ranking.verdict.closeness import targets_not_close
+from simverdict.ranking.verdict.standing import tied_names
 
 TESTS = ("beats_baseline", "mean_equivalent", "spread_equivalent", "mean_differs", "spread_differs")
 
 
 def summarise(scorecard: Scorecard) -> dict[str, Any]:
-    """A value that differs between sites or targets is None."""
+    """Return summary.json for a scorecard. A value that differs between sites or targets is None."""
     overall, verdict = scorecard.overall, give_verdict(scorecard)
     best, rankings = int(overall.ranked[0]), overall.rankings
     effective = sum(each.effective_points for each in rankings) if not overall.is_combined else np.nan
@@ -51,7 +51,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "points_lacked_by": dict(sum((Counter(each.shared.costs) for each in rankings), Counter[str]())),
         "combine": overall.rule.average if overall.is_combined else None,
         "targets": [each.name for each in scorecard.questions if each.name],
-        "sites": list(dict.fromkeys(each.site.name for each in rankings if each.site.name)),
+        "sites": list(dict.fromkeys(each.group.site for each in rankings if each.group.site)),
         "left_out": [each._asdict() for each in scorecard.left_out] + [_lacked(each) for each in overall.lacked],
         "decided_by": dict(overall.deciders),
         "rank_on": overall.period or None,
@@ -77,12 +77,12 @@ def _common(values: Iterable[Any]) -> Any:
 
 
 def _lacked(ranking: Ranking) -> dict[str, str]:
-    place = {"target": ranking.target_name, "site": ranking.site.name, "period": ranking.site.period}
+    place = {"target": ranking.target_name, "site": ranking.group.site, "period": ranking.group.period}
     return place | {"reason": "Too many runs lack it."}
 
 
 def _of_period(overall: Overall, leader: int) -> dict[str, Any]:
-    """Who leads in a period, and how the run that is best in the ranking period fares there."""
+    """Say who leads in a period, and how the run that is best in the ranking period fares there."""
     if not np.isfinite(overall.scores[overall.ranked]).any():
         return {"best": None, "tied": [], "leader_rank": None, "leader_score": None}
     rank, score = overall.standing["rank"][leader], overall.scores[leader]
@@ -95,7 +95,7 @@ def _of_period(overall: Overall, leader: int) -> dict[str, Any]:
 
 
 def _account_of_points(scorecard: Scorecard) -> dict[str, int]:
-    """What became of every observed value, from those read to those compared."""
+    """Count what became of every observed value, from those read to those compared."""
     account, rankings = Counter[str](), scorecard.overall.rankings
     for field in (field for question in scorecard.questions for field in question.target.fields):
         account.update(field.account)

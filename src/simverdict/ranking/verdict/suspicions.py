@@ -1,5 +1,7 @@
 """Asking whether the leading runs look misread, which may stop the study."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from simverdict.errors import StudyError
@@ -7,13 +9,13 @@ from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.suspicions import suspect
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.scoring.ensemble import as_plain
 
 SITES_TRIED, RIVALS_TRIED = 12, 4  # of each target
 MOST_VALUES_OF_RIVALS = 4_000_000
 
 
 def suspicions(scorecard: Scorecard) -> list[str]:
+    """Return the sentences that say that the leading runs look misread, or stop the study where they surely are."""
     overall, sentences = scorecard.overall, []
     leading = overall.names(overall.ranked[: RIVALS_TRIED + 1])  # each site's own would mean reading most runs again
     for target in dict.fromkeys(each.target for each in overall.rankings):
@@ -29,10 +31,8 @@ def suspicions(scorecard: Scorecard) -> list[str]:
 
 def _at_site(ranking: Ranking, leading: list[str], named: bool) -> list[str]:
     def at_site(name: str) -> PreparedRun | None:
-        run = ranking.read_again(ranking, name)
-        return run and PreparedRun(
-            **as_plain(run, values=run.values[ranking.site.points] if run.aligned else run.values)
-        )
+        run = ranking.run(name)
+        return None if run is None else replace(run.facts, values=run.values)
 
     best, *others = leading
     if (leader := at_site(best)) is None:

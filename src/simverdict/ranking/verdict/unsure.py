@@ -15,23 +15,26 @@ FAR_LESS = 2  # times as many observations outside an interval as its level allo
 
 
 def on_members(overall: Overall) -> str | None:
-    """How many there are, and what was scored."""
+    """Say how many members the runs have, and what was scored."""
     counts = np.concatenate([each.runs.scores.members.count[overall.ranked] for each in overall.rankings])
     if not (counts > 1).any():
         return None
     fewest, most = int(np.nan_to_num(counts, nan=1).min()), int(np.nanmax(counts))
     sizes = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    paired = [each for each in overall.rankings if each.method.compare == "paired"]
     text = f"Each run is scored on all its members ({sizes}), and the ties allow for the luck of their seeds."
-    if fewest < FEWEST_FOR_CRPS and any(
-        each.method.is_default and each.method.rank_by.name == "rmse" for each in paired
-    ):
-        text += f" CRPS needs {FEWEST_FOR_CRPS} in every run, so the score is the root of their mean squared error."
+    defaults = {each.method.rank_by.name for each in overall.rankings if each.method.is_default}
+    if "rmse" in defaults and fewest < FEWEST_FOR_CRPS:
+        text += (
+            f" CRPS needs {FEWEST_FOR_CRPS} in at least half of the close runs, so the score is the root of their mean "
+            "squared error."
+        )
+    if "crps" in defaults and fewest == 1:
+        text += " The CRPS of a run with one member is its MAE."
     return text
 
 
 def on_spread_of_members(overall: Overall) -> str | None:
-    """By the median over each target's sites."""
+    """Say where the leader's members scatter too little or too much, by the median over each target's sites."""
     by_target: dict[str, list[float]] = {}
     for each in overall.rankings:
         if not np.isnan(ratio := each.columns["spread_ratio"][overall.ranked[0]]):
@@ -52,6 +55,7 @@ def on_spread_of_members(overall: Overall) -> str | None:
 
 
 def lost_members(overall: Overall) -> str | None:
+    """Count the members of ranked runs that were set aside in the period that ranks."""
     lost: dict[str, set[str]] = {}
     for name in overall.names(overall.ranked):
         for own in (each.members[name] for each in overall.rankings if name in each.members):
@@ -66,6 +70,7 @@ def lost_members(overall: Overall) -> str | None:
 
 
 def on_error_bars(overall: Overall) -> str | None:
+    """Say whether the leader is within the stated error of the observations."""
     best, barred = overall.ranked[0], [each for each in overall.rankings if each.observations.uncertainty is not None]
     if not barred:
         return None
@@ -88,13 +93,30 @@ def on_error_bars(overall: Overall) -> str | None:
 
 
 def is_beyond_error_bars(ranking: Ranking, row: int) -> bool:
-    """Whether χ² is more than errors of the stated size would give, however well they are correlated here."""
+    """Tell whether χ² is more than errors of the stated size would give, however well they are correlated here."""
     points = ranking.observations.values.size
     df = min(max(ranking.runs.scores.summary.effective_points[row], ranking.ties.independent_blocks, 1), points)
     return bool(ranking.columns["chi2"][row] * df > chdtri(df, 1 - ranking.analysis.confidence))
 
 
+def unscored_intervals(overall: Overall) -> str | None:
+    """Name the ranked runs whose interval has no score at some group."""
+    rows = overall.ranked
+    unscored = [
+        ~np.isnan(each.runs.scores.members.level[rows]) & np.isnan(each.runs.scores.measures["width"][rows])
+        for each in overall.rankings
+    ]
+    if not (names := overall.names(rows[np.any(unscored, axis=0)])):
+        return None
+    cost = ", which counts as the worst score" if overall.measure.needs == "interval" else ""
+    return (
+        f"The interval of {listed(names, 3)} has no score{cost}: at some points a bound is missing, or the lower bound "
+        "is above the upper."
+    )
+
+
 def on_intervals(overall: Overall, others: list[Overall]) -> str | None:
+    """Say where the leader's interval holds far fewer observations than it claims."""
     best = overall.ranked[0]
     for period in (overall, *others):
         banded = [each for each in period.rankings if not np.isnan(each.columns["coverage"][best])]

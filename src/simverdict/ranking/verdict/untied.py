@@ -8,7 +8,7 @@ from simverdict.uncertainty.ties import UntiedBy
 
 
 def out_of_order(overall: Overall) -> str | None:
-    """Where a run is tied although one ahead of it is not."""
+    """Explain it where a run is tied although one ahead of it is not."""
     rank, tied = (overall.standing[name][overall.ranked] for name in ("rank", "tied"))
     if tied.all():
         return None
@@ -24,7 +24,7 @@ def out_of_order(overall: Overall) -> str | None:
 
 
 def noisy_leader(overall: Overall) -> str | None:
-    """Where the leader's score is so unsure that only another run could rule some out."""
+    """Explain it where the leader's score is so unsure that only another run could rule some out."""
     if overall.ties.steadier is None or not (overall.ties.untied_by == UntiedBy.RIVAL).any():
         return None
     steadier = overall.run_names[np.flatnonzero(overall.status == "ranked")[overall.ties.steadier]]

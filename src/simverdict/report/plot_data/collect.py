@@ -52,7 +52,7 @@ def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotDat
     rows, shown, sites = _rows(overall), _sites_to_show(overall), []
     for at, why in shown:
         ranking = overall.rankings[at]
-        just_the_best = overall.is_combined and ranking.method.compare == "paired"
+        just_the_best = overall.is_combined and ranking.method.is_pointwise
         own = replace(rows, drawn=rows.drawn[:1], diagnosed=1) if just_the_best else rows
         sites.append(look_at_site(ranking, why, own, diagnostics, rivals[at]))
     records, all_records = collect_records(scorecard, rows, [overall.rankings[at] for at, _ in shown])

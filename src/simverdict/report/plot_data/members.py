@@ -8,9 +8,8 @@ import numpy as np
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import percent
 from simverdict.measures.members import rank_histogram
-from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.ranking.scoring.ensemble import RunWithInterval, members_of
+from simverdict.ranking.scoring.run import Run
 
 
 @dataclass(frozen=True)
@@ -20,20 +19,18 @@ class Band:
     upper: Floats
 
 
-def band_of(ranking: Ranking, run: PreparedRun) -> Band | None:
-    """At the shared points, of a run that is paired with them."""
-    at_points = ranking.scorer.at_points
-    if isinstance(run, RunWithInterval):
-        return Band(f"{percent(run.level)} interval", at_points(run.lower), at_points(run.upper))
-    if len(members := members_of(run)) < 2:
-        return None
-    lower, upper = (reduce(end, (at_points(each.values) for each in members)) for end in (np.minimum, np.maximum))
+def band_of(ranking: Ranking, run: Run) -> Band | None:
+    """Return a run's interval, or the range of its members, at the shared points."""
+    first, *others = members = ranking.scorer.members_of(run)
+    if not others:
+        return first.bounds and Band(f"{percent(first.bounds.level)} interval", first.bounds.lower, first.bounds.upper)
+    lower, upper = (reduce(end, (each.values for each in members)) for end in (np.minimum, np.maximum))
     return Band(f"Range of {len(members):,} members", lower, upper)
 
 
-def ranks_among_members(ranking: Ranking, run: PreparedRun) -> Floats | None:
-    members = members_of(run)
-    if len(members) < 2 or ranking.method.compare != "paired":
+def ranks_among_members(ranking: Ranking, run: Run) -> Floats | None:
+    """Return the rank histogram of the observations among a run's members, where there is one."""
+    if len(run.members) < 2 or not ranking.method.is_pointwise:
         return None
-    values = [ranking.scorer.at_points(each.values) for each in members]
+    values = [each.values for each in ranking.scorer.members_of(run)]
     return rank_histogram(ranking.observations.values, values, ranking.observations.weights)

@@ -60,10 +60,10 @@ def collect_records(scorecard: Scorecard, rows: Rows, shown: list[Ranking]) -> t
 def _in_order(overall: Overall, rankings: list[Ranking], shown: list[Ranking]) -> list[Ranking]:
     """The paired ones that the best run is scored in, from its worst site on, each site with all its periods."""
     first = [*shown, *(overall.rankings[at] for at in worst_first(overall))]
-    places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.site.name) for each in first))}
-    own = [at for at in rankings if at.method.compare == "paired" and at.runs.status[overall.ranked[0]] == "ranked"]
+    places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.group.site) for each in first))}
+    own = [at for at in rankings if at.method.is_pointwise and at.runs.status[overall.ranked[0]] == "ranked"]
     return sorted(
-        own, key=lambda at: (places.get((at.target, at.site.name), len(places)), at.site.period != overall.period)
+        own, key=lambda at: (places.get((at.target, at.group.site), len(places)), at.group.period != overall.period)
     )
 
 
@@ -73,7 +73,7 @@ def _records(ranking: Ranking, names: dict[int, str]) -> list[Record]:
     finder, viewers = ErrorFinder(ranking), list[SeriesViewer]()
     rows, errors, maps, chart = list[int](), list[Errors](), dict[str, Floats](), None
     for row, name in names.items():
-        if (whole := ranking.read_again(ranking, name)) is None:
+        if (whole := ranking.run(name)) is None:
             continue
         run = ranking.scorer.values_of(whole)
         error = run.values - observed
@@ -87,14 +87,16 @@ def _records(ranking: Ranking, names: dict[int, str]) -> list[Record]:
         rows.append(row)
         errors.append(finder.of(run.values, error))
         del whole, run, error, band  # before the next is read
-    facts = ranking.site.period, ranking.observed.variable, ranking.observed.units, rows
+    facts = ranking.group.period, ranking.observed.variable, ranking.observed.units, rows
     chart = chart and replace(chart, layers=maps)
     if not viewers:
-        return [Record(ranking.target, ranking.site.name, *facts, None, chart, errors, [[] for _ in rows])] * bool(rows)
+        return [Record(ranking.target, ranking.group.site, *facts, None, chart, errors, [[] for _ in rows])] * bool(
+            rows
+        )
     records = []
     for each in viewers:
         events = [[each.binning.bin_of(point) for point in own.points] for own in errors]
         records.append(
-            Record(ranking.target, each.place or ranking.site.name, *facts, each.series, chart, errors, events)
+            Record(ranking.target, each.place or ranking.group.site, *facts, each.series, chart, errors, events)
         )
     return records

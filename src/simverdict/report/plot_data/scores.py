@@ -7,7 +7,7 @@ import numpy as np
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.verdict.many_sites import kind_of
+from simverdict.ranking.verdict.places import kind_of
 from simverdict.regression.checks.judge import CHECKS, STATUSES
 from simverdict.report.plot_data.site_coordinates import SitePlaces, locate_sites
 
@@ -44,7 +44,7 @@ def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
     return SiteScores(
         kind=kind_of(rankings),
         labels=[each.label for each in rankings],
-        sites=[each.site.name for each in rankings],
+        sites=[each.group.site for each in rankings],
         targets=targets,
         label="relative error" if overall.rule.relative else rankings[0].method.rank_by.label,
         relative=overall.rule.relative,
@@ -89,7 +89,7 @@ def pareto_set(x: Floats, y: Floats) -> Ints:
 def _checks_of_best(scorecard: Scorecard) -> dict[str, list[int]]:
     overall, diagnostics = scorecard.overall, scorecard.diagnostics
     own = diagnostics[diagnostics["simulation"] == overall.run_names[overall.ranked[0]]]
-    counted = {(each.target_name, each.site.name) for each in overall.rankings}
+    counted = {(each.target_name, each.group.site) for each in overall.rankings}
     own = own[[place in counted for place in zip(own["target"], own["site"], strict=True)]]
     codes = own["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS))
     return {name: np.bincount(codes[:, at], minlength=len(STATUSES)).tolist() for at, name in enumerate(CHECKS)}

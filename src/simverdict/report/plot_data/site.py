@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
-from simverdict.prepare.runs import PreparedRun
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scoring.method import Method
+from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import RunValues
 from simverdict.regression.supermodel import Comparison
 from simverdict.report.plot_data.diagnostics import Check, Diagnostics, checks_of, diagnose_leader
@@ -54,18 +54,18 @@ class SiteData:
 def look_at_site(
     ranking: Ranking, why: str, rows: Rows, diagnostics: pd.DataFrame, rivals: dict[str, Comparison]
 ) -> SiteData:
-    own = diagnostics[(diagnostics["target"] == ranking.target_name) & (diagnostics["site"] == ranking.site.name)]
+    own = diagnostics[(diagnostics["target"] == ranking.target_name) & (diagnostics["site"] == ranking.group.site)]
     shapes = shapes_of(ranking, rows.runs, rows.ranked, rows.named, rows.drawn)
     views, histogram, densities, leaders, unread = None, None, [], [], []
     for row, name in zip(rows.drawn.tolist(), ranking.names(rows.runs[rows.drawn]), strict=True):
-        if (whole := ranking.read_again(ranking, name)) is None:
+        if (whole := ranking.run(name)) is None:
             unread.append(name)
             continue
         run = ranking.scorer.values_of(whole)
         densities.append(density_of(row, run.values, run.weights, ranking.method.transform, shapes.limits))
         if row == 0:
             views, histogram = _views(ranking, whole, run), ranks_among_members(ranking, whole)
-        if row < rows.diagnosed and ranking.method.compare == "paired":
+        if row < rows.diagnosed and ranking.method.is_pointwise:
             leaders.append(diagnose_leader(ranking, row, run.values, checks_of(own, name)))
         del run, whole  # before the next is read
     summary, (mean, sd) = ranking.runs.scores.summary, ranking.mean_and_sd
@@ -74,8 +74,8 @@ def look_at_site(
         label=ranking.label,
         why=why,
         target=ranking.target,
-        name=ranking.site.name,
-        period=ranking.site.period,
+        name=ranking.group.site,
+        period=ranking.group.period,
         method=ranking.method,
         variable=ranking.observed.variable,
         units=ranking.observed.units,
@@ -95,11 +95,11 @@ def look_at_site(
     )
 
 
-def _views(ranking: Ranking, whole: PreparedRun, best: RunValues) -> Views | None:
+def _views(ranking: Ranking, whole: Run, best: RunValues) -> Views | None:
     """A run that is compared as a distribution is shown only as a map, and only if it covers the same ground."""
     layout = ranking.observations.layout
     viewer = Viewer(ranking.observed, ranking.observations)
-    if ranking.method.compare == "paired":
+    if ranking.method.is_pointwise:
         return viewer.compare(best.values, band_of(ranking, whole))
     chart = (
         viewer.chart({"observed": ranking.observations.values, "run": best.values}) if best.layout is layout else None

@@ -32,8 +32,8 @@ class SitePlaces:
 
 def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
     found = []
-    for target in dict.fromkeys(each.target for each in rankings if each.site.name):
-        own = {at: each.site for at, each in enumerate(rankings) if each.target == target}
+    for target in dict.fromkeys(each.target for each in rankings if each.group.site):
+        own = {at: each.group for at, each in enumerate(rankings) if each.target == target}
         first = rankings[min(own)]
         xy = {at: site.xy for at, site in own.items() if site.xy and np.isfinite(site.xy).all()}
         geographic = first.observed.lattice.geographic or first.observed.stored.geographic
@@ -42,12 +42,12 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
                 first.analysis.locate(path) if isinstance(first.analysis, Study) else Path(path)
             )
             names = SiteNames(table)
-            if given := {at: table[name] for at, site in own.items() if (name := names.find(site.name))}:
+            if given := {at: table[name] for at, site in own.items() if (name := names.find(site.site))}:
                 xy, geographic = given, in_degrees
         if xy:
-            unplaced = [site.name for at, site in own.items() if at not in xy]
+            unplaced = [site.site for at, site in own.items() if at not in xy]
             found.append(SitePlaces(target, np.array(list(xy)), np.array(list(xy.values())), geographic, unplaced))
-    sites = [each.site.name for each in rankings if each.site.name and each.analysis.site_coordinates]
+    sites = [each.group.site for each in rankings if each.group.site and each.analysis.site_coordinates]
     if sites and not found:
         raise StudyError(f"`site_coordinates`: no row of the table names a site. The sites are {listing(sites, 5)}.")
     return found

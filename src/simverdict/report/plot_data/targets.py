@@ -9,10 +9,11 @@ import numpy as np
 
 from simverdict.data import dates
 from simverdict.prepare.pairing.matching import is_climatology
+from simverdict.ranking.notebook_study import is_object_name
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.ranking.scorecard.scorecard import Question, Scorecard
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scoring.question import Question
 from simverdict.study.analysis import Analysis
-from simverdict.study.ranking import TargetSettings
 
 
 @dataclass(frozen=True)
@@ -50,22 +51,21 @@ def describe_targets(scorecard: Scorecard) -> list[TargetData]:
 
 def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
     analysis, target, first = question.analysis, question.target, rankings[0]
-    study = analysis if isinstance(analysis, TargetSettings) else None
-    field, spans = target.fields[first.site.field], dict[str, set[str]]()
-    for site in (each for each in target.choices if each.span):
+    field, spans = target.fields[first.group.field], dict[str, set[str]]()
+    for site in (each for each in target.group_specs if each.span):
         spans.setdefault(site.period, set()).add(" to ".join(map(str, site.span or ())))
     return TargetData(
         name=question.name,
         settings=analysis.model_dump(mode="json", include=set(Analysis.model_fields)),
-        source=_shown(study.observed.path) if study else "",
-        simulations=[_shown(each.path) for each in study.simulations] if study else [],
+        source=_shown(analysis.observed.path),
+        simulations=[shown for each in analysis.simulations if (shown := _shown(each.path))],
         variable=field.variable,
         units=field.units,
         compare=first.method.compare,
-        described=target.field_names[first.site.field],
+        described=target.field_names[first.group.field],
         description=field.description,
         notes=list(field.notes),
-        sites=sum(bool(each.site.name) for each in rankings),
+        sites=sum(bool(each.group.site) for each in rankings),
         points=sum(each.observations.values.size for each in rankings),
         span=_span(rankings),
         periods={name: "with dates for each site" if len(own) > 1 else min(own) for name, own in spans.items()},
@@ -80,6 +80,8 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
 
 def _shown(path: str) -> str:
     """The page is mailed, and need not tell where the author keeps the data."""
+    if is_object_name(path):
+        return ""
     parts = PurePath(path).parts
     kept = next((at for at, part in enumerate(parts) if "{" in part or "*" in part), len(parts) - 1)
     return str(PurePath(*parts[kept:])) if PurePath(path).is_absolute() else path
@@ -95,7 +97,7 @@ def _weights(ranking: Ranking) -> str:
     if ranking.observations.weights is None:
         return ""
     found = ["the inverse square of that uncertainty"] if ranking.observations.has_unequal_uncertainty else []
-    if source := ranking.analysis.weights_source:
+    if (source := ranking.analysis.weights_source) and _shown(source.path):
         found.append(f"{source.variable or 'the values'} in {_shown(source.path)}")
     elif ranking.observed.lattice.geographic and not ranking.observed.weight_layer:
         found += ["cell area"] * (ranking.analysis.weights == "auto" or not found)

@@ -1,10 +1,10 @@
-"""Reading runs for a target, and lining each up with the observed field that it belongs to."""
+"""Lining up what an input holds with the observed field that it belongs to, site by site or all at once."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 from simverdict.data.field import Coordinates, Field
 from simverdict.data.site_names import SiteNames
@@ -15,19 +15,22 @@ from simverdict.prepare.reading import RunReader
 from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.prepare.settings import Preparation
 from simverdict.ranking.scoring.target import Target, within
-from simverdict.readers import formats
-from simverdict.readers.formats import InputFile
+from simverdict.readers.formats import Input
 from simverdict.readers.source import Source
 
 ALL_FIELDS = -1
 
 
-class LinedUp(NamedTuple):
+class AtField(NamedTuple):
+    """One set of values after the steps, or why it cannot be used."""
+
     field: int  # of the target; `ALL_FIELDS` for a fault that concerns them all
     run: PreparedRun | Fault
 
 
-class TargetReader:
+class FieldReader:
+    """Reads single sets of values for a target, whose sites may be in one field or in one each."""
+
     def __init__(self, target: Target, preparation: Preparation) -> None:
         self.target, self._preparation = target, preparation
         fields = zip(target.fields, target.field_spans, strict=True)
@@ -38,14 +41,14 @@ class TargetReader:
         self._names, self._is_whole = SiteNames(target.field_names), not target.field_names[0]
 
     def read(
-        self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool
-    ) -> Iterator[LinedUp]:
-        """`sites` holds each file's site, where its path says."""
+        self, files: Sequence[Input], sites: Sequence[str], source: Source, holds_observed: bool
+    ) -> Iterator[AtField]:
+        """Yield each run in the files, for each field. `sites` holds each file's site, where its path says."""
         try:
             if self._is_whole != bool(sites):
                 for field in self._fields[sites[0] if sites else ""]:
                     for run in self._readers[field].read(files, source, holds_observed=holds_observed):
-                        yield LinedUp(field, run)
+                        yield AtField(field, run)
                         del run  # or it is still held while the next is read
             elif sites:
                 yield from self._joined(files, sites, source, holds_observed)
@@ -53,31 +56,26 @@ class TargetReader:
                 for part in self._reader_of_all_sites.parts(files, source, holds_observed):
                     yield from self._split(part.name, part.load)
         except InputError as error:
-            yield LinedUp(ALL_FIELDS, Fault(None, str(error)))
+            yield AtField(ALL_FIELDS, Fault(None, str(error)))
 
-    def convert(self, data: Any) -> list[LinedUp]:
-        if self._is_whole:
-            return [LinedUp(field, reader.convert(data)) for field, reader in enumerate(self._readers)]
-        hints = replace(self._reader_of_all_sites.observed.hints(), replicates=False)
-        return list(self._split(None, partial(formats.object_field, data, hints, paired=True)))
-
-    def describe(self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool) -> str:
+    def describe(self, files: Sequence[Input], sites: Sequence[str], source: Source, holds_observed: bool) -> str:
+        """Say how the files are read, in a sentence or two."""
         reader, files = self._reader_for(files, sites)
         return reader.describe(files, source, holds_observed=holds_observed)
 
     def names_in(
-        self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool
+        self, files: Sequence[Input], sites: Sequence[str], source: Source, holds_observed: bool
     ) -> list[str | None]:
-        """Of the runs that these files hold, none of which is loaded."""
+        """Return the names of the runs that these files hold, without loading any."""
         reader, files = self._reader_for(files, sites)
         return [part.name for part in reader.parts(files, source, holds_observed)]
 
-    def _reader_for(self, files: Sequence[InputFile], sites: Sequence[str]) -> tuple[RunReader, Sequence[InputFile]]:
+    def _reader_for(self, files: Sequence[Input], sites: Sequence[str]) -> tuple[RunReader, Sequence[Input]]:
         if self._is_whole != bool(sites):
             return self._readers[next(iter(self._fields[sites[0] if sites else ""]), 0)], files
         return (self._reader_of_one_site, files[:1]) if sites else (self._reader_of_all_sites, files)
 
-    def _split(self, name: str | None, load: Callable[[], Field]) -> Iterator[LinedUp]:
+    def _split(self, name: str | None, load: Callable[[], Field]) -> Iterator[AtField]:
         try:
             field = load()
             if not by_site.has_sites(field.coords, declared=True):
@@ -89,15 +87,15 @@ class TargetReader:
             if not pieces.keys() - {None}:
                 raise InputError(f"It has none of the observed sites, {listing(self.target.field_names, 5)}.")
         except InputError as error:
-            yield LinedUp(ALL_FIELDS, Fault(name, str(error)))
+            yield AtField(ALL_FIELDS, Fault(name, str(error)))
             return
         for site, piece in pieces.items():
             for number in self._fields[site] if site else ():
-                yield LinedUp(number, self._readers[number].line_up(name, piece))
+                yield AtField(number, self._readers[number].line_up(name, piece))
 
     def _joined(
-        self, files: Sequence[InputFile], sites: Sequence[str], source: Source, holds_observed: bool
-    ) -> Iterator[LinedUp]:
+        self, files: Sequence[Input], sites: Sequence[str], source: Source, holds_observed: bool
+    ) -> Iterator[AtField]:
         """Under `combine: pooled`, a run's files for each site are one field."""
         fields: dict[str | None, dict[str, Field]] = defaultdict(dict)
         for site in dict.fromkeys(sites):
@@ -106,7 +104,7 @@ class TargetReader:
                 fields[part.name][site] = part.load()
         for name, of_sites in fields.items():
             joined = by_site.join_sites(of_sites)
-            yield from (LinedUp(field, reader.line_up(name, joined)) for field, reader in enumerate(self._readers))
+            yield from (AtField(field, reader.line_up(name, joined)) for field, reader in enumerate(self._readers))
 
     @cached_property
     def _reader_of_all_sites(self) -> RunReader:
@@ -122,6 +120,6 @@ class TargetReader:
         )
 
     def _reader_like(self, coords: Coordinates) -> RunReader:
-        """Only for finding a file's key and variable, which it does by the observed ones."""
+        """Return a reader that only finds a file's key and variable, as if the observations had these coordinates."""
         observed = self.target.fields[0]
         return RunReader(replace(observed, as_read=replace(observed.as_read, coords=coords)), self._preparation)

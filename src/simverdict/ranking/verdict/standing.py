@@ -1,4 +1,4 @@
-"""The sentences that a verdict has whether it is on one site or on many."""
+"""The sentences on ties, periods, luck, references and what was left out."""
 
 import numpy as np
 
@@ -7,27 +7,29 @@ from simverdict.data.wording import count, listed, ordinal
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.rivals import Outcome
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.verdict.caution import Caution
+from simverdict.ranking.verdict.cautions import Caution
 
 LUCK_WORTH_A_WORD = 0.05  # of the leader's distance from a perfect score
 
 
 def tied_names(overall: Overall) -> list[str]:
-    """Best first."""
+    """Name the runs that are tied for the lead, best first."""
     return overall.names(overall.ranked[overall.standing["tied"][overall.ranked] == 1])
 
 
 def score_text(overall: Overall, score: float) -> str:
+    """Spell a score, with its units if it has any."""
     ranking = overall.rankings[0]
     has_units = overall.measure.units == "data" and not ranking.method.score_is_transformed
     return with_units(score, ranking.observed.units if has_units else None)
 
 
 def ties(overall: Overall) -> str:
+    """Say which runs cannot be told apart from the best."""
     if overall.ranked.size == 1:
         return ""
     others, level = tied_names(overall)[1:], f"{overall.rankings[0].analysis.confidence * 100:g}% confidence"
-    here = " at these sites" if overall.is_combined and any(each.site.name for each in overall.rankings) else ""
+    here = " at these sites" if overall.is_combined and any(each.group.site for each in overall.rankings) else ""
     if not overall.ties.enough:
         kept = f", so {listed(others)} could as well be the best" if others else ""
         return f"The data are too few, or too strongly correlated, to tell close runs apart at {level}{kept}."
@@ -37,7 +39,7 @@ def ties(overall: Overall) -> str:
 
 
 def in_other_period(overall: Overall, other: Overall) -> tuple[str, bool]:
-    """And whether it leads there too."""
+    """Say how the leader fares in another period, and tell whether it keeps its lead there."""
     best, period = int(overall.ranked[0]), other.period
     if other.status[best] != "ranked":
         return f"It could not be scored in {period}: {other.reasons[best]}", False
@@ -61,6 +63,7 @@ def in_other_period(overall: Overall, other: Overall) -> tuple[str, bool]:
 
 
 def luck(scorecard: Scorecard) -> str | None:
+    """Say so where the leader's score owes much to its being picked."""
     overall, held_out = scorecard.overall, scorecard.held_out
     best, measure = overall.ranked[0], overall.measure
     own = overall.scores[best]
@@ -76,6 +79,7 @@ def luck(scorecard: Scorecard) -> str | None:
 
 
 def on_references(overall: Overall, references: dict[str, Outcome]) -> str:
+    """Say which references the leader beats, and which it does not."""
     closer = "predicts better, once rescaled," if overall.measure.rescales else "is closer"
     openings = {
         "ahead": f"No run {closer} than",
@@ -91,6 +95,7 @@ def on_references(overall: Overall, references: dict[str, Outcome]) -> str:
 
 
 def undefined_measures(overall: Overall) -> list[str]:
+    """Name the runs for which a user's measure returned NaN."""
     undefined: dict[str, set[int]] = {}
     for ranking in overall.rankings:
         for name in (name for name, measure in ranking.measures.items() if measure.own):
@@ -105,13 +110,14 @@ def undefined_measures(overall: Overall) -> list[str]:
 
 
 def missing_parameters(scorecard: Scorecard) -> str | None:
+    """Name the ranked runs that the parameter table lacks."""
     ranked = scorecard.table.iloc[: scorecard.overall.ranked.size]
     names = ranked.loc[ranked[scorecard.parameters].isna().all(axis=1), "simulation"].tolist()
     return f"The parameter table has no values for {listed(names)}." if scorecard.parameters and names else None
 
 
 def left_out(scorecard: Scorecard) -> list[Caution]:
-    """Of the period that ranks."""
+    """Name the sites that do not count in the period that ranks."""
     overall = scorecard.overall
     unscored = [each for each in scorecard.left_out if each.period in ("", overall.period) and each.site]
     names = [" at ".join(filter(None, (each.target, each.site))) for each in unscored]
@@ -132,6 +138,7 @@ def left_out(scorecard: Scorecard) -> list[Caution]:
 
 
 def set_aside(overall: Overall) -> str | None:
+    """Count the runs that were not ranked, by their cause."""
     causes = {"incomplete": "as incomplete", "failed": "as unusable"}
     kinds = {status: total for status in causes if (total := int((overall.status == status).sum()))}
     if not kinds:

@@ -1,16 +1,15 @@
-"""The sentences of a verdict on one series, field or sample."""
+"""What a reader should know of the data at any group, and what the study's author might do about it."""
 
-from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats
 from simverdict.data.numbers import with_units
 from simverdict.data.wording import listed
+from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking, as_losses
-from simverdict.ranking.scorecard.rivals import leader_under
 from simverdict.ranking.scoring.method import SCALE_NAMES
-from simverdict.ranking.verdict.caution import Caution
+from simverdict.ranking.verdict.places import place_of
 
 TRACKING_CORRELATION = 0.5
 TRACKING_Z = 4
@@ -20,67 +19,29 @@ FAR_OFF = 3  # observed SDs
 SCALES_FROM_ZERO = ("sqrt", "log", "boxcox")
 
 
-def cautions(ranking: Ranking) -> list[Caution | None]:
-    return [
-        _common_offset(ranking) or _other_comparison(ranking),
-        _unsuited_measure(ranking),
-        _small_leader(ranking),
-        _points_most_lack(ranking),
-        _lost_points(ranking),
-    ]
+class Caution(NamedTuple):
+    """What a reader should know, kept apart from what the study's author might do about it."""
+
+    finding: str
+    advice: str = ""  # a sentence that stands alone
 
 
-def closest(ranking: Ranking) -> str:
-    method, ranked = ranking.method, ranking.table.iloc[: ranking.ranked.size]
-    best = ranked.iloc[0]
-    score = with_units(best["score"], ranking.observed.units if method.score_has_units else None)
-    scale = f" on the {SCALE_NAMES[method.transform.name]} scale" if method.score_is_transformed else ""
-    points, during = ranking.observations.values.size, ranking.site.period and f" in {ranking.site.period}"
-    how = f"paired on {points:,} points" if method.compare == "paired" else f"as distributions, {points:,} observations"
-    scale += ", weighted by the error bars" * ranking.observations.has_unequal_uncertainty
-    measure = f"({method.rank_by.label} {score}{scale}; {how}{during})"
-    if len(ranked) == 1:
-        return f"{best['simulation']} is the only run ranked {measure}."
-    if method.rank_by.rescales:
-        return f"{best['simulation']} predicts the observations best of {len(ranked):,} runs, once rescaled {measure}."
-    return f"{best['simulation']} is the closest of {len(ranked):,} runs to the observations {measure}."
-
-
-def robustness(ranking: Ranking) -> tuple[str, str]:
-    """The other measures and scales under which no run is clearly better, and those under which one is."""
-    method, scores = ranking.method, ranking.runs.scores
-    views: dict[str, tuple[str, Floats, bool]] = {}
-    for name, measure in sorted(ranking.measures.items(), key=lambda item: (item[1].power or 9, not item[1].units)):
-        ranks = name == method.rank_by.name
-        other_scale = method.score_is_transformed and not measure.on_fitted_scale
-        speaks = measure.second_opinion and (method.true_zero or not measure.of_ratios)
-        if speaks and method.compare in measure.ranks and (other_scale or not ranks):
-            own_scale = " in the data's own units" if ranks else ""
-            views[f"under {measure.label}{own_scale}"] = name, scores.measures[name], measure.on_fitted_scale
-    if method.true_zero and method.transform.name != "none" and not method.score_is_transformed:
-        scale = f"on the {SCALE_NAMES[method.transform.name]} scale"
-        views[scale] = method.rank_by.name, scores.score.on_other_scale, True
-    better: dict[int | None, list[str]] = defaultdict(list)
-    for view, (name, values, transformed) in views.items():
-        if ranking.ranked.size > 1 and not np.isnan(values[ranking.ranked]).all():
-            better[leader_under(ranking, name, values, transformed=transformed)].append(view)
-    held = better.pop(int(ranking.ranked[0]), None)
-    lost = [
-        f"{ranking.runs.names[row]} is clearly better {_views(at, 'and')}"
-        for row, at in better.items()
-        if row is not None
-    ]
-    return (
-        f"No run is clearly better {_views(held, 'or')}." if held else "",
-        f"Its lead depends on the measure: {'; '.join(lost)}." if lost else "",
-    )
-
-
-def _views(views: list[str], last: str) -> str:
-    """As in "under MAE or KGE, or on the log scale"."""
-    measures = [each.removeprefix("under ") for each in views if each.startswith("under ")]
-    under = ["under " + f" {last} ".join(listed(measures).rsplit(" and ", 1))] if measures else []
-    return f"{',' * (len(measures) > 1)} {last} ".join([*under, *views[len(measures) :]])
+def cautions(overall: Overall) -> list[Caution]:
+    """Give each kind of caution once: plainly if it holds everywhere, and otherwise for the first group that has it."""
+    found = []
+    for kind in (_common_offset, _other_comparison, _unsuited_measure, _small_leader, _points_most_lack, _lost_points):
+        hits = [(each, caution) for each in overall.rankings if (caution := kind(each))]
+        if kind is _other_comparison:  # it is a setting of a whole target, which one poor site does not put in doubt
+            spared = {each.target for each in set(overall.rankings) - {each for each, _ in hits}}
+            hits = [(each, caution) for each, caution in hits if each.target not in spared]
+        if not hits:
+            continue
+        ranking, (finding, advice) = hits[0]
+        if len(hits) < len(overall.rankings) + len(overall.lacked) or len({caution for _, caution in hits}) > 1:
+            others, where = f" (and {len(hits) - 1:,} more)" if hits[1:] else "", place_of(ranking, overall)
+            finding = f"{where[0].upper()}{where[1:]}{others}: {finding}"
+        found.append(Caution(finding, advice))
+    return found
 
 
 def _common_offset(ranking: Ranking) -> Caution | None:
@@ -96,7 +57,9 @@ def _common_offset(ranking: Ranking) -> Caution | None:
 
 def _other_comparison(ranking: Ranking) -> Caution | None:
     rows = ranking.ranked
-    if ranking.method.compare == "paired":
+    if _common_offset(ranking):
+        return None
+    if ranking.method.is_pointwise:
         # A run that has the seasons right is in phase, however it fares against their cycle.
         if (ranking.columns["nse"][rows] > 0).any() or ranking.columns["beats_baseline"][rows].any():
             return None
@@ -162,6 +125,3 @@ def _lost_points(ranking: Ranking) -> Caution | None:
     lost = ranking.shared.candidates - ranking.observations.values.size
     names = listed(sorted(costs, key=lambda name: -costs[name]))
     return Caution(f"Gaps in {names} cost every run {lost:,} of the points.")
-
-
-AT_ANY_SITE = (_common_offset, _unsuited_measure, _small_leader, _points_most_lack, _lost_points)

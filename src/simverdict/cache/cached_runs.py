@@ -1,0 +1,69 @@
+"""The cache as the store that a ranking is handed."""
+
+from collections.abc import Container, Sequence
+
+from simverdict.cache.evaluation import CHANGED
+from simverdict.cache.leaders import Leaders
+from simverdict.cache.run_index import AGAIN, RunIndex
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared
+from simverdict.ranking.scoring.evaluate import Evaluation
+from simverdict.ranking.scoring.question import Question
+from simverdict.ranking.scoring.run import Run
+from simverdict.study.ranking import RankingStudy
+
+
+class CachedRuns:
+    """The evaluations that the jobs of two rounds have stored. `new` holds the batches of this build."""
+
+    def __init__(
+        self,
+        study: RankingStudy,
+        questions: Sequence[Question],
+        first: RunIndex,
+        second: RunIndex,
+        shared: Shared,
+        new: Container[str],
+    ) -> None:
+        self.shared: Shared | None = shared
+        self.evaluated: set[str] = set()  # the runs that were evaluated for this build
+        self._study, self._questions, self._first, self._second, self._new = study, questions, first, second, new
+        self._has_faults = any(first.entry(number).transient_error for number in range(len(first.specs)))
+        self._leaders = Leaders(study, questions, first, [])
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether a passing fault touched any run, so that the results should be made again."""
+        return self._has_faults or self._leaders.any_changed
+
+    def on_own_points(self) -> list[EvaluatedRun]:
+        """Return every run as the first round scored it."""
+        runs = self._first.runs(self._questions)
+        self._leaders = Leaders(self._study, self._questions, self._first, runs)
+        self._count(self._first, runs)
+        return runs
+
+    def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:
+        """Return these runs as the second round scored them. One whose file changed in between has failed."""
+        again = {(run.origin, run.name, run.evaluation.field): run for run in self._second.runs(self._questions)}
+        self._count(self._second, runs)
+        found = []
+        for run in runs:
+            entry = self._second.entry(run.origin)
+            if entry.digest == self._first.entry(run.origin).digest:
+                found.append(again[run.origin, run.name, run.evaluation.field])
+            else:
+                reason = f"{entry.transient_error or CHANGED} {AGAIN}"
+                found.append(run._replace(evaluation=Evaluation(run.evaluation.part, run.evaluation.field, reason)))
+                self._has_faults = True
+        return found
+
+    def read_again(self, ranking: Ranking, name: str) -> Run | None:
+        """Read a run's file again; None if it is no longer the one that was scored."""
+        return self._leaders.read_again(ranking, name)
+
+    def _count(self, index: RunIndex, runs: Sequence[EvaluatedRun]) -> None:
+        for run in runs:
+            place = index.places[run.origin]
+            if place and place.batch in self._new and (run.origin, run.evaluation.part) not in index.copied:
+                self.evaluated.add(run.name)

@@ -1,0 +1,101 @@
+"""Finding the shared points of every group of a study, from the runs as they were first evaluated."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from simverdict.errors import StudyError, TooLittleData
+from simverdict.ranking.scorecard.shared_points import RunStatus, SharedPoints, find_shared_points, nothing_to_rank
+from simverdict.ranking.scoring.evaluate import Evaluation
+from simverdict.ranking.scoring.field_reader import ALL_FIELDS
+from simverdict.ranking.scoring.gaps import ALL_GAPS
+from simverdict.ranking.scoring.question import Question
+from simverdict.ranking.scoring.target import Group
+from simverdict.study.periods import ranking_period_of
+
+# By target, and then by group: its shared points, or why it has no ranking.
+Shared = list[list[SharedPoints | str]]
+
+
+class EvaluatedRun(NamedTuple):
+    """One run's evaluation against one observed field, with its name and its role in the study."""
+
+    name: str
+    is_reference: bool
+    target: int
+    origin: int  # which spec it came from
+    evaluation: Evaluation
+
+
+def ranking_period(questions: Sequence[Question]) -> str:
+    """Return the name of the period that ranks; empty if the study has no periods."""
+    return ranking_period_of([each.target.scored_periods for each in questions], [each.analysis for each in questions])
+
+
+def share_points(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> Shared:
+    """Choose the shared points of every group, or stop where a ranking would mislead."""
+    period, shared = ranking_period(questions), []
+    ranking = [group for each in questions for group in each.target.groups if group.period in (period, "")]
+    for question, by_group in zip(questions, statuses_of(questions, runs), strict=True):
+        usable = [[run.name for run in statuses if run.is_usable and not run.is_reference] for statuses in by_group]
+        live, found = len({name for names in usable for name in names}), list[SharedPoints | str]()
+        for group, statuses, names in zip(question.target.groups, by_group, usable, strict=True):
+            counts = group.period in (period, "") and 2 * len(names) >= live
+            try:
+                found.append(
+                    find_shared_points(statuses, group.observed, question.analysis.min_coverage, must_rank_most=counts)
+                )
+            except StudyError as error:
+                if not isinstance(error, TooLittleData) or ranking == [group]:
+                    raise StudyError(f"{_where(question, group)}{error}") from None
+                found.append(" ".join(str(error).split()))
+        tried = [
+            (group, at) for group, at in zip(question.target.groups, found, strict=True) if group.period in (period, "")
+        ]
+        if all(isinstance(at, str) for _, at in tried):
+            cause = tried[0][1] if live else nothing_to_rank(by_group[0])
+            raise StudyError(f"{_where(question, tried[0][0])}{cause}")
+        shared.append(found)
+    return shared
+
+
+def _where(question: Question, group: Group) -> str:
+    where = ", ".join(filter(None, (question.name, group.label)))
+    return where and f"For {where}: "
+
+
+def gaps_of(shared: Shared) -> list[list[bytes]]:
+    """Return what an `Evaluator` needs of the shared points. Where there are none, nothing is scored."""
+    return [[ALL_GAPS if isinstance(points, str) else points.gaps for points in groups] for groups in shared]
+
+
+def needs_rescoring(run: EvaluatedRun, questions: Sequence[Question], shared: Shared) -> bool:
+    """Tell whether any of a run's scores on its own points is not the one on the shared points."""
+    if run.evaluation.reason is not None:
+        return False
+    groups = (shared[run.target][group] for group in questions[run.target].target.groups_of_field[run.evaluation.field])
+    return any(
+        isinstance(points, SharedPoints)
+        and (gaps or b"") not in (points.gaps, ALL_GAPS)
+        and run.name not in points.incomplete
+        for gaps, points in zip(run.evaluation.gaps, groups, strict=True)
+    )
+
+
+def statuses_of(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> Iterator[list[list[RunStatus]]]:
+    """Yield, for each target and each of its groups, every run of the study in order of name."""
+    roles: dict[str, bool] = {}
+    for run in sorted(runs, key=lambda run: run.name):
+        if roles.setdefault(run.name, run.is_reference) != run.is_reference:
+            raise StudyError(f"{run.name} is the name of a simulation and of a reference. Rename one.")
+    rows = {name: row for row, name in enumerate(roles)}
+    absent = [RunStatus(name, role, None, ALL_GAPS, (), 0, None, b"", b"") for name, role in roles.items()]
+    for number, question in enumerate(questions):
+        statuses = [list(absent) for _ in question.target.groups]
+        for name, is_reference, _, _, found in (run for run in runs if run.target == number):
+            groups = range(len(statuses)) if found.field == ALL_FIELDS else question.target.groups_of_field[found.field]
+            for at, group in enumerate(groups):
+                reason = found.reason or (found.failures[at] if found.failures else None) or None
+                gaps, scores = None if reason else found.gaps[at], found.scores[at] if found.scores else b""
+                own = found.notes, found.size, found.units, found.impossible[at] if found.impossible else b""
+                statuses[group][rows[name]] = RunStatus(name, is_reference, reason, gaps, *own, scores)
+        yield statuses

@@ -1,0 +1,81 @@
+"""Reading a target's observations, from files or from a notebook's objects."""
+
+from simverdict.errors import StudyError
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+from simverdict.data.field import Field
+from simverdict.data.options import Span
+from simverdict.measures.registry import Measure
+from simverdict.measures.user import measures_with
+from simverdict.prepare import sites as by_site
+from simverdict.prepare.observed import PreparedObservations
+from simverdict.prepare.observed_steps import prepare_observed, read_observed
+from simverdict.prepare.settings import Preparation
+from simverdict.prepare.uncertainty import with_uncertainty
+from simverdict.ranking.scoring.grouping import make_target
+from simverdict.ranking.scoring.method import require_pairs
+from simverdict.ranking.scoring.target import Target, within
+from simverdict.readers.formats import Input, open_file
+from simverdict.readers.source import Source
+from simverdict.study.periods import Periods
+from simverdict.study.ranking import ErrorBars, TargetSettings
+
+
+class Question(NamedTuple):
+    """A target, with all that the study says of it."""
+
+    name: str
+    target: Target
+    analysis: TargetSettings
+    measures: dict[str, Measure]
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """What a notebook gives for one target where a study file would name a file."""
+
+    inputs: Mapping[str, Input] = field(default_factory=dict)  # by the path or variable that stands for each
+    periods: Any = None  # a table
+    measures: Sequence[Callable[..., float] | str] = ()
+
+    def open(self, source: Source) -> Input:
+        """Return the object that a source stands for, or else open its file."""
+        held = self.inputs.get(source.variable or "") or self.inputs.get(PurePath(source.path).name)
+        return held or open_file(source)
+
+
+def read_question(name: str, study: TargetSettings, given: InMemory | None = None) -> Question:
+    """Read and prepare a target's observations, and refuse the settings that do not suit them."""
+    given = given or InMemory()
+    source, preparation = study.completed(study.observed), study.preparation
+    measures = measures_with(given.measures or study.own_measures)
+    sources = {site: source.model_copy(update={"path": str(path)}) for site, path in study.observed_files.items()}
+    fields = {site: read_observed(each, preparation, given.open) for site, each in sources.items()}
+    periods = study.locate(study.periods) if isinstance(study.periods, str) else study.periods
+
+    def error_bars(site: str, variable: str) -> Field:
+        plain, column = Preparation(compare=preparation.compare), {"variable": variable, "units": None}
+        wanted = {name: each.model_copy(update=column) for name, each in sources.items() if not site or name in (site, "")}
+        try:
+            bars = {name: read_observed(each, plain, given.open) for name, each in wanted.items()}
+        except StudyError as error:
+            raise StudyError(str(error).replace("`variable` names", "`uncertainty` names")) from None
+        return bars.get(site) or (by_site.split_by_site(bars[""])[site][0] if site else by_site.join_sites(bars))
+
+    def prepare(field: Field, site: str, span: Span | None) -> PreparedObservations:
+        own, bars = within(preparation, span), study.observed.uncertainty
+        observed = prepare_observed(field, sources.get(site, source), own, given.open)
+        if isinstance(bars, ErrorBars):
+            return with_uncertainty(observed, own, error_bars(site, bars.variable), inverse=bars.inverse)
+        return with_uncertainty(observed, own, bars) if bars else observed
+
+    by_period = Periods(periods if given.periods is None else given.periods)
+    target = make_target(fields, prepare, study, measures, by_period, source, by_path=study.has_runs_by_site)
+    if any(each.interval for each in study.sources):
+        require_pairs(target.compare, "interval")
+    if study.priors:
+        require_pairs(target.compare, "prior")
+    return Question(name, target, study, measures)

@@ -1,0 +1,72 @@
+"""Whether the lead holds without any one site or target, and under other measures and scales."""
+
+from collections import defaultdict
+
+from simverdict.data.wording import listed
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.rivals import View, leader_under
+from simverdict.ranking.scoring.method import SCALE_NAMES
+from simverdict.ranking.verdict.places import kind_of
+
+OTHER_SCALE = ""  # the key of that view; those of other measures are their phrases
+
+
+def robustness(overall: Overall) -> tuple[list[str], list[str]]:
+    """Return the sentences on where the lead holds, and those on where it does not."""
+    if overall.ranked.size == 1:
+        return [], []
+    holds, fails = zip(_without_each_group(overall), _under_other_views(overall), strict=True)
+    return list(holds), list(fails)
+
+
+def _without_each_group(overall: Overall) -> tuple[str, str]:
+    if len(overall.rankings) == 1:
+        return "", ""
+    if not overall.deciders:
+        kind = {"comparison": "site or target"}.get(kind_of(overall.rankings), kind_of(overall.rankings))
+        return f"No one {kind} decides its lead.", ""
+    return "", " ".join(
+        f"Its lead hangs on {label}: without that, {name} is clearly ahead." for label, name in overall.deciders
+    )
+
+
+def _under_other_views(overall: Overall) -> tuple[str, str]:
+    at_groups = [_views_of(each) for each in overall.rankings]
+    better: dict[int | None, list[str]] = defaultdict(list)
+    for key in sorted(dict.fromkeys(key for views in at_groups for key in views), key=lambda key: key == OTHER_SCALE):
+        better[leader_under(overall, [views.get(key) for views in at_groups])].append(key or _scale_of_fits(overall))
+    held = better.pop(int(overall.ranked[0]), None)
+    better.pop(None, None)
+    lost = [f"{overall.run_names[row or 0]} is clearly better {_listed(at, 'and')}" for row, at in better.items()]
+    return (
+        f"No run is clearly better {_listed(held, 'or')}." if held else "",
+        f"Its lead depends on the measure: {'; '.join(lost)}." if lost else "",
+    )
+
+
+def _views_of(ranking: Ranking) -> dict[str, View]:
+    """Return the other measures and scales that mean something at a group."""
+    method, scores, views = ranking.method, ranking.runs.scores, {}
+    for name, measure in sorted(ranking.measures.items(), key=lambda item: (item[1].power or 9, not item[1].units)):
+        ranks = name == method.rank_by.name
+        other_scale = method.score_is_transformed and not measure.on_fitted_scale
+        speaks = measure.second_opinion and (method.true_zero or not measure.of_ratios)
+        if speaks and method.compare in measure.ranks and (other_scale or not ranks):
+            own_scale = " in the data's own units" if ranks else ""
+            views[f"under {measure.label}{own_scale}"] = View(name, measure.on_fitted_scale, scores.measures[name])
+    if method.true_zero and method.transform.name != "none" and not method.score_is_transformed:
+        views[OTHER_SCALE] = View(method.rank_by.name, True, scores.score.on_other_scale)
+    return views
+
+
+def _scale_of_fits(overall: Overall) -> str:
+    first, *others = {each.method.transform.name for each in overall.rankings}
+    return "on the scales of the fits" if others else f"on the {SCALE_NAMES[first]} scale"
+
+
+def _listed(views: list[str], last: str) -> str:
+    """Join views, as in "under MAE or KGE, or on the log scale"."""
+    measures = [each.removeprefix("under ") for each in views if each.startswith("under ")]
+    under = ["under " + f" {last} ".join(listed(measures).rsplit(" and ", 1))] if measures else []
+    return f"{',' * (len(measures) > 1)} {last} ".join([*under, *views[len(measures) :]])
