@@ -363,12 +363,9 @@ def run_command(study):
     return Results(study.parent / "results")
 
 
-NOT_YET = pytest.mark.xfail(strict=False, reason="the functions and the command do not share one core yet")
-
-
 @pytest.mark.parametrize(
     "names",
-    [pytest.param(names, marks=[NOT_YET] if {"intervals", "units"} <= set(names) else []) for names in ALLOWED],
+    ALLOWED,
     ids="+".join,
 )
 def test_a_combination_equals_the_oracle(names, tmp_path):
@@ -398,7 +395,6 @@ def refusal(case, folder):
     return str(of_function.value)
 
 
-@NOT_YET
 @pytest.mark.parametrize("names", REFUSED, ids="+".join)
 def test_a_refused_pair_stops_both_in_the_same_words(names, tmp_path):
     assert "does not go with" in refusal(make_case(names), tmp_path)
@@ -412,9 +408,9 @@ def test_the_command_prints_a_refusal_as_the_function_words_it(tmp_path):
     assert words in " ".join(command("run", tmp_path / "study.yaml", status=2).stderr.split())
 
 
-def bad(cause, *, features=(), marks=(), **keys):
+def bad(cause, *, features=(), **keys):
     """Settings that must be refused with a message that holds `cause`."""
-    return pytest.param(features, keys, cause, marks=marks, id=",".join(f"{key}={keys[key]}" for key in keys))
+    return pytest.param(features, keys, cause, id=",".join(f"{key}={keys[key]}" for key in keys))
 
 
 @pytest.mark.parametrize(
@@ -429,21 +425,21 @@ def bad(cause, *, features=(), marks=(), **keys):
         bad("`anomaly` baseline", anomaly=[1961, 1990]),
         bad("needs paired data", compare="distribution", variance="fitted"),
         bad("holds for the whole study", targets={"flow": {"seed": 2}}),
-        bad("`interval.level` is `95`", interval={"lower": "low", "upper": "high", "level": 95}, marks=NOT_YET),
-        bad("`nonesuch`", member="nonesuch", marks=NOT_YET),
-        bad("`member`", features=["members"], member=["member"], marks=NOT_YET),
-        bad("needs an `interval`", rank_by="interval_score", marks=NOT_YET),
-        bad("`interval`", features=["intervals"], interval=["low", "high"], marks=NOT_YET),
-        bad("does not go with `derive`", features=["intervals"], derive="change", marks=NOT_YET),
-        bad("does not go with `compare: distribution`", features=["intervals"], compare="distribution", marks=NOT_YET),
-        bad("`nonesuch`", variable="nonesuch", marks=NOT_YET),
-        bad("above zero", uncertainty=0, marks=NOT_YET),
-        bad("`targets`", targets=["flow"], marks=NOT_YET),
-        bad("`targets`", targets={}, marks=NOT_YET),
-        bad("The target `flow`", targets={"flow": 3}, marks=NOT_YET),
-        bad("should name a Python file", measures=["peak"], marks=NOT_YET),
-        bad("nonesuch.csv", periods="nonesuch.csv", marks=NOT_YET),
-        bad("nonesuch.csv", parameters="nonesuch.csv", marks=NOT_YET),
+        bad("`interval.level` is `95`", interval={"lower": "low", "upper": "high", "level": 95}),
+        bad("`nonesuch`", member="nonesuch"),
+        bad("`member`", features=["members"], member=["member"]),
+        bad("needs an `interval`", rank_by="interval_score"),
+        bad("`interval`", features=["intervals"], interval=["low", "high"]),
+        bad("does not go with `derive`", features=["intervals"], derive="change"),
+        bad("does not go with `compare: distribution`", features=["intervals"], compare="distribution"),
+        bad("`nonesuch`", variable="nonesuch"),
+        bad("above zero", uncertainty=0),
+        bad("`targets`", targets=["flow"]),
+        bad("`targets`", targets={}),
+        bad("The target `flow`", targets={"flow": 3}),
+        bad("should name a Python file", measures=["peak"]),
+        bad("nonesuch.csv", periods="nonesuch.csv"),
+        bad("nonesuch.csv", parameters="nonesuch.csv"),
     ],
 )
 def test_bad_settings_stop_both_in_the_same_words(features, keys, cause, tmp_path):
@@ -464,7 +460,7 @@ def test_bad_settings_stop_both_in_the_same_words(features, keys, cause, tmp_pat
         ([], "runs", lambda runs: runs.resample(time="MS").mean(), "Set `aggregate: month`"),
         (["sites"], "runs", lambda runs: runs.assign_coords(site=["Dee", "Exe", "Fal"]), "no `site` in common"),
         (["units"], "observed", lambda values: values.assign_attrs(units="m"), "do not convert"),
-        pytest.param([], "runs", lambda runs: runs.rename(flow="p").assign(q=runs.flow), "`p`, `q`", marks=NOT_YET),
+        ([], "runs", lambda runs: runs.rename(flow="p").assign(q=runs.flow), "`p`, `q`"),
     ],
 )
 def test_bad_data_stop_both_in_the_same_words(features, side, spoil, cause, tmp_path):

@@ -10,6 +10,7 @@ import pandas as pd
 from simverdict.errors import StudyError
 from simverdict.ranking.calibration.parameters import read_parameters
 from simverdict.ranking.notebook import scorecard_of_objects
+from simverdict.ranking.notebook_study import require_file
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.tables import scores_of
 from simverdict.ranking.verdict.summary import summarise
@@ -120,7 +121,8 @@ def _by_name(simulations: Runs, references: Runs) -> dict[str, tuple[bool, Any]]
 
 def _parameter_table(parameters: pd.DataFrame | str | os.PathLike[str] | None, names: list[str]) -> pd.DataFrame | None:
     if isinstance(parameters, str | os.PathLike):
-        return read_parameters(Path(parameters))
+        require_file("parameters", path := Path(parameters).expanduser().absolute())
+        return read_parameters(path)
     if parameters is None:
         return None
     if not isinstance(parameters, pd.DataFrame):

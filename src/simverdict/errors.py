@@ -23,3 +23,8 @@ class IdleSetting(StudyError):
     def __init__(self, message: str, setting: str = "") -> None:
         super().__init__(message)
         self.setting = setting
+
+
+def unreadable(setting: str, path: object, error: OSError) -> StudyError:
+    """Return the error for a file that a setting names, and that cannot be opened."""
+    return StudyError(f"`{setting}`: {path} cannot be read: {error.strerror}.")

@@ -242,3 +242,68 @@ def test_each_target_has_its_own_members_error_bars_and_sentences():
     assert table.members["a"] == 5
     for words in "show how wrong it is for f", "more than they need to for g", "not within observational error for g":
         assert words in table.attrs["verdict"]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_hopeless_runs_with_few_members_do_not_change_the_measure(count):
+    runs = {"honest": members(6), "overconfident": members(6, 0.3, 0.1, seed=2)}
+    hopeless = {f"hopeless_{seed}": members(count, 30, seed=seed) for seed in range(3)}
+    table, columns = rank(runs | hopeless), ["rank", "score", "tied"]
+    assert (table.attrs["rank_by"], table.attrs["best"]) == ("crps", "honest")
+    pd.testing.assert_frame_equal(table.loc[list(runs), columns], rank(runs)[columns])
+
+
+def test_hopeless_runs_with_many_members_do_not_change_the_measure():
+    runs = {"a": members(1)[0], "b": members(1, 0.5, seed=2)[0]}
+    hopeless = {f"hopeless_{seed}": members(5, 30, seed=seed) for seed in range(3)}
+    assert rank(runs | hopeless).score["a"] == pytest.approx(rmse(OBSERVED, [runs["a"]]))
+
+
+@pytest.mark.parametrize(("stopping", "late_members"), [(1, 3), (2, None), (3, None)])
+def test_a_member_that_stops_early_counts_in_the_periods_that_it_covers(stopping, late_members):
+    whole, periods = members(4), {"early": ["2001-01", "2001-03"], "late": ["2001-04", "2001-07"]}
+    runs = {"a": [each[:"2001-03"] for each in whole[:stopping]] + whole[stopping:]}
+    runs |= {"b": members(4, 1, seed=2), "c": members(4, 2, seed=3)}
+    scores = simverdict.score(OBSERVED, runs, periods=periods).query("simulation == 'a'").set_index("period")
+    assert scores.members["early"] == 4
+    assert scores.crps["early"] == pytest.approx(fair_crps(OBSERVED[:90], [each[:90] for each in whole]))
+    if late_members:
+        assert scores.members["late"] == late_members
+        assert scores.crps["late"] == pytest.approx(fair_crps(OBSERVED[90:], [each[90:] for each in whole[1:]]))
+    else:
+        assert scores.status["late"] != "ranked"
+
+
+def banded_run(scale, units, bound_units=None):
+    def variable(values, unit):
+        return xr.DataArray(values * scale, {"date": DATES}, attrs={"units": unit} if unit else {})
+
+    ends = {"low": variable(TRUTH - 1, bound_units), "high": variable(TRUTH + 2, bound_units)}
+    return xr.Dataset({"head": variable(TRUTH, units)} | ends)
+
+
+def test_bounds_are_converted_with_their_values():
+    observed = xr.DataArray(OBSERVED, name="head", attrs={"units": "m"})
+    mixed = banded_run(100, "cm", "mm")
+    mixed["low"], mixed["high"] = (mixed[end].copy(data=mixed[end] * 10) for end in ("low", "high"))
+    runs = {"metres": banded_run(1, "m"), "unstated": banded_run(100, "cm"), "mixed": mixed}
+    table = rank(runs, observed, interval={"lower": "low", "upper": "high"})
+    assert list(table.width) == pytest.approx([3] * 3)
+    assert list(table.coverage) == pytest.approx([OBSERVED.between(TRUTH - 1, TRUTH + 2).mean()] * 3)
+
+
+def test_an_interval_without_a_score_is_said():
+    crossed = banded_run(1, "m")
+    crossed["low"][5] = 99
+    table = rank({"crossed": crossed, "sound": banded_run(1, "m")}, interval={"lower": "low", "upper": "high"})
+    assert "The interval of crossed has no score" in table.attrs["verdict"]
+
+
+@pytest.mark.parametrize("sites", ["x", "xy"])
+def test_another_leader_under_mae_is_named_at_any_number_of_sites(sites):
+    spiky = OBSERVED + 4.5 * (np.arange(200) % 10 == 0)
+    steady = OBSERVED + np.resize([1.0, -1.0], 200)
+    observed, *runs = at_sites([OBSERVED, steady, spiky], sites)
+    table = rank(dict(zip(("steady", "spiky"), runs, strict=True)), observed)
+    assert table.attrs["best"] == "steady"
+    assert "spiky is clearly better under MAE" in table.attrs["verdict"]

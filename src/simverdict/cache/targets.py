@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simverdict.cache.digests import digest_of, evaluating_code, file_digest
 from simverdict.cache.lookup import KnownDigests
-from simverdict.errors import StudyError
+from simverdict.errors import StudyError, unreadable
 from simverdict.readers.sidecars import stem
 from simverdict.storage import load_record, read_json, save_record, write_json
 from simverdict.study.discover import refuse_if_result
@@ -41,7 +41,7 @@ def _digests_for(study: TargetSettings, digests: KnownDigests) -> dict[str, str]
         try:
             found[study.label(path)] = digests.of(str(path))
         except OSError as error:
-            raise StudyError(f"`{setting}`: {path} cannot be read: {error.strerror}.") from None
+            raise unreadable(setting, path, error) from None
     return found
 
 

@@ -18,7 +18,7 @@ from simverdict.ranking.scoring.question import Question, read_question
 from simverdict.ranking.scoring.reader import LinedUp, SpecReader
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.sequence import rank_runs
-from simverdict.readers.objects import InputObject, holds_members, pick_variable
+from simverdict.readers.objects import InputObject, holds_members, pick_variable, require_variable
 from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec, as_members
 
@@ -30,6 +30,8 @@ def scorecard_of_objects(
 ) -> Scorecard:
     """Rank objects. `data` holds, by name, whether each run is a reference, and its object."""
     study, objects, has_variables = study_of(observed, settings)
+    if variable := settings.get("variable"):
+        require_variable([observed, *(each for _, each in data.values())], str(variable))
     questions = study.for_each_target(lambda name, each: read_question(name, each, objects[name]))
     replicates: Replicates = {}
     if parameters is not None:

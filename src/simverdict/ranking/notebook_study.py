@@ -1,13 +1,14 @@
 """A function's arguments as a study, so that one settings model checks them and a study file alike."""
 
-from numbers import Real
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from simverdict.data.wording import listing
-from simverdict.errors import StudyError
+from simverdict.errors import StudyError, unreadable
 from simverdict.ranking.scoring.question import InMemory
 from simverdict.readers.objects import InputObject, pick_variable, variables_of
 from simverdict.study.messages import validated
@@ -44,9 +45,12 @@ def study_of(observed: Any, settings: Mapping[str, Any]) -> NotebookStudy:
     content |= targets[""] if list(objects) == [""] else {"targets": targets}
     study = validated(RankingStudy, content)
     for name, target in study.by_target.items():
+        for path, setting in target.inputs_by_setting().items():
+            if not is_object_name(path.name):
+                require_file(setting, path)
         extra = target.observed.uncertainty
         extras = (extra.variable,) if isinstance(extra, ErrorBars) else ()
-        source = InputObject(observed, extras=extras, paired=target.compare == "paired")
+        source = InputObject(observed, hasattr(observed, "data_vars") and bool(variables), extras, paired=target.compare == "paired")
         objects[name] = replace(objects[name], inputs={**objects[name].inputs, "<observed>": source})
     return NotebookStudy(study, objects, len(variables) > 1)
 
@@ -54,6 +58,14 @@ def study_of(observed: Any, settings: Mapping[str, Any]) -> NotebookStudy:
 def is_object_name(path: str) -> bool:
     """Tell whether a setting's path only stands for an object."""
     return path in {f"<{key}>" for key in ("observed", "simulations", "mask", "weights", "periods")}
+
+
+def require_file(setting: str, path: Path) -> None:
+    """Stop if the file that a setting names is not there."""
+    try:
+        path.stat()
+    except OSError as error:
+        raise unreadable(setting, path, error) from None
 
 
 def _plain_paths(settings: Any) -> Any:
@@ -84,7 +96,7 @@ def _sources(
 ) -> tuple[dict[str, Any], InMemory]:
     """Return a target's sources as a study file would give them, and the objects that they stand for."""
     variable = settings.get("variable", name if variables[1:] else next(iter(variables), None))
-    if variables and str(variable) not in variables:
+    if variables and "variable" not in settings and name and name not in variables and variables[1:]:
         raise StudyError(f"The target `{name}` is none of the observed {listing(variables)}. Set its `variable`.")
     inputs = {f"<{key}>": InputObject(settings[key]) for key in ("mask", "weights") if _is_object(settings.get(key))}
     bars = settings.get("uncertainty")

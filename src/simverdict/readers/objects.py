@@ -10,7 +10,7 @@ import pandas as pd
 
 from simverdict.data.field import Hints, Lazy, LazyField, Part
 from simverdict.data.wording import count, listing, not_found
-from simverdict.errors import InputError
+from simverdict.errors import InputError, StudyError
 from simverdict.readers.formats import open_object
 from simverdict.readers.source import Source
 
@@ -70,9 +70,16 @@ def pick_variable(data: Any, variable: str | None, *, required: bool = False) ->
         held = f"{count(len(variables), 'variable')}: {listing(list(variables))}"
         raise InputError(f"It has {held}. Set `variable` to the one to compare.")
     if variable not in variables:
-        raise InputError(f"It has no `{variable}`, only {listing(list(variables))}.")
+        raise InputError(not_found("variable", variable, "variable", list(variables)))
     key = variables[variable]
     return data.drop_vars(set(variables.values()) - {key}) if hasattr(data, "data_vars") else data[key]
+
+
+def require_variable(objects: Sequence[Any], variable: str) -> None:
+    """Stop if `variable` can choose nothing: the observations, which come first, are one quantity of another name."""
+    name = getattr(objects[0], "name", None)
+    if isinstance(name, str) and name != variable and not any(map(variables_of, objects)):
+        raise StudyError(f"The observations: {not_found('variable', variable, 'variable', [name])}")
 
 
 def holds_members(data: Any, member: str) -> bool:

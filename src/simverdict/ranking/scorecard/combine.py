@@ -36,8 +36,8 @@ class Rule:
     @classmethod
     def of(cls, combine: str, groups: Sequence[Evidence], *, alone: bool = False) -> "Rule":
         """Choose the rule from the setting `combine`, and the measures of the groups."""
-        measures = {each.measure.name: each.measure.facts() for each in groups}
-        measure, relative = next(iter(measures.values())), all(each.degree for each in measures.values())
+        measures = {each.measure.name: each.measure for each in groups}
+        measure, relative = next(iter(measures.values())).facts(), all(each.degree for each in measures.values())
         if len(measures) > 1 and not relative:
             raise StudyError(
                 f"The targets are ranked by {' and '.join(measures)}, which cannot become one score. Give them the "

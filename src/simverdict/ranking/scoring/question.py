@@ -1,6 +1,5 @@
 """Reading a target's observations, from files or from a notebook's objects."""
 
-from simverdict.errors import StudyError
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 from simverdict.data.field import Field
 from simverdict.data.options import Span
+from simverdict.errors import StudyError
 from simverdict.measures.registry import Measure
 from simverdict.measures.user import measures_with
 from simverdict.prepare import sites as by_site
@@ -58,7 +58,9 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
 
     def error_bars(site: str, variable: str) -> Field:
         plain, column = Preparation(compare=preparation.compare), {"variable": variable, "units": None}
-        wanted = {name: each.model_copy(update=column) for name, each in sources.items() if not site or name in (site, "")}
+        wanted = {
+            name: each.model_copy(update=column) for name, each in sources.items() if not site or name in (site, "")
+        }
         try:
             bars = {name: read_observed(each, plain, given.open) for name, each in wanted.items()}
         except StudyError as error:

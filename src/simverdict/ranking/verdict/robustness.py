@@ -53,8 +53,9 @@ def _views_of(ranking: Ranking) -> dict[str, View]:
         other_scale = method.score_is_transformed and not measure.on_fitted_scale
         speaks = measure.second_opinion and (method.true_zero or not measure.of_ratios)
         if speaks and method.compare in measure.ranks and (other_scale or not ranks):
+            transformed = measure.on_fitted_scale and method.transform.name != "none"
             own_scale = " in the data's own units" if ranks else ""
-            views[f"under {measure.label}{own_scale}"] = View(name, measure.on_fitted_scale, scores.measures[name])
+            views[f"under {measure.label}{own_scale}"] = View(name, transformed, scores.measures[name])
     if method.true_zero and method.transform.name != "none" and not method.score_is_transformed:
         views[OTHER_SCALE] = View(method.rank_by.name, True, scores.score.on_other_scale)
     return views

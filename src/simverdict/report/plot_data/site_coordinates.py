@@ -12,7 +12,6 @@ from simverdict.data.site_names import SiteNames
 from simverdict.data.wording import listing, quote
 from simverdict.errors import StudyError
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.study.base import Study
 from simverdict.study.periods import text_columns
 
 GEOGRAPHIC = ("longitude", "latitude")
@@ -35,17 +34,15 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
     for target in dict.fromkeys(each.target for each in rankings if each.group.site):
         own = {at: each.group for at, each in enumerate(rankings) if each.target == target}
         first = rankings[min(own)]
-        xy = {at: site.xy for at, site in own.items() if site.xy and np.isfinite(site.xy).all()}
+        xy = {at: group.xy for at, group in own.items() if group.xy and np.isfinite(group.xy).all()}
         geographic = first.observed.lattice.geographic or first.observed.stored.geographic
         if path := first.analysis.site_coordinates:
-            table, in_degrees = read_coordinates(
-                first.analysis.locate(path) if isinstance(first.analysis, Study) else Path(path)
-            )
+            table, in_degrees = read_coordinates(first.analysis.locate(path))
             names = SiteNames(table)
-            if given := {at: table[name] for at, site in own.items() if (name := names.find(site.site))}:
+            if given := {at: table[name] for at, group in own.items() if (name := names.find(group.site))}:
                 xy, geographic = given, in_degrees
         if xy:
-            unplaced = [site.site for at, site in own.items() if at not in xy]
+            unplaced = [group.site for at, group in own.items() if at not in xy]
             found.append(SitePlaces(target, np.array(list(xy)), np.array(list(xy.values())), geographic, unplaced))
     sites = [each.group.site for each in rankings if each.group.site and each.analysis.site_coordinates]
     if sites and not found:
