@@ -4,6 +4,7 @@ To add a feature, write a subclass of `Feature` and put it in `FEATURES`. The co
 meets every other feature, each of the two on and off.
 """
 
+from contextlib import chdir
 import os
 import re
 from dataclasses import dataclass, field
@@ -387,12 +388,12 @@ def without_files(message, folder):
 
 def refusal(case, folder):
     """The words in which both the function and the study stop."""
-    with pytest.raises(StudyError) as of_function:
+    with pytest.raises(StudyError) as of_function, chdir(folder):
         case.call(simverdict.rank)
     with pytest.raises(StudyError) as of_study:
         run_rules(case.write(folder))
-    assert without_files(str(of_study.value), folder) == str(of_function.value)
-    return str(of_function.value)
+    assert without_files(str(of_study.value), folder) == without_files(str(of_function.value), folder)
+    return without_files(str(of_function.value), folder)
 
 
 @pytest.mark.parametrize("names", REFUSED, ids="+".join)

@@ -50,7 +50,9 @@ def study_of(observed: Any, settings: Mapping[str, Any]) -> NotebookStudy:
                 require_file(setting, path)
         extra = target.observed.uncertainty
         extras = (extra.variable,) if isinstance(extra, ErrorBars) else ()
-        source = InputObject(observed, hasattr(observed, "data_vars") and bool(variables), extras, paired=target.compare == "paired")
+        source = InputObject(
+            observed, hasattr(observed, "data_vars") and bool(variables), extras, paired=target.compare == "paired"
+        )
         objects[name] = replace(objects[name], inputs={**objects[name].inputs, "<observed>": source})
     return NotebookStudy(study, objects, len(variables) > 1)
 

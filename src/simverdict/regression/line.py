@@ -105,7 +105,8 @@ class Lines:
 
     def piece(self, where: Where) -> Piece:
         """Return the positions, residuals and weights at the points that `where` selects."""
-        return self._whole if isinstance(where, slice) and self.size <= POINTS_PER_PIECE else self._cut(where)
+        is_all = isinstance(where, slice) and len(range(self.size)[where]) == self.size
+        return self._whole if is_all and self.size <= POINTS_PER_PIECE else self._cut(where)
 
     @cached_property
     def _whole(self) -> Piece:
