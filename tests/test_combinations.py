@@ -4,9 +4,9 @@ To add a feature, write a subclass of `Feature` and put it in `FEATURES`. The co
 meets every other feature, each of the two on and off.
 """
 
-from contextlib import chdir
 import os
 import re
+from contextlib import chdir
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
