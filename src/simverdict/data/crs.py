@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -16,21 +17,40 @@ Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 def in_degrees(wkt: str) -> bool:
-    """Whether its coordinates are true latitudes and longitudes."""
+    """Return whether a system's coordinates are true latitudes and longitudes."""
     return bool(re.match(r'(?i)\s*((COMPD_CS|COMPOUNDCRS)\["[^"]*",\s*)?GEOGCR?S', wkt)) and not is_rotated(wkt)
 
 
 def is_rotated(wkt: str) -> bool:
+    """Return whether a system has a rotated pole."""
     return bool(re.search("ob_tran|[Pp]ole rotation", wkt))
 
 
 def unknown(name: str) -> str:
-    """A system that is the same only as one of the same name."""
+    """Return the WKT of a system that is the same only as one of the same name."""
     return f'LOCAL_CS["{name}",UNIT["metre",1]]'
 
 
+def is_unknown(wkt: str) -> bool:
+    """Return whether a system has only a name, and so cannot be transformed."""
+    return wkt.startswith(("LOCAL_CS", 'GEOGCS["unknown"]'))
+
+
+@lru_cache(maxsize=8)
+def named(name: str) -> str:
+    """Return the WKT of a system that is given as a code such as `EPSG:4326`, a PROJ string or WKT."""
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    # PROJ would take any other word for the nearest name that it knows.
+    if re.fullmatch(r"(?s)\w+:+\w+(\+\d+)?|\d+|.*(proj=|\[).*", name.strip()):
+        with suppress(CRSError):
+            return CRS.from_user_input(name.strip()).to_wkt()
+    raise ValueError(f"`{name[:60]}` is not a coordinate reference system. Write it as EPSG:4326, or as WKT.")
+
+
 def from_cf(attributes: Mapping[str, Any], unit: str | None) -> str:
-    """`unit` is that of x and y, in which the false easting and northing are given."""
+    """Return the WKT of a CF grid mapping. `unit` is that of x and y, and so of the false easting and northing."""
     from pyproj import CRS
     from pyproj.exceptions import CRSError
 
@@ -44,7 +64,7 @@ def from_cf(attributes: Mapping[str, Any], unit: str | None) -> str:
 
 @lru_cache(maxsize=32)
 def transform(source: str, source_unit: str | None, target: str, target_unit: str | None) -> Transform | None:
-    """From x and y in one system to those in another, or None if either cannot be read."""
+    """Return a function from x and y in one system to those in another, or None if either cannot be read."""
     from pyproj import CRS, Transformer, network
     from pyproj.exceptions import CRSError, ProjError
 

@@ -7,16 +7,18 @@ from simverdict.data.wording import fold
 
 
 class SiteNames:
-    """Case, spaces and the zeros that a spreadsheet strips count only where they tell two sites apart."""
+    """Names to look up, in which case, spaces and leading zeros count only where they tell two apart."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = set(names)
-        counts = Counter(map(_loose, self._exact))
-        self._loose = {_loose(name): name for name in self._exact if counts[_loose(name)] == 1}
+        counts = Counter(map(loose_name, self._exact))
+        self._loose = {loose_name(name): name for name in self._exact if counts[loose_name(name)] == 1}
 
     def find(self, name: str) -> str | None:
-        return name if name in self._exact else self._loose.get(_loose(name))
+        """Return the known name that another spelling means, or None."""
+        return name if name in self._exact else self._loose.get(loose_name(name))
 
 
-def _loose(name: str) -> str:
+def loose_name(name: str) -> str:
+    """Return a site's name without its case, its spaces and the leading zeros that a spreadsheet strips."""
     return fold(name).lstrip("0")

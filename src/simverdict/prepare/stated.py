@@ -11,6 +11,7 @@ from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.prepare.time.periods import date_bound
 from simverdict.readers.source import Source
+from simverdict.readers.stated_crs import with_crs
 from simverdict.readers.time_axis import ParsedDates
 
 _DATING = ("start", "step", "stamp", "timezone")
@@ -25,6 +26,8 @@ def as_stated(field: Field, source: Source) -> Field:
             f"`{key}` can have no effect without dates, and it holds {coords.describe()}. "
             "Name its dates in `key`, or give it a `start`."
         )
+    if source.crs:
+        coords = with_crs(coords, source.crs)
     if coords is field.coords and not source.circular:
         return field
     return replace(field, coords=coords, circular=source.circular or field.circular)

@@ -14,7 +14,7 @@ from simverdict.readers.cf_names import attribute
 
 
 def with_grid(coords: Coordinates, dataset: xr.Dataset, data: xr.DataArray, plane: list[str]) -> Coordinates:
-    """`plane` names the dimensions of the rows and the columns."""
+    """Add a variable's CRS, mesh and cell areas to its coordinates. `plane` names its row and column dimensions."""
     mapping = _mapping(dataset, data.variable, coords)
     coords = replace(coords, crs=mapping, geographic=crs.in_degrees(mapping) if mapping else coords.geographic)
     rotated = any(attribute(dataset[name].variable, "standard_name").startswith("grid_l") for name in plane)

@@ -33,11 +33,12 @@ _STATISTICS = {"mean": "mean", "sum": "sum", "minimum": "min", "maximum": "max",
 
 
 def attribute(item: xr.Variable, name: str) -> str:
-    """xarray moves some attributes to the encoding."""
+    """Return an attribute as text, even if xarray has moved it to the encoding, or an empty text."""
     return str(item.attrs.get(name, item.encoding.get(name, ""))).strip()
 
 
 def role(name: str, item: xr.Variable) -> Role:
+    """Return what a coordinate is, such as a time or a row, by its attributes or else its name."""
     unit = str(item.attrs.get("units", "")).lower()
     if found := _DEGREES.fullmatch(unit):
         return "row" if found[1][0] == "n" else "column"
@@ -50,7 +51,7 @@ def role(name: str, item: xr.Variable) -> Role:
 
 
 def in_degrees(name: str, item: xr.Variable) -> bool:
-    """Whether it is a true latitude or longitude."""
+    """Return whether a coordinate is a true latitude or longitude."""
     standard = attribute(item, "standard_name")
     if standard.startswith(("grid_l", "projection_")):
         return False
@@ -59,7 +60,7 @@ def in_degrees(name: str, item: xr.Variable) -> bool:
 
 
 def vertical(name: str, item: xr.Variable) -> dict[str, Any]:
-    """The `vertical` and `positive` of an axis, if it is a vertical one."""
+    """Return the `vertical` and `positive` of an axis, or nothing if it is not a vertical one."""
     standard, unit, positive = (attribute(item, key).lower() for key in ("standard_name", "units", "positive"))
     stated, named = (
         next((kind for kind, pattern in _VERTICAL_NAMES.items() if re.fullmatch(pattern, text)), None)
@@ -76,7 +77,7 @@ def vertical(name: str, item: xr.Variable) -> dict[str, Any]:
 
 
 def quantity(item: xr.Variable, times: set[str]) -> dict[str, Any]:
-    """What a variable says of its values, as fields of `Field`. `times` are the names of its time."""
+    """Return what a variable says of its values, as fields of `Field`. `times` are the names of its time."""
     standard, methods = attribute(item, "standard_name"), re.sub(r"\(.*?\)", "", attribute(item, "cell_methods"))
     entries = re.findall(r"((?:\w+: *)+)(\w+)([^:]*?)(?=\w+:|$)", methods)
     # The mean over years of a climatology says nothing of what a value is within its month.
@@ -93,7 +94,7 @@ def quantity(item: xr.Variable, times: set[str]) -> dict[str, Any]:
 
 
 def identifier(dataset: xr.Dataset, dimension: str) -> str | None:
-    """The variable that names the stations or members along a dimension: first by its `cf_role`, then by its name."""
+    """Return the variable that names the stations or members along a dimension, by its `cf_role` or its name."""
     along = {str(name): item for name, item in dataset.coords.variables.items() if item.dims == (dimension,)}
     texts = [name for name, item in along.items() if item.dtype.kind in "OSU" and role(name, item) != "time"]
     if stated := [name for name, item in along.items() if attribute(item, "cf_role").endswith("_id")]:
@@ -106,7 +107,7 @@ def identifier(dataset: xr.Dataset, dimension: str) -> str | None:
 
 
 def is_count(item: xr.Variable) -> bool:
-    """Whether it merely numbers the positions, from 0 or 1."""
+    """Return whether a coordinate merely numbers its positions, from 0 or 1."""
     if item.dtype.kind not in "fiu":
         return False
     values = item.values
@@ -115,6 +116,7 @@ def is_count(item: xr.Variable) -> bool:
 
 
 def plain_labels(values: np.ndarray) -> np.ndarray:
+    """Return a coordinate's values as floats or trimmed text, with durations in seconds."""
     if values.dtype.kind == "m":
         return values / np.timedelta64(1, "s")
     if values.dtype == np.float32:  # 0.1 was meant, not 0.10000000149

@@ -10,6 +10,7 @@ import numpy as np
 from simverdict.data import units
 from simverdict.data.arrays import Ints
 from simverdict.data.field import Hints, Part
+from simverdict.data.site_names import loose_name
 from simverdict.data.wording import bare, listing, quote, split_units
 from simverdict.errors import InputError
 from simverdict.readers.key_names import (
@@ -17,14 +18,12 @@ from simverdict.readers.key_names import (
     is_index,
     key_columns,
     refuse_ignored_key,
-    site_key,
     unused_keys,
 )
 from simverdict.readers.row_runs import row_parts
-from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
 from simverdict.readers.table_rows import TableRows
-from simverdict.readers.tables import Table, is_label_name, is_pattern
+from simverdict.readers.tables import Table, chosen_rows, is_label_name, is_pattern
 from simverdict.readers.text import cells
 from simverdict.readers.zones import zone_column
 
@@ -44,6 +43,7 @@ class TableReader:
         return self._tables[options]
 
     def __call__(self, source: Source, hints: Hints) -> Iterator[Part]:
+        """Yield the runs that a source selects from the table."""
         table = self.table(source)
         named = [name for name in (*(source.key or hints.key), source.by, source.variable) if name]
         if table.line_of and source.skip_rows is None and not (source.names or all(map(table.find, named))):
@@ -101,10 +101,12 @@ def _observed_sites(table: Table, source: Source, hints: Hints) -> dict[str, str
     """The columns that are named as the observed sites are, unless the source names its values."""
     if not hints.sites or source.columns or source.site_columns or (source.variable and table.find(source.variable)):
         return {}
-    exact, loose = set(hints.sites), {site_key(site): site for site in hints.sites}
-    found = [(name, label) for name in table.names if (label := _site_label(name)) in exact or site_key(label) in loose]
+    exact, loose = set(hints.sites), {loose_name(site): site for site in hints.sites}
+    found = [
+        (name, label) for name in table.names if (label := _site_label(name)) in exact or loose_name(label) in loose
+    ]
     return _labelled(
-        [name for name, _ in found], [label if label in exact else loose[site_key(label)] for _, label in found]
+        [name for name, _ in found], [label if label in exact else loose[loose_name(label)] for _, label in found]
     )
 
 
@@ -120,19 +122,6 @@ def _labelled(names: list[str], labels: list[str] | None = None) -> dict[str, st
         if columns.setdefault(label, name) != name:
             raise InputError(f"Its columns {listing([columns[label], name])} are the same site. Set `site_columns`.")
     return columns
-
-
-def chosen_rows(table: Table, source: Source) -> Ints | None:
-    """Return the rows that the source's `where` keeps, or None for all."""
-    if not source.where:
-        return None
-    keep = np.ones(table.rows, dtype=bool)
-    for name, wanted in source.where.items():
-        labels, codes = cells.distinct(cells.as_text(table.column(table.require(name, "where"))))
-        keep &= choose_labels(name, labels, wanted)[codes]
-    if not keep.any():
-        raise InputError("No row meets all the conditions of `where`.")
-    return np.flatnonzero(keep)
 
 
 def _groups(table: Table, by: str, rows: Ints | None) -> Iterator[tuple[str | None, Ints | None]]:

@@ -7,13 +7,16 @@ import mmap
 import re
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from simverdict.errors import InputError, StudyError
 from simverdict.readers import registry, stalls
+from simverdict.readers.folders import is_zarr, parts_of
 
+FOLDER = rb"(?!)"  # the signature of a format that is never a single file
 _GZIP = b"\x1f\x8b"
 _SMALL_BYTES = 1 << 24
 _SPARE_BYTES = 1 << 28
@@ -24,7 +27,7 @@ _NO_MEMORY = re.compile(r"out of memory|not enough memory|memory allocation|cann
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
-    """The file's bytes, through gzip where it is compressed."""
+    """Open a file's bytes, through gzip where it is compressed."""
     with path.open("rb") as file:
         if not file.peek(2).startswith(_GZIP):
             yield file
@@ -37,8 +40,10 @@ def unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
 
 
 def format_of(path: Path) -> registry.Format:
-    if path.is_dir():  # only a Parquet table comes as a folder
-        return next(each for each in registry.all_formats() if each.name == "parquet")
+    """Return a file's format by its first bytes. A folder is a Zarr store, or else the parts of a Parquet table."""
+    if path.is_dir():
+        name = "zarr" if is_zarr(path) else "parquet"
+        return next(each for each in registry.all_formats() if each.name == name)
     with unpacked(path) as stream:
         start = stream.read(1024)
     if not start:
@@ -49,6 +54,17 @@ def format_of(path: Path) -> registry.Format:
                 raise InputError("It is a binary file inside gzip, and only text is read that way. Unpack it.")
             return each
     return next(each for each in registry.all_formats() if each.signature is None)
+
+
+def guarded(path: Path, kind: str, open_reader: Callable[[], registry.Reader]) -> registry.Reader:
+    """Open a reader so that it, and every read of its parts, is within `library_faults`."""
+
+    def guard(work: Callable[..., Any], *arguments: Any) -> Any:
+        with library_faults(path, kind):
+            return work(*arguments)
+
+    reader = guard(open_reader)
+    return lambda source, hints: [part.guarded(guard) for part in guard(lambda: list(reader(source, hints)))]
 
 
 @contextmanager
@@ -68,9 +84,10 @@ def library_faults(path: Path, kind: str) -> Iterator[None]:
             raise cause from None
         # Libraries report all faults alike, so see whether there is memory to spare and the bytes can be read.
         mmap.mmap(-1, _SPARE_BYTES).close()
-        with path.open("rb") as file:
-            while file.read(_SMALL_BYTES):
-                pass
+        for each in parts_of(path) if path.is_dir() else [path]:
+            with each.open("rb") as file:
+                while file.read(_SMALL_BYTES):
+                    pass
         detail = str(getattr(cause, "strerror", None) or cause).strip().partition("\n")[0]
         for name in (str(path.absolute()), str(path), path.name):
             detail = detail.replace(name, "the file")

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from simverdict.data.arrays import Ints
 from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, role_of
+from simverdict.data.site_names import loose_name
 from simverdict.data.wording import bare, fold, listing, quote, split_units
 from simverdict.errors import InputError, StudyError
 from simverdict.readers.source import Source
@@ -30,7 +31,7 @@ _COUNTER_NAMES = frozenset({"index", "idx", "id", "row", "x", "i", "n", "no", "#
 
 
 def key_columns(table: Table, source: Source, hints: Hints, values: set[str], rows: Ints | None) -> list[str]:
-    """The key that the source gives, else that of the observations, else the columns that say when or where."""
+    """Return the key that the source gives, else the observations', else the columns that say when or where."""
     if source.key:
         return list(dict.fromkeys(table.require(name, "key") for name in source.key))
     free = [name for name in table.names if name not in values]
@@ -59,16 +60,11 @@ def _unnamed(table: Table, name: str, hints: Hints) -> bool:
     return (name in table.unnamed or not table.headed) and not (hints.sites and not table.counts_rows(name))
 
 
-def site_key(label: str) -> str:
-    """A site's name without its case, and without the zeros that a spreadsheet strips."""
-    return fold(label).lstrip("0")
-
-
 def _site_column(table: Table, names: list[str], sites: tuple[str, ...]) -> list[str]:
     """The column that holds the observed sites under another name: `station` for `site`."""
-    known = set(map(site_key, sites))
+    known = set(map(loose_name, sites))
     names = [name for name in names if role_of(name, numeric=table.is_numeric(name)) == "place"]
-    return [name for name in names if known.intersection(map(site_key, table.sample(name)))][:1]
+    return [name for name in names if known.intersection(map(loose_name, table.sample(name)))][:1]
 
 
 def _position_column(table: Table, names: list[str], rows: Ints | None, *, valued: bool) -> list[str]:
@@ -99,7 +95,7 @@ def is_index(table: Table, name: str) -> bool:
 
 
 def unused_keys(table: Table, names: list[str], rows: Ints | None) -> tuple[tuple[str, int], ...]:
-    """The columns of a table with no key that could be one: coordinates, distinct labels and ordered numbers."""
+    """Return each column that could be a key, with its checksum: coordinates, distinct labels and ordered numbers."""
     found = []
     for name in names:
         if table.names.count(name) > 1 or not table.sample(name, 20):

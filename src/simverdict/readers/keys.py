@@ -25,17 +25,20 @@ _memo: deque[tuple[object, list[pa.Array], "Key"]] = deque(maxlen=8)
 
 @dataclass(frozen=True, eq=False)
 class Key:
+    """The coordinates that a table's key gives, and the order in which its rows fill them."""
+
     coords: Coordinates
     repeats: Repeats
 
     def spell(self, point: int) -> str:
+        """Name the key of one point, for a message."""
         where = np.unravel_index(self.coords.flat_cells()[point], self.coords.shape)
         pairs = zip(self.coords.axes, where, strict=True)
         return "The key " + ", ".join(f"{axis.name} = {quote(axis.spell(int(i)))}" for axis, i in pairs)
 
     @cached_property
     def replicated(self) -> "Key":
-        """The same rows, each its own point: the first with each key, the second with each key, and so on."""
+        """The key with each repeat as a point of its own, along a new first axis."""
         order, starts = self.repeats.order, self.repeats.starts
         assert order is not None and starts is not None
         sizes = np.diff(starts, append=order.size)
@@ -47,7 +50,7 @@ class Key:
 
 
 def read_key(table: Table, names: list[str], source: Source, rows: Ints | None) -> Key:
-    """Runs nearly always repeat each other's key, so the last few are remembered."""
+    """Read the key of some rows from the named columns. The last few are remembered, as runs tend to share one."""
     columns = [cells.take(table.column(name), rows) for name in (*names, zone_column(table)) if name]
     dating = source.date_order, source.step, source.stamp, source.timezone
     options = names, [table.units.get(name) for name in names], dating, source.decimal, table.decimal

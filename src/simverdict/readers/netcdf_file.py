@@ -2,7 +2,7 @@
 
 import fcntl
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,27 +13,17 @@ import xarray as xr
 from xarray.core import indexing
 
 from simverdict.data import limits
-from simverdict.data.field import Hints, Part
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.readers import files
-from simverdict.readers.netcdf import dataset_parts
+from simverdict.readers.groups import group_parts
 from simverdict.readers.registry import Reader
-from simverdict.readers.source import Source
 
 _TYPE_BYTES = (0, 1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8)
 
 
 def open_netcdf(path: Path) -> Iterator[Reader]:
     """Yield the reader of a NetCDF or HDF5 file, and close the file afterwards."""
-
-    def guarded(work: Callable[..., Any], *arguments: Any) -> Any:
-        with files.library_faults(path, "NetCDF"):
-            return work(*arguments)
-
-    def parts(source: Source, hints: Hints) -> list[Part]:
-        found = guarded(dataset_parts, dataset, source, hints)
-        return [part.guarded(guarded) for part in found]
 
     with path.open("rb") as stream:
         try:  # HDF5 would report a writer's lock as it does damage
@@ -42,10 +32,18 @@ def open_netcdf(path: Path) -> Iterator[Reader]:
             raise BlockingIOError(error.errno, "Another program has locked it, and may be writing it") from None
         except OSError:
             pass  # the file system has no locks
-        with guarded(netCDF4.Dataset, path.absolute()) as file:
-            guarded(_check_whole, file, stream)
-            dataset = guarded(_dataset, file, stream)
-            yield parts
+        with files.library_faults(path, "NetCDF"):
+            file = netCDF4.Dataset(path.absolute())
+        with file:
+            yield files.guarded(path, "NetCDF", partial(_reader, file, stream))
+
+
+def _reader(file: netCDF4.Dataset, stream: BinaryIO) -> Reader:
+    _check_whole(file, stream)
+    groups = [file]
+    for group in groups:
+        groups += group.groups.values()
+    return partial(group_parts, {group.path: _dataset(group, stream) for group in groups})
 
 
 def _check_whole(file: netCDF4.Dataset, stream: BinaryIO) -> None:
@@ -93,13 +91,16 @@ def _dataset(file: netCDF4.Dataset, stream: BinaryIO) -> xr.Dataset:
     variables = {
         name: _variable(item, stream) for name, item in file.variables.items() if len(set(item.dimensions)) == item.ndim
     }
-    coords = xr.Coordinates({name: variables.pop(name) for name in file.dimensions if name in variables}, indexes={})
+    dimensions = [name for name, item in variables.items() if name in file.dimensions or item.dims == (name,)]
+    coords = xr.Coordinates({name: variables.pop(name) for name in dimensions}, indexes={})
     return xr.Dataset(variables, coords, vars(file))
 
 
 def _variable(item: Any, stream: BinaryIO) -> xr.Variable:
     values, attributes = _Values(item, stream), vars(item)
     variable = xr.Variable(item.dimensions[: values.ndim], indexing.LazilyIndexedArray(values), attributes)
+    if isinstance(chunks := item.chunking(), list):
+        variable.encoding["preferred_chunks"] = dict(zip(item.dimensions, chunks, strict=True))
     ends = [np.asarray(attributes[key]) for key in ("valid_range", "valid_min", "valid_max") if key in attributes]
     if values.dtype.kind in "iu" and any(end.dtype.kind == "f" for end in ends):
         # The range is of unpacked values, as in NCEP's files. netCDF4 would hold it against the packed ones.
@@ -107,7 +108,7 @@ def _variable(item: Any, stream: BinaryIO) -> xr.Variable:
         return xr.decode_cf(xr.Dataset({"-": variable}), decode_times=False, decode_timedelta=False).variables["-"]
     if str(attributes.get("_FillValue")) == "nan" and "missing_value" not in attributes and not ends:
         item.set_auto_mask(False)  # it would only mask what is NaN already, at twice the cost of reading
-    variable.encoding = {"dtype": values.dtype, **attributes}
+    variable.encoding |= {"dtype": values.dtype, **attributes}
     return variable
 
 

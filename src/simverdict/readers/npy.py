@@ -1,6 +1,6 @@
 """Arrays with no labels: `.npy` files, and what a notebook hands over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,13 +17,14 @@ from simverdict.readers.tables import Table, build, check_width
 
 
 class ArrayReader(TableReader):
-    """An array is a table only where its columns have names."""
+    """The reader of one array, which is a table only where its columns have names."""
 
     def __init__(self, array: np.ndarray) -> None:
         super().__init__(partial(_as_table, array))
         self.array = array
 
     def __call__(self, source: Source, hints: Hints) -> Iterator[Part]:
+        """Return the array as one run, or as the runs of a table."""
         if self.array.dtype.names or source.names or source.columns or source.site_columns or source.rows:
             return super().__call__(source, hints)
         if source.by or source.where:
@@ -41,14 +42,22 @@ def _as_table(array: np.ndarray, source: Source) -> Table:
         names, columns = None, list(array.reshape(len(array), -1).T)
     else:
         raise InputError(f"It is an array of shape {array.shape}, where a table is needed.")
-    if any(column.dtype.kind not in "fiubUSM" for column in columns):
-        raise InputError(f"Its values are of type {array.dtype}, not real numbers.")
+    return table_of(names, columns, "a NumPy array", source)
+
+
+def table_of(names: Sequence[str] | None, columns: list[np.ndarray], origin: str, source: Source) -> Table:
+    """Make a table of arrays of numbers, text or dates."""
+    for column in columns:
+        if column.ndim != 1:
+            raise InputError(f"It is an array of shape {column.shape}, where a table is needed.")
+        if column.dtype.kind not in "fiubUSM":
+            raise InputError(f"Its values are of type {column.dtype}, not real numbers.")
     native = [c.astype(str if c.dtype.kind in "SM" else c.dtype.newbyteorder("=")) for c in columns]
-    return build(names, [pa.array(column) for column in native], "a NumPy array", source)
+    return build(names, [pa.array(column) for column in native], origin, source)
 
 
 def array_field(array: np.ndarray, source: Source, origin: str) -> Field:
-    """The array must be ours to change, or read-only."""
+    """Make a field with no coordinates of an array, which is changed in place unless it is read-only."""
     limits.check_values(array.shape)
     shape = tuple(size for size in array.shape if size != 1) or (1,)
     values, notes = without_codes(array, source, "value" if len(shape) == 1 else "cell")
@@ -56,7 +65,7 @@ def array_field(array: np.ndarray, source: Source, origin: str) -> Field:
 
 
 def own_copy(data: Any) -> np.ndarray:
-    """A list or array as numbers that may be changed, with NaN for None and for what is masked."""
+    """Return a list or array as numbers that may be changed, with NaN for None and for what is masked."""
     try:
         array = data if isinstance(data, np.ndarray) else np.ma.asarray(data)
         limits.check_values(array.shape)

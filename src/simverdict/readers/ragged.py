@@ -17,7 +17,7 @@ LINKS = ("sample_dimension", "instance_dimension", "compress")
 
 
 def laid_out(dataset: xr.Dataset, name: str, duplicates: str | None) -> xr.Dataset:
-    """The dataset as it is, or one that holds the variable by station and time, with NaN where it has no value."""
+    """Return the dataset with a ragged variable laid out by station and time, and NaN where it has no value."""
     dataset = _with_stations(dataset, name)
     data = dataset.variables[name]
     places = {str(dimension): xr.Variable(dimension, np.arange(size)) for dimension, size in data.sizes.items()}

@@ -17,7 +17,7 @@ from simverdict.readers.typed_columns import from_index
 
 
 def series_field(data: Any, source: Source, hints: Hints, *, paired: bool) -> Field:
-    """A DataFrame of several columns has a site in each."""
+    """Read a Series or DataFrame as a field, keyed by its index. Each of several columns is a site."""
     frame = data if isinstance(data, pd.DataFrame) else data.to_frame("value" if data.name is None else data.name)
     index, names = frame.index, [str(name).strip() or "value" for name in frame.columns]
     numbered = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"

@@ -16,12 +16,12 @@ def _split(name: str) -> tuple[str, str]:
 
 
 def stem(name: str) -> str:
-    """The name less its format's extension: `a.csv.gz` gives `a`, and `run_0.5.asc` gives `run_0.5`."""
+    """Return a file's name less its extension: `a` for `a.csv.gz`, and `run_0.5` for `run_0.5.asc`."""
     return _split(name)[0]
 
 
 def sidecar_names(name: str) -> list[str]:
-    """Names of the files beside a raster whose content would change how it is read."""
+    """Return the names of the files beside a raster whose content would change how it is read."""
     start, extension = _split(name)
     return [each.format(name=name, stem=start, extension=extension) for each in _patterns(extension)]
 

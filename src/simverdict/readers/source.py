@@ -2,18 +2,20 @@
 
 import re
 from datetime import datetime, tzinfo
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
 
 from simverdict.data.options import Text, Texts
-from simverdict.readers.table_options import TableOptions
+from simverdict.readers.table_options import Parsing, TableOptions
 
 Stamp = Literal["start", "middle", "end"]
 
 
 def zone_named(name: str) -> tzinfo:
+    """Return the time zone that a name or an offset from UTC means."""
     try:
         zone = datetime.strptime(name, "%z").tzinfo if re.match(r"[+-]|Z$", name) else ZoneInfo(name)
     except (ValueError, KeyError, OSError):
@@ -28,12 +30,37 @@ def _zone(name: str) -> str:
     return name
 
 
+def _crs(name: str) -> str:
+    from simverdict.data.crs import named
+
+    named(name)
+    return name
+
+
+class TableSource(Parsing):
+    """Where a table of periods, parameters or site coordinates is, and how to read it."""
+
+    path: Text = Field(min_length=1, description="The file, relative to the study file.")
+    where: dict[Text, Texts] | None = Field(default=None, description="Rows to keep.")
+    missing: Texts | None = Field(default=None, description="Extra missing-value codes, numbers or text.")
+
+
+def _as_table_source(value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(value.get("path"), str | Path):
+        return TableSource.model_validate(value)
+    return value
+
+
+# For a setting that takes a table's path, or the path with keys.
+TABLE_KEYS = BeforeValidator(_as_table_source)
+
+
 class Source(TableOptions):
     """Where values are, and how to read them."""
 
     path: Text = Field(min_length=1, description="File or glob (`**` too), relative to the study file.")
     variable: Text | None = Field(
-        default=None, description="Column, NetCDF variable or band, where several could be meant."
+        default=None, description="Column, variable (also `group/name`), array or band, where several could be meant."
     )
     key: Texts | None = Field(default=None, description="Column or columns that identify a point: `date`, `[x, y]`.")
     columns: Texts | None = Field(
@@ -60,6 +87,9 @@ class Source(TableOptions):
     )
     timezone: Annotated[Text, AfterValidator(_zone)] | None = Field(
         default=None, description='Of times that state none: `UTC`, `"-06:00"` or `America/Denver`.'
+    )
+    crs: Annotated[Text, AfterValidator(_crs)] | None = Field(
+        default=None, description="Coordinate reference system of a file that states none: `EPSG:4326`."
     )
     circular: PositiveFloat | None = Field(
         default=None, description="The period of an angle, such as `360`. A CF direction is known by its standard name."

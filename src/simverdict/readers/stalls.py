@@ -16,6 +16,8 @@ STALLED = signal.SIGVTALRM
 
 
 class Watch(NamedTuple):
+    """Whom to tell which file is being read, and which files not to try again."""
+
     reading: Callable[[str], None]  # told each path, and "" after it
     hopeless: Mapping[str, str]  # paths that ended an earlier process, and how
 
@@ -24,7 +26,7 @@ _watch: Watch | None = None
 
 
 def watch(reading: Callable[[str], None] = lambda path: None, hopeless: Mapping[str, str] | None = None) -> None:
-    """Turn the limit on, in a process that can be spared."""
+    """Limit the processor time of each library call on a file, in a process that can be spared."""
     global _watch
     _watch = Watch(reading, hopeless or {})
     signal.signal(STALLED, signal.SIG_DFL)
@@ -32,7 +34,7 @@ def watch(reading: Callable[[str], None] = lambda path: None, hopeless: Mapping[
 
 @contextmanager
 def limited(path: Path) -> Iterator[None]:
-    """Around a library's work on a file."""
+    """End the process if one library call on a file stalls within this block, and `watch` is on."""
     if _watch is None or signal.getitimer(signal.ITIMER_VIRTUAL)[0]:
         yield
         return

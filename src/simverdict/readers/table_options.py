@@ -7,7 +7,9 @@ from pydantic import Field, model_validator
 from simverdict.data.options import Options, Text, Texts
 
 
-class TableOptions(Options):
+class Parsing(Options):
+    """How a file's text or cells are made into a table."""
+
     names: Texts | None = Field(default=None, description="Column names of a table that has no header.")
     sheet: Text | None = Field(default=None, description="Worksheet of an xlsx file.")
     skip_rows: int | None = Field(default=None, ge=0, description="Lines to pass over before a table's header.")
@@ -15,6 +17,11 @@ class TableOptions(Options):
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="The decimal mark of numbers such as 1,234."
     )
+
+
+class TableOptions(Parsing):
+    """How a table is parsed, and what its rows and columns are."""
+
     site_columns: Texts | None = Field(
         default=None, description="Wide table: names or patterns of the columns that are each a site."
     )

@@ -64,11 +64,18 @@ class TableRows:
     def _with_units(self, name: str, values: Floats) -> tuple[Floats, str | None, tuple[str, ...]]:
         """A column's values in one unit, that unit, and notes. Its own header comes before a column of units."""
         in_header = units.guessed(self.table.units_of(name))
-        if not in_header and len(self.table.names) > 1 + len(self.key_names):
+        if in_header in (None, "-") and len(self.table.names) > 1 + len(self.key_names):
             beside = unit_column(self.table, name, self.key_names)
             if beside and beside[0] != name:
-                return in_one_unit(values, *beside, self.rows, self.source.units)
+                values, unit, notes = in_one_unit(values, *beside, self.rows, self.source.units)
+                return values, unit or in_header, notes
         return values, units.stated(in_header, self.source.units), ()
+
+    @cached_property
+    def _empty_rows(self) -> Ints | None:
+        if self.table.empty_rows is None or self.key_names or self.rows is not None:
+            return None
+        return self.table.empty_rows(bool(self.source.start))
 
     @cached_property
     def _key(self) -> tuple[keys.Key, Ints | None] | InputError:
@@ -87,9 +94,8 @@ class TableRows:
         """`values` has the table's rows along its first axis."""
         source, size = self.source, values.size
         if not self.key_names or self.hints.by_row:
-            if self.table.empty_rows and not self.key_names and self.rows is None:
-                gaps = self.table.empty_rows(bool(source.start))
-                values = np.insert(values, gaps, np.nan, axis=0) if gaps.size else values
+            if self._empty_rows is not None and self._empty_rows.size:
+                values = np.insert(values, self._empty_rows, np.nan, axis=0)
                 size = values.size
             coords = Coordinates.keyless(len(values))
             coords = replace(coords, unused=self.unused) if self.unused else coords

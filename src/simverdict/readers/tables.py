@@ -17,6 +17,7 @@ from simverdict.data.field import role_of
 from simverdict.data.wording import bare, count, fold, listing, not_found, quote, split_units
 from simverdict.errors import InputError
 from simverdict.readers import files
+from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
 from simverdict.readers.text import cells, date_text
 
@@ -183,16 +184,33 @@ def is_pattern(name: str) -> bool:
     return any(mark in name for mark in "*?[")
 
 
-def read_table(path: Path) -> Table:
-    """Read a table in any format, without the index column that R or pandas may have written."""
+def chosen_rows(table: Table, source: Source) -> Ints | None:
+    """Return the rows that the source's `where` keeps, or None for all."""
+    if not source.where:
+        return None
+    keep = np.ones(table.rows, dtype=bool)
+    for name, wanted in source.where.items():
+        labels, codes = cells.distinct(cells.as_text(table.column(table.require(name, "where"))))
+        keep &= choose_labels(name, labels, wanted)[codes]
+    if not keep.any():
+        raise InputError("No row meets all the conditions of `where`.")
+    return np.flatnonzero(keep)
+
+
+def read_table(path: Path, source: Source = PLAIN) -> Table:
+    """Read the rows that a source keeps of a table in any format, without any index that R or pandas wrote."""
     with files.format_of(path).open(path) as reader:
         if not hasattr(reader, "table"):
             raise InputError("It is a raster or NetCDF file, where a table is needed.")
-        table: Table = reader.table(PLAIN)
+        table: Table = reader.table(source)
     first = table.names[0]
     if len(table.names) > 1 and first in table.unnamed and table.counts_rows(first):
-        return replace(table, names=table.names[1:], columns=table.columns[1:])
-    return table
+        table = replace(table, names=table.names[1:], columns=table.columns[1:])
+    if (rows := chosen_rows(table, source)) is None:
+        return table
+    line_of = table.line_of or (lambda row: row + 1)
+    kept = [column.take(rows) for column in table.columns]
+    return replace(table, columns=kept, line_of=lambda row: line_of(int(rows[row])))
 
 
 def build(names: Sequence[str] | None, columns: list[pa.Array], origin: str, source: Source) -> Table:

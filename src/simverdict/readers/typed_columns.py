@@ -8,7 +8,7 @@ import pyarrow as pa
 
 
 def from_index(level: pd.Index) -> pa.Array:
-    """A duration is given in seconds."""
+    """Return a pandas index as a column of numbers or text, with durations in seconds."""
     if isinstance(level, pd.TimedeltaIndex):
         return pa.array(level.total_seconds().to_numpy())
     if isinstance(level, pd.PeriodIndex) and level.freqstr[0] not in "YM":
@@ -21,6 +21,7 @@ def from_index(level: pd.Index) -> pa.Array:
 
 
 def from_arrow(field: pa.Field, column: pa.Array) -> pa.Array:
+    """Return a Parquet column as the numbers, text or dates that a table holds."""
     # Arrow knows the type of a period only once pandas has registered it.
     facts = field.metadata or {}
     if getattr(column.type, "extension_name", None) == "pandas.period":

@@ -24,11 +24,12 @@ _IN_HEADER = re.compile(
 
 
 def zone_column(table: Table) -> str | None:
+    """Return the name of the column that gives each row's time zone, or None."""
     return next((name for name in table.names if bare(name) in _NAMES), None)
 
 
 def with_zones(written: ParsedDates, table: Table, source: Source, rows: Ints | None) -> ParsedDates:
-    """Times of day with the offsets that their rows state. `timezone` stands in for a zone that is not understood."""
+    """Give times of day the offsets that their rows state. `timezone` stands in for a zone not understood."""
     name = zone_column(table)
     if name is None or written.offsets is not None or not np.ptp(written.stamps % dates.DAY):
         return written
@@ -51,7 +52,7 @@ def with_zones(written: ParsedDates, table: Table, source: Source, rows: Ints | 
 
 
 def with_zone_of_header(written: ParsedDates, header: str, source: Source) -> ParsedDates:
-    """As in `time (UTC)`, `Date Time, GMT-07:00` or `time_EST`."""
+    """Give times the zone that their header states, as `time (UTC)`, `GMT-07:00` and `time_EST` do."""
     found = _IN_HEADER.search(header)
     if not found or written.offsets is not None:
         return written

@@ -5,15 +5,18 @@ from pathlib import Path
 
 from simverdict.readers.registry import Reader, file_format
 
+LABELLED_OPTIONS = ("variable", "columns", "by", "where", "duplicates", "step", "stamp", "timezone")
+
 
 @file_format(
     label="a NetCDF file",
     signature=rb"CDF[\1\2\5]|\x89HDF\r\n",
-    options=("variable", "columns", "by", "where", "duplicates", "step", "stamp", "timezone"),
+    options=LABELLED_OPTIONS,
     libraries=("netCDF4", "h5py", "xarray", "cftime", "pyproj"),
     extensions=("nc", "nc4", "cdf", "h5", "hdf5"),
 )
 def netcdf(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a NetCDF or HDF5 file."""
     from simverdict.readers.netcdf_file import open_netcdf
 
     yield from open_netcdf(path)
@@ -37,6 +40,7 @@ def netcdf(path: Path) -> Iterator[Reader]:
     ignored=(".aux", ".ovr"),
 )
 def geotiff(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a GeoTIFF."""
     from simverdict.readers.geotiff import open_geotiff
 
     yield from open_geotiff(path)
@@ -53,6 +57,7 @@ def geotiff(path: Path) -> Iterator[Reader]:
     sidecars=("{stem}.prj", "{stem}.PRJ"),
 )
 def esri(path: Path) -> Iterator[Reader]:
+    """Yield the reader of an ESRI ASCII grid."""
     from simverdict.data.field import Part
     from simverdict.readers.esri import read_esri
 

@@ -12,6 +12,7 @@ from simverdict.data import limits
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.readers import files
+from simverdict.readers.folders import parts_of
 from simverdict.readers.formats.text import TABLE_OPTIONS
 from simverdict.readers.registry import Reader, file_format
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     extensions=("parquet", "pq"),
 )
 def parquet(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a Parquet file, or of a folder of them."""
     from simverdict.readers.columns import TableReader
     from simverdict.readers.tables import build
 
@@ -36,13 +38,6 @@ def parquet(path: Path) -> Iterator[Reader]:
     yield TableReader(
         lambda source: replace(build(stored.column_names, columns, "a Parquet table", source), units=units)
     )
-
-
-def parts_of(folder: Path) -> list[Path]:
-    """Writers keep their own records in files whose names begin with a dot or an underscore."""
-    found = (path for path in folder.rglob("*") if path.is_file())
-    kept = (path for path in found if not any(name.startswith((".", "_")) for name in path.relative_to(folder).parts))
-    return sorted(kept, key=lambda path: (path.parent, len(path.name), path.name))
 
 
 def _read_folder(folder: Path) -> pa.Table:

@@ -24,6 +24,7 @@ TABLE_OPTIONS = (*_KEYS, "site_columns", "rows", "parameters")
     extensions=("csv", "tsv"),
 )
 def text(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a text table."""
     from simverdict.readers.columns import TableReader
     from simverdict.readers.text.encoding import as_utf8
     from simverdict.readers.text_table import text_table

@@ -32,6 +32,7 @@ _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)"""
     extensions=("xlsx", "xlsm"),
 )
 def xlsx(path: Path) -> Iterator[Reader]:
+    """Yield the reader of a workbook's sheets."""
     from simverdict.readers.columns import TableReader
     from simverdict.readers.text_table import text_table
 
@@ -92,7 +93,7 @@ def _begins_with_digit(text: str) -> bool:
 def _check_archive(archive: zipfile.ZipFile) -> None:
     if not any(name.startswith("xl/") for name in archive.namelist()):
         raise InputError(
-            "It is a zip archive (such as .npz or .ods), but not an xlsx workbook. Save one array or table."
+            "It is a zip archive (such as .ods), but not an xlsx workbook or an .npz file. Save it as CSV."
         )
     limits.check_bytes(sum(member.file_size for member in archive.infolist()), limits.MAX_WORKBOOK_BYTES)
 

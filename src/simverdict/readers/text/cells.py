@@ -51,30 +51,34 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:
+    """Return which cells match a pattern whole."""
     return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
 def missing_cells(text: pa.Array) -> Bools:
+    """Return which cells are empty or a usual word for a gap, such as `NA`."""
     return matches(text, _MISSING)
 
 
 def number_cells(text: pa.Array) -> Bools:
+    """Return which cells are numbers, even ones such as <0.1."""
     return matches(text, rf"(?:[<>~≤≥]=?\s*)?(?:{_NUMBER})")
 
 
 def holds_numbers(column: pa.Array) -> bool:
+    """Return whether a column's type is one of numbers."""
     kind = column.type
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind))
 
 
 def distinct(text: pa.Array) -> tuple[list[str], Ints]:
-    """The different texts in order of appearance, and which of them each row holds."""
+    """Return the different texts in order of appearance, and which of them each row holds."""
     encoded = text.dictionary_encode()
     return encoded.dictionary.to_pylist(), np.asarray(encoded.indices, dtype=np.int64)
 
 
 def to_numbers(column: pa.Array, locate: Locate, *, decimal: str | None = None, codes: Sequence[str] = ()) -> Floats:
-    """Numbers, NaN where missing.
+    """Return a column as numbers, with NaN for gaps and for the `codes`.
 
     `decimal` is `point` or `comma` where the user says so. Between semicolons it is `either`, or `comma elsewhere` if
     the file has commas between digits.
@@ -141,6 +145,7 @@ def _decimal_mark(text: pa.Array, locate: Locate, stated: str | None) -> str:
 
 
 def refuse(text: pa.Array, locate: Locate, wrong: Bools, reason: str) -> None:
+    """Raise an error that gives the place and text of the first `wrong` cell, if there is one."""
     if wrong.any():
         row = int(wrong.argmax())
         raise InputError(f"{locate(row)} holds {quote(text[row].as_py())}, {reason}.")

@@ -29,6 +29,7 @@ _ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y"}
 _ORDER_IN_HEADER = {"dmy": r"(?i)(?:dd?|tt|jj)\W?mm?\W?(?:yy|jj|aa)", "mdy": r"(?i)mm?\W?dd?\W?yy"}
 
 is_date = re.compile(rf"(?:{_DAY}){_TIME}|{_MONTH}").fullmatch
+is_month = re.compile(_MONTH).fullmatch
 is_clock = re.compile(_CLOCK).fullmatch
 has_clock = re.compile(r"(?<![\d:])\d\d?:\d\d(?!:\d{4})").search
 is_offset = re.compile(_ZONE).fullmatch

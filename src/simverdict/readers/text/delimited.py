@@ -24,7 +24,7 @@ _BLANKS = bytes.maketrans(b" \t", 2 * UNSPLIT.encode())
 
 
 def read_columns(content: bytes, header: Header) -> list[pa.Array]:
-    """Arrow splits the rows as they stand. Only a file with comments, rulers or ragged rows is tidied first."""
+    """Split the rows of data into columns of text. A file with comments, rulers or ragged rows is tidied first."""
     if header.start == len(content):
         raise InputError("It has a header but no rows of data.")
     if len(content) > limits.MAX_VALUES:
@@ -40,6 +40,7 @@ def read_columns(content: bytes, header: Header) -> list[pa.Array]:
 
 
 def line_number(content: bytes, header: Header, row: int) -> int:
+    """Return the line of the file on which a row of data begins, counting from 1."""
     starts = (start for start, _ in filled_lines(content, header.start))
     return _line_at(content, next(islice(starts, row, None), len(content)))
 

@@ -22,7 +22,9 @@ def empty_rows(content: bytes, header: Header, rows: int, dated_by_position: boo
             "An empty row stands just above its first value, so `start` may be the date of either. Write NA there if "
             "it is a gap, and otherwise delete it."
         )
-    breaks = content.count(b"\n", header.start) or content.count(b"\r", header.start)
+    breaks = np.count_nonzero(np.frombuffer(content, np.uint8)[header.start :] == ord("\n")) or content.count(
+        b"\r", header.start
+    )
     if breaks + (content[-1:] not in b"\r\n") == rows:
         return np.empty(0, np.int64)
     body = _single_breaks(content[header.start :])
