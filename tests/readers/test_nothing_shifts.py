@@ -153,6 +153,7 @@ def test_a_column_of_units_states_each_rows_own(study):
     assert read(study, table("m3/s", "m3/s"), units="L/s").units == "L/s"
     assert read(study, table("m", "m", header="flow (L/s),Units")).units == "L/s"
     assert read(study, table("m,L/s", "m,L/s", header="flow,stage_unit,flow_unit")).units == "L/s"
+    assert read(study, table("m,3,L/s", header="stage,unit,flow,unit"), variable="flow").units == "L/s"
     assert read(study, table("sand", "clay")).units is None
     mixed = read(study, table("m3/s", "L/s", "cfs"))
     assert mixed.units == "m3/s"

@@ -56,12 +56,9 @@ class Table:
         return positions
 
     @cached_property
-    def folded_positions(self) -> dict[str, list[int]]:
-        """The positions of the columns, by their names without case or spaces."""
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self.names):
-            positions.setdefault(fold(name), []).append(position)
-        return positions
+    def folded_names(self) -> dict[str, str]:
+        """The columns' names, by the same without case or spaces."""
+        return {fold(name): name for name in self.names}
 
     def column(self, name: str) -> pa.Array:
         """Return the cells of the one column that has a name."""
@@ -222,12 +219,18 @@ def build(names: Sequence[str] | None, columns: list[pa.Array], origin: str, sou
             f"`names` gives {count(len(source.names), 'name')}, but it has {count(len(columns), 'column')}."
         )
     given = [name.strip() for name in source.names or names or [""] * len(columns)]
+    given = _with_own_units(given) if len(set(given)) < len(given) else given
     headed = bool(source.names or names)
     labels = [f"column {i + 1}" if _INDEX_NAME.fullmatch(name) else name for i, name in enumerate(given)]
     unnamed = frozenset(label for label, name in zip(labels, given, strict=True) if headed and label != name)
     # A separator at the end of each line makes a column of nothing.
     kept = [i for i, label in enumerate(labels) if label == given[i] or not _is_blank(columns[i])] or [0]
     return Table([labels[i] for i in kept], [columns[i] for i in kept], origin, headed, unnamed)
+
+
+def _with_own_units(names: list[str]) -> list[str]:
+    """Of several columns named `unit`, each is that of the column before it."""
+    return [f"{names[i - 1]} {name}" if i and fold(name) in ("unit", "units") else name for i, name in enumerate(names)]
 
 
 def _is_blank(column: pa.Array) -> bool:

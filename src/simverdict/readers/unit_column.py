@@ -25,13 +25,9 @@ _NAMES += ("unité", "einheit", "unidad")
 
 def unit_column(table: Table, variable: str, key: list[str]) -> tuple[str, pa.Array] | None:
     """Return the name and cells of the column that gives a variable's units: `flow_unit`, or else `unit`."""
-    own = [bare(variable) + name for name in _NAMES]
-    for wanted in (own, _NAMES):
-        found = [i for name in wanted for i in table.folded_positions.get(name, ()) if table.names[i] not in key]
-        if found:
-            # Of several that are named alike, each follows its variable.
-            at = min((i for i in found if i > table.names.index(variable)), default=found[0])
-            return table.names[at], table.columns[at]
+    for wanted in (*(bare(variable) + name for name in _NAMES), *_NAMES):
+        if (name := table.folded_names.get(wanted)) and name not in key:
+            return name, table.column(name)
     return None
 
 
