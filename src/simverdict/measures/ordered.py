@@ -28,9 +28,11 @@ class Ordered:
 
     @property
     def size(self) -> int:
+        """The number of values in each sample."""
         return self.values.shape[1]
 
     def share_of_first(self, counts: Ints) -> Floats:
+        """Return the share of the weight that the least so many values hold."""
         return counts * np.float64(1 / self.size) if self.cumulative is None else self.cumulative[counts]
 
     def block_shares(self, ranks: slice, terms: Floats) -> Floats:

@@ -24,6 +24,7 @@ class Sample:
 
     @property
     def size(self) -> int:
+        """The number of points."""
         return self.values.shape[1]
 
     @cached_property
@@ -42,10 +43,12 @@ class Sample:
 
     @cached_property
     def sum_of_squares(self) -> Floats:
+        """The weighted sum of each series' squared deviations from its mean."""
         return self.sums[1].sum(axis=1)
 
     @cached_property
     def sd(self) -> Floats:
+        """The weighted SD of each series."""
         return np.sqrt(self.sum_of_squares / (self.size - 1))
 
     @cached_property
@@ -56,6 +59,7 @@ class Sample:
 
     @cached_property
     def ordered(self) -> list[Ordered]:
+        """The series, sorted."""
         labels = self.blocks.labels if self.labelled else None
         return self.sort() if self.sort else in_order(self.values, self.weights, labels)
 
