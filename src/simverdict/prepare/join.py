@@ -1,17 +1,20 @@
-"""A run that comes in several files, joined along time."""
+"""A run that comes in several files, joined along time in the order of their first times."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from simverdict.data import dates, geometry, limits, units
+from simverdict.data import dates, limits, units
 from simverdict.data.arrays import Floats, Ints
-from simverdict.data.field import Axis, Coordinates, Field, Part
+from simverdict.data.field import Axis, Coordinates, Field, Lazy, LazyField, Part, Scope, shared
+from simverdict.data.selection import Selection, everything, shape_of, spanning, with_range
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
+from simverdict.prepare.operation import Operation, arranging, pointwise
 from simverdict.prepare.space import grids
 from simverdict.prepare.stated import as_stated
 from simverdict.readers.missing import Repeats
@@ -32,36 +35,73 @@ def _joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[P
         for part in parts:
             pieces.setdefault(part.name, []).append(part)
     for parts in pieces.values():
-        yield replace(parts[0], load=partial(_load, parts, source))
+        yield replace(parts[0], load=Lazy(partial(_open, parts, source)))
 
 
-def _load(parts: Sequence[Part], source: Source) -> Field:
-    fields: list[Field] = []
+@dataclass(frozen=True)
+class _Piece:
+    """One file of a run, with a time axis and its other axes in order."""
+
+    name: str  # for messages
+    header: Field
+    stored: LazyField
+    arrange: Operation
+
+    def read(self, selection: Selection, scope: Scope, unit: str | None) -> tuple[Floats, tuple[str, ...]]:
+        """Return the values of a selection in the given units, and the reader's notes."""
+        used, added = self.arrange.uses(selection), len(selection) - len(self.stored.header.coords.axes)
+        read = self.stored.fetch or self.stored.read  # `read` would keep each file that it has read in full
+        with _in_file(self.name):
+            values, notes = read(used[added:], scope._replace(used=self.arrange.uses(scope.used)[added:]))
+            return units.convert(self.arrange.between(used, selection)(values), self.header.units, unit)[0], notes
+
+
+@contextmanager
+def _in_file(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _open(parts: Sequence[Part], source: Source) -> LazyField:
+    pieces: list[_Piece] = []
+    held = 0
     for number, part in enumerate(parts, 1):
-        try:
-            fields.append(_piece(part.load(), fields[0] if fields else None))
-        except InputError as error:
-            raise InputError(f"File {number:,} of its {len(parts):,}: {error}") from None
-        limits.check_values([sum(field.values.size for field in fields)])
-    return _join(fields, source)
+        with _in_file(name := f"File {number:,} of its {len(parts):,}"):
+            pieces.append(_piece(name, part.open()))
+            _check_alike(pieces[0].header, pieces[-1].header)
+        held += pieces[-1].header.values.size
+        limits.check_values([held])
+    pieces.sort(key=_first_and_last_time)
+    return _join(pieces, source)
 
 
-def _piece(field: Field, first: Field | None) -> Field:
-    """With a time axis even if it holds one date, and otherwise like the first piece."""
-    coords = field.coords
+def _first_and_last_time(piece: _Piece) -> tuple[float, float]:
+    coords = piece.header.coords
+    times = coords.axes[coords.position("time")].coordinates
+    return times.min(), times.max()
+
+
+def _piece(name: str, stored: LazyField) -> _Piece:
+    coords = stored.header.coords
     if coords.axis("time") is None and (date := next((axis for axis in coords.fixed if axis.step), None)):
         coords = replace(coords, axes=(date, *coords.axes), fixed=tuple(a for a in coords.fixed if a is not date))
     if (time := coords.axis("time")) is None or time.labels is None:
         raise InputError(f"It holds {coords.describe()}, with no times along which to join it to the others.")
-    coords, values = geometry.arranged(coords, field.values)
-    if first is None:
-        return replace(field, coords=coords, values=values)
-    if field.variable != first.variable or not _alike(first.coords, coords):
+    arrange = arranging(coords) or pointwise(coords, lambda _: lambda values: values)
+    return _Piece(name, replace(stored.header, coords=arrange.coords), stored, arrange)
+
+
+def _check_alike(first: Field, other: Field) -> None:
+    if other is first:
+        return
+    if other.variable != first.variable or not _alike(first.coords, other.coords):
         raise InputError(
-            f"It holds {quote(field.variable)} on {coords.describe()}, but the first holds {quote(first.variable)} on "
-            f"{first.coords.describe()}. The files of a run may differ only in their times."
+            f"It holds {quote(other.variable)} on {other.coords.describe()}, but the first holds "
+            f"{quote(first.variable)} on {first.coords.describe()}. The files of a run may differ only in their times."
         )
-    return replace(field, coords=coords, values=units.convert(values, field.units, first.units)[0])
+    units.convert(np.zeros(1), other.units, first.units)
 
 
 def _alike(first: Coordinates, other: Coordinates) -> bool:
@@ -82,28 +122,58 @@ def _alike(first: Coordinates, other: Coordinates) -> bool:
     return not (first.located and grids.other_system(first, other))
 
 
-def _join(fields: list[Field], source: Source) -> Field:
-    first = fields[0].coords
-    unions = [_union(list(pieces), source) for pieces in zip(*(field.coords.axes for field in fields), strict=True)]
+def _join(pieces: list[_Piece], source: Source) -> LazyField:
+    """Return the run that the pieces make up. Those that fill its lattice are read only as they are needed."""
+    first, stored = pieces[0].header, [piece.header.coords for piece in pieces]
+    unions = [_union(list(axes), source) for axes in zip(*(coords.axes for coords in stored), strict=True)]
     axes, codes = tuple(axis for axis, _ in unions), [positions for _, positions in unions]
-    coords, position = replace(first, axes=axes, cells=None, in_order=False), first.position("time")
-    shape = [axis.size for axis in axes if axis.role != "time"]
-    if all(field.coords.size == field.coords.shape[position] * math.prod(shape) for field in fields):
-        cubes = [np.moveaxis(field.values.reshape(field.coords.shape), position, 0) for field in fields]
-        merged = _merged(np.concatenate(cubes), np.concatenate(codes[position]), axes[position], source)
-        values = np.moveaxis(merged, 0, position).reshape(-1)
-    else:
-        where = [
-            np.concatenate([piece[field.coords.along(i)] for field, piece in zip(fields, pieces, strict=True)])
-            for i, pieces in enumerate(codes)
-        ]
-        cells = np.ravel_multi_index(where, coords.shape)
-        coords = replace(coords, cells=np.unique(cells))
-        times = axes[position].select(coords.along(position))
-        values = _merged(np.concatenate([field.values for field in fields]), cells, times, source)
-    notes = tuple(dict.fromkeys(note for field in fields for note in field.notes))
-    origin = f"{fields[0].origin}, joined from {len(fields):,} files"
-    return replace(fields[0], coords=coords, values=values, notes=notes, origin=origin)
+    coords, position = replace(first.coords, axes=axes, cells=None, in_order=False), first.coords.position("time")
+    notes = tuple(dict.fromkeys(note for piece in pieces for note in piece.header.notes))
+    origin = f"{first.origin}, joined from {len(pieces):,} files"
+    header = replace(first, coords=coords, values=np.zeros(0), notes=notes, origin=origin)
+    per_time = math.prod(axis.size for axis in axes if axis.role != "time")
+    if all(each.size == each.shape[position] * per_time for each in stored):
+        header = replace(header, coords=shared(coords))
+        return LazyField(header, partial(_fetch, header, pieces, codes[position], source), pieces[0].stored.chunk)
+    where = [
+        np.concatenate([piece[each.along(i)] for each, piece in zip(stored, positions, strict=True)])
+        for i, positions in enumerate(codes)
+    ]
+    cells = np.ravel_multi_index(where, coords.shape)
+    coords = replace(coords, cells=np.unique(cells))
+    read = [
+        piece.read(whole, Scope(whole, limits.SLAB_VALUES), first.units)
+        for piece, whole in zip(pieces, map(everything, stored), strict=True)
+    ]
+    times = axes[position].select(coords.along(position))
+    values = _merged(np.concatenate([values for values, _ in read]), cells, times, source)
+    notes = tuple(dict.fromkeys([*notes, *(note for _, said in read for note in said)]))
+    return LazyField(replace(header, coords=coords, values=values, notes=notes))
+
+
+def _fetch(
+    header: Field, pieces: list[_Piece], codes: list[Ints], source: Source, selection: Selection, scope: Scope
+) -> tuple[Floats, tuple[str, ...]]:
+    """Read a selection from the pieces that hold its times. `codes` are the positions of their times in the run."""
+    position = header.coords.position("time")
+
+    def own_times(times: Ints, of: Selection) -> Ints:
+        return np.flatnonzero((times >= of[position].start) & (times < of[position].stop))
+
+    cubes, found, notes = [], [], list[str]()
+    for piece, times in zip(pieces, codes, strict=True):
+        if not (inside := own_times(times, selection)).size:
+            continue
+        own = with_range(selection, position, spanning(inside))
+        used = with_range(scope.used, position, spanning(own_times(times, scope.used), int(inside[0])))
+        values, said = piece.read(own, scope._replace(used=used), header.units)
+        cube = np.moveaxis(values.reshape(shape_of(own)), position, 0)
+        cubes.append(cube if len(cube) == inside.size else cube[inside - inside[0]])
+        found.append(times[inside])
+        notes += said
+    axis = header.coords.axes[position].select(selection[position])
+    merged = _merged(np.concatenate(cubes), np.concatenate(found), axis, source)
+    return np.moveaxis(merged, 0, position).reshape(-1), tuple(dict.fromkeys(notes))
 
 
 def _merged(values: Floats, codes: Ints, times: Axis, source: Source) -> Floats:
@@ -112,7 +182,7 @@ def _merged(values: Floats, codes: Ints, times: Axis, source: Source) -> Floats:
         raise InputError(
             f"Two of its files give different values at {times.spell(conflict[0])} ({conflict[1]:.10g} and "
             f"{conflict[2]:.10g}). If they are different runs, tell them apart in the pattern. If they are one run "
-            "that was restarted, set `duplicates` to `first` or `mean`."
+            "that was restarted, set `duplicates` to `last`, `first` or `mean`."
         )
     return repeats.merge(values, source.duplicates, times.spell)
 

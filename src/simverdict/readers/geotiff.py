@@ -1,7 +1,7 @@
 """GeoTIFF, through GDAL's driver for that format and no other."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,13 +10,26 @@ from typing import Any
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.windows import Window
 
 from simverdict.data import limits, units
-from simverdict.data.field import Coordinates, Field, Hints, Part, bare_coordinates, grid_coordinates
+from simverdict.data.arrays import Floats
+from simverdict.data.field import (
+    Coordinates,
+    Field,
+    Hints,
+    Lazy,
+    LazyField,
+    Part,
+    Scope,
+    bare_coordinates,
+    grid_coordinates,
+)
+from simverdict.data.selection import Selection, everything, tiles
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
 from simverdict.readers import files, sidecars
-from simverdict.readers.missing import without_codes
+from simverdict.readers.fill_codes import FillCodes
 from simverdict.readers.registry import Reader
 from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
@@ -32,7 +45,7 @@ def open_geotiff(path: Path) -> Iterator[Reader]:
 
     def parts(source: Source, hints: Hints) -> Iterator[Part]:
         for band, name in _bands(raster, source, hints).items():
-            load = partial(_read_band, path, raster, settings, band, name, coords, source)
+            load = Lazy(partial(_open_band, path, raster, settings, band, name, coords, source))
             yield Part(name if source.by else None, name, load)
 
     with ExitStack() as stack:
@@ -105,39 +118,55 @@ def _bands(raster: Any, source: Source, hints: Hints) -> dict[int, str]:
     )
 
 
-def _read_band(
+def _open_band(
     path: Path, raster: Any, settings: dict[str, str], band: int, name: str, coords: Coordinates, source: Source
-) -> Field:
-    with files.library_faults(path, "GeoTIFF"), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **settings):
-        # A large band is widened as it is read, so that it is never held twice.
-        widened = coords.size > _CACHE_BYTES and not raster.dtypes[band - 1].startswith("complex")
-        raw = raster.read(band, out_dtype="float64" if widened else None)
-        if MaskFlags.per_dataset in raster.mask_flag_enums[band - 1]:
-            raw = np.where(raster.read_masks(band) > 0, raw, np.nan)
-        if ColorInterp.alpha in raster.colorinterp:  # GDAL makes a mask of it only in some types and orders of bands
-            raw = np.where(raster.read(raster.colorinterp.index(ColorInterp.alpha) + 1) > 0, raw, np.nan)
-        if (nodata := raster.nodatavals[band - 1]) is None:
-            _check_written(raster, band, raw)
+) -> LazyField:
+    nodata, kind = raster.nodatavals[band - 1], raster.dtypes[band - 1]
+
+    def read(selection: Selection) -> np.ndarray:
+        window = None if selection == everything(coords) else Window.from_slices(*selection)
+        with files.library_faults(path, "GeoTIFF"), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **settings):
+            # A large band is widened as it is read, so that it is never held twice.
+            widened = coords.size > _CACHE_BYTES and not kind.startswith("complex")
+            raw: np.ndarray = raster.read(band, window=window, out_dtype="float64" if widened else None)
+            if MaskFlags.per_dataset in raster.mask_flag_enums[band - 1]:
+                raw = np.where(raster.read_masks(band, window=window) > 0, raw, np.nan)
+            if ColorInterp.alpha in raster.colorinterp:  # GDAL makes a mask of it only in some types and band orders
+                alpha = raster.read(raster.colorinterp.index(ColorInterp.alpha) + 1, window=window)
+                raw = np.where(alpha > 0, raw, np.nan)
+            if nodata is None:
+                _check_written(raster, band, raw, selection)
+        return raw
+
+    with files.library_faults(path, "GeoTIFF"):
         tags = raster.tags(band)
     declared = [code for code in (nodata, *(_number(tags, key) for key in _CODE_TAGS)) if code is not None]
-    scale, offset = _packing(raster, band, tags, raw)
+    scale, offset = _packing(raster, band, tags, map(read, tiles(everything(coords), limits.SLAB_VALUES)))
     real: tuple[int, ...] = ()
-    if declared and (scale, offset) != (1, 0) and "int" in raster.dtypes[band - 1]:
-        ends = np.iinfo(raster.dtypes[band - 1])  # packing stretches the values to reach them
+    if declared and (scale, offset) != (1, 0) and "int" in kind:
+        ends = np.iinfo(kind)  # packing stretches the values to reach them
         real = ends.min, ends.min + 1, ends.max
-    values, notes = without_codes(raw, source, "cell", declared, real)
-    if (scale, offset) != (1, 0):
-        values *= scale
-        values += offset
+    fetch_packed = FillCodes(source, "cell", declared, real).fetching(read, everything(coords))
+
+    def fetch(selection: Selection, scope: Scope) -> tuple[Floats, tuple[str, ...]]:
+        values, notes = fetch_packed(selection, scope)
+        if (scale, offset) != (1, 0):
+            values *= scale
+            values += offset
+        return values, notes
+
     unit = units.stated(raster.units[band - 1] or tags.get("units"), source.units)
-    return Field(coords, values, name, f"a GeoTIFF, {quote(name)}", unit, notes)
+    header = Field(coords, np.zeros(0), name, f"a GeoTIFF, {quote(name)}", unit)
+    return LazyField(header, fetch, raster.block_shapes[band - 1][0])
 
 
-def _packing(raster: Any, band: int, tags: dict[str, str], raw: np.ndarray) -> tuple[float, float]:
+def _packing(raster: Any, band: int, tags: dict[str, str], slabs: Iterable[np.ndarray]) -> tuple[float, float]:
     """The band's scale and offset, or else those of its CF tags, which unpacked values often keep by mistake."""
     own = raster.scales[band - 1], raster.offsets[band - 1]
     scale, offset = _number(tags, "scale_factor"), _number(tags, "add_offset")
-    if own != (1, 0) or not (scale or offset) or (raw.dtype.kind == "f" and (raw % 1 > 0).any()):
+    if own != (1, 0) or not (scale or offset):
+        return own
+    if raster.dtypes[band - 1].startswith("float") and any((raw % 1 > 0).any() for raw in slabs):
         return own
     return scale or 1, offset or 0
 
@@ -151,10 +180,13 @@ def _number(tags: dict[str, str], key: str) -> float | None:
         raise InputError(f"Its tag `{key}` is {quote(tags[key])}, which is not a number.") from None
 
 
-def _check_written(raster: Any, band: int, raw: np.ndarray) -> None:
+def _check_written(raster: Any, band: int, raw: np.ndarray, selection: Selection) -> None:
     """Without a nodata value, GDAL reads a block that was never written as zeros."""
     height, width = raster.block_shapes[band - 1]
-    for row, column in np.argwhere(raw[::height, ::width] == 0):
+    top, left = selection[0].start, selection[1].start
+    rows = np.maximum(np.arange(-(top % height), raw.shape[0], height), 0)
+    columns = np.maximum(np.arange(-(left % width), raw.shape[1], width), 0)
+    for row, column in np.argwhere(raw[np.ix_(rows, columns)] == 0) + np.array([top // height, left // width]):
         if not int(raster.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", band) or 0):
             raise InputError(
                 "Some of its blocks were never written, and it has no nodata value, so its writer may have been "

@@ -1,28 +1,30 @@
 """An xarray variable as a field: what its dimensions are, by the CF conventions and by common use."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import xarray as xr
 
 from simverdict.data import limits, units
 from simverdict.data.arrays import Floats, Ints
-from simverdict.data.field import Axis, Coordinates, Field, role_of, shared
+from simverdict.data.field import Axis, Coordinates, Field, LazyField, role_of, shared
 from simverdict.data.layout import Axis as Role
+from simverdict.data.selection import Selection, shape_of, size_of
 from simverdict.data.wording import bare, number_text, quote
 from simverdict.errors import InputError
 from simverdict.readers import cf_names, cf_time
 from simverdict.readers.cf_grid import with_grid
 from simverdict.readers.cf_names import attribute, plain_labels
-from simverdict.readers.missing import Repeats, without_codes
+from simverdict.readers.fill_codes import FillCodes
+from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
 
 _UNLABELLED_TIME = ("t", "nt", "record")
 _STAND_FOR_TIME = ("times", "date", "step", "leadtime", "forecastperiod")
-_SLAB_VALUES = 1 << 22
 
 
 def dimension_labels(dataset: xr.Dataset, dimension: str, name: str) -> list[str]:
@@ -65,37 +67,57 @@ class Variable:
         self.dataset, self.name, self.origin, self.by = dataset, variable, origin, by
         self.data = dataset[variable]
         self.sizes = {str(name): size for name, size in self.data.sizes.items() if name != by and size != 1}
-        self._slab: tuple[int, np.ndarray] | None = None
+        self._slab: tuple[tuple[int, Selection], np.ndarray] | None = None
 
-    def field(self, source: Source, member: int | None) -> Field:
-        limits.check_values(self.sizes.values())
-        raw = self._values(member)
+    def open(self, member: int | None) -> LazyField:
+        """Return one member's coordinates and facts. Its values are read on demand, unless some must be merged."""
         # netCDF4 passes over a code or a range that is not of the variable's own type, and xarray over any range.
         codes = np.ravel(self.data.attrs.get("missing_value", [])) if self.data.dtype.kind == "f" else np.empty(0)
         noun = "cell" if len(self.sizes) > 1 else "value"
-        values, notes = without_codes(self._in_range(raw), source, noun, codes if codes.dtype.kind in "fiu" else ())
-        merged = self._merged(values, source)
-        unit = units.stated(str(self.data.attrs.get("units", "")), source.units)
+        rule = FillCodes(self.source, noun, codes if codes.dtype.kind in "fiu" else ())
+        for item in self.data.coords.variables.values():  # a curvilinear grid is held whole
+            limits.check_values(item.shape[-2:])
+        if self.coords.spatial:  # and so are the weights of any grid's cells
+            limits.check_values(axis.size for axis in self.coords.plane)
+        stored = tuple(slice(0, size) for size in self.sizes.values())
+        if stored and size_of(stored) and not any(each.repeats or each.kept is not None for each in self._dimensions):
+            return LazyField(self._header, rule.fetching(partial(self._values, member), stored), self._chunk)
+        limits.check_values(self.sizes.values())
+        values, notes = rule.clean(self._values(member, stored))
+        merged = self._merged(values, self.source)
+        return LazyField(replace(self._header, values=merged, notes=notes, repeated=values.size - merged.size))
+
+    @cached_property
+    def _header(self) -> Field:
+        unit = units.stated(str(self.data.attrs.get("units", "")), self.source.units)
         times = {"time", *(name for each in self._dimensions if each.axis.step for name in (each.name, each.axis.name))}
         facts = cf_names.quantity(self.data.variable, times)
-        return Field(self.coords, merged, self.name, self.origin, unit, notes, values.size - merged.size, **facts)
+        return Field(self.coords, np.zeros(0), self.name, self.origin, unit, **facts)
 
-    def _values(self, member: int | None) -> np.ndarray:
-        """Values that are ours to change. Small members are read several at a time, as each read has a fixed cost."""
-        variable = self.data.variable
+    @cached_property
+    def _chunk(self) -> int:
+        """How many times are stored together, or positions of the first dimension if there is no time."""
+        name = self._dimensions[self.coords.position("time") if self.coords.axis("time") else 0].name
+        of_dask = self.data.variable.chunksizes.get(name)
+        return int(max(of_dask) if of_dask else np.max(self.data.encoding.get("preferred_chunks", {}).get(name, 1)))
+
+    def _values(self, member: int | None, selection: Selection) -> np.ndarray:
+        """Return raw values that are ours to change. Small members are read several at a time, as each read costs."""
+        variable, ranges = self.data.variable, dict(zip(self.sizes, selection, strict=True))
         if member is None:
-            raw = variable.values
-            return raw.astype(raw.dtype.newbyteorder("="), order="C", copy=self.borrowed)
-        together = max(1, _SLAB_VALUES * self.data.sizes[self.by] // max(1, self.data.size))
-        first = member - member % together
-        if self._slab is None or self._slab[0] != first:
-            self._slab = None
-            slab = variable.isel({self.by: slice(first, first + together)}).values
-            self._slab = first, np.moveaxis(slab, variable.get_axis_num(self.by), 0)
-        raw = self._slab[1][member - first, ...]
-        if together == 1:
-            self._slab = None
-        return raw.astype(raw.dtype.newbyteorder("="), order="C", copy=together > 1)
+            whole = shape_of(selection) == tuple(self.sizes.values())
+            raw, copy = (variable if whole else variable.isel(ranges)).values, self.borrowed
+        else:
+            together = max(1, limits.SLAB_VALUES // max(1, math.prod(self.sizes.values())))
+            first = member - member % together
+            if self._slab is None or self._slab[0] != (first, selection):
+                self._slab = None
+                slab = variable.isel({self.by: slice(first, first + together), **ranges}).values
+                self._slab = (first, selection), np.moveaxis(slab, variable.get_axis_num(self.by), 0)
+            raw, copy = self._slab[1][member - first, ...], together > 1 or self.borrowed
+            if together == 1:
+                self._slab = None
+        return self._in_range(raw.astype(raw.dtype.newbyteorder("="), order="C", copy=copy))
 
     def _in_range(self, raw: np.ndarray) -> np.ndarray:
         """The valid range is in packed units when its type is the packed one."""
@@ -136,6 +158,7 @@ class Variable:
 
     @cached_property
     def coords(self) -> Coordinates:
+        """The axes of one member, and what else is known of where its values lie."""
         axes = self._settled([dimension.axis for dimension in self._dimensions])
         fixed = tuple(self._fixed())
         if not axes:

@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, LazyField, Part
+from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, Lazy, LazyField, Part
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
 from simverdict.readers import cf_names, ragged
@@ -21,7 +21,7 @@ _IDENTIFIER = re.compile(r"(\w+_|station|site)?id", re.IGNORECASE)
 
 
 def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed: bool = False) -> list[Part]:
-    """`borrowed` says that the values are the user's own, in memory."""
+    """Return the runs that a source selects from a Dataset. `borrowed` says that its values are the user's own."""
     dataset = dataset.set_coords(list(_undeclared_coordinates(dataset, source)))
     guessed = not (source.variable or source.columns) and len(dataset.data_vars) > 1
     parts = []
@@ -31,9 +31,9 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
         if source.by and dimension not in chosen[name].dims:
             raise InputError(not_found("dimension", source.by, "by", [str(each) for each in chosen[name].dims]))
         origin = "an xarray object" if borrowed else f"NetCDF, variable {quote(name)}"
-        load = partial(Variable(chosen, name, origin, source, dimension, borrowed=borrowed).field, source)
-        parts += [Part(label, name, partial(load, i), guessed) for i, label in enumerate(labels)]
-        parts += [] if source.by else [Part(name if source.columns else None, name, partial(load, None), guessed)]
+        variable = Variable(chosen, name, origin, source, dimension, borrowed=borrowed)
+        members = enumerate(labels) if source.by else [(None, name if source.columns else None)]
+        parts += [Part(label, name, Lazy(partial(variable.open, i)), guessed) for i, label in members]
     return parts
 
 

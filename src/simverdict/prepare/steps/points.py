@@ -43,7 +43,7 @@ def position(side: Side) -> Step | None:
         with suppress(InputError):
             placed = align.by_position(coords, stored, side.preparation)
             own_points = side.reducing is not None
-    unsure = coords.spatial and coords.placed != stored.placed and not coords.tabular
+    unsure = coords.spatial and stored.spatial and coords.placed != stored.placed and not coords.tabular
     coords, notes = placed or (coords, ())
     field = replace(side.field, coords=coords)
     return side.then(field=field, notes=notes, own_points=own_points, unsure=unsure, time=coords.axis("time"))
