@@ -74,12 +74,17 @@ def _scaling(coords: Coordinates, factors: Floats | float) -> Operation:
     return pointwise(coords, on)
 
 
+def meaning_of_name(variable: str) -> str:
+    """Return the part of a variable's name that bears on its conversion, so that other names share one plan."""
+    return "salinity" if "salinity" in fold(variable) else ""
+
+
 def _kind(field: Field, observed: Field) -> units.Kind:
     sides = field, observed
     names = [side.standard_name for side in sides if side.standard_name]
     if any(side.difference for side in sides):
         return "difference"
-    if any("salinity" in name for name in (*names, *(fold(side.variable) for side in sides))):
+    if any("salinity" in name for name in (*names, *(meaning_of_name(side.variable) for side in sides))):
         return "salinity"
     if any(units.names_salinity(side.units) for side in sides):
         return "salinity"

@@ -8,6 +8,7 @@ import numpy as np
 from simverdict.data import limits
 from simverdict.data.field import LazyField
 from simverdict.prepare.operation import Operation
+from simverdict.prepare.quantity.conversion import meaning_of_name
 from simverdict.prepare.steps.slabs import Slabs
 from simverdict.prepare.steps.step import FieldStep, PlanStep, Side
 
@@ -39,9 +40,10 @@ class Planner:
             watch, is_new_run = side.account.watch if side.account else None, start == 0 and side.target is not None
             values, notes = plan.slabs.prepared(source, watch, refuse_empty=is_new_run)
             notes = side.field.notes + notes + plan.after.field.notes
-            side = replace(plan.after, field=replace(plan.after.field, values=values, notes=notes))
+            field = replace(plan.after.field, values=values, variable=side.field.variable, notes=notes)
+            side = replace(plan.after, field=field)
             source, start = None, plan.following
-            del values  # a `FieldStep` may have no further use for them
+            del values, field  # a `FieldStep` may have no further use for them
             if plan.last:
                 side = plan.last.apply(side)
                 if side.account and plan.last.loss:
@@ -59,7 +61,8 @@ class Planner:
         return plan
 
     def _new_plan(self, side: Side, start: int) -> _Plan:
-        before = side = replace(side, field=replace(side.field, values=np.zeros(0), notes=()))
+        name = meaning_of_name(side.field.variable)
+        before = side = replace(side, field=replace(side.field, values=np.zeros(0), variable=name, notes=()))
         operations: list[Operation] = []
         last, following = None, len(self._steps)
         for at in range(start, len(self._steps)):
@@ -76,6 +79,6 @@ class Planner:
 def _key(side: Side) -> Hashable:
     """Return all that a plan can depend on. Readers hand out one object for equal coordinates, so identity will do."""
     field = side.field
-    facts = field.variable, field.units, field.standard_name, field.difference, field.circular, field.statistic
+    facts = field.units, field.standard_name, field.difference, field.circular, field.statistic
     state = [each if isinstance(each, float) else id(each) for each in vars(side).values() if each is not field]
-    return id(field.coords), facts, *state
+    return id(field.coords), meaning_of_name(field.variable), facts, *state
