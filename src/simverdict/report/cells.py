@@ -17,16 +17,19 @@ Cells = tuple[list[str], Ints]  # the distinct texts, in rising order, and each 
 
 
 def as_parameter(values: Floats, swept: list[float]) -> Cells:
+    """Write a parameter's values with enough digits to tell the swept values apart."""
     digits = digits_across(swept)
     return written_by(_rounded(values, digits - 1 - _exponents(values)), partial(briefly, most=digits))
 
 
 def as_texts(values: pd.Series) -> Cells:
+    """Write values as plain text, in the order in which they first appear."""
     codes, distinct = pd.factorize(values)
     return [str(each) for each in distinct], codes
 
 
 def written_by(values: np.ndarray, write: Callable[[Any], str]) -> Cells:
+    """Write each distinct value once with `write`, and return the texts with each row's code."""
     codes, distinct = pd.factorize(values, sort=True)
     return [write(value) for value in distinct.tolist()], codes
 
@@ -42,7 +45,7 @@ def _rounded(values: Floats, decimals: Floats) -> Floats:
 
 
 def to_errors(values: Floats, errors: Floats | None = None) -> Cells:
-    """To the second digit of each one's error, or the first where that evens out the column; else to three digits."""
+    """Round values to the first or second digit of their standard errors, or to three digits without any."""
     three_digits = 2 - _exponents(values)
     by_error = 1 - _exponents(np.zeros(values.size) if errors is None else errors)
     if np.isnan(by_error).all():
@@ -53,18 +56,18 @@ def to_errors(values: Floats, errors: Floats | None = None) -> Cells:
 
 
 def _usual(decimals: Floats) -> float:
-    """What most of the leaders need, and at least what the first does."""
+    """Return the decimals that most of the leading runs need, and at least what the first run needs."""
     leading = decimals[np.isfinite(decimals)][:LEADING]
     return float(max(leading[0], np.quantile(leading, 0.25, method="higher"))) if leading.size else 0.0
 
 
 def as_efficiency(values: Floats) -> Cells:
-    """Enough decimals to tell the leaders from a perfect 1."""
+    """Write scores with enough decimals to tell the leading runs from a perfect 1."""
     return to_fixed(values, float(np.clip(_usual(1 - _exponents(1 - values)), 2, 6)), digits=6)
 
 
 def to_fixed(values: Floats, decimals: float, digits: int = 4) -> Cells:
-    """With these decimals, or fewer for a value so large that it would get more than these digits."""
+    """Write values with fixed decimals, or fewer where a value would get more than `digits` digits."""
     size = _exponents(values)
     most = np.where(size >= 7, 2 - size, np.maximum(digits - 1 - size, 0))
     return _cells(values, np.fmin(most, decimals), decimals)
@@ -77,7 +80,7 @@ def _cells(values: Floats, decimals: Floats, usual: float) -> Cells:
 
 
 def _aligned(value: float, decimals: int, usual: int) -> str:
-    """Padded on the right, so that decimal points stand under one another."""
+    """Write a value padded on the right, so that decimal points stand under one another."""
     text = to_decimals(value, decimals) if abs(value) < np.inf else number(value)
     if "e" in text or not 0 < usual <= 6:
         return text

@@ -30,6 +30,7 @@ def plotting_library() -> Markup:
 
 
 def explorer_data(context: ReportContext) -> dict[str, Any] | None:
+    """Return the data for the page's interactive plots, or None where there is nothing to plot."""
     records = context.plot_data.records
     if not records:
         return None

@@ -17,6 +17,8 @@ TERMS = {
 
 
 class Glossary:
+    """The terms of a report that have not been explained yet, with their meanings."""
+
     def __init__(self, context: ReportContext) -> None:
         facts = [each for each in context.plot_data.facts.values() if each.label != each.title or each.own]
         self._unexplained = {each.label: each.meaning for each in facts if each.meaning} | TERMS

@@ -37,6 +37,7 @@ class Report:
 
 
 def make_report(scorecard: Scorecard) -> Report:
+    """Make the report of a scorecard without writing any file."""
     context = context_of(scorecard)
     versions = {name: version(name) for name in ("simverdict", *LIBRARIES) if name not in ("python", "snakemake")}
     provenance = Provenance(datetime.now(UTC).isoformat(), versions | {"python": platform.python_version()})
@@ -45,6 +46,7 @@ def make_report(scorecard: Scorecard) -> Report:
 
 
 def context_of(scorecard: Scorecard) -> ReportContext:
+    """Gather the plot data, table and summary of a scorecard, from which its report is made."""
     overall = scorecard.overall
     rivals = rivals_at_each_site(overall.rankings, overall.names(overall.ranked[: RIVALS + 1]))
     plot_data = collect_plot_data(scorecard, rivals)

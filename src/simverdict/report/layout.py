@@ -50,14 +50,14 @@ def _fit(axes: Axes, room: float) -> None:
 
 @contextmanager
 def any_letters() -> Iterator[None]:
-    """Text stays text, so the viewer's own fonts supply whatever letters matplotlib's lack."""
+    """Silence warnings of missing glyphs: text stays text, so the viewer's own fonts supply them."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         yield
 
 
 def length_of(axis: Axis) -> float:
-    """In inches, as are all lengths here."""
+    """Return the length of an axis in inches, the unit of all lengths here."""
     return axis.axes.bbox.size[0 if isinstance(axis, XAxis) else 1] / axis.axes.figure.dpi
 
 
@@ -69,6 +69,7 @@ def has_room(axis: Axis, values: ArrayLike, labels: Sequence[str]) -> bool:
 
 
 def width_of(text: str, size: float = SMALL) -> float:
+    """Return the width of a text in inches, at a font size in points."""
     return sum(map(_ems, text)) * size / 72
 
 
@@ -83,7 +84,7 @@ def shortened(text: str, inches: float, size: float = SMALL) -> str:
 
 
 def distinguished(names: Sequence[str], inches: float, size: float = SMALL) -> list[str]:
-    """Each `shortened`, but so that it keeps what tells it from the others: what they share goes first."""
+    """Shorten names to a width so that they stay distinct, dropping first what they share."""
     short = [shortened(name, inches, size) for name in names]
     long = [at for at, name in enumerate(names) if width_of(name, size) > inches]
     group, rest = list(long), list(names)

@@ -17,6 +17,8 @@ PARAMETERS_SHOWN, MOST_PARAMETERS, MOST_TARGETS = 3, 8, 6
 
 @dataclass(frozen=True)
 class Column:
+    """One column of the page's ranking table: its heading, its explanation and its cells."""
+
     title: str
     meaning: str
     cells: Cells
@@ -25,11 +27,13 @@ class Column:
     extra: bool = False  # hidden until all columns are asked for
 
     def text(self, row: int) -> str:
+        """Return the text of this column in a row, or a dash where it has none."""
         texts, codes = self.cells
         return texts[codes[row]] if row < codes.size and codes[row] >= 0 else ABSENT
 
 
 def list_columns(context: ReportContext) -> list[Column]:
+    """Return the columns of the page's ranking table, in order."""
     everyone = np.arange(len(context.names))
     return [
         Column("Rank", "Best first. Runs with the same score share a rank.", written_by(context.column("rank"), count)),
@@ -43,7 +47,7 @@ def list_columns(context: ReportContext) -> list[Column]:
 
 
 def for_script(context: ReportContext, columns: list[Column]) -> dict[str, Any]:
-    """Every row, compactly. As a column's texts are in order, the script sorts numbers by their codes."""
+    """Pack every row for the page's script, which sorts numbers by the codes of their ordered texts."""
     return {
         "columns": [_packed(column.cells) for column in columns],
         "standing": _packed(as_texts(pd.Series(context.standing))),
@@ -79,7 +83,7 @@ def _title(measure: MeasureFacts) -> str:
 
 
 def _measures(context: ReportContext) -> list[Column]:
-    """Each one that is defined. Few are shown at first: the bias, the user's own, and one or two of the usual."""
+    """Return a column for each defined measure. Only the usual few and the user's own are shown at first."""
     method, columns = context.site.method, []
     usual = (
         ("bias", "nse", *["cramer"] * (not context.is_combined)) if context.paired else ("bias", "wasserstein", "ks")

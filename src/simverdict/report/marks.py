@@ -16,7 +16,7 @@ STEPS_PER_POINT = 2
 
 
 class RunMarks(Artist):
-    """Draws nothing, but notes its places when the figure is saved. A line has its run's row at each vertex."""
+    """An invisible artist that records where runs are drawn. A line has its run's row at each vertex."""
 
     def __init__(self, kind: Kind, rows: Ints, x: Floats, y: Floats) -> None:
         super().__init__()
@@ -25,6 +25,7 @@ class RunMarks(Artist):
         self.for_script: dict[str, Any] = {}
 
     def draw(self, renderer: RendererBase) -> None:
+        """Record the marks' places in the saved figure, and draw nothing."""
         axes, height = self.axes, renderer.get_canvas_width_height()[1]
         assert isinstance(axes, Axes)
         places = np.rint(axes.transData.transform(self.xy) * STEPS_PER_POINT) / STEPS_PER_POINT
@@ -39,9 +40,10 @@ class RunMarks(Artist):
 
 
 def mark_runs(axes: Axes, kind: Kind, rows: Ints, x: Floats, y: Floats) -> None:
+    """Record that the runs in `rows` are drawn at these places of a plot."""
     axes.add_artist(RunMarks(kind, rows, x, y))
 
 
 def marks_of(figure: Figure) -> list[dict[str, Any]]:
-    """In the points of the SVG file, which must have been saved."""
+    """Return where the runs are in a figure that has been saved, in the points of its SVG file."""
     return [each.for_script for axes in figure.axes for each in axes.artists if isinstance(each, RunMarks)]

@@ -24,6 +24,7 @@ MONTHS_BY_NUMBER = dict(enumerate((*MONTHS, "August", "September", "October", "N
 
 
 def write_methods(context: ReportContext, version: str) -> str:
+    """Write the methods paragraph of a study, for its author to adapt."""
     sentences = [
         _opening(context, version),
         *_by_target(context),
@@ -70,7 +71,7 @@ def _observations(target: TargetData) -> str:
 
 
 def _by_target(context: ReportContext) -> list[str]:
-    """What was done to every target is said once."""
+    """Return sentences on how the targets were prepared, saying once what was done to all."""
     steps = {each.name: _preparation(each) for each in context.plot_data.targets}
     common = [step for step in next(iter(steps.values())) if all(step in own for own in steps.values())]
     sentences = [f"{step[0].upper()}{step[1:]}." for step in common]

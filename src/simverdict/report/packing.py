@@ -16,13 +16,14 @@ FLOAT_BITS = 52
 
 
 def pack_json(content: Any) -> str:
+    """Return content as JSON that is compressed and encoded in base 64."""
     return _packed(
         json.dumps(content, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode(errors="replace")
     )
 
 
 def pack_numbers(values: ArrayLike, bits: int = FLOAT_BITS) -> str:
-    """Rounded to so many significant `bits`. All first bytes come first, then all second ones, which packs better."""
+    """Return numbers rounded to significant `bits`, with their bytes transposed, compressed, in base 64."""
     words = np.ascontiguousarray(values, "<f8").ravel().view("<u8")
     dropped = np.uint64(1 << (FLOAT_BITS - min(bits, FLOAT_BITS)))
     words = (words + dropped // np.uint64(2)) // dropped * dropped
@@ -30,7 +31,7 @@ def pack_numbers(values: ArrayLike, bits: int = FLOAT_BITS) -> str:
 
 
 def bits_for(values: Floats) -> int:
-    """Enough for four digits of how the values vary, however far from zero they lie."""
+    """Return the significant bits that keep four digits of the values' variation, however far from zero."""
     spread = float(np.nanstd(values))
     return BITS + (math.ceil(math.log2(max(abs(float(np.nanmean(values))) / spread, 1))) if spread > 0 else 0)
 

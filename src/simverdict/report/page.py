@@ -13,7 +13,7 @@ FILTERS = (briefly, count, digits_across, number, p_value, percent, rounded, wit
 
 
 def fill_page(template: str, **content: Any) -> str:
-    """`template` names a file of templates/ that extends base.html."""
+    """Return the page made by filling `template`, a file of templates/ that extends base.html."""
     environment = Environment(
         loader=PackageLoader("simverdict.report"),
         autoescape=True,

@@ -35,6 +35,8 @@ LIBRARIES = ("python", "snakemake", "numpy", "scipy", "pandas", "matplotlib", "s
 
 @dataclass(frozen=True)
 class Provenance:
+    """When a report was made, by which versions, and from which files."""
+
     made: str  # in UTC, as ISO 8601 spells it
     versions: dict[str, str]
     checksums: dict[str, str] = field(default_factory=dict)  # of the inputs that are not simulations, by path
@@ -43,7 +45,7 @@ class Provenance:
 
 
 def ranking_page(context: ReportContext, provenance: Provenance, results: Path | None = None, cores: int = 1) -> str:
-    """The figures are also saved under `results`."""
+    """Return the report of a ranking as one HTML page, and save its figures under any `results`."""
     columns, versions, total = list_columns(context), provenance.versions, len(context.names)
     methods = write_methods(context, versions["simverdict"])
     return fill_page(
@@ -103,7 +105,7 @@ def _subject(context: ReportContext) -> str:
 
 
 def _headline(context: ReportContext) -> str:
-    """What follows the best run's name."""
+    """Return the words that follow the best run's name in the page's heading."""
     summary, others = context.summary, len(context.summary["tied"]) - 1
     if context.ranked == 1:
         opening = "is the only run ranked"

@@ -34,6 +34,7 @@ SOURCES = {
 
 
 def cited_in(paragraph: str) -> list[str]:
+    """Return the full reference of each publication that a paragraph cites."""
     return [
         f"{citation[:-5]} ({citation[-4:]}). {rest}" for citation, rest in REFERENCES.items() if citation in paragraph
     ]

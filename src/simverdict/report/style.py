@@ -71,7 +71,7 @@ DASHED: dict[str, Any] = {"color": REFERENCE, "linewidth": 0.9, "linestyle": (0,
 
 @contextmanager
 def themed() -> Iterator[None]:
-    """For all that is drawn within. A user's own settings do not change the report, nor does it change them."""
+    """Apply the report's theme to all that is drawn within, apart from the user's own matplotlib settings."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         seaborn.set_theme("paper", "ticks", [DATA, ACCENT, OTHER, SECOND, TROUBLE], color_codes=False, rc=THEME)

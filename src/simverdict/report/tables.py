@@ -16,7 +16,7 @@ NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Numbers carry 12 significant digits. This is about four times as fast as `to_csv` with a `float_format`."""
+    """Write a table with 12 significant digits, about four times as fast as `to_csv` with a `float_format`."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.write(",".join(_text_cell(str(name)) for name in table.columns) + "\n")
         for start in range(0, len(table), ROWS_AT_A_TIME):

@@ -62,6 +62,7 @@ OF_ANY_STUDY: dict[str, Draw] = {
 
 
 def figures_of(context: ReportContext) -> dict[str, Callable[[], Drawing | None]]:
+    """Return a function that draws each figure of a report, by file name."""
     if not context.is_combined:
         return {name: partial(draw, context) for name, draw in (OF_ONE_SITE | OF_ANY_STUDY).items()}
     figures: dict[str, Callable[[], Drawing | None]] = {}
@@ -77,6 +78,8 @@ def figures_of(context: ReportContext) -> dict[str, Callable[[], Drawing | None]
 
 
 class Saved(NamedTuple):
+    """A saved figure as the page embeds it."""
+
     svg: Markup
     title: str
     caption: str
@@ -84,6 +87,7 @@ class Saved(NamedTuple):
 
 
 def save_figures(context: ReportContext, results: Path | None, cores: int) -> dict[str, Saved]:
+    """Draw every figure that applies, save it under any `results`, and return them by file name."""
     save, names = partial(_save, context, results), list(figures_of(context))
     gc.freeze()  # or the collector searches all that was imported, again and again
     if cores == 1:

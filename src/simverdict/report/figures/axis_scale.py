@@ -25,6 +25,8 @@ LONGEST_NAME = 1.5  # inches
 
 @dataclass(frozen=True)
 class AxisScale:
+    """The limits, label and transform of an axis or a colour scale."""
+
     low: float
     high: float
     label: str = ""
@@ -34,7 +36,7 @@ class AxisScale:
 
     @classmethod
     def over(cls, *values: ArrayLike, pad: float = 0.05, **facts: Any) -> "AxisScale":
-        """Just wide enough for all the finite values."""
+        """Return a scale that is just wide enough for all the finite values."""
         joined = np.concatenate([np.ravel(each) for each in values]).astype(float)
         joined = joined[np.isfinite(joined)]
         span = np.array([joined.min(), joined.max()]) if joined.size else np.zeros(2)
@@ -45,10 +47,11 @@ class AxisScale:
         return cls(*tight.inverse(ends + pad * np.ptp(ends) * np.array([-1, 1])), **facts)
 
     def forward(self, values: ArrayLike) -> Floats:
+        """Transform values to their places along the axis."""
         return self.transform.apply(np.asarray(values, dtype=float).ravel()).reshape(np.shape(values))
 
     def inverse(self, places: Any) -> Floats:
-        """From a table, which stays finite where a transform has a bound."""
+        """Return the values at places along the axis, from a table that stays finite where a transform is bounded."""
         if self.transform == LINEAR:
             return places
         sizes = max(abs(self.low), abs(self.high)) * np.geomspace(1e-60, 1e6, 4000)
@@ -58,15 +61,17 @@ class AxisScale:
 
     @property
     def norm(self) -> FuncNorm:
+        """The matplotlib norm that maps this scale onto 0 to 1."""
         return FuncNorm((self.forward, self.inverse), self.low, self.high)
 
     def near(self, values: Floats) -> Floats:
-        """Those far outside are moved to just far enough outside, as viewers garble huge numbers."""
+        """Clip values that lie far outside the limits, as SVG viewers garble huge numbers."""
         if self.transform == LOGARITHMIC:
             return np.clip(values, self.low / 20, self.high * 20)
         return np.clip(values, self.low - 20 * (self.high - self.low), self.high + 20 * (self.high - self.low))
 
     def set_on(self, axis: Axis) -> None:
+        """Give an axis these limits, this label, and as many ticks as it has room for."""
         name = "x" if isinstance(axis, XAxis) else "y"
         if self.transform != LINEAR:
             axis.axes.set(**{f"{name}scale": FuncScale(axis, (self.forward, self.inverse))})
@@ -81,13 +86,14 @@ class AxisScale:
         axis.set_label_coords(at[0], at[1], offset_copy(axis.axes.transAxes, axis.get_figure(root=True), *by))
 
     def colour_bar(self, plots: list[Axes], colours: str, slimness: int = 28) -> None:
+        """Draw this scale as a colour bar under some plots."""
         shades = ScalarMappable(self.norm, colours)
         bar = plots[0].figure.colorbar(shades, ax=plots, location="bottom", aspect=slimness * len(plots), pad=0.03)
         bar.ax.spines[:].set_visible(False)
         self.set_on(bar.ax.xaxis)
 
     def _ticks(self, most: int) -> Iterator[tuple[list[float], list[str]]]:
-        """Ever fewer values, with their labels."""
+        """Yield ever fewer tick values, with their labels."""
         low, high = sorted((self.low, self.high))
         names = {at: shortened(name, LONGEST_NAME) for name, at in self.named.items() if low <= at <= high}
         for step in range(1, len(names) + 2) if self.named else ():
@@ -119,5 +125,6 @@ class AxisScale:
 
 
 def set_scales(axes: Axes, x: AxisScale, y: AxisScale) -> None:
+    """Apply a scale to each axis of a plot."""
     x.set_on(axes.xaxis)
     y.set_on(axes.yaxis)

@@ -19,6 +19,8 @@ ERROR_BARS = "Observed ± 1 SD"
 
 @dataclass(frozen=True)
 class Drawing:
+    """A figure that is laid out, with its title and caption."""
+
     figure: Figure
     title: str
     caption: str
@@ -28,16 +30,17 @@ class Drawing:
 
 
 def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    """In one line. The labels are never a user's, as matplotlib would drop one that starts with an underscore."""
+    """Add a legend in one line above a figure. Labels are never a user's: matplotlib drops any like `_x`."""
     figure.legend(list(entries.values()), list(entries), loc="outside upper left", ncols=len(entries), borderpad=0.1)
 
 
 def error_bars(axes: Axes, x: Floats, lower: Floats, upper: Floats) -> Artist:
+    """Draw vertical error bars behind the data, and return them for a legend."""
     return axes.vlines(x, lower, upper, MUTED, linewidth=0.9, zorder=1.5, rasterized=x.size > MOST_VECTOR_POINTS)
 
 
 def dots(axes: Axes, x: Floats, y: Floats, **style: Any) -> None:
-    """Points, which grow smaller and fainter as they grow many, and then become an image."""
+    """Draw points, smaller and fainter the more there are, and as an image once they are many."""
     crowd = np.log10(max(np.size(x), 1))
     size, alpha = np.interp(crowd, (1.5, 3, 4.5), (5, 2.6, 1.4)), np.interp(crowd, (1.5, 3, 4.5), (0.9, 0.45, 0.3))
     usual: dict[str, Any] = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0}

@@ -20,6 +20,7 @@ MIDDLES = np.arange(len(CHECKS)) + 0.5
 
 
 def draw_checks(context: ReportContext) -> Drawing | None:
+    """Draw the status of each check for the leading runs, if there are several runs."""
     if context.scored == 1:
         return None
     rows = context.plot_data.named

@@ -14,6 +14,7 @@ from simverdict.report.style import DASHED
 
 
 def draw_gaps(context: ReportContext) -> Drawing | None:
+    """Draw each leading run's gap to the best run with its interval, if there are several runs."""
     if context.scored == 1:
         return None
     rows, label = context.plot_data.named, bracketed(f"Gap in {context.measure}", context.score_units)

@@ -12,6 +12,7 @@ from simverdict.report.style import DASHED, DATA, FULL_WIDTH, new_figure
 
 
 def draw_members(context: ReportContext) -> Drawing | None:
+    """Draw the best run's rank histogram and each run's spread against its error, if runs have members."""
     site, shares = context.site, context.site.rank_histogram
     spread, error = site.measures["spread"], site.measures["error_of_mean"]
     if not context.paired or np.isnan(spread).all():

@@ -20,6 +20,7 @@ MOST_PLOTS = 3
 
 
 def draw_periods(context: ReportContext) -> Drawing | None:
+    """Draw each run's score in the ranking period against its score in the other periods, if any."""
     periods, ranks = context.plot_data.periods[:MOST_PLOTS], context.summary["rank_on"]
     if not periods:
         return None
@@ -47,6 +48,7 @@ def draw_periods(context: ReportContext) -> Drawing | None:
 
 
 def draw_trade_off(context: ReportContext) -> Drawing | None:
+    """Draw each run's score for one target against another's, if there are several targets."""
     by_target = context.plot_data.scores.by_target if context.plot_data.scores else {}
     pairs = list(combinations(list(by_target)[:MOST_PLOTS], 2))
     if not pairs or context.scored == 1:

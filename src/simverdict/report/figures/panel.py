@@ -36,6 +36,7 @@ DIRECTION_COLOURS = {"blue": DATA, "orange": style.ACCENT, "green": style.OTHER}
 
 
 def draw_panel(context: ReportContext, row: int) -> Drawing | None:
+    """Draw the regression diagnostics of the run in a row of the ranking, if it has any."""
     leader = next((each for each in context.site.leaders if each.row == row), None)
     if leader is None:
         return None

@@ -18,6 +18,7 @@ MOST_PLOTS, HEIGHT, SHADES = 9, 2.7, 32
 
 
 def draw_parameters(context: ReportContext) -> Drawing | None:
+    """Draw the score against each parameter that was varied, if any was."""
     sweeps = {name: sweep for name, sweep in context.summary["parameters"].items() if np.ptp(sweep["swept"]) > 0}
     if not sweeps:
         return None
@@ -50,7 +51,7 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
 
 
 def _scale(name: str, values: Floats) -> AxisScale:
-    """Logarithmic where the values are more evenly spread that way."""
+    """Return a parameter's axis, which is logarithmic where the values are more evenly spread that way."""
     levels = np.unique(values[np.isfinite(values)])
     logarithmic = levels[0] > 0 and levels[-1] >= 8 * levels[0] and _unevenness(np.log(levels)) < _unevenness(levels)
     label = bracketed(name, "log scale" if logarithmic else None)

@@ -13,13 +13,14 @@ from simverdict.report.style import FULL_WIDTH, REFERENCE, new_figure
 
 
 def profile_of(context: ReportContext) -> Record | None:
-    """Of the site that is looked at, if it is one."""
+    """Return the record of the site in focus if it is a profile, and otherwise None."""
     place = context.site.target, context.site.name, context.site.period
     record = next((at for at in context.plot_data.records if (at.target, at.site, at.period) == place), None)
     return record if record and record.series and record.series.is_profile and not record.chart else None
 
 
 def draw_profile(context: ReportContext) -> Drawing | None:
+    """Draw the leading runs over the measured points, if the site in focus is a profile."""
     if (record := profile_of(context)) is None or (series := record.series) is None:
         return None
     observed, rows = series.layers["observed"], np.array(record.rows)

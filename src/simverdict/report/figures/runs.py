@@ -29,11 +29,12 @@ MARKED, NUMBERED = 20, 12  # runs
 
 
 def colour_of(context: ReportContext, row: int) -> str:
+    """Return the colour of the run in a row of the ranking, by its standing."""
     return REFERENCE if row == OBSERVED else COLOURS[context.standing[row]]
 
 
 def keys(context: ReportContext, rows: Ints | slice, *, lines: bool = False) -> dict[str, Artist]:
-    """Legend entries for the standings among these rows."""
+    """Return legend entries for the standings among these rows."""
     present = set(np.unique(context.standing[rows]))
     return {
         label: Line2D([], [], color=COLOURS[each], marker="" if lines else MARKERS[each], ls="-" if lines else "", ms=5)
@@ -43,10 +44,7 @@ def keys(context: ReportContext, rows: Ints | slice, *, lines: bool = False) -> 
 
 
 def scatter_runs(axes: Axes, context: ReportContext, x: Floats, y: Floats, rows: Ints | None = None) -> Bools:
-    """Of the first runs, or of `rows`. Returns which are in view.
-
-    A crowded standing becomes a cloud, in which only the leaders keep their marks.
-    """
+    """Mark the first runs, or those in `rows`, and return which are in view. Crowds become clouds."""
     rows = np.arange(x.size) if rows is None else rows
     shown = (np.clip(x, *axes.get_xbound()) == x) & (np.clip(y, *axes.get_ybound()) == y)
     for each, colour in COLOURS.items():
@@ -85,7 +83,7 @@ def number_runs(figure: Figure, axes: Axes, context: ReportContext, x: Floats, y
 def list_figure(
     context: ReportContext, rows: Ints, height: float, *, with_all: bool = False
 ) -> tuple[Figure, Axes, Axes | None]:
-    """A plot that names a run in each row of this height; and beside it, if asked for, a plot for all the runs."""
+    """Return a figure with a named row for each run, its plot, and if asked for, a plot for all runs."""
     figure = new_figure(FULL_WIDTH, height * (len(rows) + 0.4) + 0.85)
     parts: Any = figure.subfigures(1, 2, width_ratios=[5, 3], wspace=0.03) if with_all else [figure]
     axes = parts[0].subplots()
@@ -95,7 +93,7 @@ def list_figure(
 
 
 def name_rows(axes: Axes, context: ReportContext, rows: Ints, first: float = 0.0) -> None:
-    """Rank and name down the left, from y = `first` in steps of 1. As ticks they would be slow to lay out."""
+    """Write each run's rank and name down the left of a plot, from y = `first` in steps of 1."""
     axes.set(ylim=(first + len(rows) - 0.3, first - 0.7), yticks=[])
     axes.spines["left"].set_visible(False)
     sizes = [SMALL * BOLDER if row == 0 else SMALL for row in rows]
@@ -113,13 +111,13 @@ def name_rows(axes: Axes, context: ReportContext, rows: Ints, first: float = 0.0
 
 
 def remark(axes: Axes, index: int, text: str, *, right: bool) -> None:
-    """In a row of a list, in place of a mark that is off the scale."""
+    """Write a remark in a row of a list of runs, in place of a mark that is off the scale."""
     side = "right" if right else "left"
     axes.text(float(right), index, text, transform=axes.get_yaxis_transform(), ha=side, va="center", size=8, color=NOTE)
 
 
 def which_runs(context: ReportContext, rows: Ints) -> str:
-    """As in "the first 20 of 500 runs and the reference"."""
+    """Return words for the runs in `rows`, such as "the first 20 of 500 runs and the reference"."""
     ranked = int((rows < context.ranked).sum())
     runs = f"{ranked} of the {count(context.ranked)} ranked runs"
     if ranked > 1 and rows[ranked - 1] == ranked - 1:

@@ -21,6 +21,7 @@ MOST_TARGETS, MOST_NAMED = 2, 25
 
 
 def draw_site_map(context: ReportContext) -> Drawing | None:
+    """Draw the best run's score and lead at each site on a map, if the sites have coordinates."""
     scores = context.plot_data.scores
     if scores is None or not scores.places:
         return None
@@ -65,7 +66,7 @@ def _chart(places: SitePlaces, terms: Floats) -> Chart:
 
 
 def _name_sites(axes: Axes, xy: Floats, names: list[str]) -> None:
-    """Each to the right or left of its mark, if it then covers no other mark or name."""
+    """Write each site's name beside its mark, where it covers no other mark or name."""
     axes.apply_aspect()
     dpi = axes.figure.dpi
     points = axes.transData.transform(xy)

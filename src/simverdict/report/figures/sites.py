@@ -20,7 +20,7 @@ FEWEST_FOR_BOXES, MOST_DOTS, MOST_PLOTS = 5, 40, 3
 
 
 def term_scale(context: ReportContext, scores: SiteScores, values: Floats, pad: float = 0.05) -> AxisScale:
-    """Wide enough for the best run's values, and for the others unless they are far worse."""
+    """Return a scale for site scores that holds the best run's, and the others' unless they are far worse."""
     losses = context.plot_data.measure.sign * (np.log(values) if scores.relative else values)
     finite = losses[np.isfinite(losses)]
     lower, upper = np.quantile(finite, [0.25, 0.75]) if finite.size else (0, 0)
@@ -30,10 +30,12 @@ def term_scale(context: ReportContext, scores: SiteScores, values: Floats, pad: 
 
 
 def bright_is_good(context: ReportContext) -> str:
+    """Return the name of the colour map in which better scores are brighter."""
     return "viridis" if context.higher_is_better else "viridis_r"
 
 
 def draw_portrait(context: ReportContext) -> Drawing | None:
+    """Draw the leading runs' scores at every site or target as a heat map, if there are several."""
     if (scores := context.plot_data.scores) is None:
         return None
     named, size = context.plot_data.named, len(scores.labels)
@@ -76,7 +78,7 @@ def _column_names(scores: SiteScores, order: Ints) -> list[str]:
 
 
 def _name_targets(axes: Axes, context: ReportContext, scores: SiteScores, order: Ints) -> None:
-    """Under its columns, for each target that has sites."""
+    """Write the name of each target that has sites under its columns."""
     targets, starts, sizes = np.unique(scores.targets[order], return_index=True, return_counts=True)
     axes.vlines(starts[1:] - 0.5, *axes.get_ylim(), "white", linewidth=4)
     for target, start, size in zip(targets, starts, sizes, strict=True):
@@ -103,6 +105,7 @@ def _mark_cells(axes: Axes, terms: Floats, first: np.ndarray, dark: np.ndarray) 
 
 
 def draw_site_scores(context: ReportContext) -> Drawing | None:
+    """Draw the distribution of each leading run's scores over the sites, if there are several."""
     scores, rows = context.plot_data.scores, context.plot_data.named
     if scores is None:
         return None
@@ -132,7 +135,7 @@ def draw_site_scores(context: ReportContext) -> Drawing | None:
 
 
 def _spread(axes: Axes, context: ReportContext, scores: SiteScores, rows: Ints, terms: Floats) -> int:
-    """Returns how many values are not in view."""
+    """Draw each run's range of site scores, and return how many values are out of view."""
     x, y = term_scale(context, scores, terms), np.arange(len(rows), dtype=float)
     x.set_on(axes.xaxis)
     axes.grid(axis="x")

@@ -25,6 +25,7 @@ ALL_BOXED, BOXED_OF_MANY = 20, 12
 
 
 def draw_densities(context: ReportContext) -> Drawing | None:
+    """Draw the smoothed distribution of each leading run over that of the observations."""
     shapes, densities = context.site.shapes, context.site.densities
     if not densities:
         return None
@@ -62,6 +63,7 @@ def _ridge(axes: Axes, x: AxisScale, base: float, observed: Density, run: Densit
 
 
 def draw_boxes(context: ReportContext) -> Drawing:
+    """Draw box plots, means and standard deviations of the observations and the leading runs."""
     plot_data, shapes = context.plot_data, context.site.shapes
     boxed = (plot_data.named < BOXED_OF_MANY) | (plot_data.named >= context.ranked) | (context.ranked <= ALL_BOXED)
     named = plot_data.named[boxed]
@@ -103,7 +105,7 @@ def _boxes(axes: Axes, y: np.ndarray, marks: Floats, colours: list[str]) -> None
 
 
 def draw_moments(context: ReportContext) -> Drawing | None:
-    """Distributions have no correlation, and so get this in place of a Taylor diagram."""
+    """Draw each run's mean against its SD, for distributions, which can have no Taylor diagram."""
     if context.paired:
         return None
     figure = style.new_figure(style.HALF_WIDTH, style.HALF_HEIGHT)
@@ -132,6 +134,7 @@ def _moments(figure: Figure, axes: Axes, context: ReportContext) -> str:
 
 
 def draw_quantiles(context: ReportContext) -> Drawing:
+    """Draw the quantiles of the leading runs against those of the observations."""
     shapes, named, transform = context.site.shapes, context.plot_data.named, context.site.method.transform
     observed, quantiles, details = shapes.observed[1:-1], shapes.named[:, 1:-1], (context.units, context.scale)
     x = AxisScale.over(observed, label=bracketed("Observed quantile", *details), transform=transform, pad=0.08)

@@ -23,6 +23,7 @@ CLOSE, CLOSEST = 0.55, 0.01  # distances from the observations, in observed SDs
 
 
 def draw_taylor(context: ReportContext) -> Drawing | None:
+    """Draw the Taylor diagram of all scored runs, if they are paired with the observations."""
     if not context.paired:
         return None
     measures = context.site.measures

@@ -24,6 +24,7 @@ FEW_POINTS = 60
 
 
 def draw_maps(context: ReportContext) -> Drawing | None:
+    """Draw maps of the observations, the best run and its error, if the points lie in a plane."""
     chart = context.site.views and context.site.views.chart
     if not chart:
         return None
@@ -46,7 +47,7 @@ def draw_maps(context: ReportContext) -> Drawing | None:
 
 
 def _values(context: ReportContext, values: Floats, pad: float) -> AxisScale:
-    """On the scale of the fits, unless that is Yeo-Johnson's, which nobody expects of a map or a series."""
+    """Return an axis for values on the scale of the fits, unless that is the unfamiliar Yeo-Johnson scale."""
     transform = context.site.method.transform
     if transform.name == "yeojohnson":
         return AxisScale.over(values, label=bracketed(context.quantity, context.units), pad=pad)
@@ -76,17 +77,20 @@ def _scales(chart: Chart) -> tuple[AxisScale, AxisScale]:
 
 
 def shape_of(chart: Chart) -> float:
+    """Return the height of a map over its width, within the limits of `SHAPES`."""
     x, y = _scales(chart)
     return float(np.clip(chart.aspect * abs(y.high - y.low) / (x.high - x.low), *SHAPES))
 
 
 def about_zero(values: Floats, label: str) -> AxisScale:
+    """Return a scale that is symmetric about zero and holds 99% of the values."""
     sizes = np.abs(values[np.isfinite(values)])
     reach = (np.quantile(sizes, 0.99, method="higher") or sizes.max()) if sizes.size else 0
     return AxisScale.over(-reach, reach, label=label, pad=0)
 
 
 def paint(axes: Axes, chart: Chart, layer: str, scale: AxisScale, colours: str) -> None:
+    """Draw one layer of a map, as an image or as coloured points."""
     set_scales(axes, *_scales(chart))
     axes.set_box_aspect(shape_of(chart))
     axes.spines[:].set_visible(True)
@@ -99,6 +103,7 @@ def paint(axes: Axes, chart: Chart, layer: str, scale: AxisScale, colours: str) 
 
 
 def draw_series(context: ReportContext) -> Drawing | None:
+    """Draw the observations, the best run and its error along time or the first axis."""
     views = context.site.views
     if not (views and views.track) or profile_of(context):
         return None
@@ -136,7 +141,7 @@ def _along(track: Track) -> AxisScale:
 
 
 def _both(axes: Axes, context: ReportContext, track: Track, band: str) -> dict[str, Any]:
-    """Returns the entries of a legend."""
+    """Draw the observations and the best run in one plot, and return the entries of a legend."""
     observed, run = track.layers["observed"], track.layers["run"]
     y = _values(
         context, np.concatenate([observed, run, *(track.layers[end] for end in ("lower", "upper") if band)]), 0.05
@@ -162,6 +167,7 @@ def _both(axes: Axes, context: ReportContext, track: Track, band: str) -> dict[s
 
 
 def errors_along(axes: Axes, track: Track, layer: str, label: str, colour: str) -> None:
+    """Draw one layer of a series about a dashed zero line, with its range in each bin."""
     values = track.layers[layer]
     set_scales(
         axes, _along(track), AxisScale.over(0, values if track.extremes is None else track.extremes, label=label)

@@ -11,6 +11,8 @@ POINTS_AT_ONCE = 1 << 18
 
 
 class Binning:
+    """The bin of each point of a layout, from which weighted means and extremes are taken."""
+
     def __init__(self, layout: Layout, weights: Floats | None, lookups: dict[int, Ints]) -> None:
         """`lookups` gives, for each axis that is kept, the bin of each position along it, or −1 to leave it out."""
         self._shape = tuple(int(lookup.max()) + 1 for lookup in lookups.values())
@@ -29,12 +31,12 @@ class Binning:
         self._mass = self._sums(np.broadcast_to(1.0, layout.size))
 
     def means(self, values: Floats) -> Floats:
-        """Weighted, and NaN in a bin that holds no point."""
+        """Return the weighted mean of the values in each bin, or NaN where it holds no point."""
         empty = np.full(self._size, np.nan)
         return np.divide(self._sums(values), self._mass, out=empty, where=self._mass > 0).reshape(self._shape)
 
     def bin_of(self, point: int) -> int:
-        """Or −1, where it is left out."""
+        """Return the bin of a point, or −1 if it is left out."""
         return int(self._labels[point]) if self._labels[point] < self._size else -1
 
     def extremes(self, values: Floats) -> Floats:

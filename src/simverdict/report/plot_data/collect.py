@@ -23,7 +23,7 @@ MANY_POINTS = 4_000_000  # beyond which a run is slow to read again, so that onl
 
 @dataclass(frozen=True)
 class PlotData:
-    """A `row` is a position in the ranking. Arrays over runs hold the ranked runs, and then the references."""
+    """All that the figures show. A `row` is a position in the ranking; references follow the ranked runs."""
 
     measure: MeasureFacts  # that ranks
     targets: list[TargetData]
@@ -43,11 +43,12 @@ class PlotData:
 
     @property
     def unread(self) -> list[str]:
+        """The runs whose files changed before they could be drawn."""
         return list(dict.fromkeys(name for site in self.sites for name in site.unread))
 
 
 def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotData:
-    """`rivals` has an entry for each ranking that counts."""
+    """Work out all that the figures show. `rivals` has an entry for each ranking that counts."""
     overall, diagnostics = scorecard.overall, scorecard.diagnostics
     rows, shown, sites = _rows(overall), _sites_to_show(overall), []
     for at, why in shown:

@@ -16,6 +16,8 @@ PIXELS, BINS = 150, 400
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of one check of one run."""
+
     name: str
     status: str
     effect: float
@@ -26,6 +28,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """The checks, fits and residuals of one leading run."""
+
     row: int
     checks: list[Check]
     quoted: str  # the method whose intervals should be reported
@@ -36,11 +40,13 @@ class Diagnostics:
 
 
 def checks_of(diagnostics: pd.DataFrame, name: str) -> list[Check]:
+    """Return the checks of the run with this name, from a table of diagnostics."""
     rows = diagnostics[diagnostics["simulation"] == name]
     return [Check(*each) for each in rows[["check", "status", "effect", "p_value", "adjusted_p", "advice"]].to_numpy()]
 
 
 def diagnose_leader(ranking: Ranking, row: int, values: Floats, checks: list[Check]) -> Diagnostics:
+    """Fit the observations to one run's values, and return what its diagnostic panel shows."""
     analysis, observations = ranking.analysis, ranking.observations
     run = ranking.method.transform.apply(values)
     panel = panel_data(

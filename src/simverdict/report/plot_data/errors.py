@@ -16,7 +16,7 @@ SEASONS = ("December to February", "March to May", "June to August", "September 
 
 @dataclass(frozen=True)
 class Errors:
-    """Plain lists, as a page may hold hundreds of these."""
+    """A run's largest errors and how its error divides, as plain lists since a page may hold hundreds."""
 
     worst: list[tuple[str, float, float]]  # the date or place, the observed value and the run's
     points: list[int]  # of the worst
@@ -24,11 +24,14 @@ class Errors:
 
 
 class ErrorFinder:
+    """Finds where runs' errors lie among the observations of one ranking."""
+
     def __init__(self, ranking: Ranking) -> None:
         self._ranking, self._observations = ranking, ranking.observations
         self._splits = [_by_value(ranking.observations.values), *_by_season(ranking)]
 
     def of(self, run: Floats, errors: Floats) -> Errors:
+        """Return a run's largest errors, and its error by season and by range of observed values."""
         observed, weights = self._observations.values, self._observations.weights
         weighted = errors if weights is None else errors * weights
         losses, parts = weighted * errors, []

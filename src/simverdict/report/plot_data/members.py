@@ -14,6 +14,8 @@ from simverdict.ranking.scoring.run import Run
 
 @dataclass(frozen=True)
 class Band:
+    """A lower and an upper value at each point, with words for what they span."""
+
     label: str
     lower: Floats
     upper: Floats

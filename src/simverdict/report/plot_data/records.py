@@ -37,11 +37,12 @@ class Record:
 
     @property
     def size(self) -> int:
+        """The number of values that this record adds to the page."""
         return sum(layer.size for view in (self.series, self.chart) if view for layer in view.layers.values())
 
 
 def collect_records(scorecard: Scorecard, rows: Rows, shown: list[Ranking]) -> tuple[list[Record], int]:
-    """As many as the page has room for, and how many there are in all. The sites that are `shown` come first."""
+    """Return the records that the page has room for, the `shown` sites first, and how many exist."""
     overall, records = scorecard.overall, list[Record]()
     points = sum(each.observations.values.size for each in scorecard.rankings)
     leading = min(rows.ranked, LEADING if points <= LARGE and not overall.is_combined else LEADING_OF_LARGE)
@@ -58,7 +59,7 @@ def collect_records(scorecard: Scorecard, rows: Rows, shown: list[Ranking]) -> t
 
 
 def _in_order(overall: Overall, rankings: list[Ranking], shown: list[Ranking]) -> list[Ranking]:
-    """The paired ones that the best run is scored in, from its worst site on, each site with all its periods."""
+    """Return the paired rankings that score the best run, from its worst site on, each with its periods."""
     first = [*shown, *(overall.rankings[at] for at in worst_first(overall))]
     places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.group.site) for each in first))}
     own = [at for at in rankings if at.method.is_pointwise and at.runs.status[overall.ranked[0]] == "ranked"]
@@ -68,7 +69,7 @@ def _in_order(overall: Overall, rankings: list[Ranking], shown: list[Ranking]) -
 
 
 def _records(ranking: Ranking, names: dict[int, str]) -> list[Record]:
-    """One, or one for each of the worst sites that are pooled."""
+    """Return the record of a ranking, or one for each of its worst sites if they are pooled."""
     observed, viewer = ranking.observations.values, Viewer(ranking.observed, ranking.observations, PIXELS)
     finder, viewers = ErrorFinder(ranking), list[SeriesViewer]()
     rows, errors, maps, chart = list[int](), list[Errors](), dict[str, Floats](), None

@@ -14,7 +14,7 @@ from simverdict.report.plot_data.site_coordinates import SitePlaces, locate_site
 
 @dataclass(frozen=True)
 class SiteScores:
-    """A column is a ranking that counts: a target at a site."""
+    """The runs' scores in columns, of which each is a target at a site."""
 
     kind: str  # what to call one
     labels: list[str]
@@ -32,12 +32,15 @@ class SiteScores:
 
 @dataclass(frozen=True)
 class PeriodScores:
+    """The runs' scores in one period that does not rank."""
+
     name: str
     scores: Floats
     columns: int  # the sites and targets that count in it
 
 
 def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
+    """Return the scores of these runs at each site and target that counts."""
     overall, rankings = scorecard.overall, scorecard.overall.rankings
     targets, combination = np.array([each.target for each in rankings]), overall.combination
     questions = sorted(enumerate(scorecard.questions), key=lambda each: -each[1].analysis.weight)
@@ -64,12 +67,13 @@ def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
 
 
 def period_scores(period: Overall, runs: Ints) -> PeriodScores:
+    """Return the scores of these runs in one period, with NaN for those not scored there."""
     scored = np.isin(period.status[runs], ("ranked", "reference"))
     return PeriodScores(period.period, np.where(scored, period.scores[runs], np.nan), len(period.rankings))
 
 
 def worst_first(overall: Overall) -> Ints:
-    """The rankings, from that in which the best run does worst."""
+    """Return the positions of the rankings that count, starting with the best run's worst."""
     if not overall.is_combined:
         return np.zeros(1, np.int64)
     return np.argsort(

@@ -17,7 +17,7 @@ WILD = 8  # times as far out as the typical run
 
 @dataclass(frozen=True)
 class Density:
-    """On the transformed scale. A constant run has a single value in `at`; a run outside the limits has none."""
+    """A smoothed distribution on the transformed scale. `at` has one value if constant, none if off scale."""
 
     row: int
     at: Floats
@@ -27,7 +27,7 @@ class Density:
 
 @dataclass(frozen=True)
 class Shapes:
-    """Quantiles are at QUANTILE_LEVELS, in the data's units."""
+    """The quantiles of the observations and runs at QUANTILE_LEVELS, and the limits for drawing them."""
 
     observed: Floats
     named: Floats  # a row for each named run
@@ -38,6 +38,7 @@ class Shapes:
 
 
 def at_level(quantiles: Floats, *levels: float) -> Floats:
+    """Pick the quantiles at some of QUANTILE_LEVELS from the last axis."""
     return quantiles[..., np.searchsorted(QUANTILE_LEVELS, levels)]
 
 
@@ -49,12 +50,13 @@ def within_reach(distances: Floats, always: float = 0.0) -> Bools:
 
 
 def near_the_observations(ends: Floats, observed: Floats) -> Bools:
-    """`within_reach` for runs that each span a row of `ends`. The observations count among them."""
+    """Return which runs, each spanning a row of `ends`, can share an axis with the observations."""
     middle, half = (observed.max() + observed.min()) / 2, np.ptp(observed) / 2
     return within_reach(np.append(np.abs(ends - middle).max(axis=1), half))[:-1] | (np.arange(len(ends)) == 0)
 
 
 def shapes_of(ranking: Ranking, scored: Ints, ranked: int, named: Ints, drawn: Ints) -> Shapes:
+    """Return the quantiles of the observations and of the named runs, with limits for drawing them."""
     observations, transform = ranking.observations, ranking.method.transform
     observed = quantiles_of(observations.values[None], observations.weights)[0]
     runs = ranking.runs.scores.quantiles[scored]
@@ -74,6 +76,7 @@ def shapes_of(ranking: Ranking, scored: Ints, ranked: int, named: Ints, drawn: I
 
 
 def density_of(row: int, values: Floats, weights: Floats | None, transform: Transform, limits: Floats) -> Density:
+    """Return the smoothed distribution of a sample of the values, on the transformed scale."""
     sample = even_sample(values.size, SMOOTHED_POINTS)
     values = transform.apply(values[sample])
     weights = np.ones(values.size) if weights is None else weights[sample]

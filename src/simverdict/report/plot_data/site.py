@@ -18,7 +18,7 @@ from simverdict.report.plot_data.views import Viewer, Views
 
 @dataclass(frozen=True)
 class Rows:
-    """Positions in the overall ranking, which is not the order at any one site."""
+    """Which rows of the overall ranking are named, drawn and diagnosed."""
 
     runs: Ints  # for each ranked run, and then each reference, its place among a `Ranking`'s runs
     ranked: int
@@ -29,6 +29,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class SiteData:
+    """All that the figures show of one target at one site."""
+
     label: str  # its target and site
     why: str  # it was chosen: "worst", "typical", or nothing where there was no choice
     target: int
@@ -54,6 +56,7 @@ class SiteData:
 def look_at_site(
     ranking: Ranking, why: str, rows: Rows, diagnostics: pd.DataFrame, rivals: dict[str, Comparison]
 ) -> SiteData:
+    """Read the leading runs again, and work out what the figures show of them in one ranking."""
     own = diagnostics[(diagnostics["target"] == ranking.target_name) & (diagnostics["site"] == ranking.group.site)]
     shapes = shapes_of(ranking, rows.runs, rows.ranked, rows.named, rows.drawn)
     views, histogram, densities, leaders, unread = None, None, [], [], []

@@ -20,7 +20,7 @@ COLUMN_PAIRS = (GEOGRAPHIC, ("lon", "lat"), ("x", "y"))
 
 @dataclass(frozen=True)
 class SitePlaces:
-    """Of one target."""
+    """The coordinates of one target's sites, and the names of those without any."""
 
     target: int
     columns: Ints  # among the rankings that count
@@ -30,6 +30,7 @@ class SitePlaces:
 
 
 def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
+    """Return the places of the sites, for each target of which any site has coordinates."""
     found = []
     for target in dict.fromkeys(each.target for each in rankings if each.group.site):
         own = {at: each.group for at, each in enumerate(rankings) if each.target == target}

@@ -21,7 +21,7 @@ REAL_CALENDARS = ("standard", "noleap")  # whose every date a browser knows
 
 @dataclass(frozen=True)
 class Series:
-    """Its layers are `observed`, any `bar` (one SD of those), and each run's row, as `3`, `3 lower` and `3 upper`."""
+    """A record to plot, with the layers `observed`, any `bar` (one SD), and by row `3`, `3 lower`, `3 upper`."""
 
     layers: dict[str, Floats]
     bands: dict[str, str]  # what those ends are
@@ -37,9 +37,11 @@ class Series:
 
 
 class SeriesViewer:
+    """Builds one `Series`, to which runs are added one at a time."""
+
     @classmethod
     def of(cls, ranking: Ranking, errors: Floats, most: int) -> list["SeriesViewer"]:
-        """One; or, as a mean over places would be the record of none, one for each of the `most` worst."""
+        """Return one viewer or, where places are pooled, one for each of the `most` with the largest errors."""
         layout, weights = ranking.observations.layout, ranking.observations.weights
         if layout.axes[0] != "place" or "time" not in layout.axes:
             return [cls(ranking, errors, None)]
@@ -83,6 +85,7 @@ class SeriesViewer:
             self._add("bar", ranking.observations.uncertainty)
 
     def add_run(self, row: int, values: Floats, band: Band | None) -> None:
+        """Add a run's values, and any band about them, to the series."""
         self._add(str(row), values)
         if band:
             self._add(f"{row} lower", band.lower)

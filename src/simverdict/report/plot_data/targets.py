@@ -18,7 +18,7 @@ from simverdict.study.analysis import Analysis
 
 @dataclass(frozen=True)
 class TargetData:
-    """Counts and dates are of the period that ranks."""
+    """What was compared for one target, and how. Counts and dates are of the period that ranks."""
 
     name: str
     settings: dict[str, Any]  # those of `Analysis`, as the user gave them
@@ -43,6 +43,7 @@ class TargetData:
 
 
 def describe_targets(scorecard: Scorecard) -> list[TargetData]:
+    """Return a description of each target of a scorecard."""
     return [
         _describe(question, [each for each in scorecard.overall.rankings if each.target == number])
         for number, question in enumerate(scorecard.questions)
@@ -79,7 +80,7 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
 
 
 def _shown(path: str) -> str:
-    """The page is mailed, and need not tell where the author keeps the data."""
+    """Return a path without the folders above its pattern, since a page that is mailed need not reveal them."""
     if is_object_name(path):
         return ""
     parts = PurePath(path).parts

@@ -52,6 +52,8 @@ class Track:
 
 @dataclass(frozen=True)
 class Views:
+    """The map, series and close-up of a run and the observations, where each applies."""
+
     chart: Chart | None
     track: Track | None
     close_up: Track | None  # of a long series, around its largest error
@@ -59,6 +61,8 @@ class Views:
 
 
 class Viewer:
+    """Turns values at the shared points into maps and series."""
+
     def __init__(
         self, observed: PreparedObservations, target: Observations, pixels: int = 320, bins: int = 600
     ) -> None:
@@ -68,7 +72,7 @@ class Viewer:
         self._coordinates = observed.lattice_coordinates()
 
     def compare(self, run: Floats, band: Band | None) -> Views:
-        """The observations, a run that is paired with them, and its error: run less observed."""
+        """Return views of the observations, a run that is paired with them, and the run minus the observations."""
         layers = {"observed": self._target.values, "run": run, "error": run - self._target.values}
         chart = self.chart(layers)
         layers = ({"lower": band.lower, "upper": band.upper} if band else {}) | layers
@@ -78,12 +82,13 @@ class Viewer:
         return Views(chart, track, self._close_up(layers) if binned else None, band.label if band else "")
 
     def chart(self, layers: Layers) -> Chart | None:
+        """Return the layers as a map, or None if the points do not lie in a plane."""
         if self._layout.axes[-2:] == ("row", "column"):
             return self._grid(layers)
         return self._places(layers) if self._layout.xy is not None and np.isfinite(self._layout.xy).all() else None
 
     def track(self, layers: Layers) -> Track:
-        """Along time, or else along the first axis."""
+        """Return the layers as a series along time, or else along the first axis."""
         roles, last = self._layout.axes, list(layers.values())[-1]
         axis = roles.index("time") if "time" in roles else 0
         lookup, at, per_bin = self._bins_along(axis, self._bins)
@@ -186,17 +191,18 @@ class Viewer:
 
 
 def axis_of(observed: PreparedObservations, axis: int) -> Axis | None:
-    """An axis of the layout; None where it stands for several."""
+    """Return the coordinates of an axis of the layout, or None where it stands for several."""
     return next((each for each in observed.lattice.axes if each.name == observed.axis_names[axis]), None)
 
 
 def axis_label(observed: PreparedObservations, axis: int) -> str:
+    """Return the name of an axis of the layout, with any units."""
     name, source = observed.axis_names[axis], axis_of(observed, axis)
     return f"{split_units(name)[0]} ({source.units})" if source and source.units and not source.step else name
 
 
 def place_name(observed: PreparedObservations, place: int) -> str:
-    """Of a position along the layout's first axis."""
+    """Return the name of the place at a position along the layout's first axis."""
     axes, size = observed.lattice.axes, observed.layout.shape[0]
     if geometry.place_axes(observed.lattice) <= 1:
         return axes[0].spell(place)
