@@ -54,21 +54,24 @@ class Times:
     climatology: bool = False  # each value stands for that time in many years
 
     def select(self, index: Ints | slice) -> "Times":
+        """Return what is known of the dates at these positions."""
         bounds, offsets = (None if each is None else each[index] for each in (self.bounds, self.offsets))
         return Times(self.written[index], bounds, offsets, self.climatology)
 
 
 def stamp(year: Any, month: Any = 1, day: Any = 1, milliseconds: Any = 0) -> Ints:
+    """Return the stamps of dates that are given by their year, month, day and time of day."""
     return np.asarray(year * YEAR + (month - 1) * MONTH + (day - 1) * DAY + milliseconds, dtype=np.int64)
 
 
 def from_datetime64(times: np.ndarray) -> Ints:
+    """Return the stamps of numpy's dates and times."""
     months = times.astype("M8[M]")
     return (months.astype(np.int64) + _EPOCH_MONTH) * MONTH + (times.astype("M8[ms]") - months).astype(np.int64)
 
 
 def first_day(months: Ints, calendar: str) -> Ints:
-    """The number of the day on which each month, counted from year 0, begins."""
+    """Return the number of the day on which each month, counted from year 0, begins."""
     year, month = np.divmod(months, 12)
     if calendar == "360_day":
         return months * 30
@@ -82,13 +85,16 @@ def first_day(months: Ints, calendar: str) -> Ints:
 
 
 def elapsed(stamps: Ints, calendar: str) -> Ints:
-    """True milliseconds from a fixed origin. A day that the calendar lacks falls on the end of its month."""
+    """Return the true milliseconds from a fixed origin to each stamp.
+
+    A day that the calendar lacks falls on the end of its month.
+    """
     months, within = np.divmod(stamps, MONTH)
     return np.minimum(first_day(months, calendar) * DAY + within, first_day(months + 1, calendar) * DAY)
 
 
 def from_elapsed(times: Ints, calendar: str) -> Ints:
-    """The inverse of `elapsed`."""
+    """Return the stamps of times that are given in true milliseconds from the origin of `elapsed`."""
     if calendar == "standard":
         return from_datetime64(times.astype("M8[ms]"))
     # At most a month off, which the next line mends.
@@ -98,36 +104,39 @@ def from_elapsed(times: Ints, calendar: str) -> Ints:
 
 
 def later(stamps: Ints, milliseconds: Any, calendar: str) -> Ints:
+    """Return the stamps that come so many true milliseconds after the given ones."""
     return from_elapsed(elapsed(stamps, calendar) + milliseconds, calendar)
 
 
 def following(stamps: Ints, step: Step) -> Ints:
-    """Where the steps end that begin at these stamps. Weeks are those of the standard calendar."""
+    """Return where the steps end that begin at these stamps. Weeks are those of the standard calendar."""
     return later(stamps, LENGTH[step], "standard") if step == "week" else stamps + LENGTH[step]
 
 
 def duration(stamps: Ints, step: Step, calendar: str) -> Ints:
-    """The true length of the step that holds each stamp."""
+    """Return the true length in milliseconds of the step that holds each stamp."""
     begins = floor(stamps, step)
     return elapsed(following(begins, step), calendar) - elapsed(begins, calendar)
 
 
 def lacked_by(calendar: str, stamps: Ints) -> Bools:
-    """Which dates a calendar does not have."""
+    """Return which of the stamps are dates that a calendar does not have."""
     return stamps % MONTH >= duration(stamps, "month", calendar)
 
 
 def month_of(stamps: Ints) -> Ints:
+    """Return the calendar month of each stamp, from 1 to 12."""
     return stamps // MONTH % 12 + 1
 
 
 def aggregate_for(*steps: Step) -> Step:
-    """The finest `aggregate` that values at all these steps can give."""
+    """Return the finest `aggregate` that values at all these steps can give."""
     coarsest = max(steps, key=lambda step: LENGTH[step])
     return "year" if coarsest == "quarter" else coarsest
 
 
 def floor(stamps: Ints, step: Step) -> Ints:
+    """Return the start of the day, week, month or year that holds each stamp."""
     if step == "week":
         days = elapsed(stamps, "standard") // DAY
         return from_elapsed((days - (days + 3) % 7) * DAY, "standard")  # day 0 is a Thursday
@@ -136,7 +145,7 @@ def floor(stamps: Ints, step: Step) -> Ints:
 
 
 def infer_step(stamps: Ints) -> Step:
-    """What each value stands for, judged from the spacing of the dates and their place in the month."""
+    """Return the step that each value stands for, judged from the spacing of the dates and their place in the month."""
     distinct = np.unique(stamps)
     months, within = np.divmod(distinct, MONTH)
     day, clock = np.divmod(within, DAY)
@@ -154,13 +163,13 @@ def infer_step(stamps: Ints) -> Step:
 
 
 def unusual_month(stamps: Ints) -> int | None:
-    """The month of dates that come once a year, if annual means are not stamped like that."""
+    """Return the month of dates that come once a year, unless annual means are usually stamped like that."""
     month = int(stamps[0] % YEAR // MONTH) + 1
     return None if month in (1, 12) or np.isin(stamps % YEAR // DAY, _MIDDLE_DAYS).all() else month
 
 
 def infer_calendar(stamps: Ints) -> str:
-    """The calendar of dates that come without one."""
+    """Return the calendar that dates are in, judged from the days that they have and skip."""
     days = np.unique(stamps // DAY)
     year, day_of_year = np.divmod(days, 12 * 31)
     if (day_of_year == 31 + 29).any() and not (days % 31 == 30).any():
@@ -171,6 +180,7 @@ def infer_calendar(stamps: Ints) -> str:
 
 
 def decimal_years(stamps: Ints, calendar: str) -> Floats:
+    """Return each stamp as its year and the share of that year that has passed."""
     return _decimal_years(np.asarray(stamps, np.int64).tobytes(), calendar).reshape(np.shape(stamps)).copy()
 
 
@@ -182,6 +192,7 @@ def _decimal_years(packed: bytes, calendar: str) -> Floats:
 
 
 def spell(value: int, step: Step) -> str:
+    """Return a stamp as ISO text, to the precision of its step."""
     year, rest = divmod(int(value), YEAR)
     month, rest = divmod(rest, MONTH)
     day, clock = divmod(rest, DAY)

@@ -36,6 +36,8 @@ _PLACE_ENDINGS = (
 
 @dataclass(frozen=True, eq=False)
 class Axis:
+    """One dimension of a field: its role, its labels, and what is known of them."""
+
     name: str
     role: Role
     size: int
@@ -54,14 +56,16 @@ class Axis:
 
     @property
     def numeric(self) -> bool:
+        """Whether the labels are plain numbers, and not dates or text."""
         return self.labels is not None and self.labels.dtype.kind == "f"
 
     @property
     def coordinates(self) -> np.ndarray:
-        """The labels, or the positions where there are none."""
+        """The axis's labels, or its positions where it has none."""
         return np.arange(self.size, dtype=np.float64) if self.labels is None else self.labels
 
     def select(self, index: Ints | slice) -> "Axis":
+        """Return the axis of the positions in `index`, with all that is known of them."""
         labels = self.coordinates[index]
         xy = None if self.xy is None else self.xy[index]
         times = self.times and self.times.select(index)
@@ -70,6 +74,7 @@ class Axis:
         return replace(self, size=labels.size, labels=kept, xy=xy, times=times, in_grid=in_grid)
 
     def spell(self, position: int) -> str:
+        """Return the label at a position as text for a message."""
         if self.labels is None:
             return str(position + 1) if self.xy is None else "({:.7g}, {:.7g})".format(*self.xy[position])
         label = self.labels[position]
@@ -78,10 +83,12 @@ class Axis:
         return number_text(label) if self.numeric else str(label)
 
     def extent(self) -> str:
+        """Return the lowest and the highest label as text, as in "1961 to 1990"."""
         order = np.argsort(self.coordinates)
         return f"{self.spell(order[0])} to {self.spell(order[-1])}"
 
     def describe(self) -> str:
+        """Return the axis's name, size and extent as text for a message."""
         if self.labels is None:
             return f"{quote(self.name)} ({count(self.size, 'position')})"
         calendar = "" if self.calendar == "standard" else f", {self.calendar} calendar"
@@ -91,7 +98,10 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """Which point each value belongs to. Runs with the same points share one object, and so one pairing."""
+    """The axes of a field, which say where and when each value is.
+
+    Runs with the same points share one object, and so one plan.
+    """
 
     axes: tuple[Axis, ...]
     cells: Ints | None = None  # rising flat index of each value; None when every cell has one
@@ -107,35 +117,41 @@ class Coordinates:
 
     @classmethod
     def keyless(cls, size: int) -> "Coordinates":
+        """Return the coordinates of a plain list of so many values."""
         return cls((Axis("row", "time", size),))
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each axis."""
         return tuple(axis.size for axis in self.axes)
 
     @property
     def size(self) -> int:
+        """The number of points, which is less than the lattice has if `cells` lists them."""
         return math.prod(self.shape) if self.cells is None else self.cells.size
 
     @property
     def keyed(self) -> bool:
+        """Whether anything but their order identifies the points."""
         return len(self.axes) > 1 or self.axes[0].labels is not None or self.axes[0].xy is not None
 
     @property
     def spatial(self) -> bool:
+        """Whether two of the axes are rows and columns, or y and x."""
         return self.axis("row") is not None
 
     @property
     def located(self) -> bool:
+        """Whether there are rows and columns, and both have coordinates as their labels."""
         return self.spatial and all(axis.labels is not None for axis in self.plane)
 
     @property
     def placed(self) -> bool:
-        """Whether it is a grid whose cells have coordinates, by row and column or one by one."""
+        """Whether there is a grid whose cells have coordinates, by row and column or one by one."""
         return self.located or self.on_plane(self.mesh) is not None
 
     def on_plane(self, stored: Floats | None) -> Floats | None:
-        """The `mesh` or the `areas` at the rows and columns that it has now, in their order."""
+        """Return the stored `mesh` or `areas` at the present rows and columns, in their order."""
         if stored is None or not self.spatial:
             return None
         rows, columns = (axis.in_grid for axis in self.plane)
@@ -143,33 +159,40 @@ class Coordinates:
 
     @property
     def plane(self) -> tuple[Axis, Axis]:
+        """The axis of the rows and that of the columns."""
         return self.axes[self.position("row")], self.axes[self.position("column")]
 
     def axis(self, role: Role) -> Axis | None:
+        """Return the first axis that has this role, if any does."""
         return next((axis for axis in self.axes if axis.role == role), None)
 
     def position(self, role: Role) -> int:
+        """Return the position among the axes of the first that has this role."""
         return [axis.role for axis in self.axes].index(role)
 
     def with_axis(self, position: int, axis: Axis) -> "Coordinates":
+        """Return the coordinates with another axis at this position."""
         return replace(self, axes=(*self.axes[:position], axis, *self.axes[position + 1 :]))
 
     def flat_cells(self) -> Ints:
+        """Return the flat index of each point in the lattice."""
         if self.cells is not None:
             return self.cells
         limits.check_values(self.shape)
         return np.arange(self.size)
 
     def along(self, position: int) -> Ints:
-        """Where each value lies on one axis."""
+        """Return each point's index on the axis at this position."""
         return self.flat_cells() // math.prod(self.shape[position + 1 :]) % self.shape[position]
 
     def subset(self, keep: Bools) -> "Coordinates":
+        """Return the coordinates of the points where `keep` holds, on the same axes."""
         if keep.all():
             return self
         return replace(self, cells=np.flatnonzero(keep) if self.cells is None else self.cells[keep])
 
     def describe(self) -> str:
+        """Return the axes, and any single date or level, as text for a message."""
         if not self.keyed:
             return f"{count(self.size, 'value')} with no key"
         gridded = self.spatial and not self.scattered
@@ -178,6 +201,7 @@ class Coordinates:
         return " × ".join(others + ([self.describe_grid()] if gridded else [])) + fixed
 
     def describe_grid(self) -> str:
+        """Return the grid's shape, cell size, extent and CRS as text for a message."""
         row, column = self.plane
         if self.scattered:
             return f"points with {column.name} {column.extent()} and {row.name} {row.extent()}"
@@ -192,6 +216,8 @@ class Coordinates:
 
 @dataclass(frozen=True, eq=False)
 class Field:
+    """The values of one variable, with their coordinates and the facts that their file states."""
+
     coords: Coordinates
     values: Floats  # flat, in the order of the coordinates; NaN where missing
     variable: str
@@ -223,12 +249,12 @@ class LazyField:
     fetch: Fetch | None = None  # gives the values of a selection, and notes on them; for whole lattices only
     chunk: int = 1  # how many times the file stores together
 
-    def read(self, selection: Selection, scope: Scope | None = None) -> tuple[Floats, tuple[str, ...]]:
-        """Return the flat values in a selection, and the reader's notes on the values in the `scope`."""
+    def read(self, selection: Selection | None = None, scope: Scope | None = None) -> tuple[Floats, tuple[str, ...]]:
+        """Return the flat values in a selection, or all, and the reader's notes on the values in the `scope`."""
         coords = self.header.coords
         if self.fetch is None:
-            return cropped(self.header.values, coords, selection), ()
-        if selection == everything(coords):
+            return cropped(self.header.values, coords, selection) if selection else self.header.values, ()
+        if selection is None or selection == everything(coords):
             return self._everything
         limits.check_values(shape_of(selection))
         return self.fetch(selection, scope or Scope(selection, limits.SLAB_VALUES))
@@ -314,16 +340,17 @@ _in_use: WeakValueDictionary[bytes, Coordinates] = WeakValueDictionary()
 
 
 def shared(coords: Coordinates) -> Coordinates:
-    """The equal coordinates that are in use already, if any: a pairing is kept by their identity."""
+    """Return the equal coordinates that are in use already, or else these. Plans are kept by their identity."""
     return _in_use.setdefault(hashlib.sha256(pickle.dumps(coords)).digest(), coords)
 
 
 def spacing(coordinates: Floats) -> float:
+    """Return the median distance between neighbouring coordinates."""
     return float(np.median(np.diff(np.sort(coordinates))))
 
 
 def role_of(name: str, *, numeric: bool) -> Role:
-    """What an axis that holds no dates is, going by its name."""
+    """Return the role of an axis that holds no dates, going by its name."""
     plain = bare(name)
     if not numeric or plain.endswith(_PLACE_ENDINGS):
         return "place"
@@ -335,18 +362,20 @@ def role_of(name: str, *, numeric: bool) -> Role:
 
 
 def canonical_order(axes: list[Axis] | tuple[Axis, ...], *, scattered: bool = False) -> list[int]:
+    """Return the positions of the axes in the standard order: by role, and then by name."""
     roles = ("place", "row", "column", "time", "level") if scattered else ("place", "time", "level", "row", "column")
     return sorted(range(len(axes)), key=lambda i: (roles.index(axes[i].role), bare(axes[i].name)))
 
 
 def grid_coordinates(y: Floats, x: Floats, crs: str | None) -> Coordinates:
+    """Return the coordinates of a raster from the y and x of its cells' centres."""
     geographic = crs is not None and in_degrees(crs)
     row, column = ("latitude", "longitude") if geographic else ("y", "x")
     return Coordinates((Axis(row, "row", y.size, y), Axis(column, "column", x.size, x)), crs=crs, geographic=geographic)
 
 
 def bare_coordinates(shape: tuple[int, ...]) -> Coordinates:
-    """The coordinates of an array that has no labels: a list, a grid, or grids through time and levels."""
+    """Return the coordinates of an array without labels: a list, a grid, or grids through time and levels."""
     if len(shape) == 1:
         return Coordinates.keyless(shape[0])
     roles: list[Role] = ["time"] if len(shape) > 2 else []

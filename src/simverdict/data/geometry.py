@@ -39,13 +39,13 @@ def arrangement(coords: Coordinates) -> tuple[Coordinates, list[int], list[Ints]
 
 
 def place_axes(coords: Coordinates) -> int:
-    """How many of the leading axes together name a place."""
+    """Return how many of the leading axes together name a place."""
     roles = ("place", "row", "column") if coords.scattered else ("place",)
     return sum(axis.role in roles for axis in coords.axes)
 
 
 def layout_of(coords: Coordinates) -> Layout:
-    """The layout of arranged coordinates."""
+    """Return the layout that the statistics need, from arranged coordinates."""
     leading = place_axes(coords)
     if leading <= 1:
         roles = tuple(axis.role for axis in coords.axes)
@@ -62,7 +62,7 @@ def layout_of(coords: Coordinates) -> Layout:
 
 
 def cell_areas(coords: Coordinates) -> Floats | None:
-    """Relative areas of arranged points: as stated, of a curvilinear grid, or of a latitude-longitude one."""
+    """Return the relative area of each arranged point: as stated, of a curvilinear grid, or by its latitude."""
     areas = coords.on_plane(coords.areas)
     if areas is None:
         if not (coords.geographic and coords.located) or coords.scattered:
@@ -77,7 +77,7 @@ def cell_areas(coords: Coordinates) -> Floats | None:
 
 
 def in_space(y: Floats, x: Floats, *, degrees: bool) -> Floats:
-    """Points in three dimensions, which are the last axis. On the unit sphere, longitudes have no ends."""
+    """Return points in three dimensions, along a last axis. Degrees go on the unit sphere, where longitudes wrap."""
     if not degrees:
         return np.stack([x, y, np.zeros_like(x)], axis=-1)
     latitude, longitude = np.deg2rad(np.where(np.abs(y) < 90.001, y, np.nan)), np.deg2rad(x)
@@ -85,7 +85,7 @@ def in_space(y: Floats, x: Floats, *, degrees: bool) -> Floats:
 
 
 def mesh_areas(mesh: Floats, *, degrees: bool) -> Floats | None:
-    """Each cell is the parallelogram of its steps to the next row and column."""
+    """Return each curvilinear cell's area, as the parallelogram of its steps to the next row and column."""
     points, steps = in_space(*mesh, degrees=degrees), []
     for axis in (0, 1):
         gaps = np.diff(points, axis=axis)
@@ -102,13 +102,16 @@ def mesh_areas(mesh: Floats, *, degrees: bool) -> Floats | None:
 
 
 def positive(areas: Floats) -> Floats | None:
-    """A cell whose area is not known counts as the smallest."""
+    """Return areas in which each unknown one counts as the smallest, or None if none is known."""
     known = np.isfinite(areas) & (areas > 0)
     return np.where(known, areas, areas[known].min()).astype(np.float64) if known.any() else None
 
 
 def widths(axis: Axis) -> Floats:
-    """Relative widths of cells. A Gaussian grid counts as even, as it does for everyone who weights by the cosine."""
+    """Return the relative width of each cell along an axis.
+
+    A Gaussian grid counts as even, as it does for everyone who weights by the cosine.
+    """
     gaps = np.abs(np.diff(axis.coordinates))
     if gaps.size > 1 and axis.role == "column" and gaps.max() > 10 * np.median(gaps):
         gaps[gaps.argmax()] = np.median(gaps)  # a region that straddles the end of the longitudes
@@ -118,13 +121,14 @@ def widths(axis: Axis) -> Floats:
 
 
 def averaging_one(weights: Floats | None) -> Floats | None:
+    """Return weights scaled to a mean of 1, or None if they are all equal."""
     if weights is None or weights.min() == weights.max():
         return None
     return weights / weights.mean()
 
 
 def in_units_of(ours: Axis, theirs: Axis) -> Floats:
-    """The coordinates of `theirs`, in the units and the vertical direction of `ours`."""
+    """Return the coordinates of the axis `theirs` in the units and the vertical direction of `ours`."""
     held = theirs.coordinates
     if ours.units and theirs.units and ours.units != theirs.units and units.convertible(theirs.units, ours.units):
         held = units.convert(held, theirs.units, ours.units)[0]

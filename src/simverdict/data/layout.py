@@ -29,21 +29,23 @@ class Layout:
 
     @classmethod
     def series(cls, size: int) -> "Layout":
+        """Return the layout of one series of so many points."""
         return cls(("time",), (size,))
 
     @property
     def size(self) -> int:
+        """The number of points."""
         return int(np.prod(self.shape)) if self.cells is None else self.cells.size
 
     def subset(self, keep: Bools) -> "Layout":
-        """The layout of the points where `keep` holds."""
+        """Return the layout of the points where `keep` holds."""
         if keep.all():
             return self
         return replace(self, cells=np.flatnonzero(keep) if self.cells is None else self.cells[keep])
 
 
 def built_on(layout: Layout, weights: Floats | None, build: Callable[[Layout, Floats | None], Structure]) -> Structure:
-    """A run's blocks or neighbours. Those that depend on its shape alone are kept for the next run."""
+    """Return the blocks or neighbours that `build` makes of a layout, and keep those that depend on its shape alone."""
     if weights is None and layout.cells is None and layout.xy is None:
         return _kept(layout, build)
     return build(layout, weights)

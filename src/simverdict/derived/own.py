@@ -11,6 +11,7 @@ from simverdict.errors import StudyError
 
 
 def own_quantity(spec: str) -> Quantity:
+    """Return the quantity that the user's function `FILE.py:NAME` computes, with checks on what it returns."""
     function, name = user_code.load_function(spec, "derive"), spec.rpartition(":")[2]
 
     def call(data: xr.DataArray, /, **options: Any) -> xr.DataArray:

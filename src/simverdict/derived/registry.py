@@ -19,6 +19,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Quantity:
+    """A function that derives one array from another, and what the steps must know of it."""
+
     name: str
     function: Callable[..., Any]
     spacing: Literal["time", "grid"] | None = None  # what must be equally spaced on both sides
@@ -67,6 +69,7 @@ def _checking_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def quantity(name: str) -> Quantity:
+    """Return the built-in derived quantity that has this name."""
     if name not in _QUANTITIES:
         for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
             importlib.import_module(f"{__package__}.{module.name}")

@@ -19,19 +19,23 @@ _SMALLEST_PLAIN_CELL = 0.1
 
 @dataclass(frozen=True)
 class Surface:
+    """One grid of elevations, with the size of its cells."""
+
     z: Floats  # (rows, columns)
     dx: Floats  # (rows, 1): cells narrow towards the poles
     dy: Floats
 
     def beside(self, down: int, right: int) -> Floats:
+        """Return for each cell the elevation of the neighbour so many rows and columns away."""
         return shifted(self.z, down, right)
 
     def distance(self, down: int, right: int) -> Floats:
+        """Return for each cell the distance to the neighbour so many rows and columns away."""
         return np.hypot(down * self.dy, right * self.dx)
 
 
 def shifted(values: Floats, down: int, right: int) -> Floats:
-    """For each cell, the value of one of its eight neighbours; NaN beyond the edge."""
+    """Return for each cell the value of one of its eight neighbours, or NaN beyond the edge."""
     rows, columns = values.shape
     padded = np.pad(values, 1, constant_values=np.nan)
     return padded[1 + down : 1 + down + rows, 1 + right : 1 + right + columns]
@@ -52,7 +56,7 @@ def on_each_surface(
 
 
 def cell_sizes(data: xr.DataArray, name: str, grid_units: str | None) -> tuple[Floats, Floats]:
-    """The width and the height of the cells in each row, in metres."""
+    """Return the width and the height of the cells in each row of a grid, in metres."""
     plane = [data[each] for each in dimensions(data, "row", "column")]
     if len(plane) < 2 or min(axis.size for axis in plane) < 3:
         raise InputError(f"`derive: {name}` needs a grid of at least three rows and columns, and it has none.")

@@ -1,1 +1,1 @@
-"""One chain of preparation for the observations and the runs."""
+"""Making the observations and the runs comparable: `steps` holds the order, and the other folders the arithmetic."""

@@ -26,18 +26,18 @@ def time_axis(coords: Coordinates, setting: str, *, dated: bool = False) -> tupl
 
 
 def is_ordered(axis: Axis) -> bool:
-    """Whether there is a way from one label to the next: in time, or along a profile."""
+    """Return whether an axis has a way from one label to the next: in time, or along a profile."""
     return axis.role in ("time", "level") and bool(axis.step or axis.numeric)
 
 
 def series_of(coords: Coordinates, position: int) -> Ints:
-    """Which series along an axis each value belongs to, by a number that cutting that axis does not change."""
+    """Return for each value a number for its series along an axis, which cutting that axis does not change."""
     stride = math.prod(coords.shape[position + 1 :])
     return coords.flat_cells() // (stride * coords.shape[position]) * stride + coords.flat_cells() % stride
 
 
 def each_series(coords: Coordinates, position: int, work: Callable[[Axis], Result]) -> Iterator[tuple[Ints, Result]]:
-    """Where stations have their own points on an axis: the values of each, and what `work` makes of its points."""
+    """Yield the values of each series along an axis, and what `work` makes of the points that it has there."""
     series, along = series_of(coords, position), coords.along(position)
     order = np.argsort(series, kind="stable")
     known: dict[bytes, Result] = {}

@@ -29,7 +29,7 @@ def run_parts(files: Sequence[Iterable[Part]], source: Source) -> Iterator[Part]
 
 
 def _joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
-    """One part for each run that any of the files holds a piece of."""
+    """Yield one part for each run that any of the files holds a piece of."""
     pieces: dict[str | None, list[Part]] = {}
     for parts in files:
         for part in parts:
@@ -188,7 +188,7 @@ def _merged(values: Floats, codes: Ints, times: Axis, source: Source) -> Floats:
 
 
 def _union(axes: list[Axis], source: Source) -> tuple[Axis, list[Ints]]:
-    """One axis for all pieces, and where each piece's labels lie on it."""
+    """Return one axis for all pieces, and where each piece's labels lie on it."""
     if axes[0].step:
         axis, codes = _dates(axes, source)
     elif all(np.array_equal(axes[0].coordinates, axis.coordinates) for axis in axes):
@@ -202,7 +202,7 @@ def _union(axes: list[Axis], source: Source) -> tuple[Axis, list[Ints]]:
 
 
 def _dates(axes: list[Axis], source: Source) -> tuple[Axis, Ints]:
-    """The step is judged afresh, since a file of one or two dates does not show it."""
+    """Return the axis of all pieces' dates. Its step is judged afresh, as a file of one or two dates hides it."""
     steps = {axis.step for axis in axes if axis.size > 2 or axis.step != "day"}
     calendars = {axis.calendar for axis in axes} - {"standard"}  # a table shows `noleap` only in a leap year
     times = [axis.times or dates.Times(axis.coordinates) for axis in axes]

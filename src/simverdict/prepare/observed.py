@@ -35,6 +35,8 @@ class Unreduced:
 
 @dataclass(frozen=True, eq=False)
 class PreparedObservations:
+    """The observed values after all steps, with their points, weights and account, and what runs must match."""
+
     values: Floats  # finite, in the layout's order
     layout: Layout
     weights: Floats | None  # positive and averaging 1; None when equal
@@ -58,14 +60,14 @@ class PreparedObservations:
 
     @property
     def quantity(self) -> str:
-        """What is compared, as in "slope of z"."""
+        """The name of what is compared, as in "slope of z"."""
         return " of ".join([*reversed(self.derived), *filter(None, [self.variable])])
 
     uncertainty: Floats | None = None  # one SD of each value
 
     @property
     def stored(self) -> Coordinates:
-        """As the file has them."""
+        """The observed coordinates as the file has them, before any step."""
         return self.as_read.coords
 
     @cached_property
@@ -83,10 +85,11 @@ class PreparedObservations:
 
     @property
     def axis_names(self) -> tuple[str, ...]:
+        """The name of each axis of the layout."""
         return tuple(axis.name for axis in self._layout_axes)
 
     def lattice_coordinates(self) -> tuple[np.ndarray, ...]:
-        """For each axis of the layout, numbers to plot against. Dates are decimal years."""
+        """Return for each axis of the layout numbers to plot against. Dates are decimal years."""
 
         def numbers(axis: Axis) -> Floats:
             if axis.step:
@@ -96,6 +99,7 @@ class PreparedObservations:
         return tuple(map(numbers, self._layout_axes))
 
     def describe_point(self, i: int) -> str:
+        """Return the date and place of one point as text for a message."""
         coords = self.coords
         where = np.unravel_index(i if coords.cells is None else coords.cells[i], coords.shape)
         return ", ".join(
@@ -104,7 +108,7 @@ class PreparedObservations:
         )
 
     def describe_gap(self, lacking: Bools) -> str:
-        """The points where `lacking` holds, as in "49 years (1901–1949)"."""
+        """Return the points where `lacking` holds as text, as in "49 years (1901–1949)"."""
         coords, size = self.coords, int(lacking.sum())
         axis = coords.axes[0] if len(coords.axes) == 1 else coords.axis("time")
         noun = "cell" if coords.spatial and not coords.scattered else "point" if coords.keyed else "row"
@@ -125,13 +129,13 @@ class PreparedObservations:
         return f"{count(size, noun)} in {count(hit.size, unit)} ({listed})"
 
     def in_period(self, span: Span) -> Bools:
-        """Which points lie in `[first, last]`, by the rule of `period`."""
+        """Return which points lie in `[first, last]`, by the rule of `period`."""
         with naming("The observations"):
             position, axis = time_axis(self.coords, "periods")
             return periods.in_span(axis, span, "periods", wholly=self.aggregated)[self.coords.along(position)]
 
     def period_without(self, lacking: Bools) -> tuple[str, str] | None:
-        """The `period` that keeps most points and none of those where `lacking` holds."""
+        """Return the `period` that keeps most points and none of those where `lacking` holds."""
         axis = self.coords.axis("time")
         if axis is None or not axis.step:
             return None
@@ -146,10 +150,12 @@ class PreparedObservations:
         return axis.spell(best[0]), axis.spell(best[-1])
 
     def hints(self) -> Hints:
+        """Return what the observations suggest for reading a run: its variable, key and sites."""
         return hints_from(self.stored, self.variable, paired=self.compare == "paired")
 
 
 def hints_from(stored: Coordinates, variable: str | None, *, paired: bool) -> Hints:
+    """Return the hints for reading a file that is to be lined up with these observed coordinates."""
     key = tuple(axis.name for axis in stored.axes if axis.labels is not None)
     places = [axis for axis in stored.axes if axis.role == "place" and axis.labels is not None]
     sites = tuple(map(places[0].spell, range(places[0].size))) if len(places) == 1 < len(stored.axes) else ()
@@ -159,6 +165,7 @@ def hints_from(stored: Coordinates, variable: str | None, *, paired: bool) -> Hi
 
 @contextmanager
 def naming(what: str) -> Iterator[None]:
+    """Turn a fault of an input into one that stops the study, and that begins with `what`."""
     try:
         yield
     except InputError as error:
@@ -166,6 +173,7 @@ def naming(what: str) -> Iterator[None]:
 
 
 def describe(field: Field) -> str:
+    """Return a sentence on how a field was read: its format, units and coordinates."""
     points = field.coords.describe()
     link = ", by" if points.startswith("`") else ":"  # a key's name straight after the column's would run into it
     return f"Read as {field.origin}{f', in {field.units}' if field.units else ''}{link} {points}."

@@ -1,5 +1,6 @@
 """Arithmetic that is planned from coordinates alone, and can be applied to all values or to a selection of them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -220,6 +221,6 @@ def arranging(coords: Coordinates) -> Operation | None:
 
 def all_missing(values: Floats) -> bool:
     """Return whether there is no value but NaN, which for most arrays takes no pass over them."""
-    if values.size and not (np.isnan(values[0]) and np.isnan(values[values.size // 2])):
+    if values.size and not (math.isnan(values[0]) and math.isnan(values[values.size // 2])):
         return False
     return bool(np.isnan(values).all())

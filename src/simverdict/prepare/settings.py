@@ -79,5 +79,5 @@ class Preparation(Options):
 
     @property
     def own_derivations(self) -> list[str]:
-        """Those that are the user's functions, as `my.py:f`."""
+        """The entries of `derive` that are the user's functions, as `my.py:f`."""
         return [name for name, _ in self.derivations if ":" in name]

@@ -31,7 +31,7 @@ def suspect(
     run_means: Floats,
     rivals: Mapping[str, PreparedRun] | None = None,
 ) -> list[str]:
-    """Sentences to open the verdict with. Where the ranking would be nonsense, it raises `StudyError` instead.
+    """Return sentences on what may be wrong with the inputs, or raise `StudyError` if a ranking would be nonsense.
 
     `run_means` are those of all ranked runs, and `rivals` are the next few runs after the leader.
     """
@@ -94,7 +94,7 @@ def _refuse_totals_against_means(
 
 
 def _refuse_offset_differences(observed: PreparedObservations, leader: PreparedRun, run_means: Floats) -> None:
-    """A table cannot say that its temperatures are anomalies or ranges, which convert without an offset."""
+    """Stop if every run is off by the offset of its units: a table cannot say that it holds anomalies."""
     ours, theirs = observed.as_read.units, leader.read_units
     if not (ours and theirs and units.convertible(theirs, ours)):
         return
@@ -150,7 +150,7 @@ def _unwritten_zeros(
 
 
 def _a_step_away(observed: PreparedObservations, leader: PreparedRun, rivals: Mapping[str, PreparedRun]) -> str | None:
-    """Stamps that are a step off favour a run that is a step off the other way, so the leader may hide them."""
+    """Return a sentence if a leading run fits far better one step away. The leader may hide such stamps."""
     coords = observed.coords
     axis = coords.axis("time")
     if (

@@ -8,7 +8,7 @@ _FEWEST, _SHARE, _TIMES_OBSERVED = 30, 0.02, 10
 
 
 def odd_zeros(values: Floats, observed: Floats) -> str | None:
-    """Names the run's longest stretch of zeros, if the observations have nothing like it."""
+    """Return words on a run's longest stretch of zeros, if the observations have nothing like it."""
     least = max(_FEWEST, int(_SHARE * values.size))
     # Such a stretch holds two of these in a row, so most runs need no pass over all their values.
     some = values[:: least // 2] == 0

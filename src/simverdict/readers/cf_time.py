@@ -43,6 +43,8 @@ _CODER = xr.coders.CFDatetimeCoder(use_cftime=False, time_unit="ms")
 
 @dataclass(frozen=True)
 class Time:
+    """The dates that a time coordinate holds, with their calendar."""
+
     parsed: ParsedDates
     calendar: str
     kept: Ints | None = None  # the records that `parsed` holds, where some cover no time
@@ -50,7 +52,7 @@ class Time:
 
 
 def read(dataset: xr.Dataset, name: str, methods: str = "") -> Time | None:
-    """The dates of a coordinate, or None if it holds something else. `methods` are a variable's `cell_methods`."""
+    """Return the dates of a coordinate, or None if it holds something else. `methods` are `cell_methods`."""
     item = dataset.variables.get(name)
     if item is None or (time := _dates(name, item, item.attrs)) is None:
         return None
@@ -120,7 +122,7 @@ def _dates(name: str, item: xr.Variable, attributes: dict[Any, Any], owner: xr.V
 
 
 def _decoded(values: np.ndarray, unit: str) -> Time:
-    """xarray has moved the times to UTC. They go back to the file's clock, so that a day keeps its date."""
+    """Return decoded times on the file's clock again, from xarray's UTC, so that a day keeps its date."""
     calendar = "standard" if values.dtype.kind == "M" else _CALENDARS.get(values[0].calendar, "standard")
     times = dates.elapsed(dates.from_datetime64(values) if values.dtype.kind == "M" else _stamps(values), calendar)
     offset = _offset(found) if (found := _SINCE.fullmatch(unit.strip())) else None
@@ -183,7 +185,7 @@ def _on_clock(stamps: Ints, offset: int | None) -> ParsedDates:
 
 
 def _rounded(milliseconds: Floats | Ints) -> Ints:
-    """Times that were stored as floats fall just short of their second."""
+    """Return times in whole seconds, unless they are closer than a minute: floats fall just short of theirs."""
     if np.abs(milliseconds).max() > 1e18:
         raise OverflowError
     apart = np.diff(np.unique(milliseconds))

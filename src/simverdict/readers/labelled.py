@@ -28,7 +28,7 @@ _STAND_FOR_TIME = ("times", "date", "step", "leadtime", "forecastperiod")
 
 
 def dimension_labels(dataset: xr.Dataset, dimension: str, name: str) -> list[str]:
-    """The text of a coordinate, for `by` and `where`. Positions count from 0, as they do in xarray."""
+    """Return a coordinate's labels as text, for `by` and `where`. Positions count from 0, as in xarray."""
     if name not in dataset.variables:
         name = cf_names.identifier(dataset, dimension) or name
     if (time := cf_time.read(dataset, name)) is not None:
@@ -120,7 +120,7 @@ class Variable:
         return self._in_range(raw.astype(raw.dtype.newbyteorder("="), order="C", copy=copy))
 
     def _in_range(self, raw: np.ndarray) -> np.ndarray:
-        """The valid range is in packed units when its type is the packed one."""
+        """Return raw values with NaN outside the valid range, which is in packed units if it has the packed type."""
         attributes, encoding = self.data.attrs, self.data.encoding
         packed = np.dtype(encoding.get("dtype", raw.dtype))
         scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
@@ -144,7 +144,7 @@ class Variable:
         return np.where((raw < low) | (raw > high), np.nan, raw)
 
     def _merged(self, values: Floats, source: Source) -> Floats:
-        """In the order of time, and with one value for each label."""
+        """Return the values in the order of time, and with one for each label."""
         cube = values.reshape(tuple(self.sizes.values()))
         for i, dimension in enumerate(self._dimensions):
             cube = cube if dimension.kept is None else cube.take(dimension.kept, axis=i)
@@ -199,7 +199,7 @@ class Variable:
                     yield found[1].parsed.on_axis(found[0], self.source, found[1].calendar)[0]
 
     def _time(self, candidates: dict[str, xr.Variable]) -> tuple[str, cf_time.Time] | None:
-        """The first that holds dates. The time at which a forecast began counts only where there is no other."""
+        """Return the first candidate that holds dates. A forecast's start counts only where there is no other."""
         methods = attribute(self.data.variable, "cell_methods")
         for name in sorted(candidates, key=lambda name: "reference" in attribute(candidates[name], "standard_name")):
             if time := cf_time.read(self.dataset, name, methods):
@@ -207,7 +207,7 @@ class Variable:
         return None
 
     def _settled(self, axes: list[Axis]) -> list[Axis]:
-        """One time at most, and rows only with columns. Two last dimensions that say nothing are a grid."""
+        """Return the axes with one time at most, and rows only with columns. Two last that say nothing are a grid."""
         roles = [axis.role for axis in axes]
         if len(axes) > 1 and all(axis.labels is None and axis.role == "level" for axis in axes[-2:]):
             roles[-2:] = ["row", "column"] if not {"row", "column"} & set(roles) else roles[-2:]
@@ -285,7 +285,7 @@ class Variable:
         return {}
 
     def _mesh_dimension(self, name: str, size: int, item: xr.Variable | None) -> _Dimension:
-        """Its own coordinate counts if it is an x or a y that runs one way, and does not merely number the cells."""
+        """Return a curvilinear dimension, labelled if it has an x or a y that runs one way and is no mere count."""
         role = self._curvilinear[name]
         axis = Axis(name, role, size)
         if item is not None and cf_names.role(name, item) == role:
@@ -326,7 +326,7 @@ def _stations(along: dict[str, xr.Variable]) -> Floats | None:
 
 
 def _distinct(axis: Axis) -> tuple[Axis, Repeats | None]:
-    """Only time, and labels that repeat, are sorted here. Other axes are left for the pairing, which copies less."""
+    """Return an axis without repeats, and sorted if it is time. Others are left for the pairing, which copies less."""
     codes: Ints
     _, first, codes = np.unique(axis.coordinates, return_index=True, return_inverse=True)
     repeats = Repeats.of(codes)

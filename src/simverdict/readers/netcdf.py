@@ -53,7 +53,7 @@ def open_xarray(data: Any, hints: Hints) -> LazyField:
 
 
 def _undeclared_coordinates(dataset: xr.Dataset, source: Source) -> Iterator[str]:
-    """Many writers do not declare their coordinates, bounds and station names as such."""
+    """Yield the variables that are coordinates, bounds or station names, though not declared as such."""
     texts = [cf_names.attribute(item, key) for item in dataset.variables.values() for key in _REFERENCES]
     referred = {word for text in (*texts, str(dataset.attrs.get("coordinates", ""))) for word in text.split()}
     for name in map(str, dataset.data_vars):

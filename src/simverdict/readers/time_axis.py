@@ -26,7 +26,7 @@ class ParsedDates:
     climatology: bool = False
 
     def on_axis(self, name: str, source: Source, calendar: str | None = None) -> tuple[Axis, Ints]:
-        """The axis of the distinct dates, and where each row lies on it."""
+        """Return the axis of the distinct dates, and where each row lies on it."""
         calendar = calendar or dates.infer_calendar(self.stamps)
         step = self._step(source)
         offsets = self.offsets
@@ -60,7 +60,7 @@ class ParsedDates:
 
 
 def _offsets(stamps: Ints, zone: str, *, strict: bool) -> Ints:
-    """Of an hour that comes twice as summer time ends, the order of the rows tells which is which."""
+    """Return each stamp's offset from UTC in a zone. The rows' order tells apart an hour that comes twice."""
     import pandas as pd
 
     wall = pd.DatetimeIndex(dates.elapsed(stamps, "standard").astype("M8[ms]"))
@@ -78,7 +78,7 @@ def _offsets(stamps: Ints, zone: str, *, strict: bool) -> Ints:
 
 
 def _intervals(stamps: Ints, step: dates.Step, before: float, stated: str | None, calendar: str) -> Ints:
-    """What each value covers, given the share of its step that lies before its stamp."""
+    """Return the interval that each value covers, given the share of its step that lies before its stamp."""
     if step in ("month", "quarter", "year"):
         # The last day of a month ends it just as the first of the next does.
         grain = dates.YEAR if step == "year" else dates.MONTH
@@ -97,7 +97,7 @@ def _intervals(stamps: Ints, step: dates.Step, before: float, stated: str | None
 
 
 def _placed(bounds: Ints, step: dates.Step, calendar: str) -> Ints:
-    """A day, week, month or year is the one that holds the interval's middle. Any other interval goes by its start."""
+    """Return the stamp that labels each interval: its middle for a day, week, month or year, and else its start."""
     begins, ends = dates.elapsed(bounds, calendar).T
     if step in ("instant", "quarter") or (step == "day" and np.median(ends - begins) > 1.5 * dates.DAY):
         return bounds[:, 0]

@@ -27,7 +27,7 @@ class Pairing(NamedTuple):
 def by_position(
     coords: Coordinates, stored: Coordinates, preparation: Preparation
 ) -> tuple[Coordinates, tuple[str, ...]]:
-    """Give a run that has no labels, or whose labels are to be ignored, those of the observations as stored."""
+    """Return a run's coordinates with the observed labels where its own are absent or ignored, and any note."""
     if not (coords.keyed and stored.keyed):
         return _by_row(coords, stored, preparation), ()
     if not (coords.spatial and stored.spatial) or coords.scattered or stored.scattered:
@@ -104,7 +104,7 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, 
 def _stations_as_points(
     target: Coordinates, coords: Coordinates, preparation: Preparation, *, broadcast: bool
 ) -> Pairing | None:
-    """Where one side has stations and the other has only x and y, the stations go by their coordinates."""
+    """Return the pairing by coordinates, if one side has stations and the other has only x and y."""
     if grids.stations(target) and coords.placed and not coords.axis("place"):
         points, where = grids.as_points(target)
         pairing = pair(points, coords, preparation, broadcast=broadcast)
@@ -119,7 +119,7 @@ def _stations_as_points(
 
 
 def _same_grid(target: Coordinates, coords: Coordinates, maps: list[Ints | None], preparation: Preparation) -> bool:
-    """The run's cells are the observed ones wherever it reaches. A distribution is that of a whole domain."""
+    """Return whether the run's cells are the observed ones wherever it reaches. A distribution needs them all."""
     if grids.other_system(target, coords):
         return False
     for ours, theirs in zip(target.plane, coords.plane, strict=True):

@@ -22,7 +22,7 @@ from simverdict.prepare.time.aggregate import check_zones
 
 
 def pair(target: Coordinates, coords: Coordinates, preparation: Preparation) -> align.Pairing:
-    """Pairs a run with the observed points, after `interpolate` has put it there if that is set."""
+    """Return how a run is put on the observed points, by way of `interpolate` if that is set."""
     moves, notes, moved = list[Operation](), [], coords
     for i, j in enumerate(counterparts(target, coords)):
         if j is None or not _differ_in_points(ours := target.axes[i], theirs := coords.axes[j]):
@@ -45,7 +45,7 @@ def _differ_in_points(ours: Axis, theirs: Axis) -> bool:
 
 
 def _refuse_between(ours: Axis, theirs: Axis) -> None:
-    """The few points that match by accident would rank nothing."""
+    """Refuse a run whose points mostly fall between the observed ones: those that match by accident rank nothing."""
     unmatched = match_labels(ours, theirs) < 0
     if not unmatched.any():
         return
@@ -60,7 +60,7 @@ def _refuse_between(ours: Axis, theirs: Axis) -> None:
 
 
 def _positions(ours: Axis, theirs: Axis) -> tuple[Floats, Floats]:
-    """Both axes on one scale."""
+    """Return the coordinates of both axes on one scale."""
     if not ours.step:
         return ours.coordinates, in_units_of(ours, theirs)
     # Days, months and years of the same kind are told apart by their labels, however each side stamps them.
@@ -73,7 +73,7 @@ def _positions(ours: Axis, theirs: Axis) -> tuple[Floats, Floats]:
 
 
 def _moments(axis: Axis) -> Ints:
-    """A value that covers an interval stands at its middle, and any other at its stamp."""
+    """Return the moment at which each value stands: the middle of its interval, or else its stamp."""
     spans = coverage.intervals(axis)
     if spans is None and axis.times and axis.times.bounds is not None:
         spans = tuple(dates.elapsed(axis.times.bounds, axis.calendar).T)

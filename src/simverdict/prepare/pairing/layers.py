@@ -14,11 +14,13 @@ from simverdict.prepare.settings import Preparation
 
 @dataclass(frozen=True, eq=False)
 class Layer:
+    """A mask or weights, as read."""
+
     setting: Literal["mask", "weights"]
     field: Field  # on the observed coordinates, if it has none of its own
 
     def at(self, points: Coordinates, preparation: Preparation) -> Floats:
-        """Its value at each point, or zero where it has none."""
+        """Return the mask's or the weights' value at each point, or zero where there is none."""
         pairing = align.pair(points, self.field.coords, for_layers(preparation), broadcast=True)
         values = pairing.operation.apply(self.field.values)
         if self.setting == "weights" and (values < 0).any():
@@ -27,5 +29,6 @@ class Layer:
 
 
 def for_layers(preparation: Preparation) -> Preparation:
+    """Return the settings by which a mask or weights are lined up with a side."""
     # A mask holds classes, which must not be interpolated.
     return Preparation(compare="paired", align=preparation.align, regrid=preparation.regrid and "nearest")

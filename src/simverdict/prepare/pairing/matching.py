@@ -21,7 +21,7 @@ _VAGUE_NAMES = frozenset({"t", "step", "steps", "iter", "iteration", "index", "s
 
 
 def counterparts(target: Coordinates, coords: Coordinates) -> list[int | None]:
-    """For each observed axis, the run's, if it has one."""
+    """Return for each observed axis the position of the run's matching one, or None."""
     free = dict(enumerate(coords.axes))
     partners: list[int | None] = [None] * len(target.axes)
     for alike in (_same_role, _same_vertical, _same_name, _could_be):
@@ -34,7 +34,7 @@ def counterparts(target: Coordinates, coords: Coordinates) -> list[int | None]:
 
 
 def match_axes(target: Coordinates, coords: Coordinates, *, broadcast: bool) -> list[int | None]:
-    """The counterparts, of which only an axis of one value needs none."""
+    """Return the run's axis for each observed one, and refuse a run unless all axes of several values match."""
     partners = counterparts(target, coords)
     surplus = [axis for j, axis in enumerate(coords.axes) if j not in partners and axis.size > 1]
     lacking = [axis for axis, j in zip(target.axes, partners, strict=True) if j is None and axis.size > 1]
@@ -68,12 +68,12 @@ def _same_vertical(ours: Axis, theirs: Axis) -> bool:
 
 
 def _other_vertical(ours: Axis, theirs: Axis) -> bool:
-    """A pressure is not a depth, even where both are called `lev`."""
+    """Return whether two axes are vertical in different ways, as a pressure and a depth are, whatever their names."""
     return bool(ours.vertical and theirs.vertical) and not _same_vertical(ours, theirs)
 
 
 def _could_be(ours: Axis, theirs: Axis) -> bool:
-    """`site` and `station`, or `t` and `time`: the labels will show whether they are."""
+    """Return whether axes such as `site` and `station` may be the same. Their labels will show whether they are."""
     roles = {ours.role, theirs.role}
     if (min(ours.size, theirs.size) == 1 and roles != {"place"}) or roles & {"row", "column"}:
         return False
@@ -90,10 +90,12 @@ def _is_vague(axis: Axis) -> bool:
 
 
 def is_climatology(axis: Axis) -> bool:
+    """Return whether each value on a time axis stands for that time in many years."""
     return axis.times is not None and axis.times.climatology
 
 
 def check_steps(ours: Axis, theirs: Axis) -> None:
+    """Refuse a run whose time step is not the observed one, or of which only one side is a climatology."""
     for usual, other in ((ours, theirs), (theirs, ours)):
         if (
             is_climatology(usual)
@@ -126,7 +128,10 @@ def check_steps(ours: Axis, theirs: Axis) -> None:
 
 
 def check_meaning(observed: Field, run: Field, step: dates.Step | None) -> None:
-    """Values with the same date may still stand for other things. `step` is that of `aggregate`."""
+    """Refuse a run whose values are another statistic, or of days or years that begin at another time.
+
+    `step` is that of `aggregate`.
+    """
     ours, theirs = observed.coords.axis("time"), run.coords.axis("time")
     if not (ours and theirs and ours.step and theirs.step):
         return
@@ -156,7 +161,7 @@ def _beginning(axis: Axis, phase: int) -> str:
 
 
 def check_slices(ours: Coordinates, theirs: Coordinates) -> None:
-    """A map of another date or pressure level lines up with the observed one all too well."""
+    """Refuse a single map of another date or level than the observed one, which would line up all too well."""
     for wanted, held in product(ours.fixed, theirs.fixed):
         if wanted.step and held.step:
             differs = _other_time(wanted, held)
@@ -173,7 +178,7 @@ def check_slices(ours: Coordinates, theirs: Coordinates) -> None:
 
 
 def _other_time(ours: Axis, theirs: Axis) -> bool:
-    """A stamp without bounds does not say what it stands for, and monthly means are stamped on any day."""
+    """Return whether two single dates surely differ. Without bounds, a monthly mean may be stamped on any day."""
     apart = ours.coordinates[0] // dates.MONTH - theirs.coordinates[0] // dates.MONTH
     if is_climatology(ours) or is_climatology(theirs):
         return bool(apart % 12)
@@ -194,7 +199,7 @@ def _other_level(ours: Axis, theirs: Axis) -> bool:
 
 
 def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:
-    """For each observed label, its position in the run, or -1."""
+    """Return for each observed label its position on the run's axis, or -1."""
     if "place" in (ours.role, theirs.role):
         named = [axis.labels is not None and not axis.numbered for axis in (ours, theirs)]
         if ours.xy is not None and theirs.xy is not None and (not all(named) or _by_text(ours, theirs).max() < 0):
@@ -241,7 +246,7 @@ def _as_dates(ours: Axis, theirs: Axis) -> tuple[Ints, Ints]:
 
 
 def _as_dated(axis: Axis, other: Axis) -> Axis:
-    """Whole numbers as years beside annual values, and as months beside a climatology."""
+    """Return an axis of whole numbers as years beside annual values, or as months beside a climatology."""
     whole = axis.numeric and not (axis.coordinates % 1).any() and np.abs(axis.coordinates).max() < 1e7
     if whole and other.step == "year":
         return replace(axis, labels=dates.stamp(axis.coordinates), step="year")
@@ -251,7 +256,7 @@ def _as_dated(axis: Axis, other: Axis) -> Axis:
 
 
 def _check_lengths(ours: Axis, theirs: Axis) -> None:
-    """A mean of six hours or eight days is not the value of its first hour or day."""
+    """Refuse to pair a mean of six hours or eight days with the value of its first hour or day."""
     if ours.step not in ("instant", "day") or min(ours.size, theirs.size) < 2:
         return
     for covering, other in ((ours, theirs), (theirs, ours)):
@@ -266,7 +271,7 @@ def _check_lengths(ours: Axis, theirs: Axis) -> None:
 
 
 def _by_coordinates(wanted: Floats, held: Floats, *, degrees: bool) -> Ints:
-    """Within a hundredth of the distance between the closest two stations, or what single precision can hold."""
+    """Return each station's match: within a hundredth of the closest two's distance, or single precision."""
     from scipy.spatial import KDTree
 
     ours, theirs = (KDTree(in_space(side[:, 1], side[:, 0], degrees=degrees)) for side in (wanted, held))
@@ -294,7 +299,7 @@ def _exact(wanted: np.ndarray, held: np.ndarray) -> Ints:
 
 
 def _nearest(wanted: Floats, held: Floats, *, circular: bool) -> Ints:
-    """Coordinates agree within a hundredth of their spacing, or within what single precision can hold."""
+    """Return each coordinate's match: within a hundredth of their spacing, or what single precision can hold."""
     gap = min((np.diff(np.sort(side)).min() for side in (wanted, held) if side.size > 1), default=np.inf)
     rounding = 1.2e-7 * max(np.abs(wanted).max(), 360 if circular else 0)
     tolerance = max(gap / 100, min(rounding, gap / 4)) if np.isfinite(gap) else rounding

@@ -11,6 +11,7 @@ from simverdict.prepare.settings import Preparation
 
 
 def check_settings(preparation: Preparation) -> None:
+    """Refuse the settings that have no meaning for angles."""
     for name in ("derive", "anomaly", "statistic"):
         if getattr(preparation, name) not in (None, "mean"):
             raise InputError(f"It holds angles, which wrap around, so this `{name}` has no meaning for them.")

@@ -19,7 +19,7 @@ from simverdict.readers.formats import object_field
 
 
 def to_data_array(field: Field, weights: Floats | None = None, months: list[int] | None = None) -> xr.DataArray:
-    """Its values cannot be written to. Each dimension has its `role`: time, row, column, level or place.
+    """Return a field as a read-only array. Each dimension has its `role`: time, row, column, level or place.
 
     Along time it also has the coordinates `elapsed` (in years, for dates), `duration` (in days, for dates) and, for
     dates, `stamp` by the file's own clock. `weights` become the coordinate `weight`; `months` are those that count.
@@ -36,6 +36,7 @@ def to_data_array(field: Field, weights: Floats | None = None, months: list[int]
 
 
 def dense(coords: Coordinates, values: Floats, filler: float) -> Floats:
+    """Return values as a read-only array of the lattice's shape, with `filler` where there is no point."""
     cube = values.view()
     if coords.cells is not None:
         limits.check_values(coords.shape)
@@ -73,7 +74,7 @@ def _timing(axis: Axis, coords: Coordinates) -> dict[str, np.ndarray]:
 
 
 def _lengths(axis: Axis, coords: Coordinates) -> Floats:
-    """How long each of these times lasts, which are not dates."""
+    """Return how long each time lasts, on an axis of numbers."""
     if holds_months(axis):
         return dates.duration(dates.stamp(1, axis.coordinates), "month", "noleap") / dates.DAY
     if axis.size < 2 or (coords.cells is not None and len(coords.axes) > 1):  # each series may have its own times
@@ -82,7 +83,10 @@ def _lengths(axis: Axis, coords: Coordinates) -> Floats:
 
 
 def from_data_array(data: xr.DataArray, origin: Field) -> Field:
-    """An axis whose labels are among those of `origin` keeps all that is known of it. Any other is read afresh."""
+    """Return the field of an array that was derived from `origin`.
+
+    An axis whose labels are among those of `origin` keeps all that is known of it. Any other is read afresh.
+    """
     before = origin.coords
     known = {axis.name: axis for axis in before.axes}
     data = data.reset_coords(drop=True)
@@ -107,7 +111,7 @@ def from_data_array(data: xr.DataArray, origin: Field) -> Field:
 
 
 def _on_axes(before: Coordinates, axes: tuple[Axis, ...]) -> Coordinates:
-    """What is known of the cells holds only while they are the same cells."""
+    """Return coordinates on new axes, keeping what is known of the cells only if they are the same cells."""
     places, earlier = ([axis for axis in each if axis.role in PLACES] for each in (axes, before.axes))
     if places and places == earlier:
         return replace(before, axes=axes, cells=None)
@@ -118,7 +122,7 @@ def _on_axes(before: Coordinates, axes: tuple[Axis, ...]) -> Coordinates:
 
 
 def _axis(data: xr.DataArray, name: str, known: Axis | None) -> tuple[Axis, np.ndarray]:
-    """The axis, and the order in which it takes the labels."""
+    """Return the axis of a dimension, and the order in which it takes the labels."""
     labels = data[name]
     if name not in data.indexes:
         if known is None or known.size != labels.size:

@@ -22,11 +22,14 @@ _SAME_SPACING = 0.05
 
 
 class Derivation(NamedTuple):
+    """One entry of `derive`: a quantity with its options."""
+
     quantity: Quantity
     options: dict[str, Any]
     is_own: bool = False
 
     def of(self, field: Field, weights: Floats | None = None, months: list[int] | None = None) -> Field:
+        """Return the quantity of a field. `weights` are of its points, and `months` are those that count."""
         coords, values = geometry.arranged(field.coords, field.values)
         field = replace(field, coords=coords, values=values)
         data = to_data_array(field, weights, months)
@@ -40,7 +43,7 @@ class Derivation(NamedTuple):
 
 
 def derivations(preparation: Preparation) -> tuple[list[Derivation], list[Derivation]]:
-    """Those that come before the sides are lined up; and those after, which begin with the first reduction."""
+    """Return the entries of `derive` before the first reduction, and the rest, which come after lining up."""
     found = []
     for name, options in preparation.derivations:
         is_own = name in preparation.own_derivations
@@ -52,12 +55,12 @@ def derivations(preparation: Preparation) -> tuple[list[Derivation], list[Deriva
 
 
 def reduces_time(preparation: Preparation) -> bool:
-    """Whether the result has no dates left, or only whole years, so that each period must be prepared by itself."""
+    """Return whether `derive` leaves no dates, or only years, so that each period must be prepared by itself."""
     return any(each.quantity.over in ("time", "year") for each in derivations(preparation)[1])
 
 
 def pools_sites(preparation: Preparation) -> bool:
-    """Whether the result has no series for each site, so that all sites must be compared as one field."""
+    """Return whether `derive` leaves no series for each site, so that all sites must be compared as one field."""
     return any(each.quantity.over == "area" or each.quantity.one_value for each in derivations(preparation)[1])
 
 
@@ -68,7 +71,7 @@ def comes_early(preparation: Preparation) -> bool:
 
 
 def derive(field: Field, preparation: Preparation, observed: Field) -> Field:
-    """`observed` is as it was read. Reductions are left for later."""
+    """Return a field after the entries of `derive` that precede any reduction. `observed` is as it was read."""
     early, late = derivations(preparation)
     is_run = field.coords is not observed.coords
     field = replace(field, units=field.units or observed.units)
@@ -83,6 +86,7 @@ def derive(field: Field, preparation: Preparation, observed: Field) -> Field:
 
 
 def check_time_steps(name: str, ours: Axis | None, theirs: Axis | None) -> None:
+    """Refuse a run whose times are spaced otherwise than the observed, for a quantity that depends on that."""
     if (
         ours is None
         or theirs is None
@@ -106,7 +110,7 @@ def _apart(axis: Axis) -> str:
 
 
 def _at_observed_resolution(field: Field, derivation: Derivation, preparation: Preparation, observed: Field) -> Field:
-    """Coarser cells give gentler slopes, whatever the model. So elevations are regridded, never their slopes."""
+    """Return elevations on cells of the observed size, since coarser cells give gentler slopes in any model."""
     coords, name = _located_like(field.coords, observed.coords), derivation.quantity.name
     field = _beside_observed(replace(field, coords=coords), observed.coords)
     coords = field.coords
@@ -132,7 +136,7 @@ def _at_observed_resolution(field: Field, derivation: Derivation, preparation: P
 
 
 def _beside_observed(field: Field, observed: Coordinates) -> Field:
-    """With longitudes that run on through the observed region, or the seam at 0° or 180° would be an edge in it."""
+    """Return a field whose longitudes run on through the observed region, so that no seam is an edge in it."""
     coords = field.coords
     if not (coords.geographic and observed.geographic) or coords.scattered:
         return field
@@ -147,7 +151,7 @@ def _beside_observed(field: Field, observed: Coordinates) -> Field:
 
 
 def _located_like(coords: Coordinates, observed: Coordinates) -> Coordinates:
-    """A grid that does not say what its coordinates are in is taken to be like the observed one."""
+    """Return a grid's coordinates with the observed CRS and units, if it states none."""
     if coords.crs or coords.geographic or coords.plane[1].units:
         return coords
     for ours, theirs in zip(observed.plane, coords.plane, strict=True):

@@ -26,15 +26,17 @@ _IN_TIME = ("period", "months", "aggregate", "statistic", "anomaly")
 
 
 def already_taken(coords: Coordinates, preparation: Preparation) -> list[Derivation]:
-    """The reductions whose form a side has as it is read."""
+    """Return the reductions of `derive` whose form a side on these coordinates has already."""
     return [each for each in derivations(preparation)[1] if each.quantity.has_form(coords)]
 
 
 def to_take(coords: Coordinates, preparation: Preparation) -> list[Derivation]:
+    """Return the reductions of `derive` whose form a side on these coordinates does not have yet."""
     return [each for each in derivations(preparation)[1] if not each.quantity.has_form(coords)]
 
 
 def has_places(coords: Coordinates) -> bool:
+    """Return whether any axis is of stations, rows or columns."""
     return any(axis.role in PLACES for axis in coords.axes)
 
 
@@ -44,6 +46,7 @@ def of_places(layer: Layer | None) -> Layer | None:
 
 
 def check_enough(result: Field, todo: list[Derivation]) -> None:
+    """Refuse reduced observations that are a single number."""
     if todo and result.values.size == 1:
         raise InputError(
             f"Its `{todo[-1].quantity.name}` is a single number, and runs are ranked on at least three: it needs "
@@ -52,7 +55,7 @@ def check_enough(result: Field, todo: list[Derivation]) -> None:
 
 
 def settings_after(taken: list[Derivation], preparation: Preparation) -> Preparation:
-    """The settings that still apply to a side once these reductions are taken."""
+    """Return the settings that still apply to a side once these reductions are taken."""
     spent: set[str] = set()
     for each in taken:
         if each.quantity.over in ("time", "year"):
@@ -64,23 +67,26 @@ def settings_after(taken: list[Derivation], preparation: Preparation) -> Prepara
 
 
 def settings_for_result(preparation: Preparation) -> Preparation:
+    """Return the settings by which the results of all reductions are lined up."""
     return preparation.model_copy(update=dict.fromkeys((*_IN_TIME, "derive", "interpolate")))
 
 
 def reduce(field: Field, todo: list[Derivation], weigh: Weigher, months: list[int] | None) -> Field:
+    """Return a field after these reductions. `weigh` gives the weights for those over an area."""
     for each in todo:
         field = each.of(field, weigh(field.coords) if each.quantity.over == "area" else None, months)
     return field
 
 
 def weights_at(coords: Coordinates, layer: Layer | None, preparation: Preparation) -> Floats | None:
+    """Return each point's weight in a mean over area: by the user's weights, or else by its area."""
     if layer:
         return layer.at(coords, preparation)
     return None if preparation.weights == "none" else geometry.cell_areas(coords)
 
 
 def span_of(observed: Coordinates, name: str) -> Span | None:
-    """The times that reduced observations stand for, where their file says."""
+    """Return the first and last day that reduced observations stand for, if they are dated."""
     axis = observed.axis("time") or next((axis for axis in observed.fixed if axis.step), None)
     if axis is None or not axis.step:
         return None
@@ -95,6 +101,7 @@ def span_of(observed: Coordinates, name: str) -> Span | None:
 
 
 def check_covers(coords: Coordinates, span: Span, months: list[int] | None, name: str) -> None:
+    """Refuse a run that lacks some of the span over which the observed reduction `name` was taken."""
     axis = time_axis(coords, "period")[1]
     inside = periods.in_span(axis, span, "period") & periods.in_months(axis, months)
     if axis.step:
@@ -116,14 +123,14 @@ def check_covers(coords: Coordinates, span: Span, months: list[int] | None, name
 
 
 def only_whole_series(coords: Coordinates, values: Floats, needed: int | None = None) -> Floats:
-    """Missing in each series that lacks a value at any of its points, or has fewer than are `needed`."""
+    """Return the values less each series that lacks one at any of its points, or has fewer than are `needed`."""
     series = _series(coords)
     short = np.bincount(series, ~np.isnan(values)) < (needed or np.bincount(series))
     return np.where(short[series], np.nan, values)
 
 
 def with_dates_carried(coords: Coordinates, values: Floats, impossible: Bools) -> Floats:
-    """A date that the run's calendar lacks takes the value before it."""
+    """Return the values with each date that the run's calendar lacks given the value before it."""
     series = _series(coords)
     order = np.argsort(series, kind="stable")
     source = order[np.maximum.accumulate(np.where(impossible[order], 0, np.arange(order.size)))]
@@ -133,7 +140,10 @@ def with_dates_carried(coords: Coordinates, values: Floats, impossible: Bools) -
 
 
 def with_cells_filled(coords: Coordinates, values: Floats, observed: Floats, weights: Floats | None) -> Floats:
-    """Makes the error of each area mean that over the cells that both sides have, or missing if those are too few."""
+    """Return a run whose gaps hold the observed value plus its mean error there, so that area means compare.
+
+    A map that lacks too much of the area becomes missing.
+    """
     where = np.unravel_index(coords.flat_cells(), coords.shape)
     kept = [i for i, axis in enumerate(coords.axes) if axis.role in ("time", "level")]
     maps = np.zeros(values.size, dtype=np.int64)
@@ -152,7 +162,7 @@ def _series(coords: Coordinates) -> Ints:
 
 
 def whole_lattice(coords: Coordinates, values: Floats) -> tuple[Coordinates, Floats]:
-    """As a reader gives it: only a table may leave points out."""
+    """Return coordinates and values with NaN at absent points, as from a reader. Only a table leaves points out."""
     if coords.cells is None or coords.tabular:
         return coords, values
     return replace(coords, cells=None), dense(coords, values, np.nan).reshape(-1)

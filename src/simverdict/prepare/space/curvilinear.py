@@ -12,7 +12,7 @@ _SETTLED = 1e-7  # of a cell
 
 
 class Mesh:
-    """Between four neighbouring centres, both position and value are taken to be bilinear in row and column."""
+    """A curvilinear grid, in which position and value are bilinear between four neighbouring centres."""
 
     def __init__(self, mesh: Floats, *, degrees: bool) -> None:
         self.degrees, self.shape = degrees, mesh.shape[1:]
@@ -30,7 +30,7 @@ class Mesh:
         self.points, self.cells = points, cells
 
     def weights(self, x: Floats, y: Floats, *, linear: bool) -> sparse.csr_array:
-        """A row for each point. Nothing is extrapolated beyond the outer cells."""
+        """Return a sparse matrix with the cells' weights for each point. Nothing is extrapolated beyond the edge."""
         to, at = self._locate(in_space(y, x, degrees=self.degrees))
         at = np.clip(at, 0, np.array(self.cells.shape) - 1)
         corner, part = self._corner(at if linear else np.floor(at + 0.5))

@@ -12,7 +12,10 @@ from simverdict.errors import InputError
 
 
 def planes(target: Coordinates, coords: Coordinates) -> tuple[Coordinates, Coordinates]:
-    """The two grids alone. One with both labels and a mesh goes by the mesh, if the other's place on Earth is known."""
+    """Return the coordinates of both sides' rows and columns alone.
+
+    One with both labels and a mesh goes by the mesh, if the other's place on Earth is known.
+    """
 
     def plane(side: Coordinates, other: Coordinates) -> Coordinates:
         side = replace(side, axes=side.plane, cells=None)
@@ -24,11 +27,12 @@ def planes(target: Coordinates, coords: Coordinates) -> tuple[Coordinates, Coord
 
 
 def is_angular(coords: Coordinates) -> bool:
+    """Return whether a grid's coordinates are degrees, of a true or a rotated pole."""
     return coords.geographic or (coords.crs is not None and crs.is_rotated(coords.crs))
 
 
 def centres(plane: Coordinates) -> Floats:
-    """y and x of each cell."""
+    """Return the y and the x of each cell of a grid, as an array of shape (2, rows, columns)."""
     if plane.located:
         return np.stack(np.meshgrid(*(axis.coordinates for axis in plane.plane), indexing="ij"))
     mesh = plane.on_plane(plane.mesh)
@@ -37,7 +41,10 @@ def centres(plane: Coordinates) -> Floats:
 
 
 def transform(start: Coordinates, end: Coordinates) -> crs.Transform | None:
-    """None where the numbers stay as they are. A grid with no CRS, or one that cannot be read, has the other's."""
+    """Return the function from one grid's x and y to the other's, or None where the numbers stay as they are.
+
+    A grid with no CRS, or one that cannot be read, has the other's.
+    """
     first, second = (side.crs or (crs.DEGREES if side.geographic else None) for side in (start, end))
     units = [side.plane[1].units if side.located else None for side in (start, end)]
     if not (first and second) or (start.geographic and end.geographic) or (first == second and units[0] == units[1]):
@@ -46,7 +53,7 @@ def transform(start: Coordinates, end: Coordinates) -> crs.Transform | None:
 
 
 def other_system(target: Coordinates, coords: Coordinates) -> bool:
-    """Whether equal labels mean different places. However a CRS is written, it is the same if no point moves."""
+    """Return whether equal labels mean different places on two grids. A CRS is the same if no point moves."""
     if target.geographic != coords.geographic and (target.mesh is not None or coords.mesh is not None):
         return True
     try:
@@ -62,7 +69,7 @@ def other_system(target: Coordinates, coords: Coordinates) -> bool:
 
 
 def same_cells(target: Coordinates, coords: Coordinates) -> bool:
-    """Whether two grids, of which one is curvilinear, have the same cells in the same order."""
+    """Return whether two grids, of which one is curvilinear, have the same cells in the same order."""
     ours, theirs = planes(target, coords)
     if ours.shape != theirs.shape or ours.tabular or theirs.tabular:
         return False
@@ -72,7 +79,7 @@ def same_cells(target: Coordinates, coords: Coordinates) -> bool:
 
 
 def coincide(first: Floats, second: Floats, *, degrees: bool) -> bool:
-    """Within a hundredth of a cell, or within what single precision can hold."""
+    """Return whether two sets of centres agree to a hundredth of a cell, or to what single precision can hold."""
     one, other = (in_space(*mesh, degrees=degrees) for mesh in (first, second))
     apart, steps = (np.linalg.norm(gaps, axis=-1) for gaps in (one - other, np.diff(other, axis=1)))
     cell = np.median(steps[steps > 0]) if (steps > 0).any() else 0
@@ -80,11 +87,12 @@ def coincide(first: Floats, second: Floats, *, degrees: bool) -> bool:
 
 
 def stations(coords: Coordinates) -> Axis | None:
+    """Return the axis of stations that have coordinates, if the points are such and no grid."""
     return None if coords.spatial else next((a for a in (*coords.axes, *coords.fixed) if a.xy is not None), None)
 
 
 def as_points(coords: Coordinates) -> tuple[Coordinates, Ints]:
-    """Stations as a table keyed by x and y would hold them, and where each value is in it."""
+    """Return stations' coordinates as a table keyed by x and y would have them, and where each value is in it."""
     station = stations(coords)
     assert station is not None
     assert station.xy is not None

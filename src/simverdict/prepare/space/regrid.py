@@ -142,7 +142,7 @@ def _ignoring_gaps(weigh: Apply) -> Apply:
 
 
 def _sampler(ours: Coordinates, theirs: Coordinates, *, linear: bool) -> Sampler:
-    """Takes points in the observed coordinates."""
+    """Return the function from points, in the observed coordinates, to their weights on the run's cells."""
     move = grids.transform(ours, theirs)
     if not theirs.located:
         from simverdict.prepare.space.curvilinear import Mesh
@@ -169,7 +169,7 @@ def _sampler(ours: Coordinates, theirs: Coordinates, *, linear: bool) -> Sampler
 
 
 def _cell_weights(ours: Coordinates, theirs: Coordinates, method: str) -> Any:
-    """Between grids whose lines do not run alike. An `average` is that of points spread evenly over each cell."""
+    """Return the weights between grids whose lines do not run alike. An `average` is of points all over a cell."""
     sample, side, centres = _sampler(ours, theirs, linear=method == "linear"), 1, grids.centres(ours).reshape(2, -1)
     spread = _spreader(ours) if method == "average" else lambda cells, side: centres[::-1, cells]
 
@@ -185,7 +185,7 @@ def _cell_weights(ours: Coordinates, theirs: Coordinates, method: str) -> Any:
 
 
 def _spreader(plane: Coordinates) -> Callable[[np.ndarray, int], Any]:
-    """x and y of a square of points in each of the given cells."""
+    """Return the function that gives x and y of a square of points in each of the given cells."""
     degrees = plane.geographic and not plane.located
     halves = [_half_widths(axis) for axis in plane.axes]
     points = in_space(*grids.centres(plane), degrees=degrees)
@@ -258,7 +258,7 @@ def _half_widths(axis: Axis) -> tuple[Floats, Floats]:
 
 
 def _neighbours(wanted: Floats, held: Floats, *, linear: bool) -> tuple[np.ndarray, np.ndarray, Floats]:
-    """Nothing is extrapolated beyond the run's outer cells."""
+    """Return each weight's wanted point, held point and size. Nothing is extrapolated beyond the outer cells."""
     edges = _edges(held)
     slack = 1e-6 * np.diff(held).min()
     to = np.flatnonzero((wanted >= edges[0] - slack) & (wanted <= edges[-1] + slack))

@@ -46,16 +46,18 @@ class Slabs:
     ) -> tuple[Floats, tuple[str, ...]]:
         """Return the result of all operations, and the reader's notes. `watch` is shown each operation's result."""
         coords, operations = source.header.coords, self._operations
-        used = self._selections[0] if source.fetch and operations else everything(coords)
+        in_part = source.fetch is not None and bool(operations)
         present = [False] * (len(operations) + 1)  # whether the source and each result hold any value
-        if source.fetch and self._is_cut:
+        if in_part and self._is_cut:
             values, notes = self._in_slabs(source, present)
             done, rest = len(self._leading), self._functions_after_slabs
+        elif in_part:
+            values, notes = source.read(self._selections[0], Scope(self._selections[0], self._slab_values))
+            done, rest, present[0] = 0, self._functions, not all_missing(values)
         else:
-            values, notes = source.read(used, Scope(used, self._slab_values))
-            present[0] = not all_missing(values)
-            done, rest = 0, self._functions if source.fetch and operations else [each.apply for each in operations]
-        if refuse_empty and not present[0] and used == everything(coords):
+            values, notes = source.read()
+            done, rest, present[0] = 0, [each.apply for each in operations], not all_missing(values)
+        if refuse_empty and not present[0] and (not in_part or self._selections[0] == everything(coords)):
             raise InputError(f"All {coords.size:,} of its values are missing.")
         for at, apply in enumerate(rest, done):
             values = apply(values)

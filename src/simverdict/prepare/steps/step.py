@@ -37,8 +37,7 @@ class Reducing:
     result: PreparedObservations | None  # what a run is compared with after them
 
 
-@dataclass(frozen=True, eq=False)
-class Side:
+class Side(NamedTuple):
     """The observations or a run, as the steps so far have left them."""
 
     field: Field  # it has values only in a `FieldStep`, and at the end
@@ -73,14 +72,14 @@ class Side:
 
     def then(self, *operations: Operation, notes: tuple[str, ...] = (), **changes: Any) -> "Step":
         """Return the step that applies the operations, adds the notes and makes the changes to this side."""
-        after = replace(self, **changes)
+        after = self._replace(**changes)
         coords = operations[-1].coords if operations else after.coords
         field = replace(after.field, coords=coords, notes=after.field.notes + notes)
-        return Step(replace(after, field=field), operations)
+        return Step(after._replace(field=field), operations)
 
     def holding(self, coords: Coordinates, values: Floats, **changes: Any) -> "Side":
         """Return this side with other values, and the changes."""
-        return replace(self, field=replace(self.field, coords=coords, values=values), **changes)
+        return self._replace(field=replace(self.field, coords=coords, values=values), **changes)
 
 
 @dataclass(frozen=True)

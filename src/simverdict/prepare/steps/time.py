@@ -1,7 +1,5 @@
 """The steps along time."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from simverdict.prepare.axes import only
@@ -35,7 +33,7 @@ def baseline(side: Side) -> FieldStep | None:
 
     def apply(side: Side) -> Side:
         values = side.field.values
-        return replace(side, baseline=only(inside & ~np.isnan(values), side.coords, values))
+        return side._replace(baseline=only(inside & ~np.isnan(values), side.coords, values))
 
     return FieldStep(apply)
 

@@ -52,6 +52,7 @@ def by_period(coords: Coordinates, preparation: Preparation, observed: Axis | No
 
 
 def check_zones(ours: Axis, theirs: Axis) -> None:
+    """Refuse times of day of which only one side states its offset from UTC."""
     if ours.step == theirs.step == "instant" and {ours.zone, theirs.zone} == {"shifted", "unknown"}:
         zoned, plain = ("The observations give their", "the simulations")
         if ours.zone == "unknown":
@@ -63,6 +64,7 @@ def check_zones(ours: Axis, theirs: Axis) -> None:
 
 
 def once_a_year(axis: Axis, subject: str) -> str:
+    """Return the message that asks what values stand for which are dated once a year, in an unusual month."""
     month = calendar.month_name[axis.yearly_in or 0]
     return (
         f"{subject} one value a year, dated in {month}. Give that source `step: year` if they are annual means, "
@@ -71,6 +73,7 @@ def once_a_year(axis: Axis, subject: str) -> str:
 
 
 def is_weekly(axis: Axis) -> bool:
+    """Return whether daily dates come whole weeks apart, and some just one."""
     steps = np.diff(dates.elapsed(axis.coordinates, axis.calendar)) if axis.step == "day" else np.zeros(0)
     return bool(steps.size and steps.min() == _WEEK and not (steps % _WEEK).any())
 
@@ -172,7 +175,7 @@ def _merging(
 
 
 def _in_months(shares: Shares, axis: Axis, months: list[int]) -> Shares:
-    """Years that are made of some of their months."""
+    """Return the shares of years that are made of only these months."""
     kept = np.isin(dates.month_of(axis.coordinates[shares.times]), months)
     period = np.repeat(shares.periods, np.diff(shares.starts, append=kept.size))[kept]
     periods, starts, sizes = np.unique(period, return_index=True, return_counts=True)

@@ -21,7 +21,7 @@ class Shares:
 
 
 def period_edges(axis: Axis, step: dates.Step, clock: Axis | None) -> tuple[Ints, Ints]:
-    """The labels of all periods that the axis reaches, and their edges in the axis's elapsed time.
+    """Return the labels of all periods that an axis reaches, and their edges in the axis's elapsed time.
 
     Times of day are kept in UTC, while days begin at midnight on the `clock`. Days and years begin when the
     clock's own do, if it is of those.
@@ -45,7 +45,7 @@ def period_edges(axis: Axis, step: dates.Step, clock: Axis | None) -> tuple[Ints
 
 
 def phase(axis: Axis) -> int | None:
-    """How long after its label each day, month or year begins by its bounds, as a water year does. None if not stated.
+    """Return how long after its label each day, month or year begins by its bounds, as a water year does, or None.
 
     Bounds that cover less, such as the first and the last sample, say nothing of it.
     """
@@ -65,7 +65,7 @@ def phase(axis: Axis) -> int | None:
 
 
 def intervals(axis: Axis) -> tuple[Ints, Ints] | None:
-    """When each value begins and ends, in elapsed time. None for samples, which a day or a moment merely dates."""
+    """Return when each value begins and ends, in elapsed time. Samples, which are merely dated, give None."""
     assert axis.step
     if axis.times and axis.times.bounds is not None and not axis.times.climatology:
         begins, ends = dates.elapsed(axis.times.bounds, axis.calendar).T
@@ -78,7 +78,7 @@ def intervals(axis: Axis) -> tuple[Ints, Ints] | None:
 
 
 def durations(axis: Axis) -> Floats:
-    """How long each value lasts, in milliseconds. A sample lasts until halfway to each neighbour."""
+    """Return how long each value lasts, in milliseconds. A sample lasts until halfway to each neighbour."""
     if spans := intervals(axis):
         return (spans[1] - spans[0]).astype(np.float64)
     times = dates.elapsed(axis.coordinates, axis.calendar)
@@ -90,6 +90,7 @@ def durations(axis: Axis) -> Floats:
 
 
 def shares(axis: Axis, edges: Ints, statistic: str) -> Shares:
+    """Return which times of an axis count in each period between the edges, and with what weight."""
     spans, times = intervals(axis), dates.elapsed(axis.coordinates, axis.calendar)
     if spans is None and axis.step == "day" and statistic != "mean":
         spans = times, times + dates.DAY  # samples give a mean, but a total or an extreme needs every day

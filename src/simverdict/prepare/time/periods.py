@@ -23,7 +23,7 @@ _BASELINE_STRETCHES, _BASELINE_SHARE = 10, 0.8
 
 
 def date_bound(text: str, setting: str) -> tuple[int, int]:
-    """The stamps at which a year, month, day or time begins and ends."""
+    """Return the stamps at which a year, month, day or time, given as text, begins and ends."""
     found = _BOUND.fullmatch(text.strip())
     parts = [float(part) for part in found.groups() if part] if found else []
     if not parts or not all(1 <= part <= most for part, most in zip(parts[1:3], (12, 31), strict=False)):
@@ -55,13 +55,13 @@ def _on_one_scale(axis: Axis, span: Span, setting: str) -> tuple[np.ndarray, np.
 
 
 def in_span(axis: Axis, span: Span, setting: str, *, wholly: bool = False) -> Bools:
-    """The steps that touch the span; or, for those made by `aggregate`, the ones that lie wholly inside it."""
+    """Return which steps of an axis touch a span; or lie `wholly` in it, as those made by `aggregate` must."""
     begins, ends, first, last = _on_one_scale(axis, span, setting)
     return np.asarray((begins >= first) & (ends <= last) if wholly else (ends > first) & (begins < last))
 
 
 def in_months(axis: Axis, months: list[int] | None) -> Bools:
-    """A week belongs to the month of its Thursday. Years are made of the months by `aggregate`."""
+    """Return which steps of an axis lie in these months. A week goes by its Thursday, and every year counts."""
     if not months or axis.step == "year":
         return np.ones(axis.size, dtype=bool)
     if not axis.step:
@@ -73,6 +73,7 @@ def in_months(axis: Axis, months: list[int] | None) -> Bools:
 
 
 def check_months(coords: Coordinates) -> None:
+    """Refuse `months` for values that have no month."""
     axis = coords.axis("time")
     if axis and axis.numeric and bare(axis.name) == "month" and np.isin(axis.coordinates, range(1, 13)).all():
         return
@@ -110,12 +111,13 @@ def within_months(coords: Coordinates, months: list[int]) -> Operation:
 
 
 def in_baseline(coords: Coordinates, span: Span, months: list[int] | None) -> Bools:
+    """Return which points lie in the baseline of `anomaly`, and in the months that count."""
     position, axis = time_axis(coords, "anomaly")
     return (in_span(axis, span, "anomaly") & in_months(axis, months))[coords.along(position)]
 
 
 def series_means(coords: Coordinates, at: Coordinates) -> Callable[[Floats], Floats]:
-    """From values on `coords`, the mean of each series at every point of `at`, whose series are all among them."""
+    """Return the function from values on `coords` to their series' mean at each point of `at`."""
     labels, series = np.unique(series_of(coords, coords.position("time")), return_inverse=True)
     wanted = np.searchsorted(labels, series_of(at, at.position("time")))
 
