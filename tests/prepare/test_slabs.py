@@ -1,6 +1,8 @@
 """However a run is cut into slabs, and whatever part of it is read, the result is the same."""
 
+import re
 import tracemalloc
+from pathlib import Path
 
 import netCDF4
 import numpy as np
@@ -17,6 +19,7 @@ from simverdict.data.field import Lazy, LazyField, Part
 from simverdict.prepare.reading import RunReader
 from simverdict.prepare.runs import Fault
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.steps.order import STEPS
 from simverdict.readers.formats import InputFile, object_field, open_object
 from simverdict.readers.source import Source
 
@@ -209,3 +212,18 @@ def test_the_files_of_a_run_are_ordered_by_their_first_time(rule, expected, tmp_
     observed = observed_from_object(pd.Series(np.arange(5.0), DAYS[:5], name="q"), Preparation())
     run = read(RunReader(observed, Preparation()), *sorted(tmp_path.iterdir()), duplicates=rule)
     assert_array_equal(run.values, expected)
+
+
+def test_a_grid_at_stations_is_not_tried_upside_down():
+    rng, preparation = np.random.default_rng(0), Preparation(regrid="nearest")
+    run, stations = cube(rng), gauges(rng, DAYS)
+    at = {"lat": stations.lat, "lon": stations.lon, "method": "nearest"}
+    stations.values = run.copy(data=run.values[:, ::-1]).sel(**at).values.T
+    prepared = prepare_object(RunReader(observed_from_object(stations, preparation), preparation), run)
+    assert_array_equal(prepared.values, run.sel(**at).values.T.ravel())
+
+
+def test_the_manual_lists_the_steps_in_their_order():
+    manual = (Path(__file__).parents[2] / "docs/lining-up.md").read_text()
+    table = manual.partition("### The order of the steps")[2].partition("###")[0]
+    assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == [step.__name__ for step in STEPS]

@@ -1,7 +1,7 @@
 """Runs, read and lined up with the observations."""
 
 import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from simverdict.data import geometry, limits
 from simverdict.data.arrays import Bools, Floats
@@ -70,7 +70,7 @@ class RunPreparer:
         except NotPaired:
             if observed.unreduced is None or observed.unreduced.points.compare == "paired":
                 raise
-            side = self._planner.through(side._replace(own_points=True), source)
+            side = self._planner.through(replace(side, own_points=True), source)
         field = side.field
         own_units, time = (read.units, read.coords.axis("time")) if observed.unreduced else (field.units, side.time)
         return PreparedRun(

@@ -41,7 +41,7 @@ class Planner:
             values, notes = plan.slabs.prepared(source, watch, refuse_empty=is_new_run)
             notes = side.field.notes + notes + plan.after.field.notes
             field = replace(plan.after.field, values=values, variable=side.field.variable, notes=notes)
-            side = plan.after._replace(field=field)
+            side = plan.after.with_field(field)
             source, start = None, plan.following
             del values, field  # a `FieldStep` may have no further use for them
             if plan.last:
@@ -62,7 +62,7 @@ class Planner:
 
     def _new_plan(self, side: Side, start: int) -> _Plan:
         name = meaning_of_name(side.field.variable)
-        before = side = side._replace(field=replace(side.field, values=np.zeros(0), variable=name, notes=()))
+        before = side = replace(side, field=replace(side.field, values=np.zeros(0), variable=name, notes=()))
         operations: list[Operation] = []
         last, following = None, len(self._steps)
         for at in range(start, len(self._steps)):
@@ -80,4 +80,5 @@ def _key(side: Side) -> Hashable:
     """Return all that a plan can depend on. Readers hand out one object for equal coordinates, so identity will do."""
     field = side.field
     facts = field.units, field.standard_name, field.difference, field.circular, field.statistic
-    return id(field.coords), meaning_of_name(field.variable), facts, *map(id, side[1:])
+    state = [id(each) for each in vars(side).values() if each is not field]
+    return id(field.coords), meaning_of_name(field.variable), facts, *state

@@ -52,6 +52,6 @@ def derive(side: Side) -> Step | FieldStep | None:
 
     def apply(side: Side) -> Side:
         field = deriving.derive(side.field, side.preparation, side.observed)
-        return side._replace(field=replace(field, coords=shared(field.coords)) if side.target else field)
+        return replace(side, field=replace(field, coords=shared(field.coords)) if side.target else field)
 
     return FieldStep(apply, "without a derived value")

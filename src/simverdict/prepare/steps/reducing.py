@@ -47,7 +47,7 @@ def like_the_observed(side: Side) -> FieldStep | None:
         observed, field = side.target.unreduced.points.as_read, _taken(side, taken, side.target.unreduced)
         if left.align == "coordinates":
             check_meaning(observed, field, left.aggregate)
-        return side._replace(field=replace(field, coords=shared(field.coords)), preparation=left, observed=observed)
+        return replace(side, field=replace(field, coords=shared(field.coords)), preparation=left, observed=observed)
 
     return FieldStep(of_a_run if side.target else of_observations)
 

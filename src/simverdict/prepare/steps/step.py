@@ -37,7 +37,8 @@ class Reducing:
     result: PreparedObservations | None  # what a run is compared with after them
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Side:
     """The observations or a run, as the steps so far have left them."""
 
     field: Field  # it has values only in a `FieldStep`, and at the end
@@ -72,14 +73,22 @@ class Side(NamedTuple):
 
     def then(self, *operations: Operation, notes: tuple[str, ...] = (), **changes: Any) -> "Step":
         """Return the step that applies the operations, adds the notes and makes the changes to this side."""
-        after = self._replace(**changes)
+        after = replace(self, **changes)
         coords = operations[-1].coords if operations else after.coords
         field = replace(after.field, coords=coords, notes=after.field.notes + notes)
-        return Step(after._replace(field=field), operations)
+        return Step(replace(after, field=field), operations)
+
+    def with_field(self, field: Field) -> "Side":
+        """Return this side with another field. It is called for every run, and `replace` takes ten times as long."""
+        side = object.__new__(Side)
+        vars(side).update(vars(self), field=field)
+        return side
 
     def holding(self, coords: Coordinates, values: Floats, **changes: Any) -> "Side":
         """Return this side with other values, and the changes."""
-        return self._replace(field=replace(self.field, coords=coords, values=values), **changes)
+        same = coords is self.coords and values is self.field.values
+        side = self if same else self.with_field(replace(self.field, coords=coords, values=values))
+        return replace(side, **changes) if changes else side
 
 
 @dataclass(frozen=True)

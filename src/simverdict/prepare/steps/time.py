@@ -1,5 +1,7 @@
 """The steps along time."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from simverdict.prepare.axes import only
@@ -33,7 +35,7 @@ def baseline(side: Side) -> FieldStep | None:
 
     def apply(side: Side) -> Side:
         values = side.field.values
-        return side._replace(baseline=only(inside & ~np.isnan(values), side.coords, values))
+        return replace(side, baseline=only(inside & ~np.isnan(values), side.coords, values))
 
     return FieldStep(apply)
 
