@@ -1,5 +1,6 @@
 """The observations as prepared, once for every job."""
 
+from simverdict.prepare.streaming.record import Streamed
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -56,6 +57,7 @@ class PreparedObservations:
     sheet: str | None
     baseline: tuple[Coordinates, Floats] | None  # under `anomaly`: the baseline's points, and the anomalies there
     unreduced: Unreduced | None = None
+    streamed: Streamed | None = None  # where `values` are only a sample
     derived: tuple[str, ...] = ()  # the names of the quantities of `derive`
 
     @property

@@ -1,5 +1,12 @@
 """Runs, read and lined up with the observations."""
 
+from functools import cached_property
+from typing import NamedTuple
+import numpy as np
+from simverdict.data.field import Coordinates
+from simverdict.prepare.steps.planner import NeedsWhole
+from simverdict.prepare.streaming.record import Read
+from simverdict.prepare.pairing.paired import impossible_dates
 import dataclasses
 from dataclasses import dataclass, replace
 
@@ -14,6 +21,13 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import Planner
 from simverdict.prepare.steps.step import NotPaired, Side
 from simverdict.prepare.zeros import zeros_note
+
+
+class RunStream(NamedTuple):
+    """All of a run's values on the lattice of streamed observations, for as long as its files are open."""
+
+    read: Read
+    impossible: Bools | None  # the observed times that its calendar does not have
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +45,7 @@ class PreparedRun:
     read_units: str | None = None
     time: Axis | None = None  # as it was read
     parameters: dict[str, float | str] = dataclasses.field(default_factory=dict)  # where its file holds them
+    stream: RunStream | None = None  # where `values` are only those at a sample
 
 
 @dataclass(frozen=True)
@@ -49,7 +64,7 @@ class RunPreparer:
     ) -> None:
         self.observed, self.preparation = observed, preparation.settled(observed.as_read)
         remembered = 4 if observed.values.size < 10**6 else 1
-        self._planner = Planner(STEPS, slab_values or limits.SLAB_VALUES, remembered)
+        self._planner = Planner(STEPS, slab_values or limits.slab_values(preparation.memory_bytes), remembered)
 
     def prepare(self, part: Part) -> PreparedRun | Fault:
         """Read what the steps use of a part, and take it through them. A fault in it is returned, not raised."""
@@ -65,12 +80,7 @@ class RunPreparer:
     def _prepared(self, name: str | None, source: LazyField) -> PreparedRun:
         read, observed = source.header, self.observed
         side = Side(read, self.preparation, observed.as_read, target=observed)
-        try:
-            side = self._planner.through(side, source)
-        except NotPaired:
-            if observed.unreduced is None or observed.unreduced.points.compare == "paired":
-                raise
-            side = self._planner.through(replace(side, own_points=True), source)
+        side, stream = self._sampled(side, source) if observed.streamed else (self._whole(side, source), None)
         field = side.field
         own_units, time = (read.units, read.coords.axis("time")) if observed.unreduced else (field.units, side.time)
         return PreparedRun(
@@ -84,4 +94,39 @@ class RunPreparer:
             impossible=side.impossible,
             read_units=read.units,
             time=time,
+            stream=stream,
         )
+
+    def _whole(self, side: Side, source: LazyField) -> Side:
+        observed = self.observed
+        try:
+            return self._planner.through(side, source)
+        except NotPaired:
+            if observed.unreduced is None or observed.unreduced.points.compare == "paired":
+                raise
+            return self._planner.through(replace(side, own_points=True), source)
+
+    def _sampled(self, side: Side, source: LazyField) -> tuple[Side, RunStream]:
+        """Plan a run onto the whole lattice of streamed observations, and read it at their sample."""
+        record = self.observed.streamed
+        assert record
+        try:
+            side, read = self._planner.stream(replace(side, target=self._lattice), source)
+            if side.circular:
+                raise NeedsWhole
+        except NeedsWhole:
+            raise InputError(
+                "It can be lined up only as a whole, and the observations are larger than `memory`. Give it "
+                "coordinates like theirs, or raise `memory`."
+            ) from None
+        values, impossible = record.read_sample(read)[self.observed.coords.flat_cells()], None
+        if (ours := record.coords.axis("time")) and side.time:
+            impossible = impossible_dates(Coordinates((ours,)), Coordinates((side.time,)))
+        return side.holding(self.observed.coords, values), RunStream(read, impossible)
+
+    @cached_property
+    def _lattice(self) -> PreparedObservations:
+        """The streamed observations at all their points, without values."""
+        assert self.observed.streamed
+        coords = self.observed.streamed.coords
+        return replace(self.observed, values=np.zeros(0), layout=geometry.layout_of(coords), lattice=coords)

@@ -1,5 +1,7 @@
 """The settings that say how both sides are prepared. Light to import: the planner uses it."""
 
+from pydantic import ByteSize, field_validator
+from simverdict.data import limits
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -64,6 +66,24 @@ class Preparation(Options):
         axis = observed.coords.axis("time")
         stated = observed.statistic in ("sum", "min", "max") and axis and axis.step and axis.step == self.aggregate
         return self.model_copy(update={"statistic": observed.statistic}) if stated and not self.statistic else self
+
+    memory: ByteSize | None = Field(
+        default=None,
+        description="What one process may use, such as `1GB`; 2 GB unless given. Larger observations are "
+        "[streamed](performance.md#runs-of-any-size).",
+    )
+
+    @field_validator("memory")
+    @classmethod
+    def _enough_to_start(cls, memory: int | None) -> int | None:
+        if memory is not None and memory < limits.LEAST_MEMORY:
+            raise ValueError(f"It must be at least {limits.LEAST_MEMORY // 10**6} MB. Give it a unit, as in `1GB`.")
+        return memory
+
+    @property
+    def memory_bytes(self) -> int:
+        """The `memory` that one process may use, as given or by default."""
+        return int(self.memory or limits.MEMORY)
 
     @property
     def weights_source(self) -> Source | None:

@@ -1,5 +1,9 @@
 """Planning a list of steps once for all sides with the same coordinates and facts, and carrying the plan out."""
 
+from collections.abc import Callable
+from functools import partial
+from simverdict.data.selection import Selection
+from simverdict.data.arrays import Floats
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,6 +15,10 @@ from simverdict.prepare.operation import Operation
 from simverdict.prepare.quantity.conversion import meaning_of_name
 from simverdict.prepare.steps.slabs import Slabs
 from simverdict.prepare.steps.step import FieldStep, PlanStep, Side
+
+
+class NeedsWhole(Exception):
+    """A step needs a whole series or field, so the values cannot be streamed."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,16 @@ class Planner:
                 if plan.last.again:
                     start, rounds = 0, rounds + 1
         return side
+
+    def stream(self, side: Side, source: LazyField) -> tuple[Side, Callable[[Selection], Floats]]:
+        """Return a side after all steps, without values, and a function that gives those of any selection.
+
+        Raises `NeedsWhole` if a step cannot work on a part of the values.
+        """
+        plan = self._plan(side, 0, 0)
+        if plan.last or not plan.slabs.is_piecewise:
+            raise NeedsWhole
+        return plan.after, partial(plan.slabs.part, source)
 
     def _plan(self, side: Side, start: int, rounds: int) -> _Plan:
         plans, key = self._plans.setdefault((rounds, start), {}), _key(side)

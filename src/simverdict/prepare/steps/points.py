@@ -82,7 +82,7 @@ def _paired(side: Side, target: PreparedObservations) -> Step:
         partly = f": no {preparation.aggregate} is wholly covered" if emptied_before else ""
         return fault(f"It has no value at any observed point{partly}.")
 
-    impossible = paired.impossible_dates(target.coords, coords)
+    impossible = paired.impossible_dates(target.coords, coords) if target.values.size else None  # none if streamed
     return side.then(replace(operation, if_empty=if_empty), notes=notes, aligned=True, impossible=impossible)
 
 

@@ -69,6 +69,20 @@ class Slabs:
                 raise operation.if_empty(present[0] and not present[at])
         return values, notes
 
+    @property
+    def is_piecewise(self) -> bool:
+        """Whether any part of the result can be computed from a part of the source."""
+        return len(self._leading) == len(self._operations)
+
+    def part(self, source: LazyField, wanted: Selection) -> Floats:
+        """Return one selection of the result, reading only what that uses."""
+        selected = selections(self._operations, wanted)
+        used = self._selections[0] if self._operations else everything(source.header.coords)
+        values = source.read(selected[0], Scope(used, self._slab_values))[0]
+        for apply in functions(self._operations, selected):
+            values = apply(values)
+        return values
+
     @cached_property
     def _selections(self) -> list[Selection]:
         return selections(self._operations, everything(self._operations[-1].coords))

@@ -1,0 +1,117 @@
+"""Observations as a stream of slabs, each with its weights."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simverdict.data import geometry, limits
+from simverdict.data.arrays import Bools, Floats
+from simverdict.data.field import LazyField
+from simverdict.data.selection import Selection, shape_of, size_of, window
+from simverdict.errors import StudyError
+from simverdict.prepare.observed import PreparedObservations
+from simverdict.prepare.pairing.layers import Layer
+from simverdict.prepare.settings import Preparation
+from simverdict.prepare.steps import points
+from simverdict.prepare.steps.account import Account
+from simverdict.prepare.steps.order import STEPS
+from simverdict.prepare.steps.planner import NeedsWhole, Planner
+from simverdict.prepare.steps.step import Side
+from simverdict.prepare.steps.target import as_target
+from simverdict.prepare.streaming.record import Streamed, pick_sample
+
+SLAB_POINTS = 1 << 20  # few enough for the processor's cache to help
+
+
+class ObservedSlab(NamedTuple):
+    """The prepared observations of one selection, flat."""
+
+    where: Selection
+    values: Floats
+    weights: Floats | None  # not scaled to any mean
+    usable: Bools | None  # None if all are
+
+
+class ObservedStream:
+    """Takes a lazy field of observations through the steps, and gives it a slab at a time."""
+
+    def __init__(self, source: LazyField, preparation: Preparation) -> None:
+        header = source.header
+        self._preparation = preparation = preparation.settled(header)
+        slab_values = limits.slab_values(preparation.memory_bytes)
+        # Which points count is settled for each slab, since a mask of them all is as large as the values.
+        planner = Planner(STEPS[: STEPS.index(points.mask)], slab_values)
+        self._side, self._read = planner.stream(Side(header, preparation, header, stored=header.coords), source)
+        coords = self._side.coords
+        if coords.cells is not None or not coords.spatial or coords.axis("place") or header.circular:
+            raise NeedsWhole
+        # A slab holds whole chunks of the file if it can, and its source must fit too.
+        per_time, shrinks = math.prod(coords.shape[1:]), max(header.coords.size // coords.size, 1)
+        chunk = max(source.chunk // shrinks, 1) * per_time
+        self._slab_values = min(max(SLAB_POINTS // shrinks // chunk, 1) * chunk, max(2 * slab_values // shrinks, 1))
+        self._latest: tuple[Selection, Floats | None, Floats | None] | None = None
+
+    def prepare(self, mask: Layer | None, weights: Layer | None) -> PreparedObservations:
+        """Read the observations once, and return their sample, which knows what it stands for."""
+        coords, picks = self._side.coords, pick_sample(self._side.coords)
+        usable = np.zeros((*coords.shape[:-1], -(-coords.shape[-1] // 8)), np.uint8)
+        record = Streamed(coords, picks, self._slab_values, usable, np.zeros(0, np.int64), mask, weights)
+        sample, sizes = np.full((2, *(each.size for each in picks)), np.nan)
+        lost, checksums = Counter[str](), []
+        for where in record.slabs():
+            values, (inside, own) = self._read(where), self._layers(record, where)
+            checksums.append(_checksum(values))
+            keep, left = ~np.isnan(values), values.size
+            for reason, layer in ("missing", None), ("masked", inside), ("without weight", own):
+                keep = keep if layer is None else keep & (layer != 0)
+                lost[reason] += left - (left := int(np.count_nonzero(keep)))
+            usable[where[:-1]] = np.packbits(keep.reshape(shape_of(where)), axis=-1)
+            record.take_sample(values if left == values.size else np.where(keep, values, np.nan), where, sample)
+            if own is not None:
+                record.take_sample(own, where, sizes)
+        return self._sampled(replace(record, checksums=np.array(checksums)), sample.ravel(), sizes.ravel(), +lost)
+
+    def slabs(self, record: Streamed, times: slice) -> Iterator[ObservedSlab]:
+        """Yield the slabs that reach into a range of the first axis. Only the points in that range are usable."""
+        for where, checksum in zip(record.slabs(), record.checksums, strict=True):
+            if where[0].stop <= times.start or where[0].start >= times.stop:
+                continue
+            values, shape = self._read(where), shape_of(where)
+            if _checksum(values) != checksum:
+                raise StudyError("The observations changed while the study was running. Run it again.")
+            usable = np.unpackbits(record.usable[where[:-1]], axis=-1, count=shape[-1]).view(bool)
+            usable[: max(times.start - where[0].start, 0)] = usable[times.stop - where[0].start :] = False
+            weights = self._layers(record, where)[1]
+            yield ObservedSlab(where, values, weights, None if usable.all() else usable.reshape(-1))
+
+    def _layers(self, record: Streamed, where: Selection) -> tuple[Floats | None, Floats | None]:
+        """Return the mask and the weights in a selection. Those without time serve the next selection too."""
+        layers = [each for each in (record.mask, record.weights) if each]
+        lasting = record.coords.axes[0].role == "time" and not any(each.field.coords.axis("time") for each in layers)
+        key = (slice(0, shape_of(where)[0]), *where[1:]) if lasting else where
+        if self._latest is None or self._latest[0] != key:
+            coords, preparation = window(record.coords, where), self._preparation
+            inside, weights = (each and each.at(coords, preparation) for each in (record.mask, record.weights))
+            if weights is None and preparation.weights == "auto":
+                weights = geometry.cell_areas(coords)
+            self._latest = key, inside, weights
+        return self._latest[1:]
+
+    def _sampled(self, record: Streamed, values: Floats, sizes: Floats, lost: Counter[str]) -> PreparedObservations:
+        held, side = ~np.isnan(values), self._side
+        weighted = not np.isnan(sizes).all()
+        if weighted and not record.weights:
+            side = replace(side, field=replace(side.field, notes=(*side.field.notes, "Cells are weighted by their area.")))
+        side = side.holding(record.sample_coords.subset(held), values[held], weights=sizes[held] if weighted else None)
+        observed = as_target(replace(side, account=Account(side.field, self._preparation)))
+        read, size = side.observed.coords.size, record.coords.size
+        account = {"read": read, **({"merged or outside the period": read - size} if read > size else {}), **lost}
+        return replace(observed, account=account | {"usable": size - lost.total()}, streamed=record)
+
+
+def _checksum(values: Floats) -> int:
+    return int(np.ascontiguousarray(values).view(np.int64).sum())

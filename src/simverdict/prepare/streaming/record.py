@@ -1,0 +1,71 @@
+"""What is kept of observations that are streamed: their lattice, a sample of it, and which points count."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simverdict.data.arrays import Floats, Ints
+from simverdict.data.field import Coordinates
+from simverdict.data.selection import Selection, everything, shape_of, tiles, with_range
+from simverdict.prepare.pairing.layers import Layer
+
+SAMPLE_POINTS, SAMPLE_TIMES, SAMPLE_LEVELS = 1 << 20, 64, 8
+Bits = NDArray[np.uint8]  # a mask, packed eight points to a byte
+Read = Callable[[Selection], Floats]  # the flat, prepared values of a selection of the lattice
+
+
+@dataclass(frozen=True, eq=False)
+class Streamed:
+    """The lattice that a sample of observations stands for."""
+
+    coords: Coordinates  # of all the prepared points, with those that are missing
+    picks: list[Ints]  # the sample's positions on each axis
+    slab_values: int
+    usable: Bits  # which points count, packed along the last axis
+    checksums: Ints  # of each of the `slabs`, to tell whether the file is still the one that was prepared
+    mask: Layer | None = None
+    weights: Layer | None = None
+
+    @property
+    def sample_coords(self) -> Coordinates:
+        """The coordinates of the sample, which is a lattice too."""
+        axes = zip(self.coords.axes, self.picks, strict=True)
+        return replace(self.coords, axes=tuple(axis.select(picked) for axis, picked in axes))
+
+    def slabs(self) -> Iterator[Selection]:
+        """Yield the selections in which the lattice is read, in the order of its points. Rows are never cut."""
+        return tiles(everything(self.coords), max(self.slab_values, self.coords.shape[-1]))
+
+    def take_sample(self, values: np.ndarray, slab: Selection, sample: np.ndarray) -> None:
+        """Copy those of a slab's values that belong to the sample into their places in it."""
+        spans = [slice(*np.searchsorted(at, [on.start, on.stop])) for at, on in zip(self.picks, slab, strict=True)]
+        local = [at[span] - on.start for at, span, on in zip(self.picks, spans, slab, strict=True)]
+        sample[tuple(spans)] = values.reshape(shape_of(slab))[np.ix_(*local)]
+
+    def read_sample(self, read: Read) -> Floats:
+        """Return a run's values on the sample's lattice, reading only the times or rows that hold any."""
+        sample = np.full([each.size for each in self.picks], np.nan)
+        for slab in self.slabs():
+            first = self.picks[0][(self.picks[0] >= slab[0].start) & (self.picks[0] < slab[0].stop)].tolist()
+            parts = [with_range(slab, 0, slice(at, at + 1)) for at in first]
+            for part in [slab] if len(self.picks) == 2 or 4 * len(first) > shape_of(slab)[0] else parts:
+                self.take_sample(read(part), part, sample)
+        return sample.reshape(-1)
+
+
+def pick_sample(coords: Coordinates) -> list[Ints]:
+    """Return the positions of a sample on each axis: rows and columns evenly, and one time from each of some stretches.
+
+    Times are drawn, so as not to keep step with a daily or yearly cycle.
+    """
+    rng, (rows, columns), picks = np.random.default_rng(0), coords.shape[-2:], []
+    for axis in coords.axes[:-2]:
+        most = max(SAMPLE_TIMES if axis.role == "time" else SAMPLE_LEVELS, SAMPLE_POINTS // (rows * columns))
+        edges = np.arange(min(most, axis.size) + 1) * axis.size // min(most, axis.size)
+        picks.append(rng.integers(edges[:-1], edges[1:]))
+    cells = max(SAMPLE_POINTS // math.prod(each.size for each in picks), 1)
+    stride = math.ceil(math.sqrt(rows * columns / cells))
+    return [*picks, *(np.arange(min(stride, size) // 2, size, stride) for size in (rows, columns))]
