@@ -40,10 +40,10 @@ def test_no_cut_changes_a_rank_a_tie_or_a_score(form, settings, monkeypatch):
     observed, runs = study(rng, form)
     whole, make = simverdict.score(observed, runs, **settings), blocks.Blocks.__init__
 
-    def cut_at_random(self, layout, weights):
-        make(self, layout, weights)
+    def cut_at_random(self, layout, weights, *rest):
+        make(self, layout, weights, *rest)
         edges = np.unique([0, *rng.integers(layout.size, size=rng.integers(1, 12)), layout.size]).tolist()
-        self.pieces = [self._piece(slice(*span), weights) for span in pairwise(edges)]
+        self.pieces = [blocks.Piece.of(slice(*span), self.labels, weights, self.count) for span in pairwise(edges)]
 
     monkeypatch.setattr(blocks.Blocks, "__init__", cut_at_random)
     for _ in range(2):

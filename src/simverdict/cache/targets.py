@@ -58,7 +58,8 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     save_record(path, target)
     sha256 = file_digest(path)
     # Keyed by what was prepared, so a new column beside the observed one costs no evaluation.
-    key = digest_of(sha256, _evaluation_settings(study, inputs))
+    is_sample = any(field.streamed for field in target.fields)
+    key = digest_of(sha256, _evaluation_settings(study, inputs), name if is_sample else None)
     stored = StoredTarget(name, key, target.points, target.compare, target.site_names, target.scored_periods, sha256)
     write_json(path.with_suffix(".json"), [stored, digest_of(stored)])
     return stored

@@ -1,5 +1,6 @@
 """The ways to compare a run with the observations: point by point, or as distributions."""
 
+from simverdict.measures.streamed import StreamedSums
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -28,12 +29,13 @@ class Member(NamedTuple):
     layout: Layout | None = None
     weights: Floats | None = None
     bounds: Bounds | None = None
+    streamed: StreamedSums | None = None  # where the values are a sample
 
     def at(self, points: Where | Bools | None) -> "Member":
         """Return the member at some of the observed points. One with points of its own keeps them all."""
         if self.layout is not None or points is None:
             return self
-        return Member(self.values[points], bounds=self.bounds and self.bounds.at(points))  # type: ignore[arg-type]
+        return Member(self.values[points], bounds=self.bounds and self.bounds.at(points), streamed=self.streamed)  # type: ignore[arg-type]
 
 
 class Scored(NamedTuple):
@@ -108,6 +110,8 @@ class PointByPoint(Comparison):
     def pair(self, stack: Sequence[Member]) -> Pair:
         """Pair the members, and their intervals, with the observed points."""
         pair = Pair.of_points(self.observations, _stacked([each.values for each in stack]), self.variance)
+        if stack[0].streamed:
+            return pair.with_sums(stack[0].streamed)
         if not (bounds := [each.bounds for each in stack if each.bounds]):
             return pair
         lower, upper, levels = zip(*bounds, strict=True)

@@ -44,7 +44,8 @@ def aic(pair: Pair) -> Floats:
     """
     size, jacobian = pair.observed.size, pair.observations.log_jacobian if pair.is_transformed else 0
     if pair.paired:
-        return size * (np.log(2 * np.pi * rmse.influence(pair).blocks.sum(axis=1) / size) + 1) + 2 - 2 * jacobian
+        variance = rmse.influence(pair).blocks.sum(axis=1) / size
+        return (pair.stands_for or size) * (np.log(2 * np.pi * variance) + 1) + 2 - 2 * jacobian
     return size * np.log(2 * np.pi * pair.run.sd**2) + _squares(pair) + 4 - 2 * jacobian
 
 

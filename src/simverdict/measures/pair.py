@@ -1,5 +1,6 @@
 """The observations of one group beside a stack of runs, `[run, point]`: where slabs are cut and their sums kept."""
 
+from simverdict.measures.streamed import StreamedSums
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -50,6 +51,7 @@ class Pair:
     is_transformed: bool = False
     bounds: Bounds | None = None
     members: list[Floats] | None = None  # in the data's units, of the one run whose mean is `run`
+    stands_for: int | None = None  # the number of points in its sums, where its values are a sample of them
     _sums: Sums = field(default_factory=Sums, init=False)
     _means: dict[tuple[Statistic, ...], Means] = field(default_factory=dict, init=False)
 
@@ -64,6 +66,17 @@ class Pair:
         """Set runs that lie on their own `layout` beside the observations, as distributions."""
         run = Sample(runs, weights, _blocks_of_run(observations, layout, weights), labelled=True)
         return cls(observations, _observed(observations)[2], run, False)
+
+    def with_sums(self, streamed: StreamedSums) -> "Pair":
+        """Return the pair of one run's sample, with the sums of all its points."""
+        sums, run_mean, observed_mean = streamed.on(self.observed.blocks)
+        run = replace(self.run, exact=(run_mean, np.array([sums[deviation], sums[squared_deviation]])))
+        own = np.array([sums[observed_deviation], sums[observed_squared_deviation]])
+        ordered = self.observed
+        observed = replace(ordered, exact=(observed_mean, own), sort=lambda: ordered.ordered)
+        pair = replace(self, run=run, observed=observed, stands_for=streamed.points)
+        pair._sums.update(sums)
+        return pair
 
     @property
     def transformed(self) -> "Pair":
@@ -143,7 +156,25 @@ class Pair:
     @cached_property
     def fit(self) -> FitRecord:
         """The regression of the observations on each run."""
-        return fit_lines(self.observations, self.transformed.run.values, variance=self.variance).record
+        return self.exact_fit(fit_lines(self.observations, self.transformed.run.values, variance=self.variance).record)
+
+    def exact_fit(self, fit: FitRecord) -> FitRecord:
+        """Return a sample's fit with the line and the criteria of all the points. Its errors stay the sample's."""
+        if (points := self.stands_for) is None:
+            return fit
+        moments, varies = self.moments, self.moments.run_variance > 0
+        slope = np.where(varies, moments.covariance / moments.run_variance, 0)
+        left = np.maximum(moments.observed_variance - slope * moments.covariance, 1e-30 * moments.observed_variance)
+        deviance, parameters = points * (np.log(2 * np.pi * left) + 1), 2 + varies
+        return replace(
+            fit,
+            intercept=moments.observed_mean - slope * self.run.mean,
+            slope=np.where(varies, slope, np.nan),
+            r2=1 - left / moments.observed_variance,
+            regression_aic=deviance + 2 * parameters,
+            regression_bic=deviance + np.log(points) * parameters,
+            centre=self.run.mean,
+        )
 
     def of_both_sides(self, observed: Floats, run: Floats, second_order: Floats | float = 0.0) -> Influence:
         """Join the influences of the two sides' blocks, which are the same blocks only on the same cells."""

@@ -21,6 +21,7 @@ class Sample:
     blocks: Blocks
     labelled: bool = False  # whether the sorted values remember their blocks
     sort: Callable[[], list[Ordered]] | None = None  # a quicker way to the sorted values
+    exact: tuple[Floats, Floats] | None = None  # the `mean` and `sums` of all the points that these stand for
 
     @property
     def size(self) -> int:
@@ -30,6 +31,8 @@ class Sample:
     @cached_property
     def mean(self) -> Floats:
         """The weighted mean of each series. That of a constant has no rounding, so that its spread is zero."""
+        if self.exact:
+            return self.exact[0]
         mean, first = weighted_mean(self.values, self.weights), self.values[:, 0]
         for row in np.flatnonzero(np.abs(mean - first) <= 1e-9 * np.abs(first)):
             mean[row] = first[row] if (self.values[row] == first[row]).all() else mean[row]
@@ -38,6 +41,8 @@ class Sample:
     @cached_property
     def sums(self) -> Floats:
         """The block sums of the deviations from the mean, and of their squares."""
+        if self.exact:
+            return self.exact[1]
         slabs = (Slab(piece, self.values[:, piece.points], self.mean) for piece in self.blocks.pieces)
         return np.array(list(add_slabs(slabs, (deviation, squared_deviation)).values()))
 

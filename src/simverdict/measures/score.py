@@ -128,7 +128,7 @@ def score_runs(
     checks = CheckRecord.of(runs)
     if pair.paired:
         fits = fit_lines(pair.observations, transformed.run.values, variance=pair.variance)
-        vars(pair)["fit"] = vars(transformed)["fit"] = fit = fits.record
+        vars(pair)["fit"] = vars(transformed)["fit"] = fit = pair.exact_fit(fits.record)
         checks = diagnose_paired(pair.observations, fits) if layout else checks
         del fits  # its residuals are as large as the runs
         pair.sums(*(statistic for each in measures if pair.has(each.needs) for statistic in each.statistics))

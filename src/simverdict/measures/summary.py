@@ -67,7 +67,7 @@ def summarise(pair: Pair) -> Summary:
         covariance = _row_covariance(pair)
     return Summary.of(
         len(run.values),
-        n=run.size,
+        n=pair.stands_for or run.size,
         mean=run.mean,
         sd=run.sd,
         bias=offset,

@@ -1,5 +1,10 @@
 """Reading the observations, and taking them through the steps with their mask and weights."""
 
+from contextlib import contextmanager
+from collections.abc import Iterator
+from simverdict.data.field import LazyField
+from simverdict.prepare.join import run_parts
+from simverdict.prepare.streaming.observations import ObservedStream
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
@@ -32,26 +37,41 @@ Opener = Callable[[Source], Input]
 
 def read_observed(source: Source, preparation: Preparation, open_input: Opener = open_file) -> Field:
     """Read the observations, and refuse the settings that can have no effect on them."""
-    with naming(_named("The observations", open_input(source))):
-        field = _read(open_input(source), source, Hints(replicates=preparation.compare == "distribution"))
-        refuse_idle_settings(field, preparation)
-        return field
+    with open_observed(source, preparation, open_input) as lazy:
+        return lazy.whole
+
+
+@contextmanager
+def open_observed(source: Source, preparation: Preparation, open_input: Opener = open_file) -> Iterator[LazyField]:
+    """Open the observations for reading on demand. A fault in them is raised with their name."""
+    given, hints = open_input(source), Hints(replicates=preparation.compare == "distribution")
+    with naming(_named("The observations", given)), _opened(given, source, hints) as lazy:
+        refuse_idle_settings(lazy.header, preparation)
+        yield lazy
+
+
+def sample_observed(
+    lazy: LazyField, source: Source, preparation: Preparation, open_input: Opener = open_file
+) -> PreparedObservations:
+    """Stream open observations once, and return their sample. Raises `NeedsWhole` if they cannot be streamed."""
+    stream, layers = ObservedStream(lazy, preparation), _layers(lazy.header.coords, preparation, open_input)
+    observed = stream.prepare(*(each.layer if each else None for each in layers))
+    return replace(observed, step_stated=source.step is not None, where=dict(source.where or {}))
 
 
 def prepare_observed(
     field: Field, source: Source, preparation: Preparation, open_input: Opener = open_file
 ) -> PreparedObservations:
     """Take the observations through the steps, with the mask and weights that the settings name."""
-    mask = Source(path=preparation.mask) if preparation.mask else None
-    weights = preparation.weights_source
     preparation = preparation.settled(field)
+    mask, weights = _layers(field.coords, preparation, open_input)
     before = Side(
         field,
         preparation,
         field,
         account=Account(field, preparation),
-        mask_layer=_layer("mask", mask, open_input(mask), field.coords, preparation) if mask else None,
-        weight_layer=_layer("weights", weights, open_input(weights), field.coords, preparation) if weights else None,
+        mask_layer=mask,
+        weight_layer=weights,
         stored=field.coords,
     )
     with naming(_named("The observations", open_input(source))):
@@ -66,12 +86,21 @@ def prepare_observed(
     )
 
 
+def _layers(stored: Coordinates, preparation: Preparation, open_input: Opener) -> list[NamedLayer | None]:
+    mask, weights = Source(path=preparation.mask) if preparation.mask else None, preparation.weights_source
+    return [
+        _layer("mask", mask, open_input(mask), stored, preparation) if mask else None,
+        _layer("weights", weights, open_input(weights), stored, preparation) if weights else None,
+    ]
+
+
 def _layer(
     setting: Literal["mask", "weights"], source: Source, given: Input, stored: Coordinates, preparation: Preparation
 ) -> NamedLayer:
     """Read a mask or weights, and return it with its name for messages."""
-    with naming(name := _named(f"The `{setting}`", given)):
-        field = _read(given, source, hints_from(stored, None, paired=True))
+    name, hints = _named(f"The `{setting}`", given), hints_from(stored, None, paired=True)
+    with naming(name), _opened(given, source, hints) as lazy:
+        field = lazy.whole
         coords, _ = align.by_position(field.coords, stored, for_layers(preparation))
     return NamedLayer(name, Layer(setting, replace(field, coords=coords)))
 
@@ -80,12 +109,14 @@ def _named(role: str, given: Input) -> str:
     return f"{role}, {given.label}" if given.label else role
 
 
-def _read(given: Input, source: Source, hints: Hints) -> Field:
+@contextmanager
+def _opened(given: Input, source: Source, hints: Hints) -> Iterator[LazyField]:
     if source.columns or source.by or source.rows:
         raise InputError("`columns`, `rows` and `by` make several runs of a file. Choose with `variable` and `where`.")
     try:
         with given:
-            return next(as_stated(part.load(), source) for part in given.parts(source, hints))
+            parts = run_parts([given.parts(source, hints)], source)
+            yield next(parts).open()
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"It cannot be opened: {error.strerror}.") from None
 

@@ -111,18 +111,19 @@ class RunPreparer:
         record = self.observed.streamed
         assert record
         try:
-            side, read = self._planner.stream(replace(side, target=self._lattice), source)
-            if side.circular:
+            stream = self._planner.stream(replace(side, target=self._lattice), source)
+            if stream.side.circular:
                 raise NeedsWhole
         except NeedsWhole:
             raise InputError(
                 "It can be lined up only as a whole, and the observations are larger than `memory`. Give it "
                 "coordinates like theirs, or raise `memory`."
             ) from None
-        values, impossible = record.read_sample(read)[self.observed.coords.flat_cells()], None
+        values, impossible = record.read_sample(stream.read)[self.observed.coords.flat_cells()], None
+        side = stream.side
         if (ours := record.coords.axis("time")) and side.time:
             impossible = impossible_dates(Coordinates((ours,)), Coordinates((side.time,)))
-        return side.holding(self.observed.coords, values), RunStream(read, impossible)
+        return side.holding(self.observed.coords, values), RunStream(stream.read, impossible)
 
     @cached_property
     def _lattice(self) -> PreparedObservations:

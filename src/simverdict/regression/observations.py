@@ -1,5 +1,6 @@
 """The observations that runs are measured against, with all that can be worked out before a run is seen."""
 
+from simverdict.uncertainty.tiling import Tiling
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -24,6 +25,7 @@ class Observations:
     weights: Floats | None  # positive and averaging 1; None when equal
     transform: Transform
     uncertainty: Floats | None = None  # one SD of each value
+    tiling: Tiling | None = None  # where the blocks are given, and do not follow from the layout
     _kept: dict[Callable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -49,7 +51,7 @@ class Observations:
     @cached_property
     def blocks(self) -> Blocks:
         """The blocks of neighbouring points from which standard errors are taken."""
-        return Blocks(self.layout, self.weights)
+        return Blocks(self.layout, self.weights, self.tiling)
 
 
 def worked_out_once(function: Callable[[Observations], Result]) -> Callable[[Observations], Result]:

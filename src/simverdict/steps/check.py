@@ -149,13 +149,13 @@ def _on_outcome(
         reasons |= points.incomplete | _failures_at(runs, target, number)
         ranked, usable, at = (
             [name for name in names if name not in reasons],
-            group.observed.values.size,
+            group.point_set.size,
             place and f" ({place})",
         )
         if number < SITES_SHOWN * max(len(target.periods), 1):
             yield (
                 f"{place and f'{place}: '}{'Of the runs read, ' if sampled else ''}{len(ranked):,} would be ranked on "
-                f"{int((~unpack_gaps(points.gaps, usable)).sum()):,} of the {usable:,} usable observed points: "
+                f"{points.size:,} of the {usable:,} usable observed points: "
                 f"{_some(ranked)}."
             )
         costs += [

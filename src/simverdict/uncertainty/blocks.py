@@ -1,5 +1,6 @@
 """Sums over blocks that are compact in space and time, and standard errors from them that allow for dependence."""
 
+from simverdict.uncertainty.tiling import Tiling
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -23,6 +24,15 @@ class Piece:
     labels: Ints | Labels  # the block of each stretch, or of each point
     weights: Floats | None
     count: int
+
+    @classmethod
+    def of(cls, span: slice, labels: Labels, weights: Floats | None, count: int) -> "Piece":
+        """Return a span of the points that have these blocks and weights."""
+        labels, weights = labels[span], None if weights is None else weights[span]
+        starts = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
+        if starts.size > labels.size / 8:
+            return cls(span, None, labels, weights, count)
+        return cls(span, starts, labels[starts].astype(np.int64), weights, count)
 
     @cached_property
     def _are_the_blocks(self) -> bool:
@@ -57,33 +67,25 @@ class Blocks:
     a place's error lasts for ever and when a moment's error is felt everywhere, and is twice too large under neither.
     """
 
-    def __init__(self, layout: Layout, weights: Floats | None) -> None:
-        tiling = tile(layout)
+    def __init__(self, layout: Layout, weights: Floats | None, tiling: Tiling | None = None) -> None:
+        tiling = tiling or tile(layout)
         spans = [slice(start, start + POINTS_PER_PIECE) for start in range(0, layout.size, POINTS_PER_PIECE)]
         occupied = np.zeros(prod(map(prod, tiling.lattices)), bool)
         for span in spans:
             occupied[tiling.labels[span]] = True
         self._lattices, self.axes = tiling.lattices, tiling.axes
-        self._cells = np.flatnonzero(occupied)
-        self.count: int = self._cells.size
+        self.tiles = np.flatnonzero(occupied)  # the label that the tiling gives each block
+        self.count: int = self.tiles.size
         self.labels: Labels = tiling.labels
         if not occupied.all():
             self.labels = (np.cumsum(occupied) - 1).astype(np.uint8)[tiling.labels]
-        self.pieces = [self._piece(span, weights) for span in spans]
+        self.pieces = [Piece.of(span, self.labels, weights, self.count) for span in spans]
         self.weight: Floats = self.sums(np.broadcast_to(1.0, layout.size))
-
-    def _piece(self, span: slice, weights: Floats | None) -> Piece:
-        labels = self.labels[span]
-        weights = None if weights is None else weights[span]
-        starts = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
-        if starts.size > labels.size / 8:
-            return Piece(span, None, labels, weights, self.count)
-        return Piece(span, starts, labels[starts].astype(np.int64), weights, self.count)
 
     @property
     def positions(self) -> tuple[Ints, ...]:
         """For each direction, the flat index of each block in that direction's lattice."""
-        return np.unravel_index(self._cells, [prod(lattice) for lattice in self._lattices])
+        return np.unravel_index(self.tiles, [prod(lattice) for lattice in self._lattices])
 
     @cached_property
     def directions(self) -> list[Direction]:

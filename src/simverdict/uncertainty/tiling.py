@@ -1,5 +1,7 @@
 """Which block each point falls in: stretches of time and tiles of space, holding about equal numbers of points."""
 
+from dataclasses import replace
+from simverdict.data.arrays import Bools
 from dataclasses import dataclass
 from math import prod
 
@@ -25,6 +27,11 @@ class Tiling:
     labels: Labels  # each point's cell, in C order, in the product of the lattices
     lattices: tuple[Lattice, ...]  # one for each direction that is cut, such as time and space
     axes: tuple[tuple[int, ...], ...] = ((0,),)  # of the layout, for each of those directions
+
+
+    def at(self, keep: Bools | None) -> "Tiling":
+        """Return the same tiles for some of the points."""
+        return self if keep is None else replace(self, labels=self.labels[keep])
 
 
 def tile(layout: Layout) -> Tiling:

@@ -22,6 +22,27 @@ class NeedsWhole(Exception):
 
 
 @dataclass(frozen=True)
+class Stream:
+    """A side after all steps, whose values are computed for one selection at a time."""
+
+    _after: Side
+    _part: Callable[[Selection], tuple[Floats, tuple[str, ...]]]
+    _notes: dict[str, None]
+
+    @property
+    def side(self) -> Side:
+        """The side without values, and with the reader's notes on all that has been read."""
+        field = self._after.field
+        return replace(self._after, field=replace(field, notes=(*self._notes, *field.notes)))
+
+    def read(self, wanted: Selection) -> Floats:
+        """Return the flat values of a selection of the result."""
+        values, notes = self._part(wanted)
+        self._notes.update(dict.fromkeys(notes))
+        return values
+
+
+@dataclass(frozen=True)
 class _Plan:
     """The steps from one place in the list to the next `FieldStep`, or to the end."""
 
@@ -60,15 +81,15 @@ class Planner:
                     start, rounds = 0, rounds + 1
         return side
 
-    def stream(self, side: Side, source: LazyField) -> tuple[Side, Callable[[Selection], Floats]]:
-        """Return a side after all steps, without values, and a function that gives those of any selection.
+    def stream(self, side: Side, source: LazyField) -> Stream:
+        """Plan all the steps for a source whose result is too large to hold.
 
         Raises `NeedsWhole` if a step cannot work on a part of the values.
         """
         plan = self._plan(side, 0, 0)
         if plan.last or not plan.slabs.is_piecewise:
             raise NeedsWhole
-        return plan.after, partial(plan.slabs.part, source)
+        return Stream(plan.after, partial(plan.slabs.part, source), dict.fromkeys(side.field.notes))
 
     def _plan(self, side: Side, start: int, rounds: int) -> _Plan:
         plans, key = self._plans.setdefault((rounds, start), {}), _key(side)

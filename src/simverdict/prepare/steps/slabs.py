@@ -74,14 +74,14 @@ class Slabs:
         """Whether any part of the result can be computed from a part of the source."""
         return len(self._leading) == len(self._operations)
 
-    def part(self, source: LazyField, wanted: Selection) -> Floats:
-        """Return one selection of the result, reading only what that uses."""
+    def part(self, source: LazyField, wanted: Selection) -> tuple[Floats, tuple[str, ...]]:
+        """Return one selection of the result and the reader's notes, reading only what that uses."""
         selected = selections(self._operations, wanted)
         used = self._selections[0] if self._operations else everything(source.header.coords)
-        values = source.read(selected[0], Scope(used, self._slab_values))[0]
+        values, notes = source.read(selected[0], Scope(used, self._slab_values))
         for apply in functions(self._operations, selected):
             values = apply(values)
-        return values
+        return values, notes
 
     @cached_property
     def _selections(self) -> list[Selection]:

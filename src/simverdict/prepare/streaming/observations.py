@@ -45,8 +45,8 @@ class ObservedStream:
         slab_values = limits.slab_values(preparation.memory_bytes)
         # Which points count is settled for each slab, since a mask of them all is as large as the values.
         planner = Planner(STEPS[: STEPS.index(points.mask)], slab_values)
-        self._side, self._read = planner.stream(Side(header, preparation, header, stored=header.coords), source)
-        coords = self._side.coords
+        self._stream = planner.stream(Side(header, preparation, header, stored=header.coords), source)
+        coords = self._stream.side.coords
         if coords.cells is not None or not coords.spatial or coords.axis("place") or header.circular:
             raise NeedsWhole
         # A slab holds whole chunks of the file if it can, and its source must fit too.
@@ -57,13 +57,15 @@ class ObservedStream:
 
     def prepare(self, mask: Layer | None, weights: Layer | None) -> PreparedObservations:
         """Read the observations once, and return their sample, which knows what it stands for."""
-        coords, picks = self._side.coords, pick_sample(self._side.coords)
+        coords = self._stream.side.coords
+        plane, is_map = replace(coords, axes=coords.plane), mask is not None and len(mask.field.coords.axes) == 2
+        picks = pick_sample(coords, mask.at(plane, self._preparation) != 0 if mask and is_map else None)
         usable = np.zeros((*coords.shape[:-1], -(-coords.shape[-1] // 8)), np.uint8)
         record = Streamed(coords, picks, self._slab_values, usable, np.zeros(0, np.int64), mask, weights)
         sample, sizes = np.full((2, *(each.size for each in picks)), np.nan)
         lost, checksums = Counter[str](), []
         for where in record.slabs():
-            values, (inside, own) = self._read(where), self._layers(record, where)
+            values, (inside, own) = self._stream.read(where), self._layers(record, where)
             checksums.append(_checksum(values))
             keep, left = ~np.isnan(values), values.size
             for reason, layer in ("missing", None), ("masked", inside), ("without weight", own):
@@ -80,7 +82,7 @@ class ObservedStream:
         for where, checksum in zip(record.slabs(), record.checksums, strict=True):
             if where[0].stop <= times.start or where[0].start >= times.stop:
                 continue
-            values, shape = self._read(where), shape_of(where)
+            values, shape = self._stream.read(where), shape_of(where)
             if _checksum(values) != checksum:
                 raise StudyError("The observations changed while the study was running. Run it again.")
             usable = np.unpackbits(record.usable[where[:-1]], axis=-1, count=shape[-1]).view(bool)
@@ -102,7 +104,7 @@ class ObservedStream:
         return self._latest[1:]
 
     def _sampled(self, record: Streamed, values: Floats, sizes: Floats, lost: Counter[str]) -> PreparedObservations:
-        held, side = ~np.isnan(values), self._side
+        held, side = ~np.isnan(values), self._stream.side
         weighted = not np.isnan(sizes).all()
         if weighted and not record.weights:
             side = replace(side, field=replace(side.field, notes=(*side.field.notes, "Cells are weighted by their area.")))

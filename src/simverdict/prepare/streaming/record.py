@@ -1,5 +1,6 @@
 """What is kept of observations that are streamed: their lattice, a sample of it, and which points count."""
 
+from simverdict.data.arrays import Bools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -56,16 +57,20 @@ class Streamed:
         return sample.reshape(-1)
 
 
-def pick_sample(coords: Coordinates) -> list[Ints]:
+def pick_sample(coords: Coordinates, inside: Bools | None) -> list[Ints]:
     """Return the positions of a sample on each axis: rows and columns evenly, and one time from each of some stretches.
 
-    Times are drawn, so as not to keep step with a daily or yearly cycle.
+    Times are drawn, so as not to keep step with a daily or yearly cycle. Rows and columns keep within those
+    that have a cell `inside` the mask.
     """
-    rng, (rows, columns), picks = np.random.default_rng(0), coords.shape[-2:], []
+    rng, picks, lines = np.random.default_rng(0), [], [np.arange(size) for size in coords.shape[-2:]]
+    if inside is not None and inside.any():
+        lines = [np.flatnonzero(inside.reshape(coords.shape[-2:]).any(axis=axis)) for axis in (1, 0)]
+    rows, columns = (each.size for each in lines)
     for axis in coords.axes[:-2]:
         most = max(SAMPLE_TIMES if axis.role == "time" else SAMPLE_LEVELS, SAMPLE_POINTS // (rows * columns))
         edges = np.arange(min(most, axis.size) + 1) * axis.size // min(most, axis.size)
         picks.append(rng.integers(edges[:-1], edges[1:]))
     cells = max(SAMPLE_POINTS // math.prod(each.size for each in picks), 1)
     stride = math.ceil(math.sqrt(rows * columns / cells))
-    return [*picks, *(np.arange(min(stride, size) // 2, size, stride) for size in (rows, columns))]
+    return [*picks, *(each[min(stride, each.size) // 2 :: stride] for each in lines)]

@@ -78,7 +78,7 @@ class Ranking:
     @cached_property
     def keep(self) -> Bools | None:
         """Which of the observed points are shared; None if all are."""
-        return ~unpack_gaps(self.shared.gaps, self.observed.values.size) if self.shared.gaps else None
+        return self.group.point_set.keep(self.shared.gaps)
 
     @cached_property
     def observations(self) -> Observations:
@@ -125,9 +125,18 @@ class Ranking:
         return mean, float(weighted_mean((values - mean) ** 2, weights) * values.size / (values.size - 1)) ** 0.5
 
     @cached_property
+    def _beyond_sample(self) -> float:
+        """The SD of all the shared observations over that of those that are held, which may be a sample."""
+        if not self.observed.streamed:
+            return 1.0
+        summary = self.runs.scores.summary
+        exact = np.fmax.reduce(summary.sd / np.exp(summary.log_sd_ratio))  # alike for every run that varies
+        return float(np.nan_to_num(exact / self.mean_and_sd[1], nan=1))
+
+    @cached_property
     def plain_spread(self) -> float:
         """The observed SD in the data's units, with no correction for the number of points."""
-        return _spread(self.observations.values, self.observations.weights)
+        return _spread(self.observations.values, self.observations.weights) * self._beyond_sample
 
     @cached_property
     def transformed_spread(self) -> float:
@@ -152,7 +161,8 @@ class Ranking:
         if not self.method.is_pointwise:
             return None
         coords = self.observed.coords if self.keep is None else self.observed.coords.subset(self.keep)
-        return hardest_baseline(self.observations.values, self.observations.weights, coords)
+        found = hardest_baseline(self.observations.values, self.observations.weights, coords)
+        return found._replace(squared_error=found.squared_error * self._beyond_sample**2)
 
     @property
     def baseline_name(self) -> str:

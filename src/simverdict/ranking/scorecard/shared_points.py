@@ -1,5 +1,8 @@
 """The rule of the same points: scores on different points cannot be compared, so all ranked runs share theirs."""
 
+from simverdict.prepare.streaming.record import Bits
+from simverdict.ranking.scoring.point_sets import Points, size_of
+from simverdict.ranking.scoring.gaps import NO_GAPS
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +19,7 @@ from simverdict.ranking.scoring.gaps import ALL_GAPS, pack_gaps, unpack_gaps
 from simverdict.ranking.scoring.target import can_be_scored
 
 REASONS_SHOWN = 3
+BYTES_AT_ONCE = 1 << 21  # of a set of points, where they are counted one by one
 ABSENT = "It has no value here."
 # Below these, a wrong distribution comes out closest by luck too often: beside runs twice as long, and ten times.
 FEWEST_VALUES, FEWEST_BESIDE_LONG_RUNS = 20, 100
@@ -44,6 +48,7 @@ class SharedPoints(NamedTuple):
     """The points of one group on which runs are ranked, and the runs that lack them."""
 
     gaps: bytes  # the observed points that are not shared
+    size: int  # how many are
     candidates: int  # how many points at least half of the usable runs have
     incomplete: dict[str, str]  # name to reason
     costs: dict[str, int]  # the ranked runs that lack candidate points, and how many
@@ -51,7 +56,7 @@ class SharedPoints(NamedTuple):
 
 
 def find_shared_points(
-    runs: Sequence[RunStatus], observed: PreparedObservations, min_coverage: float, *, must_rank_most: bool = True
+    runs: Sequence[RunStatus], points: Points, min_coverage: float, *, must_rank_most: bool = True
 ) -> SharedPoints:
     """Choose the shared points, and the runs that have them. `runs` are in order of name."""
     usable = [each for each in runs if each.is_usable and not each.is_reference]
@@ -62,45 +67,42 @@ def find_shared_points(
     for each in usable:
         if each.gaps is not None:
             names_with.setdefault(each.gaps, []).append(each.name)
-    candidates = _candidates(names_with, observed.values.size)
-    impossible = np.zeros(candidates.size, bool)
+    possible = points.all.copy()
     for dates in {each.impossible for each in usable} - {b""}:
-        impossible |= unpack_gaps(dates, candidates.size)
-    candidates &= ~impossible
-    total = int(candidates.sum())
-    lacked = {gaps: int((unpack_gaps(gaps, candidates.size) & candidates).sum()) for gaps in names_with}
+        possible &= ~points.of(dates)
+    candidates = possible & ~_lacked_by_most(names_with, points)
+    total = size_of(candidates)
+    lacked = {gaps: size_of(points.of(gaps) & candidates) for gaps in names_with}
 
     shared, shared_by_all = candidates.copy(), candidates.copy()
     incomplete: dict[str, str] = {}
     costs: dict[str, int] = {}
     for gaps in sorted(names_with, key=lambda gaps: (lacked[gaps], names_with[gaps][0])):
-        lacking = unpack_gaps(gaps, candidates.size) & candidates
+        lacking = points.of(gaps) & candidates
         shared_by_all &= ~lacking
         remaining = shared & ~lacking
-        if remaining.sum() >= min_coverage * total * (1 - 1e-12):
+        if size_of(remaining) >= min_coverage * total * (1 - 1e-12):
             shared = remaining
             costs |= dict.fromkeys(names_with[gaps] if lacked[gaps] else (), lacked[gaps])
         else:
-            reason = _why_incomplete(observed, lacking, candidates, int(shared_by_all.sum()))
+            reason = _why_incomplete(points, lacking, candidates, size_of(shared_by_all))
             incomplete |= dict.fromkeys(names_with[gaps], reason)
-
     if 2 * len(incomplete) > len(usable) and (must_rank_most or len(incomplete) == len(usable)):
         raise (StudyError if must_rank_most else TooLittleData)(
-            _mostly_incomplete(incomplete, len(usable), int(shared_by_all.sum()), total)
+            _mostly_incomplete(incomplete, len(usable), size_of(shared_by_all), total)
         )
-    if not can_be_scored(observed.values[shared]):
+    size = size_of(shared)
+    if size < points.size and not can_be_scored(points.observed.values[points.held(shared)]):
         raise TooLittleData(
-            f"The runs share {int(shared.sum()):,} observed points, and a ranking needs at least {MIN_POINTS} whose "
+            f"The runs share {size:,} observed points, and a ranking needs at least {MIN_POINTS} whose "
             "values differ. Check that the runs cover the same period or area as the observations."
         )
-    incomplete |= _incomplete_references(runs, observed, shared) | _too_short(usable, int(shared.sum()), min_coverage)
+
+    incomplete |= _incomplete_references(runs, points, shared) | _too_short(usable, size, min_coverage)
     incomplete |= {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
-    beyond = {
-        names[0]: int((~(unpack_gaps(gaps, shared.size) | candidates | impossible)).sum())
-        for gaps, names in names_with.items()
-    }
+    beyond = {names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in names_with.items()}
     fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
-    return SharedPoints(pack_gaps(~shared), total, incomplete, costs, dict(fullest))
+    return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, dict(fullest))
 
 
 def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) -> dict[str, str]:
@@ -132,23 +134,29 @@ def _refuse_mixed_units(runs: Sequence[RunStatus]) -> None:
             first_in[unit] = each.name
 
 
-def _candidates(names_with: dict[bytes, list[str]], size: int) -> Bools:
-    lacking_runs = np.zeros(size, dtype=np.int32)
-    for gaps, names in names_with.items():
-        if gaps:
-            lacking_runs += unpack_gaps(gaps, size) * np.int32(len(names))
-    return lacking_runs <= sum(map(len, names_with.values())) // 2
+def _lacked_by_most(names_with: dict[bytes, list[str]], points: Points) -> Bits:
+    """Return the points that over half of the runs lack."""
+    half, found = sum(map(len, names_with.values())) // 2, points.of(NO_GAPS)
+    if sum(len(names) for gaps, names in names_with.items() if gaps) <= half:
+        return found
+    for start in range(0, found.size, BYTES_AT_ONCE):
+        part = slice(start, start + BYTES_AT_ONCE)
+        lacking_runs = np.zeros(8 * found[part].size, dtype=np.int32)
+        for gaps, names in names_with.items():
+            lacking_runs += np.unpackbits(points.of(gaps)[part]) * np.int32(len(names))
+        found[part] = np.packbits(lacking_runs > half)
+    return found
 
 
-def _why_incomplete(observed: PreparedObservations, lacking: Bools, candidates: Bools, would_share: int) -> str:
-    total = int(candidates.sum())
-    remedies = []
-    if period := _period_avoiding(observed, lacking, candidates):
+def _why_incomplete(points: Points, lacking: Bits, candidates: Bits, would_share: int) -> str:
+    total, observed, remedies = size_of(candidates), points.observed, []
+    # A sample does not show where a gap begins.
+    if not observed.streamed and (period := _period_avoiding(observed, points.held(lacking), points.held(candidates))):
         remedies.append(f"`period: [{period[0]}, {period[1]}]`")
     if would_share >= MIN_POINTS:
         remedies.append(f"`min_coverage: {_coverage(would_share, total)}`")
     remedy = f" {' or '.join(remedies)} would include it." if remedies else ""
-    return f"It lacks {observed.describe_gap(lacking)} of the {total:,} points that most runs have.{remedy}"
+    return f"It lacks {points.describe(lacking)} of the {total:,} points that most runs have.{remedy}"
 
 
 def _period_avoiding(observed: PreparedObservations, lacking: Bools, candidates: Bools) -> tuple[str, str] | None:
@@ -167,11 +175,11 @@ def _coverage(shared: int, total: int) -> str:
     return f"{math.floor(share * 10**digits) / 10**digits:.{digits}f}"
 
 
-def _incomplete_references(runs: Sequence[RunStatus], observed: PreparedObservations, shared: Bools) -> dict[str, str]:
+def _incomplete_references(runs: Sequence[RunStatus], points: Points, shared: Bits) -> dict[str, str]:
     reasons = {}
     for each in runs:
-        if each.is_reference and each.gaps and (lacking := unpack_gaps(each.gaps, shared.size) & shared).any():
-            reasons[each.name] = f"This reference lacks {observed.describe_gap(lacking)} of the shared points."
+        if each.is_reference and each.gaps and (lacking := points.of(each.gaps) & shared).any():
+            reasons[each.name] = f"This reference lacks {points.describe(lacking)} of the shared points."
     return reasons
 
 

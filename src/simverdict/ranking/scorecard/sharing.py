@@ -42,7 +42,7 @@ def share_points(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) ->
             counts = group.period in (period, "") and 2 * len(names) >= live
             try:
                 found.append(
-                    find_shared_points(statuses, group.observed, question.analysis.min_coverage, must_rank_most=counts)
+                    find_shared_points(statuses, group.point_set, question.analysis.min_coverage, must_rank_most=counts)
                 )
             except StudyError as error:
                 if not isinstance(error, TooLittleData) or ranking == [group]:

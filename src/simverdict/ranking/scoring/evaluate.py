@@ -1,5 +1,8 @@
 """Transform, fit, diagnose and score runs against one target, a stack at a time."""
 
+from dataclasses import replace
+from simverdict.ranking.scoring.streaming import GroupStream
+from simverdict.ranking.scoring.target import Group
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -60,6 +63,18 @@ class Evaluator:
         to_fill = VALUES_IN_A_STACK * len(groups) // sum(group.observed.values.size for group in groups)
         return int(np.clip(min(to_fill, VALUES_HELD // self.target.points), 1, MOST_IN_A_STACK))
 
+    def summed(self, lined_up: LinedUp) -> LinedUp:
+        """Sum a streamed run over all its points, which needs its files open. Any other run is returned as it is."""
+        field, run = lined_up
+        if isinstance(run, Fault) or run.facts.stream is None:
+            return lined_up
+        question, cuts = self._question, []
+        for number in self.target.groups_of_field[field]:
+            stream = GroupStream(self.target.groups[number], question.analysis, question.measures, question.open_input)
+            cuts.append(stream.summed(run, self._shared_gaps[number] if self._shared_gaps else None))
+        fault = next((cut for cut in cuts if isinstance(cut, Fault)), None)
+        return LinedUp(field, fault or replace(run, facts=replace(run.facts, stream=None), summed=cuts))
+
     def screen(self, lined_up: LinedUp) -> Evaluation:
         """Find whether a run is usable and which points it lacks, without scoring it."""
         return self._screen(lined_up)[0]
@@ -84,21 +99,20 @@ class Evaluator:
 
     def _screen(self, lined_up: LinedUp) -> tuple[Evaluation, list[Run | Fault]]:
         """Return a run's evaluation without scores, and the run at each group."""
-        field, run = lined_up
+        field, run = self.summed(lined_up)
         if isinstance(run, Fault):
             return Evaluation(run.part, field, run.reason), []
         groups = [self.target.groups[number] for number in self.target.groups_of_field[field]]
-        cuts = [run.at(group, self._question.analysis.min_coverage) for group in groups]
+        cuts = list(run.summed) or [run.at(group, self._question.analysis.min_coverage) for group in groups]
         failures = [cut.reason if isinstance(cut, Fault) else "" for cut in cuts]
         if failures and all(failures):
             return Evaluation(run.part, field, failures[0]), []
-        lacked = run.facts.impossible
         found = Evaluation(
             None,
             field,
             size=0 if run.facts.aligned else sum(each.values.size for each in run.members.values()),
             gaps=[_gaps_of(cut) for cut in cuts],
-            impossible=[] if lacked is None else [pack_gaps(lacked[group.points]) for group in groups],
+            impossible=_impossible(run, groups),
             failures=failures if any(failures) else (),
             members=() if run.is_plain else [json.dumps(at.reasons if isinstance(at, Run) else {}) for at in cuts],
         )
@@ -122,7 +136,7 @@ class Evaluator:
         if number not in self._latest or self._latest[number][0] != gaps:
             self._latest.pop(number, None)
             group = self.target.groups[number]
-            keep = ~unpack_gaps(gaps, group.observed.values.size) if gaps else None
+            keep = group.point_set.keep(gaps)
             observations = group.observations(keep)
             scorer = None if observations is None else Scorer(group, observations, keep, self._question.measures)
             self._latest[number] = gaps, scorer
@@ -132,9 +146,19 @@ class Evaluator:
 def _gaps_of(cut: Run | Fault) -> bytes | None:
     if isinstance(cut, Fault):
         return ALL_GAPS
+    if cut.streamed_gaps:
+        return cut.streamed_gaps[0]
     if not cut.facts.aligned:
         return None
     return NO_GAPS if cut.lacking is None else pack_gaps(cut.lacking)
+
+
+def _impossible(run: Run, groups: Sequence[Group]) -> list[bytes]:
+    """Return, for each group, the observed dates that a run's calendar lacks; nothing if there are none at all."""
+    if run.summed:
+        return [cut.streamed_gaps[1] for cut in run.summed if isinstance(cut, Run) and cut.streamed_gaps]
+    lacked = run.facts.impossible
+    return [] if lacked is None else [pack_gaps(lacked[group.points]) for group in groups]
 
 
 def _has_all(run: Run, keep: Bools | None) -> bool:
@@ -150,6 +174,6 @@ def _with_scores(evaluation: Evaluation, rows: list[Packed]) -> Evaluation:
 
 def _form_of(run: Run) -> Hashable:
     """Return what runs must have in common to be stacked."""
-    _, layout, weights, bounds = next(iter(run.members.values()))
+    _, layout, weights, bounds, _ = next(iter(run.members.values()))
     regular = layout is None or (layout.cells is None and layout.xy is None and weights is None)
-    return (layout, bounds and bounds.level) if regular and run.is_plain else id(run)
+    return (layout, bounds and bounds.level) if regular and run.is_plain and not (run.facts.stream or run.summed) else id(run)

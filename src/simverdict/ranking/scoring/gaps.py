@@ -14,10 +14,3 @@ def pack_gaps(lacking: Bools) -> bytes:
     if not lacking.any():
         return NO_GAPS
     return ALL_GAPS if lacking.all() else zlib.compress(np.packbits(lacking).tobytes(), 1)
-
-
-def unpack_gaps(gaps: bytes, size: int) -> Bools:
-    """Return the mask of lacking points, for a group of this size."""
-    if gaps in (NO_GAPS, ALL_GAPS):
-        return np.full(size, gaps == ALL_GAPS)
-    return np.unpackbits(np.frombuffer(zlib.decompress(gaps), dtype=np.uint8), count=size).view(bool)

@@ -1,5 +1,8 @@
 """Reading a target's observations, from files or from a notebook's objects."""
 
+from simverdict.prepare.observed_steps import Opener
+from simverdict.prepare.observed_steps import open_observed
+from simverdict.ranking.scoring.streaming import sample_if_large
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -31,6 +34,7 @@ class Question(NamedTuple):
     target: Target
     analysis: TargetSettings
     measures: dict[str, Measure]
+    open_input: Opener = open_file  # for observations that are read again, as they are streamed
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,11 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
     source, preparation = study.completed(study.observed), study.preparation
     measures = measures_with(given.measures or study.own_measures)
     sources = {site: source.model_copy(update={"path": str(path)}) for site, path in study.observed_files.items()}
-    fields = {site: read_observed(each, preparation, given.open) for site, each in sources.items()}
+    fields, sampled = dict[str, Field](), None
+    for site, each in sources.items():
+        with open_observed(each, preparation, given.open) as lazy:
+            sampled = sample_if_large(lazy, each, study, measures, given.open) if not site else None
+            fields[site] = sampled.as_read if sampled else lazy.whole
     periods = study.locate(study.periods) if isinstance(study.periods, str) else study.periods
 
     def error_bars(site: str, variable: str) -> Field:
@@ -68,6 +76,8 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
         return bars.get(site) or (by_site.split_by_site(bars[""])[site][0] if site else by_site.join_sites(bars))
 
     def prepare(field: Field, site: str, span: Span | None) -> PreparedObservations:
+        if sampled:
+            return sampled
         own, bars = within(preparation, span), study.observed.uncertainty
         observed = prepare_observed(field, sources.get(site, source), own, given.open)
         if isinstance(bars, ErrorBars):
@@ -80,4 +90,4 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
         require_pairs(target.compare, "interval")
     if study.priors:
         require_pairs(target.compare, "prior")
-    return Question(name, target, study, measures)
+    return Question(name, target, study, measures, given.open)

@@ -1,5 +1,6 @@
 """A run: its members, lined up with one observed field. A plain run has one member."""
 
+from collections.abc import Sequence
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,6 +37,8 @@ class Run:
     members: dict[str, Member]
     set_aside: dict[str, str]  # each other member, and why
     lacking: Bools | None = None  # at a group: the points that it lacks, if any
+    streamed_gaps: tuple[bytes, bytes] | None = None  # beyond the sample: those points, and the impossible dates
+    summed: Sequence["Run | Fault"] = ()  # a streamed run at each group, once all its points have been read
 
     @property
     def part(self) -> str | None:
@@ -89,7 +92,7 @@ def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed:
         prepared = read[label].prepared
         if isinstance(prepared, Fault):
             lost[label] = prepared.reason
-        elif reason := _blow_up(prepared.values, largest_observed):
+        elif reason := blow_up(prepared.values, largest_observed):
             lost[label] = reason
         else:
             usable[label] = prepared
@@ -121,10 +124,11 @@ def _failure(part: str | None, lost: dict[str, str], kept: int) -> Fault | None:
     return Fault(part, f"{len(lost):,} of its {total:,} members are unusable. The first is {label}: {lost[label]}")
 
 
-def _blow_up(values: Floats, largest_observed: float) -> str | None:
+def blow_up(values: Floats, largest_observed: float) -> str | None:
+    """Say so if values are too large for their moments to be taken."""
     extreme = float(max(-values.min(), values.max()))
     if np.isnan(extreme):
-        extreme = float(max(-np.nanmin(values), np.nanmax(values)))
+        extreme = float(np.fmax.reduce(np.abs(values)))
     if extreme > BLOWN_UP * largest_observed:
         return f"Its values reach {extreme:.3g} in size: the run blew up."
     return None

@@ -1,5 +1,9 @@
 """A target: the prepared observations of one quantity, in groups that each have a ranking of their own."""
 
+from simverdict.prepare.time import periods
+from simverdict.data.selection import spanning
+from simverdict.ranking.scoring.point_sets import Points
+from simverdict.uncertainty.tiling import tile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,6 +45,16 @@ class Group(GroupSpec):
         """The site and period as messages name them; empty where there are neither."""
         return ", ".join(filter(None, (self.site, self.period)))
 
+    @cached_property
+    def point_set(self) -> Points:
+        """All the group's points, from which those that runs lack or share are taken."""
+        record = self.observed.streamed
+        times = slice(0, record.coords.shape[0] if record else 0)
+        if record and self.span:
+            inside = periods.in_span(record.coords.axes[0], self.span, "periods", wholly=self.observed.aggregated)
+            times = spanning(np.flatnonzero(inside))
+        return Points(self.observed, times)
+
     def observations(self, keep: Bools | None) -> Observations | None:
         """Return the observations at the points to `keep`, or None where they cannot be scored on."""
         values, layout, weights = self.observed.values, self.observed.layout, self.observed.weights
@@ -56,6 +70,8 @@ class Group(GroupSpec):
             weights,
             self.method.transform,
             uncertainty if keep is None or uncertainty is None else uncertainty[keep],
+            # A streamed run is summed before its gaps are known, so they must not move the blocks.
+            tile(self.observed.layout).at(keep) if self.observed.streamed else None,
         )
 
 

@@ -47,6 +47,7 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         *cautions(overall),
         unsure.lost_members(overall),
         unsure.on_spread_of_members(overall),
+        unsure.on_sample(overall),
         unsure.unscored_intervals(overall),
         unsure.on_intervals(overall, scorecard.other_periods),
         *standing.undefined_measures(overall),

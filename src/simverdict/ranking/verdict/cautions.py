@@ -72,7 +72,7 @@ def _other_comparison(ranking: Ranking) -> Caution | None:
         )
     correlation = ranking.runs.scores.summary.correlation[rows]
     correlation = correlation[np.isfinite(correlation)]
-    needed = max(TRACKING_CORRELATION, np.tanh(TRACKING_Z / max(ranking.observations.values.size - 3, 1) ** 0.5))
+    needed = max(TRACKING_CORRELATION, np.tanh(TRACKING_Z / max(ranking.shared.size - 3, 1) ** 0.5))
     typical = max(correlation[0], np.median(correlation)) if correlation.size else 0
     if typical <= needed:
         return None
@@ -122,6 +122,6 @@ def _lost_points(ranking: Ranking) -> Caution | None:
     costs = ranking.shared.costs
     if not costs:
         return None
-    lost = ranking.shared.candidates - ranking.observations.values.size
+    lost = ranking.shared.candidates - ranking.shared.size
     names = listed(sorted(costs, key=lambda name: -costs[name]))
     return Caution(f"Gaps in {names} cost every run {lost:,} of the points.")

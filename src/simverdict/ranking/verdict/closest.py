@@ -22,7 +22,7 @@ def closest(overall: Overall) -> str:
 
 def _of_group(ranking: Ranking) -> str:
     """Describe the scale and the points of the one group's score."""
-    method, points = ranking.method, ranking.observations.values.size
+    method, points = ranking.method, ranking.shared.size
     scale = f" on the {SCALE_NAMES[method.transform.name]} scale" if method.score_is_transformed else ""
     if ranking.observations.has_unequal_uncertainty:
         scale += ", weighted by the error bars"

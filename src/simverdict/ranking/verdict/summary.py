@@ -31,7 +31,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "transform": _common(each.method.transform.name for each in rankings),
         "rank_by": _common(each.method.rank_by.name for each in rankings),
         "better": f"{overall.measure.best}er",
-        "points": sum(each.observations.values.size for each in rankings),
+        "points": sum(each.shared.size for each in rankings),
         "ranked": overall.ranked.size,
         "set_aside": int(np.isin(overall.status, ("incomplete", "failed")).sum()),
         "baseline": " or ".join(overall.baselines) or None,
@@ -99,9 +99,9 @@ def _account_of_points(scorecard: Scorecard) -> dict[str, int]:
     account, rankings = Counter[str](), scorecard.overall.rankings
     for field in (field for question in scorecard.questions for field in question.target.fields):
         account.update(field.account)
-    usable, within = account.pop("usable"), sum(each.observed.values.size for each in rankings)
+    usable, within = account.pop("usable"), sum(each.group.point_set.size for each in rankings)
     candidates = sum(each.shared.candidates for each in rankings)
-    compared = sum(each.observations.values.size for each in rankings)
+    compared = sum(each.shared.size for each in rankings)
     elsewhere = {"in other periods or at sites left out": usable - within} if usable > within else {}
     shared = {"lacked by most runs": within - candidates, "not shared": candidates - compared, "compared": compared}
     return {name: int(total) for name, total in (dict(account) | {"usable": usable} | elsewhere | shared).items()}

@@ -94,9 +94,19 @@ def on_error_bars(overall: Overall) -> str | None:
 
 def is_beyond_error_bars(ranking: Ranking, row: int) -> bool:
     """Tell whether χ² is more than errors of the stated size would give, however well they are correlated here."""
-    points = ranking.observations.values.size
+    points = ranking.shared.size
     df = min(max(ranking.runs.scores.summary.effective_points[row], ranking.ties.independent_blocks, 1), points)
     return bool(ranking.columns["chi2"][row] * df > chdtri(df, 1 - ranking.analysis.confidence))
+
+
+def on_sample(overall: Overall) -> str | None:
+    """Say what rests on a sample, where the observations were too large to hold."""
+    if not (sizes := [each.observations.values.size for each in overall.rankings if each.observed.streamed]):
+        return None
+    return (
+        "The scores and ties are of all the points. The checks, the baseline, the distances between distributions and "
+        f"the figures rest on a sample of {sum(sizes):,}."
+    )
 
 
 def unscored_intervals(overall: Overall) -> str | None:

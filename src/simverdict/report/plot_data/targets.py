@@ -67,7 +67,7 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
         description=field.description,
         notes=list(field.notes),
         sites=sum(bool(each.group.site) for each in rankings),
-        points=sum(each.observations.values.size for each in rankings),
+        points=sum(each.shared.size for each in rankings),
         span=_span(rankings),
         periods={name: "with dates for each site" if len(own) > 1 else min(own) for name, own in spans.items()},
         derivations=[_derivation(name, options) for name, options in analysis.derivations],

@@ -1,0 +1,174 @@
+"""Targets that are too large to hold: when they are streamed, and summing a run over all their points."""
+
+from collections.abc import Iterator
+from simverdict.data.arrays import Bools, Where, part
+from simverdict.prepare.streaming.record import Bits
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from simverdict.data import limits
+from simverdict.data.arrays import Floats, weighted_mean
+from simverdict.data.field import LazyField
+from simverdict.data.selection import Selection, shape_of
+from simverdict.errors import InputError, StudyError
+from simverdict.measures.comparisons import Member
+from simverdict.measures.registry import Measure
+from simverdict.measures.streamed import StreamedSums, weight
+from simverdict.measures.sums import Slab, Sums
+from simverdict.prepare.observed import PreparedObservations
+from simverdict.prepare.observed_steps import Opener, open_observed, sample_observed
+from simverdict.prepare.runs import Fault, RunStream
+from simverdict.prepare.steps.planner import NeedsWhole
+from simverdict.prepare.streaming.observations import ObservedSlab, ObservedStream
+from simverdict.ranking.scoring.run import PLAIN, Run, blow_up
+from simverdict.ranking.scoring.target import Group
+from simverdict.readers.source import Source
+from simverdict.study.ranking import TargetSettings
+from simverdict.uncertainty.blocks import POINTS_PER_PIECE, Piece
+from simverdict.uncertainty.tiling import MOST_BLOCKS, Labels, tile
+
+# Any other setting needs the observations whole, so a new one is safe until it is listed here.
+STREAMABLE = {
+    *("observed", "simulations", "references", "variable", "key", "parameters", "replicates", "kind", "results", "cache"),
+    *("batch_size", "memory", "seed", "confidence", "margin", "min_coverage", "true_zero", "validity", "weight"),
+    *("periods", "rank_on", "combine", "site_coordinates", "align", "regrid", "interpolate", "period", "aggregate"),
+    *("statistic", "mask", "weights", "space"),
+}
+
+
+def sample_if_large(
+    lazy: LazyField, source: Source, study: TargetSettings, measures: Mapping[str, Measure], open_input: Opener
+) -> PreparedObservations | None:
+    """Return the sample of observations that need more than `memory`; None if they are to be held whole.
+
+    What cannot be streamed is refused if `memory` was given, and otherwise held up to the limit on values.
+    """
+    size = lazy.header.coords.size
+    if lazy.fetch is None or limits.memory_for(size) <= study.memory_bytes:
+        return None
+    if (obstacle := _obstacle(study, measures)) is None:
+        try:
+            return sample_observed(lazy, source, study.preparation, open_input)
+        except NeedsWhole:
+            obstacle = "Anything but a grid of plain numbers"
+    if study.memory is None and size <= limits.MAX_VALUES:
+        return None
+    raise InputError(needs_memory(obstacle, size))
+
+
+def needs_memory(obstacle: str, size: int) -> str:
+    """Say that observations of this size must be held whole, and what to do."""
+    remedy = f"Set `memory: {-(-limits.memory_for(size) // 10**9)}GB`, or crop"
+    if size > limits.MAX_VALUES:
+        remedy = f"No `memory` holds over {limits.MAX_VALUES:,}, so crop"
+    return f"{obstacle} needs all {size:,} observed values at once, which take more than `memory`. {remedy} the data."
+
+
+def _obstacle(study: TargetSettings, measures: Mapping[str, Measure]) -> str | None:
+    """Name a setting that needs the observations whole, if there is one."""
+    ranks_whole = study.rank_by in measures and measures[study.rank_by].whole
+    allowed = {"compare": study.compare == "paired", "transform": study.transform == "none", "rank_by": not ranks_whole}
+    for name, field in type(study).model_fields.items():
+        if name not in STREAMABLE and getattr(study, name) != field.default and not allowed.get(name):
+            return f"`{name}`"
+    others = {
+        "A measure of your own": any(each.own for each in measures.values()),
+        "`uncertainty`": study.observed.uncertainty,
+        "`interval`": any(each.interval for each in study.sources),
+        "A run with members": any(each.member or study.pattern(each).member for each in study.sources),
+    }
+    return next((name for name, is_used in others.items() if is_used), None)
+
+
+class GroupStream:
+    """Sums runs over all the points of one group of streamed observations, reading both sides a slab at a time."""
+
+    def __init__(self, group: Group, study: TargetSettings, measures: Mapping[str, Measure], open_input: Opener) -> None:
+        assert group.observed.streamed
+        self._group, self._record, self._study, self._open = group, group.observed.streamed, study, open_input
+        adding = (each for each in measures.values() if each.needs is None)
+        self._statistics = list(dict.fromkeys(statistic for each in adding for statistic in each.statistics))
+        self._origin = float(weighted_mean(group.observed.values, group.observed.weights))
+
+    def summed(self, run: Run, shared_gaps: bytes | None) -> Run | Fault:
+        """Return a run at the group, with its sums over the points outside the `shared_gaps` that it has."""
+        if not run.is_plain:
+            raise StudyError(needs_memory("A run with members", self._record.coords.size))
+        assert run.facts.stream
+        points, values = self._group.point_set, run.members[PLAIN].values[self._group.points]
+        present = values[~np.isnan(values)]
+        origin = float(present[0] if present.size and not np.ptp(present) else present.mean() if present.size else 0)
+        try:
+            sums, lacking, extreme = self._scan(run.facts.stream, origin, shared_gaps)
+        except InputError as error:
+            return Fault(run.part, str(error))
+        if reason := blow_up(np.array([extreme]), np.abs(self._group.observed.values).max()):
+            return Fault(run.part, reason)
+        gaps, impossible = points.as_gaps(lacking), b""
+        if (times := run.facts.stream.impossible) is not None:
+            usable = self._record.usable[points.times]
+            impossible = points.as_gaps((usable.T * times[points.times]).T.reshape(-1))
+        member, lacks = Member(values, streamed=sums), np.isnan(values)
+        return Run(replace(run.facts, stream=None), {PLAIN: member}, {}, lacks if lacks.any() else None, (gaps, impossible))
+
+    @np.errstate(all="ignore")  # a run that blew up is refused afterwards
+    def _scan(self, stream: RunStream, origin: float, shared_gaps: bytes | None) -> tuple[StreamedSums, Bits, float]:
+        """Return a run's sums, the points that it lacks, and its largest size."""
+        points, usable = self._group.point_set, self._record.usable
+        lacking, unshared = np.zeros(usable.shape, np.uint8), np.zeros(usable.shape, np.uint8)
+        if shared_gaps:
+            unshared[points.times] = points.of(shared_gaps).reshape(usable[points.times].shape)
+        total = Sums(dict.fromkeys([weight, *self._statistics], np.zeros((1, MOST_BLOCKS))))
+        size, extreme = 0, 0.0
+        for slab in self._observed_slabs():
+            values, keep, shape, rows = stream.read(slab.where), slab.usable, shape_of(slab.where), slab.where[:-1]
+            if np.isnan(values.max()):
+                absent = np.isnan(values) if keep is None else np.isnan(values) & keep
+                lacking[rows] = np.packbits(absent.reshape(shape), axis=-1)
+                keep = ~absent if keep is None else keep & ~absent
+            if shared_gaps:
+                shared = np.unpackbits(~unshared[rows], axis=-1, count=shape[-1]).view(bool).reshape(-1)
+                keep = shared if keep is None else keep & shared
+            for piece in self._pieces(slab, values, keep, origin):
+                total += Sums.of(piece, total)
+                size, extreme = size + piece.run.size, max(extreme, -piece.run.min(), piece.run.max())
+        return StreamedSums(total, size, origin, self._origin), lacking[points.times].reshape(-1), extreme
+
+    def _observed_slabs(self) -> Iterator[ObservedSlab]:
+        study = self._study
+        with open_observed(study.completed(study.observed), study.preparation, self._open) as lazy:
+            yield from ObservedStream(lazy, study.preparation).slabs(self._record, self._group.point_set.times)
+
+    def _pieces(self, slab: ObservedSlab, values: Floats, keep: Bools | None, origin: float) -> Iterator[Slab]:
+        """Yield the points to `keep`, few enough at a time to stay in the processor's cache."""
+        labels, origins = self._labels(slab.where), (np.array([origin]), np.array([self._origin]))
+        for start in range(0, values.size, POINTS_PER_PIECE):
+            at: Where = slice(start, start + POINTS_PER_PIECE)
+            if keep is not None and not (at := np.flatnonzero(keep[at]) + start).size:
+                continue
+            piece = Piece.of(slice(None), labels[at], part(slab.weights, at), MOST_BLOCKS)
+            yield Slab(piece, values[at][None], origins[0], slab.values[at][None], origins[1])
+
+    def _labels(self, where: Selection) -> Labels:
+        """Return each point's tile, which is that of the nearest point of the sample."""
+        labels = self._tiles
+        for axis, (picks, along) in enumerate(zip(self._record.picks, where, strict=True)):
+            nearest = np.searchsorted((picks[1:] + picks[:-1]) / 2, np.arange(along.start, along.stop))
+            labels = labels.take(nearest, axis=axis)
+        return labels.reshape(-1)
+
+    @cached_property
+    def _tiles(self) -> Labels:
+        """The tile of each point of the sample's lattice. One that has no value takes that of the nearest that has."""
+        coords = self._group.observed.coords
+        tiles, empty = np.zeros(coords.shape, np.uint8), np.ones(coords.shape, bool)
+        tiles.reshape(-1)[coords.flat_cells()] = tile(self._group.observed.layout).labels
+        empty.reshape(-1)[coords.flat_cells()] = False
+        if not empty.any():
+            return tiles
+        from scipy.ndimage import distance_transform_edt
+
+        return tiles[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]

@@ -1,0 +1,102 @@
+"""Observations that are too large for `memory` give the scores, ranks and ties of those that are held whole."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from studies import run_rules, write_study
+
+import simverdict
+from simverdict import StudyError
+from simverdict.data import limits
+from simverdict.prepare.streaming import observations, record
+
+EXACT = ["score", "n", "bias", "rmse", "mae", "nse", "kge", "aic", "slope", "intercept", "r2", "regression_aic"]
+COORDS = {"time": pd.date_range("2004-01-01", periods=91), "lat": np.linspace(70, 10, 13), "lon": np.arange(21.0)}
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    """Makes `memory: 1GB` too little for these grids, and `4GB` enough."""
+    monkeypatch.setattr(limits, "BYTES_PER_POINT", 100_000)
+    monkeypatch.setattr(record, "SAMPLE_POINTS", 1500)
+    monkeypatch.setattr(record, "SAMPLE_TIMES", 24)
+    monkeypatch.setattr(observations, "SLAB_POINTS", 1700)
+
+
+def fields(seed=0):
+    rng = np.random.default_rng(seed)
+
+    def noise():
+        return xr.DataArray(rng.normal(size=(91, 13, 21)), COORDS, name="tas", attrs={"units": "degC"})
+
+    observed = noise() * 3 + 10
+    errors = {"a": 1, "b": 1.001, "c": 2}
+    runs = {name: (observed + sd * noise()).assign_attrs(units="degC") for name, sd in errors.items()}
+    runs["kelvin"] = (runs["c"] + 273.4).assign_attrs(units="K").isel(lat=slice(None, None, -1))
+    return observed.where(observed.lon + observed.lat / 10 > 4).assign_attrs(units="degC"), runs
+
+
+def assert_same(observed, runs, **settings):
+    streamed, held = (simverdict.score(observed, runs, memory=memory, **settings) for memory in ("1GB", "4GB"))
+    assert "rest on a sample" in streamed.attrs["verdict"]
+    assert "rest on a sample" not in held.attrs["verdict"]
+    labels = ["simulation", "period", "status", "rank", "tied"]
+    pd.testing.assert_frame_equal(streamed[labels], held[labels])
+    np.testing.assert_allclose(streamed[EXACT].astype(float), held[EXACT].astype(float), rtol=1e-9, atol=1e-10)
+    assert streamed.attrs["points"] == held.attrs["points"]
+    np.testing.assert_allclose(streamed.gap_se, held.gap_se, rtol=0.6)
+    return streamed, held
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"rank_by": "kge", "weights": "none"},
+        {"rank_by": "mae", "periods": {"early": ["2004-01", "2004-02-10"], "late": ["2004-02-11", "2004-03"]}},
+        {"aggregate": "week", "period": ["2004-01-10", "2004-03-20"]},
+        {"mask": xr.DataArray(np.tri(13, 21), {"lat": COORDS["lat"], "lon": COORDS["lon"]})},
+    ],
+    ids=lambda settings: "+".join(settings),
+)
+def test_streaming_changes_no_score(little_memory, settings):
+    assert_same(*fields(), transform="none", **settings)
+
+
+def test_gaps_between_the_sampled_points_are_seen(little_memory):
+    observed, runs = fields()
+    runs["c"][40, 0, 20] = np.nan
+    runs["b"] = runs["b"].convert_calendar("noleap")
+    streamed, held = assert_same(observed, runs, transform="none")
+    assert streamed.set_index("simulation").status["c"] == "incomplete"
+    assert streamed.attrs["account"] == held.attrs["account"]
+    assert set(assert_same(observed, runs, transform="none", min_coverage=0.9)[0].status) == {"ranked"}
+
+
+def test_a_fault_between_the_sampled_points_is_seen(little_memory):
+    observed, runs = fields()
+    runs["a"][40, 0, 20], runs["b"][41, 0, 20] = 1e200, np.inf
+    reasons = simverdict.rank(observed, runs, memory="1GB").set_index("simulation").reason
+    assert "blew up" in reasons["a"]
+    assert "infinite" in reasons["b"]
+
+
+@pytest.mark.parametrize("settings", [{"anomaly": ["2004-01", "2004-02"]}, {"compare": "distribution"}], ids=str)
+def test_what_needs_the_whole_is_refused_with_the_memory_that_it_needs(little_memory, settings):
+    with pytest.raises(StudyError, match=f"`{next(iter(settings))}` needs all 24,843 .* Set `memory: 3GB`"):
+        simverdict.rank(*fields(), memory="1GB", **settings)
+
+
+def test_files_are_streamed_and_a_change_between_the_sampled_points_is_seen(little_memory, tmp_path):
+    observed, runs = fields()
+    runs["c"][40, 0, 20] = np.nan
+    for name, run in runs.items():
+        run.to_netcdf(tmp_path / f"run_{name}.nc")
+    study = write_study(tmp_path, "memory: 1GB\nmin_coverage: 0.9", "observed.nc", "run_*.nc")
+    for change in (0, 500):
+        observed[7, 1, 19] += change
+        observed.to_netcdf(tmp_path / "observed.nc")
+        squares = ((runs["a"] - observed) ** 2).where(runs["c"].notnull())
+        expected = np.sqrt(squares.weighted(np.cos(np.deg2rad(observed.lat))).mean().item())
+        assert run_rules(study).ranking.rmse["run_a"] == pytest.approx(expected, rel=1e-10)
