@@ -9,7 +9,7 @@ from studies import run_rules, write_study
 import simverdict
 from simverdict import StudyError
 from simverdict.data import limits
-from simverdict.prepare.streaming import observations, record
+from simverdict.prepare import observed_stream, sample
 
 EXACT = ["score", "n", "bias", "rmse", "mae", "nse", "kge", "aic", "slope", "intercept", "r2", "regression_aic"]
 COORDS = {"time": pd.date_range("2004-01-01", periods=91), "lat": np.linspace(70, 10, 13), "lon": np.arange(21.0)}
@@ -19,9 +19,9 @@ COORDS = {"time": pd.date_range("2004-01-01", periods=91), "lat": np.linspace(70
 def little_memory(monkeypatch):
     """Makes `memory: 1GB` too little for these grids, and `4GB` enough."""
     monkeypatch.setattr(limits, "BYTES_PER_POINT", 100_000)
-    monkeypatch.setattr(record, "SAMPLE_POINTS", 1500)
-    monkeypatch.setattr(record, "SAMPLE_TIMES", 24)
-    monkeypatch.setattr(observations, "SLAB_POINTS", 1700)
+    monkeypatch.setattr(sample, "SAMPLE_POINTS", 1500)
+    monkeypatch.setattr(sample, "SAMPLE_TIMES", 24)
+    monkeypatch.setattr(observed_stream, "SLAB_POINTS", 1700)
 
 
 def fields(seed=0):

@@ -99,7 +99,9 @@ class BatchEvaluator:
             for field, run in opened.runs(spec, self._readers[spec.target], self._sources[spec.target][spec.source]):
                 _, run = self._evaluators[spec.target].summed(LinedUp(field, run))
                 is_whole = isinstance(run, Run) and not run.summed
-                content = _digest_of_values(field, run) if isinstance(run, Run) and is_whole and spec.holds_many else None
+                content = (
+                    _digest_of_values(field, run) if isinstance(run, Run) and is_whole and spec.holds_many else None
+                )
                 if isinstance(run, Run) and content in earlier:
                     self._rows.append(Row(slot, content, True, earlier[content].relabelled(run)))
                 else:

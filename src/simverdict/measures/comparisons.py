@@ -1,6 +1,5 @@
 """The ways to compare a run with the observations: point by point, or as distributions."""
 
-from simverdict.measures.streamed import StreamedSums
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from simverdict.measures.members import of_paired_members, of_sampled_members, v
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Scores, score_by, score_runs
+from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import Bounds
 from simverdict.regression.observations import Observations
 

@@ -1,6 +1,5 @@
 """The observations of one group beside a stack of runs, `[run, point]`: where slabs are cut and their sums kept."""
 
-from simverdict.measures.streamed import StreamedSums
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ from simverdict.data.arrays import Floats
 from simverdict.data.layout import Layout, built_on
 from simverdict.measures.ordered import Distances, distances
 from simverdict.measures.sample import Sample
+from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import (
     MOMENTS,
     Bounds,

@@ -1,6 +1,5 @@
 """The observations as prepared, once for every job."""
 
-from simverdict.prepare.streaming.record import Streamed
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from simverdict.data.wording import count
 from simverdict.errors import InputError, StudyError, TooLittleData
 from simverdict.prepare.axes import NothingLeft, time_axis
 from simverdict.prepare.pairing.layers import Layer
+from simverdict.prepare.sample import Streamed
 from simverdict.prepare.time import periods
 
 MIN_POINTS = 3

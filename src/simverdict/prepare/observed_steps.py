@@ -1,17 +1,14 @@
 """Reading the observations, and taking them through the steps with their mask and weights."""
 
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from collections.abc import Iterator
-from simverdict.data.field import LazyField
-from simverdict.prepare.join import run_parts
-from simverdict.prepare.streaming.observations import ObservedStream
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
-from simverdict.data.field import Coordinates, Field, Hints
+from simverdict.data.field import Coordinates, Field, Hints, LazyField
 from simverdict.errors import InputError
 from simverdict.prepare.idle import refuse_idle_settings
+from simverdict.prepare.join import run_parts
 from simverdict.prepare.observed import (
     PreparedObservations,
     Unreduced,
@@ -23,12 +20,12 @@ from simverdict.prepare.observed import (
 from simverdict.prepare.pairing import align
 from simverdict.prepare.pairing.layers import Layer, for_layers
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.stated import as_stated
 from simverdict.prepare.steps.account import Account
 from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import Planner
 from simverdict.prepare.steps.step import NamedLayer, Side
 from simverdict.prepare.steps.target import as_target
+from simverdict.prepare.observed_stream import ObservedStream
 from simverdict.readers.formats import Input, open_file
 from simverdict.readers.source import Source
 

@@ -1,25 +1,24 @@
 """Runs, read and lined up with the observations."""
 
-from functools import cached_property
-from typing import NamedTuple
-import numpy as np
-from simverdict.data.field import Coordinates
-from simverdict.prepare.steps.planner import NeedsWhole
-from simverdict.prepare.streaming.record import Read
-from simverdict.prepare.pairing.paired import impossible_dates
 import dataclasses
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from simverdict.data import geometry, limits
 from simverdict.data.arrays import Bools, Floats
-from simverdict.data.field import Axis, Field, LazyField, Part
+from simverdict.data.field import Axis, Coordinates, Field, LazyField, Part
 from simverdict.data.layout import Layout
 from simverdict.errors import InputError
 from simverdict.prepare.observed import PreparedObservations
+from simverdict.prepare.pairing.paired import impossible_dates
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.steps.order import STEPS
-from simverdict.prepare.steps.planner import Planner
+from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import NotPaired, Side
+from simverdict.prepare.sample import Read
 from simverdict.prepare.zeros import zeros_note
 
 

@@ -1,11 +1,10 @@
 """The settings that say how both sides are prepared. Light to import: the planner uses it."""
 
-from pydantic import ByteSize, field_validator
-from simverdict.data import limits
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ByteSize, Field, field_validator
 
+from simverdict.data import limits
 from simverdict.data.options import Options, Span, Text, as_list
 from simverdict.readers.source import Source
 

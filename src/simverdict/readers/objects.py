@@ -76,7 +76,7 @@ def pick_variable(data: Any, variable: str | None, *, required: bool = False) ->
 
 
 def require_variable(objects: Sequence[Any], variable: str) -> None:
-    """Stop if `variable` can choose nothing: the observations, which come first, have another name, and no run has it."""
+    """Stop if `variable` chooses nothing: the first object, the observed one, has another name, and no run has it."""
     name = getattr(objects[0], "name", None)
     if isinstance(name, str) and name != variable and not any(variable in variables_of(at) for at in objects):
         raise StudyError(f"The observations: {not_found('variable', variable, 'variable', [name])}")

@@ -1,6 +1,5 @@
 """The observations that runs are measured against, with all that can be worked out before a run is seen."""
 
-from simverdict.uncertainty.tiling import Tiling
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -12,6 +11,7 @@ from simverdict.data.arrays import Floats, weighted_mean, weighted_sum
 from simverdict.data.layout import Layout
 from simverdict.regression.transform import Transform
 from simverdict.uncertainty.blocks import Blocks
+from simverdict.uncertainty.tiling import Tiling
 
 Result = TypeVar("Result")
 

@@ -19,7 +19,6 @@ from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, share_points
 from simverdict.ranking.scoring.evaluate import Evaluation, Evaluator
 from simverdict.ranking.scoring.field_reader import ALL_FIELDS
-from simverdict.ranking.scoring.gaps import unpack_gaps
 from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.ranking.scoring.question import Question, read_question
 from simverdict.ranking.scoring.reader import SpecReader

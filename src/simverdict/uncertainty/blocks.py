@@ -1,6 +1,5 @@
 """Sums over blocks that are compact in space and time, and standard errors from them that allow for dependence."""
 
-from simverdict.uncertainty.tiling import Tiling
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -10,7 +9,7 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints, each_row_times
 from simverdict.data.layout import Layout
 from simverdict.uncertainty.spectrum import TINY, Spectrum, normalised, spectrum_of
-from simverdict.uncertainty.tiling import Labels, tile
+from simverdict.uncertainty.tiling import Labels, Tiling, tile
 
 POINTS_PER_PIECE = 65_536  # a few arrays of this length stay in the processor's cache
 

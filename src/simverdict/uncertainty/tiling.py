@@ -1,14 +1,12 @@
 """Which block each point falls in: stretches of time and tiles of space, holding about equal numbers of points."""
 
-from dataclasses import replace
-from simverdict.data.arrays import Bools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.layout import Layout
 
 MOST_BLOCKS = 256
@@ -27,7 +25,6 @@ class Tiling:
     labels: Labels  # each point's cell, in C order, in the product of the lattices
     lattices: tuple[Lattice, ...]  # one for each direction that is cut, such as time and space
     axes: tuple[tuple[int, ...], ...] = ((0,),)  # of the layout, for each of those directions
-
 
     def at(self, keep: Bools | None) -> "Tiling":
         """Return the same tiles for some of the points."""

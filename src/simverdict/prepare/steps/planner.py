@@ -1,16 +1,15 @@
 """Planning a list of steps once for all sides with the same coordinates and facts, and carrying the plan out."""
 
-from collections.abc import Callable
-from functools import partial
-from simverdict.data.selection import Selection
-from simverdict.data.arrays import Floats
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from simverdict.data import limits
+from simverdict.data.arrays import Floats
 from simverdict.data.field import LazyField
+from simverdict.data.selection import Selection
 from simverdict.prepare.operation import Operation
 from simverdict.prepare.quantity.conversion import meaning_of_name
 from simverdict.prepare.steps.slabs import Slabs

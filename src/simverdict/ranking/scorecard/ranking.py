@@ -16,7 +16,6 @@ from simverdict.ranking.scorecard.members import RunMembers
 from simverdict.ranking.scorecard.placing import place_blocks
 from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable
 from simverdict.ranking.scorecard.shared_points import SharedPoints
-from simverdict.ranking.scoring.gaps import unpack_gaps
 from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import RunValues, Scorer

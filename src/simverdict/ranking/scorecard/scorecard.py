@@ -65,7 +65,7 @@ def make_scorecard(
 ) -> Scorecard:
     """Rank the runs, as scored on the shared points. `parameters` are tables with the runs' names as their index."""
     rankings, left_out = [], []
-    for number, ((name, target, analysis, measures), by_group) in enumerate(
+    for number, ((name, target, analysis, measures, _), by_group) in enumerate(
         zip(questions, statuses_of(questions, runs), strict=True)
     ):
         left_out += [LeftOut(name, *each) for each in target.left_out]

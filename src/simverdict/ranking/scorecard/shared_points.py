@@ -1,8 +1,5 @@
 """The rule of the same points: scores on different points cannot be compared, so all ranked runs share theirs."""
 
-from simverdict.prepare.streaming.record import Bits
-from simverdict.ranking.scoring.point_sets import Points, size_of
-from simverdict.ranking.scoring.gaps import NO_GAPS
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +12,9 @@ from simverdict.data.arrays import Bools
 from simverdict.data.wording import count
 from simverdict.errors import StudyError, TooLittleData
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
-from simverdict.ranking.scoring.gaps import ALL_GAPS, pack_gaps, unpack_gaps
+from simverdict.prepare.sample import Bits
+from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS
+from simverdict.ranking.scoring.point_sets import Points, size_of
 from simverdict.ranking.scoring.target import can_be_scored
 
 REASONS_SHOWN = 3

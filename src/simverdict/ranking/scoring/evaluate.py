@@ -1,11 +1,9 @@
 """Transform, fit, diagnose and score runs against one target, a stack at a time."""
 
-from dataclasses import replace
-from simverdict.ranking.scoring.streaming import GroupStream
-from simverdict.ranking.scoring.target import Group
 import json
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +13,13 @@ from simverdict.data.user_code import UserCodeError
 from simverdict.measures.comparisons import VALUES_IN_A_STACK
 from simverdict.prepare.runs import Fault
 from simverdict.ranking.scoring.field_reader import ALL_FIELDS
-from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS, pack_gaps, unpack_gaps
+from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS, pack_gaps
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import Packed, Scorer
+from simverdict.ranking.scoring.streaming import GroupStream
+from simverdict.ranking.scoring.target import Group
 
 MOST_IN_A_STACK, VALUES_HELD = 64, 40_000_000
 
@@ -176,4 +176,8 @@ def _form_of(run: Run) -> Hashable:
     """Return what runs must have in common to be stacked."""
     _, layout, weights, bounds, _ = next(iter(run.members.values()))
     regular = layout is None or (layout.cells is None and layout.xy is None and weights is None)
-    return (layout, bounds and bounds.level) if regular and run.is_plain and not (run.facts.stream or run.summed) else id(run)
+    return (
+        (layout, bounds and bounds.level)
+        if regular and run.is_plain and not (run.facts.stream or run.summed)
+        else id(run)
+    )

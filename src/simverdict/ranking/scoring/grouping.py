@@ -132,7 +132,9 @@ def _method(
     rank_by = choose_measure(analysis.rank_by, observed.compare, measures).facts()
     if analysis.variance:
         require_pairs(observed.compare, "variance")
-    transform = choose_transform(observed.values, observed.weights, "none" if observed.streamed else analysis.transform, true_zero=true_zero)
+    transform = choose_transform(
+        observed.values, observed.weights, "none" if observed.streamed else analysis.transform, true_zero=true_zero
+    )
     named = analysis.transform not in ("auto", "none")
     if named and observed.uncertainty is not None and np.ptp(observed.uncertainty):
         raise StudyError(

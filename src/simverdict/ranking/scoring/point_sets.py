@@ -9,7 +9,7 @@ import numpy as np
 from simverdict.data.arrays import Bools, Ints
 from simverdict.data.wording import count
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.streaming.record import Bits
+from simverdict.prepare.sample import Bits
 from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS
 
 
@@ -70,7 +70,9 @@ class Points:
         """The bit of each held value."""
         record, coords = self.observed.streamed, self.observed.coords
         assert record
-        where = [at[own] for at, own in zip(record.picks, np.unravel_index(coords.flat_cells(), coords.shape), strict=True)]
+        where = [
+            at[own] for at, own in zip(record.picks, np.unravel_index(coords.flat_cells(), coords.shape), strict=True)
+        ]
         where[0] = where[0] - self.times.start
         *shape, row = record.usable[self.times].shape
         return np.asarray(np.ravel_multi_index(where, (*shape, 8 * row)))

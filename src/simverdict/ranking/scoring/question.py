@@ -1,8 +1,5 @@
 """Reading a target's observations, from files or from a notebook's objects."""
 
-from simverdict.prepare.observed_steps import Opener
-from simverdict.prepare.observed_steps import open_observed
-from simverdict.ranking.scoring.streaming import sample_if_large
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -15,11 +12,12 @@ from simverdict.measures.registry import Measure
 from simverdict.measures.user import measures_with
 from simverdict.prepare import sites as by_site
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.observed_steps import prepare_observed, read_observed
+from simverdict.prepare.observed_steps import Opener, open_observed, prepare_observed, read_observed
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.uncertainty import with_uncertainty
 from simverdict.ranking.scoring.grouping import make_target
 from simverdict.ranking.scoring.method import require_pairs
+from simverdict.ranking.scoring.streaming import sample_if_large
 from simverdict.ranking.scoring.target import Target, within
 from simverdict.readers.formats import Input, open_file
 from simverdict.readers.source import Source

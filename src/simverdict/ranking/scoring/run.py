@@ -1,7 +1,6 @@
 """A run: its members, lined up with one observed field. A plain run has one member."""
 
-from collections.abc import Sequence
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple

@@ -1,16 +1,13 @@
 """Targets that are too large to hold: when they are streamed, and summing a run over all their points."""
 
-from collections.abc import Iterator
-from simverdict.data.arrays import Bools, Where, part
-from simverdict.prepare.streaming.record import Bits
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from simverdict.data import limits
-from simverdict.data.arrays import Floats, weighted_mean
+from simverdict.data.arrays import Bools, Floats, Where, part, weighted_mean
 from simverdict.data.field import LazyField
 from simverdict.data.selection import Selection, shape_of
 from simverdict.errors import InputError, StudyError
@@ -22,7 +19,8 @@ from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import Opener, open_observed, sample_observed
 from simverdict.prepare.runs import Fault, RunStream
 from simverdict.prepare.steps.planner import NeedsWhole
-from simverdict.prepare.streaming.observations import ObservedSlab, ObservedStream
+from simverdict.prepare.observed_stream import ObservedSlab, ObservedStream
+from simverdict.prepare.sample import Bits
 from simverdict.ranking.scoring.run import PLAIN, Run, blow_up
 from simverdict.ranking.scoring.target import Group
 from simverdict.readers.source import Source
@@ -32,7 +30,18 @@ from simverdict.uncertainty.tiling import MOST_BLOCKS, Labels, tile
 
 # Any other setting needs the observations whole, so a new one is safe until it is listed here.
 STREAMABLE = {
-    *("observed", "simulations", "references", "variable", "key", "parameters", "replicates", "kind", "results", "cache"),
+    *(
+        "observed",
+        "simulations",
+        "references",
+        "variable",
+        "key",
+        "parameters",
+        "replicates",
+        "kind",
+        "results",
+        "cache",
+    ),
     *("batch_size", "memory", "seed", "confidence", "margin", "min_coverage", "true_zero", "validity", "weight"),
     *("periods", "rank_on", "combine", "site_coordinates", "align", "regrid", "interpolate", "period", "aggregate"),
     *("statistic", "mask", "weights", "space"),
@@ -86,7 +95,9 @@ def _obstacle(study: TargetSettings, measures: Mapping[str, Measure]) -> str | N
 class GroupStream:
     """Sums runs over all the points of one group of streamed observations, reading both sides a slab at a time."""
 
-    def __init__(self, group: Group, study: TargetSettings, measures: Mapping[str, Measure], open_input: Opener) -> None:
+    def __init__(
+        self, group: Group, study: TargetSettings, measures: Mapping[str, Measure], open_input: Opener
+    ) -> None:
         assert group.observed.streamed
         self._group, self._record, self._study, self._open = group, group.observed.streamed, study, open_input
         adding = (each for each in measures.values() if each.needs is None)
@@ -112,7 +123,9 @@ class GroupStream:
             usable = self._record.usable[points.times]
             impossible = points.as_gaps((usable.T * times[points.times]).T.reshape(-1))
         member, lacks = Member(values, streamed=sums), np.isnan(values)
-        return Run(replace(run.facts, stream=None), {PLAIN: member}, {}, lacks if lacks.any() else None, (gaps, impossible))
+        return Run(
+            replace(run.facts, stream=None), {PLAIN: member}, {}, lacks if lacks.any() else None, (gaps, impossible)
+        )
 
     @np.errstate(all="ignore")  # a run that blew up is refused afterwards
     def _scan(self, stream: RunStream, origin: float, shared_gaps: bytes | None) -> tuple[StreamedSums, Bits, float]:

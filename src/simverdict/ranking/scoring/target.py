@@ -1,9 +1,5 @@
 """A target: the prepared observations of one quantity, in groups that each have a ranking of their own."""
 
-from simverdict.prepare.time import periods
-from simverdict.data.selection import spanning
-from simverdict.ranking.scoring.point_sets import Points
-from simverdict.uncertainty.tiling import tile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,11 +10,15 @@ import numpy as np
 from simverdict.data.arrays import Bools, Floats, Where
 from simverdict.data.field import Axis
 from simverdict.data.options import Span
+from simverdict.data.selection import spanning
 from simverdict.prepare import sites as by_site
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.time import periods
 from simverdict.ranking.scoring.method import Method
+from simverdict.ranking.scoring.point_sets import Points
 from simverdict.regression.observations import Observations
+from simverdict.uncertainty.tiling import tile
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """What is kept of observations that are streamed: their lattice, a sample of it, and which points count."""
 
-from simverdict.data.arrays import Bools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.field import Coordinates
 from simverdict.data.selection import Selection, everything, shape_of, tiles, with_range
 from simverdict.prepare.pairing.layers import Layer

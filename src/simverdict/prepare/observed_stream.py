@@ -11,7 +11,7 @@ import numpy as np
 from simverdict.data import geometry, limits
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.field import LazyField
-from simverdict.data.selection import Selection, shape_of, size_of, window
+from simverdict.data.selection import Selection, shape_of, window
 from simverdict.errors import StudyError
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing.layers import Layer
@@ -22,7 +22,7 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import Side
 from simverdict.prepare.steps.target import as_target
-from simverdict.prepare.streaming.record import Streamed, pick_sample
+from simverdict.prepare.sample import Streamed, pick_sample
 
 SLAB_POINTS = 1 << 20  # few enough for the processor's cache to help
 
@@ -97,7 +97,7 @@ class ObservedStream:
         key = (slice(0, shape_of(where)[0]), *where[1:]) if lasting else where
         if self._latest is None or self._latest[0] != key:
             coords, preparation = window(record.coords, where), self._preparation
-            inside, weights = (each and each.at(coords, preparation) for each in (record.mask, record.weights))
+            inside, weights = (each.at(coords, preparation) if each else None for each in (record.mask, record.weights))
             if weights is None and preparation.weights == "auto":
                 weights = geometry.cell_areas(coords)
             self._latest = key, inside, weights
@@ -107,7 +107,9 @@ class ObservedStream:
         held, side = ~np.isnan(values), self._stream.side
         weighted = not np.isnan(sizes).all()
         if weighted and not record.weights:
-            side = replace(side, field=replace(side.field, notes=(*side.field.notes, "Cells are weighted by their area.")))
+            side = replace(
+                side, field=replace(side.field, notes=(*side.field.notes, "Cells are weighted by their area."))
+            )
         side = side.holding(record.sample_coords.subset(held), values[held], weights=sizes[held] if weighted else None)
         observed = as_target(replace(side, account=Account(side.field, self._preparation)))
         read, size = side.observed.coords.size, record.coords.size
