@@ -17,6 +17,7 @@ from simverdict.prepare.observed import (
     naming,
     without_values,
 )
+from simverdict.prepare.observed_stream import ObservedStream
 from simverdict.prepare.pairing import align
 from simverdict.prepare.pairing.layers import Layer, for_layers
 from simverdict.prepare.settings import Preparation
@@ -25,7 +26,6 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import Planner
 from simverdict.prepare.steps.step import NamedLayer, Side
 from simverdict.prepare.steps.target import as_target
-from simverdict.prepare.observed_stream import ObservedStream
 from simverdict.readers.formats import Input, open_file
 from simverdict.readers.source import Source
 

@@ -15,6 +15,7 @@ from simverdict.data.selection import Selection, shape_of, window
 from simverdict.errors import StudyError
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing.layers import Layer
+from simverdict.prepare.sample import Streamed, pick_sample
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.steps import points
 from simverdict.prepare.steps.account import Account
@@ -22,7 +23,6 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import Side
 from simverdict.prepare.steps.target import as_target
-from simverdict.prepare.sample import Streamed, pick_sample
 
 SLAB_POINTS = 1 << 20  # few enough for the processor's cache to help
 

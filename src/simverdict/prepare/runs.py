@@ -14,11 +14,11 @@ from simverdict.data.layout import Layout
 from simverdict.errors import InputError
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing.paired import impossible_dates
+from simverdict.prepare.sample import Read
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import NotPaired, Side
-from simverdict.prepare.sample import Read
 from simverdict.prepare.zeros import zeros_note
 
 

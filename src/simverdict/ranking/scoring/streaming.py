@@ -17,10 +17,10 @@ from simverdict.measures.streamed import StreamedSums, weight
 from simverdict.measures.sums import Slab, Sums
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import Opener, open_observed, sample_observed
-from simverdict.prepare.runs import Fault, RunStream
-from simverdict.prepare.steps.planner import NeedsWhole
 from simverdict.prepare.observed_stream import ObservedSlab, ObservedStream
+from simverdict.prepare.runs import Fault, RunStream
 from simverdict.prepare.sample import Bits
+from simverdict.prepare.steps.planner import NeedsWhole
 from simverdict.ranking.scoring.run import PLAIN, Run, blow_up
 from simverdict.ranking.scoring.target import Group
 from simverdict.readers.source import Source
