@@ -182,6 +182,9 @@ def take_along_axes(
                     cut[i] = piece
                 else:
                     gathers.append((i, local))
+        in_order = order == sorted(order) and all(piece.step != -1 for piece in cut)
+        if in_order and not gathers and result.cells is None and tuple(shape) == result.shape:
+            return np.ascontiguousarray  # the values lie as they are wanted
         held = None
         if result.cells is not None:
             held = np.zeros(result.shape, dtype=bool)

@@ -29,6 +29,7 @@ _RARER_CODES = frozenset(
 )
 _RARER = {stored: code for code in _RARER_CODES for stored in (float(np.float32(code)), code)}
 _SMALL = {stored: code for code in (-1.0, -9.0, -9.9, -9.99, -9.999) for stored in (float(np.float32(code)), code)}
+_FREE_OF_CODES = max(_SMALL), min(code for code in (*USUAL_CODES, *_RARER) if code > 0)
 _NEIGHBOURS = 20
 
 
@@ -49,6 +50,8 @@ class FillCodes:
     def clean(self, raw: np.ndarray) -> tuple[Floats, tuple[str, ...]]:
         """Return all of a variable's values, flat and with NaN for every code, and a note on each undeclared one."""
         values, ends = self._without_declared(raw)
+        if _FREE_OF_CODES[0] < ends[0] <= ends[1] < _FREE_OF_CODES[1]:
+            return values.astype(np.float64, copy=False), ()
         dropped = self._judge(lambda: [values], ends)
         return _without(values, dropped).astype(np.float64, copy=False), self._notes(dropped)
 
@@ -88,7 +91,8 @@ class FillCodes:
         if not raw.size:
             raise InputError("It holds no values.")
         # Single precision is searched before it is widened, which halves the work.
-        values = np.require(raw, np.float32 if raw.dtype == np.float32 else np.float64, ["C", "W", "E"]).reshape(-1)
+        kind = np.float32 if raw.dtype == np.float32 else np.float64
+        values = np.array(raw, kind, order="C", copy=None if raw.flags.writeable else True).reshape(-1)
         ends = _range(values)
         for code in (*self.declared, *_numbers(self.source.missing or ())):
             if _within(code, *ends):
