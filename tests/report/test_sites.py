@@ -98,7 +98,7 @@ def test_the_methods_cover_sites_targets_and_periods(report_of, name, said):
     ("table", "message"),
     [
         ("name,x,y\na,1,2", "needs the columns `site`"),
-        ("site,x,y\na,1,north", "the `y` of `a` is `north`"),
+        ("site,x,y\na,1,north", "of column `y` holds `north`"),
         ("site,x,y\na,1,\nb,2,3", "the `y` of `a` is empty"),
         ("site,longitude,latitude\na,40,-105", "off the globe"),
         ("site,x,y\na,1,2\na,1,3", "two rows that differ"),

@@ -6,13 +6,41 @@ import numpy as np
 
 from simverdict.data import geometry, units
 from simverdict.data.arrays import Floats, times
-from simverdict.data.field import Field
+from simverdict.data.field import Coordinates, Field
+from simverdict.data.unit_text import respelled
 from simverdict.data.wording import count, quote
 from simverdict.errors import InputError, StudyError, TooLittleData
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
 from simverdict.prepare.runs import Fault, RunPreparer
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.sites import at_points
+
+
+def as_absolute(given: float | str | Field, field: Field) -> float | Field:
+    """Return an uncertainty in the units of the observed `field`, if it is a percentage of each value as read.
+
+    Text such as `5%` is one. So is a column in percent, unless the values are in percent themselves.
+    """
+    if isinstance(given, str):
+        percent: float | Floats = float(given.removesuffix("%"))
+    elif isinstance(given, Field) and _in_percent(given) and not _in_percent(field):
+        if not _same_points(given.coords, field.coords):
+            raise StudyError("`uncertainty` is in percent, so it must have the same points as the observations.")
+        percent = given.values
+    else:
+        return given
+    return replace(field, values=np.abs(field.values) * percent / 100, units=None)
+
+
+def _in_percent(field: Field) -> bool:
+    return field.units is not None and respelled(field.units).lower() in ("%", "percent")
+
+
+def _same_points(first: Coordinates, second: Coordinates) -> bool:
+    if first.shape != second.shape or not np.array_equal(first.flat_cells(), second.flat_cells()):
+        return False
+    pairs = zip(first.axes, second.axes, strict=True)
+    return all(a.role == b.role and np.array_equal(a.coordinates, b.coordinates) for a, b in pairs)
 
 
 def with_uncertainty(

@@ -1,6 +1,7 @@
 """Where values are, and how to read them. Light to import: the planner uses it."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -49,6 +50,17 @@ def _as_table_source(value: Any) -> Any:
     if isinstance(value, dict) and isinstance(value.get("path"), str | Path):
         return TableSource.model_validate(value)
     return value
+
+
+def table_path(setting: str | TableSource) -> str:
+    """Return the path in a setting that names a table, as the study gives it."""
+    return setting if isinstance(setting, str) else setting.path
+
+
+def located(setting: str | TableSource, locate: Callable[[str], Path]) -> TableSource:
+    """Return a setting that names a table as a source, with the path at which `locate` finds the file."""
+    keys = TableSource(path=setting) if isinstance(setting, str) else setting
+    return keys.model_copy(update={"path": str(locate(keys.path))})
 
 
 # For a setting that takes a table's path, or the path with keys.

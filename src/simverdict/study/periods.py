@@ -64,19 +64,6 @@ def _rows(given: "Path | TableSource | pd.DataFrame") -> list[tuple[str, ...]]:
         return list(zip(*map(table.text, names[:2]), *iso_dates(table, names[2:], source), strict=True))
 
 
-def text_columns(given: "Path | pd.DataFrame", setting: str) -> dict[str, list[str]]:
-    """A small table's columns, by their folded names."""
-    if not isinstance(given, Path):
-        return {fold(str(name)): column.astype(str).tolist() for name, column in given.items()}
-    from simverdict.readers.tables import read_table
-
-    try:
-        table = read_table(given)
-        return {fold(name): [cell or "" for cell in table.text(name)] for name in table.names}
-    except InputError as error:
-        raise StudyError(f"`{setting}`, {given}: {error}") from None
-
-
 def ranking_period_of(periods_by_target: Sequence[Sequence[str]], analyses: Sequence[Analysis]) -> str:
     """Return the name of the period that ranks, given the periods in which each target has observations."""
     periods = list(dict.fromkeys(period for each in periods_by_target for period in each if period))

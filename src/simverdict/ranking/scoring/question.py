@@ -14,13 +14,13 @@ from simverdict.prepare import sites as by_site
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import Opener, open_observed, prepare_observed, read_observed
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.uncertainty import with_uncertainty
+from simverdict.prepare.uncertainty import as_absolute, with_uncertainty
 from simverdict.ranking.scoring.grouping import make_target
 from simverdict.ranking.scoring.method import require_pairs
 from simverdict.ranking.scoring.streaming import sample_if_large
 from simverdict.ranking.scoring.target import Target, within
 from simverdict.readers.formats import Input, open_file
-from simverdict.readers.source import Source
+from simverdict.readers.source import Source, TableSource, located
 from simverdict.study.periods import Periods
 from simverdict.study.ranking import ErrorBars, TargetSettings
 
@@ -60,7 +60,7 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
         with open_observed(each, preparation, given.open) as lazy:
             sampled = sample_if_large(lazy, each, study, measures, given.open) if not site else None
             fields[site] = sampled.as_read if sampled else lazy.whole
-    periods = study.locate(study.periods) if isinstance(study.periods, str) else study.periods
+    periods = located(study.periods, study.locate) if isinstance(study.periods, str | TableSource) else study.periods
 
     def error_bars(site: str, variable: str) -> Field:
         plain, column = Preparation(compare=preparation.compare), {"variable": variable, "units": None}
@@ -79,8 +79,11 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
         own, bars = within(preparation, span), study.observed.uncertainty
         observed = prepare_observed(field, sources.get(site, source), own, given.open)
         if isinstance(bars, ErrorBars):
-            return with_uncertainty(observed, own, error_bars(site, bars.variable), inverse=bars.inverse)
-        return with_uncertainty(observed, own, bars) if bars else observed
+            column = error_bars(site, bars.variable)
+            return with_uncertainty(
+                observed, own, column if bars.inverse else as_absolute(column, field), inverse=bars.inverse
+            )
+        return with_uncertainty(observed, own, as_absolute(bars, field)) if bars else observed
 
     by_period = Periods(periods if given.periods is None else given.periods)
     target = make_target(fields, prepare, study, measures, by_period, source, by_path=study.has_runs_by_site)

@@ -10,9 +10,9 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.site_names import SiteNames
 from simverdict.data.wording import listing, quote
-from simverdict.errors import StudyError
+from simverdict.errors import InputError, StudyError
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.study.periods import text_columns
+from simverdict.readers.source import TableSource, located
 
 GEOGRAPHIC = ("longitude", "latitude")
 COLUMN_PAIRS = (GEOGRAPHIC, ("lon", "lat"), ("x", "y"))
@@ -38,7 +38,7 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
         xy = {at: group.xy for at, group in own.items() if group.xy and np.isfinite(group.xy).all()}
         geographic = first.observed.lattice.geographic or first.observed.stored.geographic
         if path := first.analysis.site_coordinates:
-            table, in_degrees = read_coordinates(first.analysis.locate(path))
+            table, in_degrees = read_coordinates(located(path, first.analysis.locate))
             names = SiteNames(table)
             if given := {at: table[name] for at, group in own.items() if (name := names.find(group.site))}:
                 xy, geographic = given, in_degrees
@@ -51,36 +51,33 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
     return found
 
 
-def read_coordinates(path: Path) -> tuple[dict[str, list[float]], bool]:
-    """Each site's x and y, and whether they are degrees. A row with neither is passed over."""
-    columns = text_columns(path, "site_coordinates")
-    pair = next((each for each in COLUMN_PAIRS if set(each) <= set(columns)), None)
-    if pair is None or "site" not in columns:
-        raise StudyError(
-            "`site_coordinates`: the table needs the columns `site`, `x` and `y`, or `site`, `longitude` and "
-            f"`latitude`. It has {listing(list(columns))}."
-        )
-    places, geographic = dict[str, list[float]](), pair != ("x", "y")
-    for site, *cells in zip(columns["site"], *(columns[name] for name in pair), strict=True):
-        if not any(cells):
-            continue
-        xy = [_number(cell, name, site) for cell, name in zip(cells, pair, strict=True)]
-        if geographic and (abs(xy[0]) > 360 or abs(xy[1]) > 90):
-            raise StudyError(
-                f"`site_coordinates`: {quote(site)} is at longitude {cells[0]} and latitude {cells[1]}, which is off "
-                "the globe. Swap the columns, or name them `x` and `y` if they are not degrees."
+def read_coordinates(given: Path | TableSource) -> tuple[dict[str, list[float]], bool]:
+    """Return each site's x and y, and whether they are degrees. A row with neither is passed over."""
+    from simverdict.readers.small_tables import small_table
+
+    with small_table(given, "site_coordinates") as (table, source):
+        pair = next((each for each in COLUMN_PAIRS if all(map(table.find, each))), None)
+        if pair is None or not table.find("site"):
+            raise InputError(
+                "The table needs the columns `site`, `x` and `y`, or `site`, `longitude` and `latitude`. "
+                f"It has {listing(table.names)}."
             )
-        if places.setdefault(site, xy) != xy:
-            raise StudyError(f"`site_coordinates`: {quote(site)} has two rows that differ.")
+        sites, *names = (table.require(name, "site_coordinates") for name in ("site", *pair))
+        rows = zip(table.text(sites), *(table.numbers(name, source).tolist() for name in names), strict=True)
+        places, geographic = dict[str, list[float]](), pair != ("x", "y")
+        for site, *xy in rows:
+            known = [math.isfinite(value) for value in xy]
+            if not any(known):
+                continue
+            if not all(known):
+                raise InputError(
+                    f"It gives one coordinate, but the `{pair[known.index(False)]}` of {quote(site)} is empty."
+                )
+            if geographic and (abs(xy[0]) > 360 or abs(xy[1]) > 90):
+                raise InputError(
+                    f"{quote(site)} is at longitude {xy[0]:.10g} and latitude {xy[1]:.10g}, which is off the globe. "
+                    "Swap the columns, or name them `x` and `y` if they are not degrees."
+                )
+            if places.setdefault(site, xy) != xy:
+                raise InputError(f"{quote(site)} has two rows that differ.")
     return places, geographic
-
-
-def _number(cell: str, column: str, site: str) -> float:
-    try:
-        value = float(cell)
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        found = quote(cell) if cell else "empty"
-        raise StudyError(f"`site_coordinates`: the `{column}` of {quote(site)} is {found}, not a number such as 51.5.")
-    return value
