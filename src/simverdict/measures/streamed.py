@@ -19,7 +19,7 @@ from simverdict.uncertainty.blocks import Blocks
 
 def weight(slab: Slab) -> Floats:
     """One at each point, whose sum is the weight."""
-    return np.ones((1, slab.run.shape[1]))
+    return np.broadcast_to(1.0, slab.run.shape)
 
 
 class StreamedSums(NamedTuple):

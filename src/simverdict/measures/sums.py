@@ -56,6 +56,11 @@ class Slab:
         return self.run - self.run_origin[:, None]
 
     @cached_property
+    def observed_deviation(self) -> Floats:
+        """The observations less their origin."""
+        return self.observed - self.observed_origin
+
+    @cached_property
     def member_terms(self) -> tuple[Floats, Floats]:
         """Each member's absolute error, and the sum of its distances from all the others.
 
@@ -108,17 +113,17 @@ def squared_deviation(slab: Slab) -> Floats:
 
 def observed_deviation(slab: Slab) -> Floats:
     """The observations less their origin."""
-    return slab.observed - slab.observed_origin
+    return slab.observed_deviation
 
 
 def observed_squared_deviation(slab: Slab) -> Floats:
     """The square of the observations' deviation from their origin."""
-    return np.square(observed_deviation(slab))
+    return np.square(slab.observed_deviation)
 
 
 def product(slab: Slab) -> Floats:
     """The product of the two sides' deviations from their origins."""
-    return slab.deviation * observed_deviation(slab)
+    return slab.deviation * slab.observed_deviation
 
 
 MOMENTS = (error, deviation, squared_deviation, observed_deviation, observed_squared_deviation, product)

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints, each_row_times
+from simverdict.data.arrays import Floats, Ints, each_row_times, times
 from simverdict.data.layout import Layout
 from simverdict.uncertainty.spectrum import TINY, Spectrum, normalised, spectrum_of
 from simverdict.uncertainty.tiling import Labels, Tiling, tile
@@ -21,14 +21,21 @@ class Piece:
     points: slice
     starts: Ints | None  # where each stretch of one block begins; None where stretches are too short to help
     labels: Ints | Labels  # the block of each stretch, or of each point
-    weights: Floats | None
+    weights: Floats | None  # of each point
     count: int
+    stretch_weights: Floats | None = None  # in the place of `weights`, where each stretch has one
 
     @classmethod
     def of(cls, span: slice, labels: Labels, weights: Floats | None, count: int) -> "Piece":
         """Return a span of the points that have these blocks and weights."""
         labels, weights = labels[span], None if weights is None else weights[span]
-        starts = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1]]))
+        changes = labels[1:] != labels[:-1]
+        if weights is not None:
+            # Cells of one latitude have one weight, which can then be applied to their sum.
+            starts = np.flatnonzero(np.concatenate([[True], changes | (weights[1:] != weights[:-1])]))
+            if starts.size <= labels.size / 8:
+                return cls(span, starts, labels[starts].astype(np.int64), None, count, weights[starts])
+        starts = np.flatnonzero(np.concatenate([[True], changes]))
         if starts.size > labels.size / 8:
             return cls(span, None, labels, weights, count)
         return cls(span, starts, labels[starts].astype(np.int64), weights, count)
@@ -43,7 +50,7 @@ class Piece:
         if self.weights is not None:
             values = values * self.weights
         if self.starts is not None:
-            values = np.add.reduceat(values, self.starts, axis=-1)
+            values = times(np.add.reduceat(values, self.starts, axis=-1), self.stretch_weights)
             if self._are_the_blocks:
                 return values
         rows = prod(values.shape[:-1])

@@ -9,9 +9,10 @@ import numpy as np
 from simverdict.data import limits
 from simverdict.data.arrays import Bools, Floats, Where, part, weighted_mean
 from simverdict.data.field import LazyField
-from simverdict.data.selection import Selection, shape_of
+from simverdict.data.selection import shape_of
 from simverdict.errors import InputError, StudyError
 from simverdict.measures.comparisons import Member
+from simverdict.measures.errors import mae
 from simverdict.measures.registry import Measure
 from simverdict.measures.streamed import StreamedSums, weight
 from simverdict.measures.sums import Slab, Sums
@@ -102,6 +103,7 @@ class GroupStream:
         self._group, self._record, self._study, self._open = group, group.observed.streamed, study, open_input
         adding = (each for each in measures.values() if each.needs is None)
         self._statistics = list(dict.fromkeys(statistic for each in adding for statistic in each.statistics))
+        self._latest: tuple[object, list[tuple[Where, Piece]], Floats | None] = None, [], None
         self._origin = float(weighted_mean(group.observed.values, group.observed.weights))
 
     def summed(self, run: Run, shared_gaps: bytes | None) -> Run | Fault:
@@ -113,9 +115,11 @@ class GroupStream:
         present = values[~np.isnan(values)]
         origin = float(present[0] if present.size and not np.ptp(present) else present.mean() if present.size else 0)
         try:
-            sums, lacking, extreme = self._scan(run.facts.stream, origin, shared_gaps)
+            sums, lacking = self._scan(run.facts.stream, origin, shared_gaps)
         except InputError as error:
             return Fault(run.part, str(error))
+        # Beside a value that blew up, no other adds anything to the sum of absolute errors.
+        extreme = sums.sums[mae.statistics[0]].sum() * max(sums.points, 1) / max(sums.sums[weight].sum(), 1e-300)
         if reason := blow_up(np.array([extreme]), np.abs(self._group.observed.values).max()):
             return Fault(run.part, reason)
         gaps, impossible = points.as_gaps(lacking), b""
@@ -128,14 +132,14 @@ class GroupStream:
         )
 
     @np.errstate(all="ignore")  # a run that blew up is refused afterwards
-    def _scan(self, stream: RunStream, origin: float, shared_gaps: bytes | None) -> tuple[StreamedSums, Bits, float]:
-        """Return a run's sums, the points that it lacks, and its largest size."""
+    def _scan(self, stream: RunStream, origin: float, shared_gaps: bytes | None) -> tuple[StreamedSums, Bits]:
+        """Return a run's sums, and the points that it lacks."""
         points, usable = self._group.point_set, self._record.usable
         lacking, unshared = np.zeros(usable.shape, np.uint8), np.zeros(usable.shape, np.uint8)
         if shared_gaps:
             unshared[points.times] = points.of(shared_gaps).reshape(usable[points.times].shape)
         total = Sums(dict.fromkeys([weight, *self._statistics], np.zeros((1, MOST_BLOCKS))))
-        size, extreme = 0, 0.0
+        size = 0
         for slab in self._observed_slabs():
             values, keep, shape, rows = stream.read(slab.where), slab.usable, shape_of(slab.where), slab.where[:-1]
             if np.isnan(values.max()):
@@ -147,8 +151,8 @@ class GroupStream:
                 keep = shared if keep is None else keep & shared
             for piece in self._pieces(slab, values, keep, origin):
                 total += Sums.of(piece, total)
-                size, extreme = size + piece.run.size, max(extreme, -piece.run.min(), piece.run.max())
-        return StreamedSums(total, size, origin, self._origin), lacking[points.times].reshape(-1), extreme
+                size += piece.run.size
+        return StreamedSums(total, size, origin, self._origin), lacking[points.times].reshape(-1)
 
     def _observed_slabs(self) -> Iterator[ObservedSlab]:
         study = self._study
@@ -157,21 +161,28 @@ class GroupStream:
 
     def _pieces(self, slab: ObservedSlab, values: Floats, keep: Bools | None, origin: float) -> Iterator[Slab]:
         """Yield the points to `keep`, few enough at a time to stay in the processor's cache."""
-        labels, origins = self._labels(slab.where), (np.array([origin]), np.array([self._origin]))
-        for start in range(0, values.size, POINTS_PER_PIECE):
-            at: Where = slice(start, start + POINTS_PER_PIECE)
-            if keep is not None and not (at := np.flatnonzero(keep[at]) + start).size:
-                continue
-            piece = Piece.of(slice(None), labels[at], part(slab.weights, at), MOST_BLOCKS)
+        origins = np.array([origin]), np.array([self._origin])
+        for at, piece in self._cut(slab, keep):
             yield Slab(piece, values[at][None], origins[0], slab.values[at][None], origins[1])
 
-    def _labels(self, where: Selection) -> Labels:
-        """Return each point's tile, which is that of the nearest point of the sample."""
-        labels = self._tiles
-        for axis, (picks, along) in enumerate(zip(self._record.picks, where, strict=True)):
-            nearest = np.searchsorted((picks[1:] + picks[:-1]) / 2, np.arange(along.start, along.stop))
-            labels = labels.take(nearest, axis=axis)
-        return labels.reshape(-1)
+    def _cut(self, slab: ObservedSlab, keep: Bools | None) -> list[tuple[Where, Piece]]:
+        """Return a slab's pieces. Most slabs have the tiles, weights and gaps of the one before, and so its pieces."""
+        nearest = [
+            np.searchsorted((picks[1:] + picks[:-1]) / 2, np.arange(along.start, along.stop))
+            for picks, along in zip(self._record.picks, slab.where, strict=True)
+        ]
+        tiles = self._tiles.take(nearest[0], axis=0)  # each point has that of the nearest point of the sample
+        key = slab.where[1:], id(slab.weights), tiles.tobytes(), None if keep is None else keep.tobytes()
+        if key != self._latest[0]:
+            for axis, own in enumerate(nearest[1:], 1):
+                tiles = tiles.take(own, axis=axis)
+            labels, pieces = tiles.reshape(-1), []
+            for start in range(0, labels.size, POINTS_PER_PIECE):
+                at: Where = slice(start, start + POINTS_PER_PIECE)
+                if keep is None or (at := np.flatnonzero(keep[at]) + start).size:
+                    pieces.append((at, Piece.of(slice(None), labels[at], part(slab.weights, at), MOST_BLOCKS)))
+            self._latest = key, pieces, slab.weights  # the weights are kept, so that their `id` stays theirs
+        return self._latest[1]
 
     @cached_property
     def _tiles(self) -> Labels:
