@@ -131,6 +131,6 @@ def _copied(part: Part) -> Fault:
 
 def _described(part: Part) -> str:
     try:
-        return describe(part.load())
+        return describe(part.open().header)
     except InputError as error:
         return str(error)
