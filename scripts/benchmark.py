@@ -1,133 +1,183 @@
-"""simverdict against the loop that a scientist would write, and against merely reading the files.
+"""simverdict against an earlier revision, the loop that a scientist would write, and merely reading the files.
 
-    python scripts/benchmark.py SCRATCH [csv] [geotiff] [sites] [rerun] [scale] [memory] [members] [--cores 2]
+    python scripts/benchmark.py SCRATCH [PART ...] [--against REVISION] [--quick] [--cpu] [--cores 2]
 
-Every time is that of a whole process, the report included, on the same cores and with the files in the page cache.
+The parts are small, csv, geotiff, sites, rerun, scale, memory and members. Every time is that of a whole command, the
+report included, on the same cores and with the files in the page cache. The sides of a ratio take turns.
 SCRATCH needs 20 GB, and its data are reused by the next call.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmark_data import write_grids, write_members, write_series, write_sites
+from revisions import ROOT, export
 
 from simverdict.steps import ONE_THREAD
 
-LOOP = str(Path(__file__).with_name("benchmark_loop.py"))
+LOOP, XARRAY = (ROOT / "scripts" / f"benchmark_{name}.py" for name in ("loop", "xarray"))
+PARTS = ("small", "csv", "geotiff", "sites", "rerun", "scale", "memory", "members")
 
 
 class Cost(NamedTuple):
+    """The time that a command took, and the peak memory of its largest process."""
+
     seconds: float
-    peak_mb: float  # of the largest process
+    peak_mb: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
 
 
-def median(measure: Callable[[], Cost]) -> Cost:
-    return sorted(measure() for _ in range(3))[1]
-
-
+@dataclass(frozen=True)
 class Bench:
-    def __init__(self, scratch: Path, cores: int) -> None:
-        self.scratch, self.cores = scratch, cores
+    """The benchmarks, a method for each part. Each yields its lines of results."""
 
-    def measure(self, *arguments: object, cwd: Path | None = None) -> Cost:
-        start = time.perf_counter()
+    scratch: Path
+    cores: int = 2
+    against: Path | None = None  # the tree of another revision
+    quick: bool = False
+    cpu: bool = False
+    repeats: int = 3
+
+    def measure(self, *arguments: object, cwd: Path | None = None, tree: Path = ROOT) -> Cost:
+        """Run Python with these arguments and the package of this tree, and return what it cost."""
+        start, environment = time.perf_counter(), os.environ | ONE_THREAD | {"PYTHONPATH": str(tree / "src")}
         with (self.scratch / "output.log").open("w") as log:
             command = [sys.executable, *map(str, arguments)]
-            process = subprocess.Popen(command, cwd=cwd, env=os.environ | ONE_THREAD, stdout=log, stderr=log)
+            process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=log, stderr=log)
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             sys.exit((self.scratch / "output.log").read_text())
-        return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+        seconds = usage.ru_utime + usage.ru_stime if self.cpu else time.perf_counter() - start
+        return Cost(seconds, usage.ru_maxrss / 1024)
 
-    def simverdict(self, folder: Path, *, fresh: bool = True) -> Cost:
+    def simverdict(self, folder: Path, tree: Path = ROOT, *, fresh: bool = True) -> Cost:
+        """Run the study in a folder with the command, and return what it cost."""
         if fresh:
             shutil.rmtree(folder / "results", ignore_errors=True)
-        return self.measure("-m", "simverdict", "run", folder / "study.yaml", "--cores", self.cores)
+        return self.measure("-m", "simverdict", "run", folder / "study.yaml", "--cores", self.cores, tree=tree)
 
-    def side_by_side(self, title: str, folder: Path) -> str:
+    def _compare(self, title: str, folder: Path, *, once: bool = False, **others: Callable[[], Cost]) -> str:
+        """Time a study, the other revision and the `others` in turn, and describe their medians."""
         self.measure(LOOP, "bytes", folder, self.cores)
-        reading = median(lambda: self.measure(LOOP, "read", folder, self.cores))
-        ours, loop = median(lambda: self.simverdict(folder)), self.measure(LOOP, "analyse", folder, self.cores)
-        return (
-            f"{title}: simverdict {ours.seconds:.1f} s, loop {loop.seconds:.1f} s, reading {reading.seconds:.1f} s; "
-            f"{loop.seconds / ours.seconds:.1f} times as fast as the loop, {ours.seconds / reading.seconds:.1f} times "
-            "as long as reading"
-        )
+        sides = {tree.name: partial(self.simverdict, folder, tree) for tree in self._trees[1:]} | others
+        turns = [
+            [self.simverdict(folder), *(side() for side in sides.values())] for _ in range(1 if once else self.repeats)
+        ]
+        ours, *theirs = (sorted(costs)[len(costs) // 2] for costs in zip(*turns, strict=True))
+        return _describe(title, ours, dict(zip(sides, theirs, strict=True)))
+
+    @property
+    def _trees(self) -> list[Path]:
+        return [ROOT, self.against] if self.against else [ROOT]
+
+    def _count(self, full: int) -> int:
+        return full // 10 if self.quick else full
+
+    def _by_hand(self, title: str, folder: Path) -> Iterator[str]:
+        yield self._compare(title, folder, reading=partial(self.measure, LOOP, "read", folder, self.cores))
+        if not self.quick:
+            yield f"  loop: {self.measure(LOOP, 'analyse', folder, self.cores)}"
+
+    def small(self) -> Iterator[str]:
+        """Time a study so small that it shows the fixed cost."""
+        yield self._compare("20 CSV files", write_series(self.scratch / "twenty", 20))
 
     def csv(self) -> Iterator[str]:
-        yield self.side_by_side("10,000 CSV files of 3,000 rows", write_series(self.scratch / "csv", 10_000))
+        """Time many short series."""
+        count = self._count(10_000)
+        yield from self._by_hand(f"{count:,} CSV files of 3,000 rows", write_series(self.scratch / "csv", count))
 
     def geotiff(self) -> Iterator[str]:
-        yield self.side_by_side("200 GeoTIFFs of 1000 × 1000", write_grids(self.scratch / "geotiff", 200, 1000))
+        """Time large grids."""
+        count = self._count(200)
+        yield from self._by_hand(f"{count} GeoTIFFs of 1000 × 1000", write_grids(self.scratch / "geotiff", count, 1000))
 
     def sites(self) -> Iterator[str]:
-        folder = write_sites(self.scratch / "sites", 40)
-        self.measure(LOOP, "bytes", folder, self.cores)
-        theirs = median(lambda: self.measure(Path(LOOP).with_name("benchmark_xarray.py"), folder))
-        few = median(lambda: self.simverdict(folder))
-        yield (
-            f"40 runs of 500 sites × 3,650 days: simverdict {few.seconds:.1f} s, xarray on one core "
-            f"{theirs.seconds:.1f} s; ratio {few.seconds / theirs.seconds:.2f}; largest process {few.peak_mb:,.0f} MB"
-        )
-        folder = write_sites(self.scratch / "more_sites", 400)
-        self.measure(LOOP, "bytes", folder, self.cores)
-        many = self.simverdict(folder)
-        yield (
-            f"400 such runs: {many.seconds:.0f} s, {many.seconds / few.seconds:.1f} times as long; largest process "
-            f"{many.peak_mb:,.0f} MB, {many.peak_mb / few.peak_mb:.1f} times as large"
-        )
+        """Time runs with many sites, against xarray's five scores on one core."""
+        count = self._count(40)
+        folder = write_sites(self.scratch / "sites", count)
+        title = f"{count} runs of 500 sites × 3,650 days"
+        yield self._compare(title, folder, xarray=partial(self.measure, XARRAY, folder))
+        if not self.quick:
+            yield self._compare("400 such runs", write_sites(self.scratch / "more_sites", 400), once=True)
 
     def rerun(self) -> Iterator[str]:
-        folder, empty = write_series(self.scratch / "csv", 10_000), self.scratch / "empty"
+        """Time a finished study with nothing new, and with ten new files."""
+        count, empty = self._count(10_000), self.scratch / "empty"
         empty.mkdir(exist_ok=True)
         (empty / "Snakefile").write_text("rule all:\n    input: []\n")
-        self.simverdict(folder, fresh=False)
-        idle = min(self.measure("-m", "snakemake", "--cores", self.cores, cwd=empty) for _ in range(3)).seconds
-        nothing = min(self.simverdict(folder, fresh=False) for _ in range(3)).seconds
-        yield f"Nothing new: {nothing:.2f} s, empty Snakemake workflow {idle:.2f} s; ratio {nothing / idle:.2f}"
-        plain = ["-m", "snakemake", "-s", Path(LOOP).parents[1] / "Snakefile", "--configfile", "study.yaml"]
-        nothing = min(self.measure(*plain, "--cores", self.cores, cwd=folder) for _ in range(3)).seconds
-        yield f"Nothing new, through snakemake: {nothing:.2f} s; ratio {nothing / idle:.2f}"
-        small = self.simverdict(write_series(self.scratch / "twenty", 20)).seconds
-        added = self.simverdict(write_series(folder, 10_010), fresh=False).seconds
-        write_series(folder, 10_000)
-        yield f"Ten new files: {added:.1f} s, a fresh study of 20 runs {small:.1f} s; ratio {added / small:.2f}"
+        idle = self._least(partial(self.measure, "-m", "snakemake", "--cores", self.cores, cwd=empty))
+        costs = []
+        for tree in self._trees:
+            self.simverdict(folder := write_series(self.scratch / "csv", count), tree)
+            command = self._least(partial(self.simverdict, folder, tree, fresh=False))
+            plain = ["-m", "snakemake", "-s", tree / "Snakefile", "--configfile", "study.yaml", "--cores", self.cores]
+            snakemake = self._least(partial(self.measure, *plain, cwd=folder, tree=tree))
+            costs.append([command, snakemake, self.simverdict(write_series(folder, count + 10), tree, fresh=False)])
+        titles = "Nothing new", "Nothing new, through snakemake", "Ten new files"
+        for title, (ours, *theirs) in zip(titles, zip(*costs, strict=True), strict=True):
+            others = {tree.name: cost for tree, cost in zip(self._trees[1:], theirs, strict=True)}
+            yield _describe(title, ours, others | {"an empty workflow": idle})
+
+    def _least(self, measure: Callable[[], Cost]) -> Cost:
+        return min(measure() for _ in range(self.repeats))
 
     def scale(self) -> Iterator[str]:
-        costs = []
-        for folder in write_series(self.scratch / "csv", 10_000), write_series(self.scratch / "many", 100_000):
-            self.measure(LOOP, "bytes", folder, self.cores)
-            costs.append(self.simverdict(folder))
-        few, many = costs
-        yield (
-            f"100,000 runs: {many.seconds:.0f} s, 10,000 runs {few.seconds:.1f} s; "
-            f"ratio {many.seconds / few.seconds:.1f}; largest process {many.peak_mb:,.0f} MB"
-        )
+        """Time ten times as many series as `csv` has."""
+        count = self._count(100_000)
+        yield self._compare(f"{count:,} CSV files", write_series(self.scratch / "many", count), once=True)
 
     def memory(self) -> Iterator[str]:
+        """Time very large grids, whose memory should not grow with their number."""
+        side = 1500 if self.quick else 5000
         for count in (2, 8):
-            cost = self.simverdict(write_grids(self.scratch / "large", count, 5000))
-            yield f"{count} GeoTIFFs of 5000 × 5000: {cost.seconds:.0f} s; largest process {cost.peak_mb:,.0f} MB"
+            folder = write_grids(self.scratch / f"large_{side}", count, side)
+            yield self._compare(f"{count} GeoTIFFs of {side} × {side}", folder, once=True)
 
     def members(self) -> Iterator[str]:
-        cost = self.simverdict(write_members(self.scratch / "members", 20, 50, 1000))
-        yield f"20 runs of 50 members, 1000 × 1000: {cost.seconds:.0f} s; largest process {cost.peak_mb:,.0f} MB"
+        """Time runs that have many members."""
+        count, members, side = (4, 20, 300) if self.quick else (20, 50, 1000)
+        folder = write_members(self.scratch / f"members_{side}", count, members, side)
+        yield self._compare(f"{count} runs of {members} members, {side} × {side}", folder, once=True)
+
+
+def _describe(title: str, ours: Cost, others: dict[str, Cost]) -> str:
+    lines = [f"{title}: {ours}"]
+    for name, cost in others.items():
+        ratio = ours.seconds / cost.seconds
+        lines.append(f"  {name}: {cost}; simverdict takes {ratio:.2f} times as long ({1 / ratio:.2f} times as fast)")
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("parts", nargs="*", default=["csv", "geotiff", "sites", "rerun", "scale", "memory", "members"])
+    parser.add_argument("parts", nargs="*", default=PARTS)
+    parser.add_argument("--against", metavar="REVISION", help="also time this git revision")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the size, once each, and no loop")
+    parser.add_argument("--cpu", action="store_true", help="CPU time of all processes, for a busy machine")
     parser.add_argument("--cores", type=int, default=2)
     options = parser.parse_args()
-    options.scratch.mkdir(parents=True, exist_ok=True)
+    (scratch := options.scratch.absolute()).mkdir(parents=True, exist_ok=True)
+    other = scratch / options.against.replace("/", "_") if options.against else None
+    if other:
+        shutil.rmtree(other, ignore_errors=True)  # a branch may have moved
+        export(options.against, other)
+    for each in filter(None, (ROOT, other)):  # as installing does
+        compileall.compile_dir(each / "src", quiet=1)
+    bench = Bench(scratch, options.cores, other, options.quick, options.cpu, 1 if options.quick else 3)
     for part in options.parts:
-        for line in getattr(Bench(options.scratch.absolute(), options.cores), part)():
+        for line in getattr(bench, part)():
             print(line, flush=True)

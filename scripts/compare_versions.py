@@ -7,15 +7,12 @@ changed or is gone, or if a study fails. New columns and keys, and changes of wo
 """
 
 import argparse
-import io
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -24,8 +21,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from revisions import ROOT, export, git
 
-ROOT = Path(__file__).resolve().parents[1]
 PUBLIC = (ROOT.parent / "shared" / "data" / "public").resolve()
 TOLERANCE = 1e-9
 # A value that should be 0 holds rounding noise, in proportion to its column's typical size. Alone, that size is 1.
@@ -97,23 +94,11 @@ class Differences:
     compared: int = 0
 
 
-def git(*arguments: str) -> bytes:
-    return subprocess.run(["git", "-C", ROOT, *arguments], stdout=subprocess.PIPE, check=True).stdout
-
-
 def simverdict(tree: Path, *arguments: str | Path) -> None:
     words = [sys.executable, "-m", "simverdict", *arguments]
     subprocess.run(
         words, env=os.environ | {"PYTHONPATH": str(tree / "src")}, capture_output=True, text=True, check=True
     )
-
-
-def export(commit: str, tree: Path) -> None:
-    if not tree.exists():
-        unfinished = Path(tempfile.mkdtemp(dir=tree.parent))
-        with tarfile.open(fileobj=io.BytesIO(git("archive", commit))) as archive:
-            archive.extractall(unfinished, filter="data")
-        unfinished.rename(tree)
 
 
 def write_study(name: str, folder: Path, tree: Path) -> Path:
