@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.ensembles import member_distances, member_errors
 from simverdict.measures.ordered import Ordered
 from simverdict.measures.pair import Pair
@@ -170,10 +170,28 @@ def _fair_cramer(whole: Pair, pairs: list[Pair]) -> Floats:
 
 
 def _variance_of_cramer(pairs: list[Pair]) -> float:
+    """τ², by the jackknife: a member's pseudo-value follows from Σⱼ∫(Gᵢ − F)(Gⱼ − F) over the other members.
+
+    But for a constant, that is half the mean distance between its own values, less the mean at them of one running
+    integral that serves all members. So the work grows only as their number.
+    """
     samples: list[Ordered] = [pairs[0].observed.ordered[0], *(each.run.ordered[0] for each in pairs)]
     edges = np.unique([each.quantiles(np.linspace(0, 1, GRID)) for each in samples])
-    middles = (edges[1:] + edges[:-1]) / 2
-    observed, *members = (each.share_of_first(np.searchsorted(each.values[0], middles)) for each in samples)
-    gaps = np.array(members) - observed
-    products = (gaps * np.diff(edges)) @ gaps.T
-    return float(np.var(2 * (products.sum(axis=1) - products.diagonal()) / (len(pairs) - 2), ddof=1))
+    middles, count = (edges[1:] + edges[:-1]) / 2, len(pairs)
+    (observed_at, observed_shares), *members = (_on_grid(each, middles) for each in samples)
+    places, shares = map(np.concatenate, zip(*members, strict=True))
+    steps = np.bincount(places, shares, edges.size) - (count - 2) * np.bincount(
+        observed_at, observed_shares, edges.size
+    )
+    areas, centre = (np.cumsum(steps)[:-1] - 1) * np.diff(edges), edges.size // 2
+    # From the centre outwards, so that one wild value costs the others no digits.
+    integral = np.concatenate([-np.cumsum(areas[:centre][::-1])[::-1], [0], np.cumsum(areas[centre:])])
+    sums = [own @ ((edges[at] - edges[centre]) * (2 * np.cumsum(own) - own - 1) - integral[at]) for at, own in members]
+    return float(np.var(2 * np.array(sums) / (count - 2), ddof=1))
+
+
+def _on_grid(sample: Ordered, middles: Floats) -> tuple[Ints, Floats]:
+    """Return the edges that are nearest to a sample's values, in rising order, and the share of its weight at each."""
+    nearest = np.searchsorted(middles, sample.values[0], "right")
+    starts = np.flatnonzero(np.diff(nearest, prepend=-1))
+    return nearest[starts], np.diff(sample.share_of_first(np.append(starts, nearest.size)))
