@@ -4,11 +4,12 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python >=3.11,<3.14
+  - python >=3.11,<3.15
   - bokeh >=3.9,<4
   - cf-units >=3.3
   - cftime >=1.6.4
   - charset-normalizer >=3.4
+  - f90nml >=1.4
   - h5py >=3.11
   - jinja2 >=3.1
   - matplotlib-base >=3.10
@@ -23,7 +24,6 @@ dependencies:
   - psutil >=5.9.4
   - pyarrow >=18
   - pydantic >=2.11
-  - pyflwdir >=0.5.12
   - pyproj >=3.7
   - pyyaml >=6.0.3
   - rasterio >=1.4
@@ -35,6 +35,7 @@ dependencies:
   - typer >=0.16
   - xarray >=2025.7.1
   - pip:
+      - pyflwdir>=0.5.12
       - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.8
       - --editable .

@@ -1,6 +1,8 @@
 """Small studies on disk, and two ways to run them."""
 
+import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,17 +12,18 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 
-from simverdict.cache.build import SHARED_POINTS, Machine
-from simverdict.cache.isolation import isolated
+from simverdict.cache.build import Machine
+from simverdict.cache.isolation import FORK, isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
+from simverdict.cache.resources import BATCH_ATTEMPTS, for_batch
 from simverdict.cache.store import Store
 from simverdict.steps.evaluate import evaluate
 from simverdict.steps.gather import gather
 from simverdict.steps.kinds import action_for
 from simverdict.steps.publish import publish
 from simverdict.steps.ranking import batches_in
-from simverdict.steps.shared_points import find_shared_points
+from simverdict.steps.review import review_batches
 from simverdict.study.load import load_study
 
 ROOT = Path(__file__).parents[1]
@@ -66,41 +69,56 @@ def run_rules(path, **options):
     return Results(run_workflow(path, **options))
 
 
-def run_workflow(path, *, cores=1, after_planning=None, after_evaluating=None, **overrides):
+def run_workflow(path, *, cores=1, cluster=False, after_planning=None, after_evaluating=None, **overrides):
     """Call the workflow's steps in order, in this process, without Snakemake and with no page drawn for a ranking.
 
-    That is far quicker than the command, which tests/workflow/ covers.
+    That is far quicker than the command, which tests/workflow/ covers. With `cluster`, each attempt at a batch is a
+    process group of its own, which finds the memory that it asked for in SIMVERDICT_MEM_MB.
     """
-    study = load_study(path, overrides)
+    study, machine = load_study(path, overrides), Machine(cores, cluster)
     with locked(study), mock.patch("os.fsync"):
-        build = isolated(lambda: action_for(study, "plan")(study, Machine(cores, cluster=False)))
+        build = isolated(lambda: action_for(study, "plan")(study, machine), study)
         if build.is_published:
-            record_nothing_evaluated(study.results_folder)
+            record_nothing_evaluated(study)
             return study.results_folder
         if after_planning:
             after_planning()
         if study.kind == "ranking":
-            _rank(build, after_evaluating)
+            _rank(build, _submit if cluster else evaluate, after_evaluating)
         else:
             _choose(build)
         publish(build.folder / "plan.json")
-    return study.results_folder
+    return Path(build.plan["results"])
 
 
-def _rank(build, after_evaluating):
-    plan = build.folder / "plan.json"
-    _evaluate(build, plan)
-    if after_evaluating:
-        after_evaluating()
-    find_shared_points(plan)
-    _evaluate(build, build.folder / SHARED_POINTS)
-    gather(plan)
+def _rank(build, evaluate_batch, after_evaluating):
+    planned = build.folder / "plan.json"
+    for number in itertools.count(1):
+        for batch in batches_in(planned):
+            evaluate_batch(Store.of(build.cache).manifest(batch.name))
+        if after_evaluating and number == 1:
+            after_evaluating()
+        review_batches(planned := build.folder / f"round{number}.json")
+        if not batches_in(planned):
+            break
+    gather(build.folder / "plan.json")
     (build.results / "report.html").touch()
 
 
-def _evaluate(build, planned):
-    for batch in batches_in(planned):
-        evaluate(Store.of(build.cache).manifest(batch.name))
+def _submit(manifest):
+    def job():
+        os.setpgid(0, 0)
+        os.environ.update(
+            SIMVERDICT_ATTEMPT=str(attempt), SIMVERDICT_MEM_MB=str(for_batch(manifest, attempt)["mem_mb"])
+        )
+        evaluate(manifest)
+
+    for attempt in range(1, BATCH_ATTEMPTS + 1):  # noqa: B007
+        (process := FORK.Process(target=job)).start()
+        process.join()
+        if not process.exitcode:
+            return
+    raise AssertionError("A batch failed at every attempt.")
 
 
 def _choose(build):
@@ -111,7 +129,7 @@ def _choose(build):
     while build.study.kind == "point_pattern" and (entries := rounds(build)[-1].entries):
         for entry in (build.cache / CHAINS / name for name in entries):
             if not entry.exists():
-                sample.sample(entry.with_suffix(".task"), entry)
+                sample.sample(entry)
         points.review_round(plan)
     conclude.conclude(plan)
 

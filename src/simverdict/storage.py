@@ -13,6 +13,7 @@ from typing import Any
 PARTIAL_SUFFIX = ".partial"
 LOCK = ".simverdict.lock"
 PUBLISHED = ".published.json"  # in a results folder: what was written there, and by which study
+RUNS_SEEN = ".runs.json"  # in a results folder: a digest of each run, to tell what is new next time
 # The cache's name in a results folder, and in the folder that `cache` names, where users have files of their own.
 CACHE_NAMES = ".cache", "simverdict-cache"
 RESULT_NAMES = (

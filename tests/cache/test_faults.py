@@ -11,15 +11,13 @@ from studies import noisy, run_rules, series_study, snapshot, write_study
 
 from simverdict import StudyError
 from simverdict.cache import shards
-from simverdict.cache.build import Machine
+from simverdict.cache.build import BuildFolder
 from simverdict.cache.isolation import isolated
 from simverdict.cache.lock import locked
-from simverdict.cache.store import Store
-from simverdict.cache.worker import evaluate_batch
+from simverdict.cache.resources import for_ranking
 from simverdict.readers import stalls
 from simverdict.readers.formats import InputFile
 from simverdict.steps.check import check
-from simverdict.steps.ranking import batches_in, plan
 from simverdict.study.load import load_study
 
 
@@ -67,12 +65,36 @@ def test_a_crash_costs_one_run_which_is_tried_again(study, monkeypatch, action, 
     assert (again.counts, again.summary["ranked"]) == ((1, 3), 4)
 
 
-def test_on_a_cluster_a_killed_reader_fails_the_job_so_that_it_gets_more_memory(study, monkeypatch):
-    build = plan(load_study(study), Machine(1, cluster=True))
-    (batch,) = batches_in(build.folder / "plan.json")
-    sabotage(monkeypatch, "run_2", lambda: signal.raise_signal(signal.SIGKILL))
-    with pytest.raises(MemoryError):
-        evaluate_batch(Store.of(build.cache).manifest(batch.name), last_attempt=False)
+def needing(mem_mb, kill):
+    """Kill the reader or its whole job, as schedulers do, if the job has asked for less."""
+    return lambda: int(os.environ.get("SIMVERDICT_MEM_MB", mem_mb)) < mem_mb and kill(0, signal.SIGKILL)
+
+
+def only_the_reader(_, number):
+    signal.raise_signal(number)
+
+
+@pytest.mark.parametrize("kill", [only_the_reader, os.killpg])
+def test_a_run_that_exhausts_its_job_is_ranked_in_a_larger_one_or_is_named_first(study, monkeypatch, kill):
+    with monkeypatch.context() as patch:
+        sabotage(patch, "run_1", needing(10**6, kill))
+        lost = run_rules(study, cluster=True)
+    first_sentence = lost.summary["verdict"].split(". ")[0]
+    assert all(words in first_sentence for words in ("lacks the run run_1", "no fault", "memory", "runs/run_1.csv"))
+    assert list(lost.ranking["status"]) == ["ranked"] * 3 + ["failed"]
+    with monkeypatch.context() as patch:
+        sabotage(patch, "run_1", needing(10_000, kill))
+        again = run_rules(study, cluster=True)
+    assert (again.counts, again.csv) == ((1, 3), run_rules(study, results="fresh").csv)
+    build = BuildFolder(next(again.folder.glob(".cache/builds/*")))
+    assert for_ranking(build, 1)["mem_mb"] > 10_000  # since the leader is read again
+
+
+def test_more_oversized_runs_than_a_batch_has_attempts_stop_nothing(tmp_path, monkeypatch):
+    study = series_study(tmp_path, errors=range(1, 7))
+    for number in range(1, 6):
+        sabotage(monkeypatch, f"run_{number}", needing(5000, os.killpg))
+    assert list(run_rules(study, cluster=True).ranking.index) == [f"run_{number}" for number in range(1, 7)]
 
 
 def test_a_fault_in_a_files_content_is_cached_and_survives_a_rename(study):

@@ -124,8 +124,8 @@ def test_slurm_gives_the_local_result(tmp_path, no_page):
     options = ["--seconds-between-status-checks", "1"]
     command("run", study, "--profile", "slurm", "--", *options, "--slurm-init-seconds-before-status-checks", "1")
     summary, counts = results_of(study)
-    folders = subprocess.check_output(["squeue", "--noheader", "--states", "all", "--format", "%Z"], text=True)
-    assert folders.count(str(tmp_path)) == counts[0] >= 2
+    folders = subprocess.check_output(["squeue", "--noheader", "--states", "all", "--format", "%Z %k"], text=True)
+    assert len(re.findall(f"{tmp_path}.* rule_(fit_model|draw_chain)", folders)) == counts[0] >= 2
     shutil.rmtree(tmp_path / "results")
     assert run_rules(study)[0] == summary
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -11,27 +12,31 @@ from studies import command, run_workflow, snapshot
 pytestmark = pytest.mark.skipif(
     not os.environ.get("SIMVERDICT_TEST_SLURM"), reason="no test Slurm is running; see scripts/local_slurm.sh"
 )
+QUICK_CHECKS = ["--seconds-between-status-checks", "1", "--slurm-init-seconds-before-status-checks", "1"]
 
 
 def submitted_jobs(folder):
-    listing = ["squeue", "--noheader", "--states", "all", "--sort", "i", "--format", "%Z|%P|%m|%l|%T"]
+    listing = ["squeue", "--noheader", "--states", "all", "--sort", "i", "--format", "%Z|%k|%P|%m|%l|%T"]
     rows = [line.split("|") for line in subprocess.check_output(listing, text=True).splitlines()]
-    return [row[1:] for row in rows if row[0].startswith(str(folder))]
+    return [[re.sub("^rule_|_wildcards.*", "", rule), *rest] for at, rule, *rest in rows if at.startswith(str(folder))]
 
 
-def test_sites_and_members_give_the_local_results_and_one_new_run_submits_one_job(tmp_path):
+def test_sites_and_members_give_the_local_results_and_one_new_run_submits_one_batch(tmp_path):
     sequence = Sequence(tmp_path, seed=1)
     study = sequence.study
     study.write_text(json.dumps(json.loads(study.read_text()) | {"batch_size": "auto"}))
     as_documented = ["run", study, "--profile", "slurm", "--account", "my_project", "--partition", "short"]
-    command(*as_documented)
-    ((partition, memory, minutes, state),) = submitted_jobs(tmp_path)
+    command(*as_documented, "--", *QUICK_CHECKS)
+    jobs = submitted_jobs(tmp_path)
+    later = ["evaluate_batch", "review_batches", "gather_ranking", "draw_report"]
+    assert [job[0] for job in jobs] == ["prepare_target"] * 2 + later
+    _, partition, memory, minutes, state = jobs[2]
     assert (partition, minutes, state) == ("short", "11:00", "COMPLETED")
     assert 700 < int(memory.removesuffix("M")) < 720
 
     sequence.add_run()
-    command(*as_documented, "--", "--default-resources", "disk_mb=10")
-    assert [job[0] for job in submitted_jobs(tmp_path)] == ["short", "short"]
+    command(*as_documented, "--", *QUICK_CHECKS, "--default-resources", "disk_mb=10")
+    assert [job[:2] for job in submitted_jobs(tmp_path)[len(jobs) :]] == [[rule, "short"] for rule in later]
     found, local = snapshot(tmp_path / "results"), snapshot(run_workflow(study, results="local"))
     assert json.loads(found["run.json"])["evaluated"] == 1
     assert local["members.csv"].count(b"\n") > 20

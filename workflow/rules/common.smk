@@ -1,20 +1,44 @@
 from itertools import count
 from pathlib import Path
 
-from simverdict.cache.batching import resource
+from simverdict.cache.build import BuildFolder
 from simverdict.cache.digests import evaluating_code
+from simverdict.cache.resources import ATTEMPTS, BATCH_ATTEMPTS, for_batch, for_ranking, for_target
 from simverdict.model_choice.steps.plan import CHAINS, rounds
-from simverdict.steps import ATTEMPTS
-from simverdict.steps.launch import before_first_job, launch
-from simverdict.steps.ranking import PLOT_DATA, SHARED_POINTS, batches_in
+from simverdict.steps.launch import Launch
+from simverdict.steps.ranking import PLOT_DATA, batches_in
 from simverdict.storage import RESULT_NAMES
 
-LAUNCH = launch(config, workflow, globals().get("DEFAULT_STUDY"))
-# Results are built in this folder of the cache. It is empty in a cluster job, which runs only one batch or chain.
-BUILD = LAUNCH.built
-PLAN = f"{BUILD}/plan.json"
-STORE = f"{LAUNCH.cache}batches/{evaluating_code()}"
-CHAIN = f"{LAUNCH.cache}{CHAINS}/{{entry}}"
+LAUNCH = Launch(config, workflow, globals().get("DEFAULT_STUDY"))
+# Each making of the results has a folder of its own in the cache.
+BUILD = "builds/{build}"
+STORE = f"batches/{evaluating_code()}"
+
+
+wildcard_constraints:
+    build="[0-9a-f]{32}",
+
+
+def cached(path):
+    """A file of the cache. Every job uses it in place, whatever the workflow's prefix or storage."""
+    return local(f"{LAUNCH.cache}{path}")
+
+
+PLAN = cached(f"{BUILD}/plan.json")
+ROUND = cached(f"{BUILD}/round{{number}}.json")
+FIGURES = report(directory(cached(f"{BUILD}/results/figures")), patterns=["{name}.svg"], category="Figures")
+
+
+def built(*names):
+    return [cached(f"{BUILD}/results/{name}") for name in names]
+
+
+def log_of(name):
+    return cached(f"{BUILD}/logs/{name}.log")
+
+
+def folder_of(wildcards):
+    return BuildFolder(Path(f"{LAUNCH.cache}builds/{wildcards.build}"))
 
 
 def step(function, arguments="{input.plan:q}"):
@@ -22,41 +46,16 @@ def step(function, arguments="{input.plan:q}"):
     return f"{LAUNCH.command(function)} {arguments} 2>&1 | tee {{log:q}} >&2"
 
 
-def built(*names):
-    return [f"{BUILD}/results/{name}" for name in names]
-
-
-def indexes_of(planned):
-    return [f"{STORE}/{batch.name}.index" for batch in batches_in(Path(planned))]
-
-
-def second_round(wildcards):
-    shared_points = checkpoints.find_shared_points.get().output[0]
-    return [shared_points, *indexes_of(shared_points)]
-
-
-def from_manifest(name):
-    return lambda wildcards, attempt: resource(f"{STORE}/{wildcards.batch}.manifest", name, attempt)
+def when_scheduling(inputs):
+    """A cluster job reads the Snakefile again, and need not work out what it has already waited for."""
+    return inputs if workflow.is_main_process else []
 
 
 def doubling(amount):
     return lambda wildcards, attempt: amount * 2 ** (attempt - 1)
 
 
-def reviewed(number):
-    return checkpoints.review_chains.get(number=number).output[0]
-
-
-def round_before(wildcards):
-    number = int(wildcards.number) - 1
-    planned_by = [reviewed(number)] if number else []
-    return [*planned_by, *(f"{LAUNCH.cache}{CHAINS}/{entry}" for entry in rounds(LAUNCH.build)[number].entries)]
-
-
-def last_review(wildcards):
-    if LAUNCH.kind == "likelihood":
-        return []
-    for number in count(1):
-        review = reviewed(number)
-        if not rounds(LAUNCH.build)[number].entries:
-            return review
+def planned_by(reviews, wildcards, number):
+    """The file that lists a round's jobs: the plan for the first, and then the review of the round before."""
+    job = (reviews if number else checkpoints.plan).get(build=wildcards.build, number=number)
+    return local(str(job.output[0]))

@@ -1,14 +1,20 @@
+def published(path):
+    # Without `update`, Snakemake would delete the earlier results first. It cannot update a file in a storage.
+    if "storage_object" not in getattr(path, "flags", ()):
+        path = update(path)
+    is_shown = Path(path).name in ("report.html", "summary.json", "ranking.csv", "run.json")
+    return report(path, category="Results") if is_shown else path
+
+
 rule publish_results:
     """Copy the built results into the results folder, and only then rename them all into place."""
     input:
-        page=f"{BUILD}/results/report.html",
-        plan=PLAN,
+        page=when_scheduling(lambda wildcards: cached(f"builds/{LAUNCH.build.folder.name}/results/report.html")),
+        plan=when_scheduling(lambda wildcards: cached(f"builds/{LAUNCH.build.folder.name}/plan.json")),
     output:
-        done=f"{BUILD}/published",
-        # Without `update`, Snakemake would delete the earlier results before the new ones are in place.
-        results=[update(path) for path in LAUNCH.results],
+        [published(path) for path in LAUNCH.published],
     log:
-        f"{BUILD}/logs/publish_results.log",
+        cached("publish_results.log"),
     localrule: True
     shell:
-        step("steps.publish:publish")
+        step("steps.publish:publish", "{input.plan:q} {output:q}")

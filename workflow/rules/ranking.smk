@@ -1,63 +1,168 @@
-rule evaluate_batch:
-    """Transform, fit, diagnose and score the runs of one manifest."""
+PLANNED_BY = {}  # for each batch, the file that lists it
+
+
+def round_before(wildcards):
+    planned = planned_by(checkpoints.review_batches, wildcards, int(wildcards.number) - 1)
+    batches = batches_in(Path(planned))
+    PLANNED_BY.update({batch.name: planned for batch in batches})
+    return [planned, *(cached(f"{STORE}/{each.name}.{'alone' if each.alone else 'index'}") for each in batches)]
+
+
+def last_review(wildcards):
+    for number in count(1):
+        review = planned_by(checkpoints.review_batches, wildcards, number)
+        if not batches_in(Path(review)):
+            return review
+
+
+def manifest_of(wildcards):
+    return f"{LAUNCH.cache}{STORE}/{wildcards.batch}.manifest"
+
+
+def of_batch(name):
+    return lambda wildcards, attempt: for_batch(Path(manifest_of(wildcards)), attempt)[name]
+
+
+def of_ranking(name):
+    return lambda wildcards, attempt: for_ranking(folder_of(wildcards), attempt)[name]
+
+
+def of_target(name):
+    return lambda wildcards, attempt: for_target(folder_of(wildcards), int(wildcards.target), attempt)[name]
+
+
+EVALUATE = "SIMVERDICT_ATTEMPT={resources.attempt} SIMVERDICT_MEM_MB={resources.mem_mb} "
+EVALUATE += step("steps.evaluate:evaluate", "{params.manifest:q}")
+
+
+rule prepare_target:
+    """Read and prepare the observations of one target, unless the cache holds them."""
     input:
-        manifest=f"{STORE}/{{batch}}.manifest",
+        when_scheduling(lambda wildcards: LAUNCH.inputs(runs=False)),
     output:
-        shard=f"{STORE}/{{batch}}.parquet",
-        batch_index=f"{STORE}/{{batch}}.index",
+        cached(f"{BUILD}/target{{target,\\d+}}.prepared"),
     log:
-        f"{STORE}/{{batch}}.log",
+        log_of("prepare_target_{target}"),
     retries: ATTEMPTS - 1
     resources:
-        mem_mb=from_manifest("mem_mb"),
-        runtime=from_manifest("runtime"),
-        attempt=lambda wildcards, attempt: attempt,
+        mem_mb=of_target("mem_mb"),
+        runtime=of_target("runtime"),
     shell:
-        f"SIMVERDICT_ATTEMPT={{resources.attempt}} {step('steps.evaluate:evaluate', '{input.manifest:q}')}"
+        step("steps.ranking:prepare_target", "{output:q}")
 
 
-if BUILD:
+checkpoint plan:
+    """List the runs, look each up in the cache, and split those that are new into batches."""
+    input:
+        files=when_scheduling(lambda wildcards: LAUNCH.inputs(runs=True)),
+        targets=when_scheduling(
+            lambda wildcards: [cached(f"builds/{wildcards.build}/target{at}.prepared") for at in LAUNCH.targets()]
+        ),
+    output:
+        PLAN,
+    log:
+        log_of("plan"),
+    localrule: True
+    shell:
+        step("steps.kinds:plan_requested", "{output:q}")
 
-    checkpoint find_shared_points:
-        """Find the points that the runs share, and plan a second round for runs that were scored on others."""
-        input:
-            batches=indexes_of(PLAN),
-            plan=PLAN,
-        output:
-            f"{BUILD}/{SHARED_POINTS}",
-        log:
-            f"{BUILD}/logs/find_shared_points.log",
-        localrule: True
-        shell:
-            step("steps.shared_points:find_shared_points")
 
-    rule gather_ranking:
-        """Rank all runs, test their ties, and write the tables, the verdict and the data for the figures."""
-        input:
-            batches=second_round,
-            plan=PLAN,
-        output:
-            tables=built(*RESULT_NAMES[1:]),
-            plot_data=f"{BUILD}/{PLOT_DATA}",
-        log:
-            f"{BUILD}/logs/gather_ranking.log",
-        localrule: True
-        threads: 2
-        shell:
-            f"SIMVERDICT_CORES={{threads}} {step('steps.gather:gather')}"
+rule evaluate_batch:
+    """Transform, fit, diagnose and score a batch of runs.
 
-    rule draw_report:
-        """Draw the figures and write the page."""
-        input:
-            tables=rules.gather_ranking.output.tables,
-            plot_data=rules.gather_ranking.output.plot_data,
-            plan=PLAN,
-        output:
-            page=f"{BUILD}/results/report.html",
-            figures=directory(f"{BUILD}/results/figures"),
-        log:
-            f"{BUILD}/logs/draw_report.log",
-        localrule: True
-        threads: 4
-        shell:
-            f"SIMVERDICT_CORES={{threads}} {step('steps.report:report')}"
+    The runs are inputs of the plan. Here, a file that has gone must cost one run, and not the workflow.
+    """
+    input:
+        when_scheduling(lambda wildcards: PLANNED_BY.get(wildcards.batch, [])),
+    output:
+        shard=cached(f"{STORE}/{{batch}}.parquet"),
+        batch_index=cached(f"{STORE}/{{batch}}.index"),
+    log:
+        cached(f"{STORE}/{{batch}}.log"),
+    retries: BATCH_ATTEMPTS - 1
+    resources:
+        mem_mb=of_batch("mem_mb"),
+        runtime=of_batch("runtime"),
+        attempt=lambda wildcards, attempt: attempt,
+    params:
+        manifest=manifest_of,
+    shell:
+        EVALUATE
+
+
+rule evaluate_alone:
+    """Evaluate a run that exhausted its batch's memory, by itself and with more."""
+    input:
+        when_scheduling(lambda wildcards: PLANNED_BY.get(wildcards.batch, [])),
+    output:
+        touch(cached(f"{STORE}/{{batch}}.alone")),
+    log:
+        cached(f"{STORE}/{{batch}}.alone.log"),
+    retries: BATCH_ATTEMPTS - 1
+    threads: lambda wildcards: LAUNCH.threads(None)
+    resources:
+        mem_mb=of_batch("mem_mb"),
+        runtime=of_batch("runtime"),
+        attempt=lambda wildcards, attempt: attempt,
+    params:
+        manifest=manifest_of,
+    shell:
+        EVALUATE
+
+
+checkpoint review_batches:
+    """Plan the next round, which is empty once every run is scored on the points that the runs share."""
+    input:
+        batches=when_scheduling(round_before),
+        plan=PLAN,
+    output:
+        ROUND,
+    log:
+        log_of("review_batches_{number}"),
+    retries: ATTEMPTS - 1
+    resources:
+        mem_mb=of_ranking("mem_mb"),
+        runtime=of_ranking("runtime"),
+    shell:
+        step("steps.review:review_batches", "{output:q}")
+
+
+rule gather_ranking:
+    """Rank all runs, test their ties, and write the tables, the verdict and the data for the figures."""
+    input:
+        review=when_scheduling(last_review),
+        # The leaders are read again, so `temp()` runs must last until now.
+        made=when_scheduling(lambda wildcards: LAUNCH.made()),
+        plan=PLAN,
+    output:
+        tables=built(*RESULT_NAMES[1:]),
+        plot_data=cached(f"{BUILD}/{PLOT_DATA}"),
+    log:
+        log_of("gather_ranking"),
+    retries: ATTEMPTS - 1
+    threads: lambda wildcards: LAUNCH.threads(2)
+    resources:
+        mem_mb=of_ranking("mem_mb"),
+        runtime=of_ranking("runtime"),
+    shell:
+        f"SIMVERDICT_CORES={{threads}} {step('steps.gather:gather')}"
+
+
+rule draw_report:
+    """Draw the figures and write the page."""
+    input:
+        tables=built(*RESULT_NAMES[1:]),
+        plot_data=cached(f"{BUILD}/{PLOT_DATA}"),
+        plan=PLAN,
+    output:
+        page=cached(f"{BUILD}/results/report.html"),
+        figures=FIGURES,
+    log:
+        log_of("draw_report"),
+    retries: ATTEMPTS - 1
+    threads: lambda wildcards: LAUNCH.threads(4)
+    resources:
+        mem_mb=of_ranking("mem_mb"),
+        runtime=of_ranking("runtime"),
+    shell:
+        f"SIMVERDICT_CORES={{threads}} {step('steps.report:report')}"

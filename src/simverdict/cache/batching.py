@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from simverdict.cache.build import Machine, plain_study, study_from
 from simverdict.cache.digests import evaluating_code, file_digest
-from simverdict.cache.store import Place, Store
+from simverdict.cache.resources import BASE_MB, MAX_FILE_MB
+from simverdict.cache.store import Entry, Place, Store
 from simverdict.cache.targets import StoredTarget
 from simverdict.errors import StudyError
 from simverdict.storage import read_json, write_json
@@ -19,8 +20,9 @@ from simverdict.study.runs import RunSpec
 SECONDS_PER_FILE, SECONDS_PER_BYTE, SECONDS_PER_POINT = 1e-3, 1e-8, 6e-8
 JOB_START_SECONDS = 0.5
 LOCAL_BATCH_SECONDS, CLUSTER_BATCH_SECONDS = 30, 120
-BASE_MB, BYTES_PER_POINT, BYTES_PER_FILE_BYTE, MAX_FILE_MB = 700, 100, 8, 8000
-BYTES_PER_MEMBER_POINT = 16
+BYTES_PER_POINT, BYTES_PER_FILE_BYTE, BYTES_PER_MEMBER_POINT = 100, 8, 16
+# Gathering holds a row of scores for each run, site and period, and the values of the leading runs.
+BYTES_PER_SCORE_ROW, LEADERS_MB, SCORE_ROWS_PER_MINUTE, POINTS_PER_MINUTE = 12_000, 500, 10_000, 2_000_000
 
 
 class Task(NamedTuple):
@@ -33,6 +35,13 @@ class Task(NamedTuple):
 class Batch(NamedTuple):
     name: str
     tasks: int
+    alone: bool = False  # whether it is one run, which has killed a job before
+
+    @classmethod
+    def of(cls, store: Store, name: str) -> "Batch":
+        """Describe a batch from its manifest."""
+        content = read_json(store.manifest(name))
+        return cls(name, len(content["tasks"]), bool(content["killed_at_mb"]))
 
 
 class Manifest(NamedTuple):
@@ -42,6 +51,7 @@ class Manifest(NamedTuple):
     targets: list[str]  # the names of their files
     gaps: list[list[str]] | None  # of the shared points at each target and site, once those are known
     cluster: bool
+    killed_at_mb: int  # for a run by itself, the memory of the job that it killed
     tasks: list[Task]
 
     @classmethod
@@ -52,7 +62,9 @@ class Manifest(NamedTuple):
         tasks = [
             Task(RunSpec(*spec), key, size, place and Place(*place)) for spec, key, size, place in content["tasks"]
         ]
-        return cls(study_from(content), content["targets"], content["gaps"], content["cluster"], tasks)
+        return cls(
+            study_from(content), content["targets"], content["gaps"], content["cluster"], content["killed_at_mb"], tasks
+        )
 
 
 def write_manifests(
@@ -80,19 +92,57 @@ def write_manifests(
     places: dict[int, Place] = {}
     for members in split(costs, machine, study.batch_size):
         chosen = [number for group in members for number in groups[group]]
-        file_mb = min(max(tasks[number].size for number in chosen) * BYTES_PER_FILE_BYTE / 1e6, MAX_FILE_MB)
-        file_mb += (
-            max((points[at] for at in chosen if tasks[at].spec.members), default=0) * BYTES_PER_MEMBER_POINT / 1e6
-        )
-        mem_mb = math.ceil(BASE_MB + sum(each.points for each in targets) * BYTES_PER_POINT / 1e6 + file_mb)
+        mem_mb = _memory_for([(tasks[at].spec, tasks[at].size) for at in chosen], targets)
         # Ten times the estimate, as a cluster's disks can be that much slower.
         resources = {"mem_mb": mem_mb, "runtime": 10 + math.ceil(10 * sum(costs[group] for group in members) / 60)}
         batch = Batch(uuid.uuid4().hex, len(chosen))
-        content = plain_study(study) | common | resources | {"code": code, "tasks": [tasks[at] for at in chosen]}
+        content = plain_study(study) | common | {"code": code, "resources": resources, "killed_at_mb": 0}
+        content["tasks"] = [tasks[at] for at in chosen]
         write_json(Store.of(study.cache_folder).manifest(batch.name), content)
         batches.append(batch)
         places |= {number: Place(batch.name, slot) for slot, number in enumerate(chosen)}
     return batches, places
+
+
+def split_manifest(store: Store, batch: str, undone: dict[int, Entry]) -> tuple[list[Batch], dict[Place, Place]]:
+    """Plan again the slots that a killed job left: each suspect file by itself, and the rest together.
+
+    Returns the new batches, and where each slot has moved to.
+    """
+    content = read_json(store.manifest(batch)) if undone else {}
+    groups: dict[str | None, list[int]] = {}
+    for slot, entry in undone.items():
+        groups.setdefault(entry.path if entry.killed_at_mb else None, []).append(slot)
+    batches, moved = [], dict[Place, Place]()
+    for slots in groups.values():
+        name, killed_at_mb = uuid.uuid4().hex, undone[slots[0]].killed_at_mb
+        tasks = [content["tasks"][slot] for slot in slots]
+        write_json(store.manifest(name), content | {"tasks": tasks, "killed_at_mb": killed_at_mb})
+        batches.append(Batch(name, len(slots), bool(killed_at_mb)))
+        moved |= {Place(batch, slot): Place(name, number) for number, slot in enumerate(slots)}
+    return batches, moved
+
+
+def resources_to_gather(
+    specs: Sequence[RunSpec], sizes: Sequence[int], targets: Sequence[StoredTarget]
+) -> dict[str, int]:
+    """Estimate the memory and time of the steps that hold every run's scores, and read the leaders again."""
+    rows = 0.0
+    for spec, size in zip(specs, sizes, strict=True):
+        target = targets[spec.target]
+        runs = max(size / (4 * target.points), 1) if spec.holds_many else 1
+        rows += runs * (len(set(spec.sites)) or len(target.sites) or 1) * max(len(target.periods), 1)
+    mem_mb = _memory_for(list(zip(specs, sizes, strict=True)), targets) + LEADERS_MB + rows * BYTES_PER_SCORE_ROW / 1e6
+    minutes = 20 + rows / SCORE_ROWS_PER_MINUTE + sum(each.points for each in targets) / POINTS_PER_MINUTE
+    return {"mem_mb": math.ceil(mem_mb), "runtime": math.ceil(minutes)}
+
+
+def _memory_for(files: Sequence[tuple[RunSpec, int]], targets: Sequence[StoredTarget]) -> int:
+    """In MB, to hold the observations and the largest of these specs, each given with the size of its files."""
+    file_mb = min(max(size for _, size in files) * BYTES_PER_FILE_BYTE / 1e6, MAX_FILE_MB)
+    members = max((_points_of(spec, targets[spec.target]) for spec, _ in files if spec.members), default=0)
+    observed = sum(each.points for each in targets)
+    return math.ceil(BASE_MB + file_mb + (observed * BYTES_PER_POINT + members * BYTES_PER_MEMBER_POINT) / 1e6)
 
 
 def _points_of(spec: RunSpec, target: StoredTarget) -> float:
@@ -118,8 +168,3 @@ def split(costs: Sequence[float], machine: Machine, batch_size: int | str) -> li
             starts.append(number)
         done += cost
     return [range(start, end) for start, end in zip(starts, [*starts[1:], len(costs)], strict=False)]
-
-
-def resource(manifest: str, name: str, attempt: int) -> int:
-    """What to ask a scheduler for, doubled at each retry."""
-    return int(read_json(Path(manifest))[name]) * 2 ** (attempt - 1)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,6 +18,7 @@ from simverdict.storage import (
     PARTIAL_SUFFIX,
     PUBLISHED,
     RESULT_NAMES,
+    RUNS_SEEN,
     published_in,
     read_json,
     real,
@@ -27,7 +29,8 @@ from simverdict.storage import (
 if TYPE_CHECKING:
     from simverdict.study.base import Study
 
-RUNS, SHARED_POINTS = "runs.json", "shared_points.json"  # a ranking's specs and their places, in each round
+RUNS, SHARED_POINTS = "runs.json", "shared_points.json"  # a ranking's specs and their places, at each scoring
+REQUEST = "request.json"  # the study and the machine, for a plan that Snakemake is to make
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
 
 
@@ -56,6 +59,28 @@ class BuildFolder:
         return read_json(self.folder / "plan.json")
 
     @cached_property
+    def request(self) -> dict[str, Any]:
+        """The study and the machine that the jobs before the plan are given."""
+        return read_json(self.folder / REQUEST)
+
+    @property
+    def listed_at(self) -> int:
+        """The file system's time, in nanoseconds, just before the plan listed the runs."""
+        mark = self.folder / "listed"
+        return (mark if mark.exists() else self.folder / "plan.json").stat().st_mtime_ns
+
+    def reviews(self) -> list[Path]:
+        """Return the files that the checkpoint after each round has written so far, in order."""
+        return list(takewhile(Path.exists, (self.folder / f"round{number}.json" for number in count(1))))
+
+    def start_afresh(self) -> None:
+        """Remove all that follows from a plan, since Snakemake makes one again if a rule has remade its inputs."""
+        shutil.rmtree(self.results, ignore_errors=True)
+        for name in ("published", "provisional", SHARED_POINTS, *(each.name for each in self.reviews())):
+            (self.folder / name).unlink(missing_ok=True)
+        (self.folder / "listed").touch()
+
+    @cached_property
     def study(self) -> Any:
         """The study as it was when planned, whatever has happened to its file since."""
         return study_from(self.plan)
@@ -70,13 +95,17 @@ class BuildFolder:
 
 
 def plain_study(study: "Study") -> dict[str, Any]:
-    return {"study": study.model_dump(mode="json", exclude_unset=True), "folder": str(study.folder)}
+    """Return a study as JSON can hold it, with all that decides where its paths point."""
+    place = {"folder": str(study.folder), "file": study.file and str(study.file), "variables": study.variables}
+    return {"study": study.model_dump(mode="json", exclude_unset=True)} | place
 
 
 def study_from(plain: dict[str, Any]) -> Any:
+    """Return the study that `plain_study` wrote down."""
     from simverdict.study.load import parse_study  # publishing needs no settings, and starts sooner without
 
-    return parse_study(plain["study"], Path(plain["folder"]))
+    folder, file = Path(plain["folder"]), plain["file"] and Path(plain["file"])
+    return parse_study(plain["study"], folder).at(folder, file, plain["variables"])
 
 
 def identify(study: "Study", *inputs: Any) -> str:
@@ -95,11 +124,14 @@ def current_build(study: "Study", identity: str) -> BuildFolder | None:
         in_place = build.plan["results"] == str(study.results_folder) and (study.results_folder / "run.json").exists()
     except (OSError, ValueError):
         return None
-    if not (intact and in_place and build.is_published):
-        return None
-    if record.get("study") != _owner(study):  # its file has been renamed
+    return build if intact and in_place and build.is_published else None
+
+
+def record_owner(study: "Study") -> None:
+    """Note in the results folder that its study file has been renamed, if it has."""
+    record = published_in(study.results_folder)
+    if record.get("study") != _owner(study):
         write_json(study.results_folder / PUBLISHED, record | {"study": _owner(study)})
-    return build
 
 
 def refuse_anothers_results(study: "Study") -> None:
@@ -136,12 +168,22 @@ def builds_of_others(cache: Path, results: Path) -> list[BuildFolder]:
     return found
 
 
-def open_build(study: "Study", identity: str, **details: Any) -> BuildFolder:
-    """Start a build, whose `plan` holds `details`. Its name is new, so no job left by a killed run can write to it."""
+def new_build(study: "Study") -> BuildFolder:
+    """Name a build, and write nothing. Its name is new, so no job left by a killed run can write to it."""
+    return BuildFolder(study.cache_folder / "builds" / uuid.uuid4().hex)
+
+
+def request_build(build: BuildFolder, study: "Study", machine: Machine) -> None:
+    """Leave the study for the jobs up to the plan, which must not read its file: that may be edited meanwhile."""
     _refuse_to_overwrite(study.results_folder, RESULT_NAMES)
-    cache, results = study.cache_folder, study.results_folder
-    remove_own_entries(cache / "builds", keep={other.folder.name for other in builds_of_others(cache, results)})
-    build = BuildFolder(cache / "builds" / uuid.uuid4().hex)
+    write_json(build.folder / REQUEST, plain_study(study) | {"machine": machine})
+
+
+def open_build(study: "Study", build: BuildFolder | None, identity: str, **details: Any) -> BuildFolder:
+    """Write the `plan`, which holds `details`, of a build or of a new one, and remove the study's earlier builds."""
+    _refuse_to_overwrite(study.results_folder, RESULT_NAMES)
+    cache, results, build = study.cache_folder, study.results_folder, build or new_build(study)
+    remove_own_entries(cache / "builds", keep={each.folder.name for each in (build, *builds_of_others(cache, results))})
     plan = plain_study(study) | {"identity": identity, "results": str(results), "cache": str(cache)}
     plan |= {"owner": _owner(study), "store": evaluating_code()}
     write_json(build.folder / "plan.json", plan | details)
@@ -163,6 +205,8 @@ def publish(build: BuildFolder) -> None:
     with ExitStack() as renames:
         for name in names:
             shutil.copyfile(build.results / name, renames.enter_context(replacing(target / name)))
+        if (build.results / RUNS_SEEN).exists():
+            shutil.copyfile(build.results / RUNS_SEEN, renames.enter_context(replacing(target / RUNS_SEEN)))
     for name in earlier.keys() - set(names):
         if real(target / name).is_relative_to(target):
             (target / name).unlink(missing_ok=True)

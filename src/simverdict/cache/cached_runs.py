@@ -1,7 +1,9 @@
 """The cache as the store that a ranking is handed."""
 
+from collections import defaultdict
 from collections.abc import Container, Sequence
 
+from simverdict.cache.digests import digest_of
 from simverdict.cache.evaluation import CHANGED
 from simverdict.cache.leaders import Leaders
 from simverdict.cache.run_index import AGAIN, RunIndex
@@ -27,6 +29,7 @@ class CachedRuns:
     ) -> None:
         self.shared: Shared | None = shared
         self.evaluated: set[str] = set()  # the runs that were evaluated for this build
+        self.digests: dict[str, str] = {}  # of each run's files, or of its values where a file holds many runs
         self._study, self._questions, self._first, self._second, self._new = study, questions, first, second, new
         self._has_faults = any(first.entry(number).transient_error for number in range(len(first.specs)))
         self._leaders = Leaders(study, questions, first, [])
@@ -41,6 +44,11 @@ class CachedRuns:
         runs = self._first.runs(self._questions)
         self._leaders = Leaders(self._study, self._questions, self._first, runs)
         self._count(self._first, runs)
+        contents = defaultdict(set)
+        for run in runs:
+            own = self._first.contents.get((run.origin, run.evaluation.part, run.evaluation.field))
+            contents[run.name].add(own or self._first.entry(run.origin).digest)
+        self.digests = {name: digest_of(sorted(each)) for name, each in contents.items()}
         return runs
 
     def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:

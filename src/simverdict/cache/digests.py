@@ -37,7 +37,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(*paths: str) -> Fingerprint:
-    stats = [os.stat(each) for path in paths for each in (path, *_sidecars(path))]  # noqa: PTH116
+    stats = [os.stat(each) for path in paths for each in (path, *sidecars(path))]  # noqa: PTH116
     text = "+".join(f"{each.st_size}:{each.st_mtime_ns}:{each.st_ctime_ns}:{each.st_ino}" for each in stats)
     size = sum(each.st_size for each in stats)
     return Fingerprint(text, size, stats[0].st_mtime_ns, max(each.st_ctime_ns for each in stats))
@@ -46,7 +46,7 @@ def fingerprint(*paths: str) -> Fingerprint:
 def content_digest(*paths: str) -> str:
     """For each file its SHA-256, followed by those of the sidecars that change how it is read."""
     return " ".join(
-        "+".join([_own_digest(path), *(f"{Path(each).suffix}:{file_digest(each)}" for each in _sidecars(path))])
+        "+".join([_own_digest(path), *(f"{Path(each).suffix}:{file_digest(each)}" for each in sidecars(path))])
         for path in paths
     )
 
@@ -57,7 +57,7 @@ def _own_digest(path: str) -> str:
     except IsADirectoryError:  # the folders of a dataset's parts hold the values of some columns
         if not is_dataset(Path(path)):
             raise
-        return digest_of([each.removeprefix(path) for each in _sidecars(path)])
+        return digest_of([each.removeprefix(path) for each in sidecars(path)])
 
 
 def file_digest(path: str | Path) -> str:
@@ -100,8 +100,8 @@ def library_versions() -> dict[str, str]:
     return {name: version(name) for name in (*LIBRARIES, *formats.libraries())}
 
 
-def _sidecars(path: str) -> list[str]:
-    """The other files whose content counts: a raster's sidecars, or the parts of a dataset."""
+def sidecars(path: str) -> list[str]:
+    """Return the other files whose content counts with a file's: a raster's sidecars, or the parts of a dataset."""
     if path.lower().endswith((".parquet", ".pq")) and is_dataset(Path(path)):
         return list(map(str, parts_of(Path(path))))
     folder, _, name = path.rpartition(os.sep)

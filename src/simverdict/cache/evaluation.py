@@ -11,12 +11,13 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from simverdict.cache.batching import Manifest
+from simverdict.cache.lookup import labelled
 from simverdict.cache.reading import OpenFiles
 from simverdict.cache.shards import Row, read_rows
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.cache.targets import load_target
 from simverdict.data.arrays import Floats
-from simverdict.data.user_code import UserCodeError
+from simverdict.data.user_code import UserCodeError, files_used
 from simverdict.errors import StudyError
 from simverdict.measures.user import measures_with
 from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluation, Evaluator
@@ -26,6 +27,7 @@ from simverdict.ranking.scoring.run import PLAIN, Run
 
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent
+SEVERAL = -2  # in place of a slot, while a stack of runs is scored
 LARGE = 100_000  # values
 # Not the file's fault: the study, the installation or the machine is, and other files would meet it too.
 NOT_THE_FILE = (StudyError, ImportError, MemoryError)
@@ -37,7 +39,12 @@ class Group(NamedTuple):
 
 
 class BatchEvaluator:
-    def __init__(self, store: Store, manifest: Manifest, working_on: Callable[[int], None]) -> None:
+    """The evaluation of a manifest's tasks. `working_on` is told each slot, and the run within it if known."""
+
+    def __init__(
+        self, store: Store, manifest: Manifest, working_on: Callable[[int, str | None], None], in_stacks: bool = True
+    ) -> None:
+        self._study = manifest.study
         self._store, self._tasks, self._folder, self._working_on = (
             store,
             manifest.tasks,
@@ -52,7 +59,7 @@ class BatchEvaluator:
             self._readers[number] = SpecReader(target, study)
             gaps = [bytes.fromhex(each) for each in manifest.gaps[number]] if manifest.gaps else None
             self._evaluators[number] = Evaluator(Question("", target, study, measures_with(study.own_measures)), gaps)
-        self._at_once = {number: each.runs_at_once for number, each in self._evaluators.items()}
+        self._at_once = {number: each.runs_at_once if in_stacks else 1 for number, each in self._evaluators.items()}
         self._waiting: list[tuple[int, str | None, LinedUp]] = []
         self._counts, self._values_waiting, self._enough_waiting = Counter[tuple[int, int]](), 0, False
         self._rows: list[Row] = []
@@ -69,7 +76,7 @@ class BatchEvaluator:
                         if self._tasks[slot].spec.holds_many and self._is_full():
                             spans_groups = True
                             yield self._score_waiting()
-                            self._working_on(slot)
+                            self._working_on(slot, None)
                     if spans_groups:
                         yield self._score_waiting()
             if self._is_full():
@@ -91,7 +98,7 @@ class BatchEvaluator:
 
     def _read(self, slot: int, opened: OpenFiles) -> Iterator[None]:
         """Put each of a spec's runs among those waiting, pausing after each."""
-        self._working_on(slot)
+        self._working_on(slot, None)
         spec, key, _, place = self._tasks[slot]
         entry, earlier = Entry(spec.files[0], key), self._earlier_rows(place) if place else {}
         try:
@@ -128,10 +135,10 @@ class BatchEvaluator:
     def _score_waiting(self) -> Group:
         for target in self._evaluators:
             self._score(target, [each for each in self._waiting if self._tasks[each[0]].spec.target == target])
-        entries = {
-            slot: Entry(entry.path, entry.key, transient_error=self._errors[slot]) if slot in self._errors else entry
-            for slot, entry in self._entries.items()
-        }
+        used = labelled(self._study, files_used()) or None
+        entries = {slot: entry._replace(used=used) for slot, entry in self._entries.items()}
+        for slot in entries.keys() & self._errors.keys():
+            entries[slot] = Entry(entries[slot].path, entries[slot].key, transient_error=self._errors[slot])
         rows, self._waiting, self._rows, self._entries = self._rows, [], [], {}
         self._counts, self._values_waiting, self._enough_waiting = Counter(), 0, False
         return Group(rows, entries)
@@ -139,7 +146,11 @@ class BatchEvaluator:
     def _score(self, target: int, waiting: list[tuple[int, str | None, LinedUp]]) -> None:
         if not waiting:
             return
-        self._working_on(waiting[-1][0])
+        if waiting[1:] and self._at_once[target] == 1:
+            for each in waiting:
+                self._score(target, [each])
+            return
+        self._working_on(*((SEVERAL, None) if waiting[1:] else (waiting[0][0], waiting[0][2].run.part)))
         try:
             found = self._evaluators[target].evaluate([run for _, _, run in waiting])
             self._rows += [

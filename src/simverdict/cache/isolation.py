@@ -9,26 +9,48 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
+from simverdict.data import user_code
 from simverdict.errors import StudyError
 from simverdict.readers import stalls
+from simverdict.study.base import Study
 
 Result = TypeVar("Result")
 FORK = multiprocessing.get_context("fork")
 LONGEST_PATH = 4096
+NO_LIMIT = 1e6  # seconds
 
 
 class ChildEnded(RuntimeError):
-    """And no file was to blame."""
+    """A child process ended, and neither a file's content nor the user's code was to blame."""
 
 
-def isolated(action: Callable[[], Result]) -> Result:
-    """If a file ends the child, `action` starts again and meets an `OSError` at that file."""
+class SharedText:
+    """A short text that a child can set, and its parent can read even after the child has crashed."""
+
+    def __init__(self) -> None:
+        self._bytes = FORK.RawArray("c", LONGEST_PATH + 1)
+
+    def set(self, text: str) -> None:
+        """Replace the text."""
+        self._bytes.value = os.fsencode(text)[:LONGEST_PATH]
+
+    def get(self) -> str:
+        """Return the text that was set last."""
+        return os.fsdecode(self._bytes.value)
+
+
+def isolated(action: Callable[[], Result], study: Study | None = None) -> Result:
+    """Return what `action` returns in a child. If a file crashes that, it starts again and meets an `OSError` there.
+
+    A call of the user's own code is limited by the `function_timeout` of `study`.
+    """
     hopeless: dict[str, str] = {}
-    in_hand = FORK.RawArray("c", LONGEST_PATH + 1)
+    in_hand, function = SharedText(), SharedText()
 
     def work(receiver: Connection, sender: Connection) -> None:
         start_child(receiver)
-        stalls.watch(lambda path: setattr(in_hand, "value", os.fsencode(path)), hopeless)
+        stalls.watch(in_hand.set, hopeless)
+        user_code.watch(function.set, getattr(study, "function_timeout", NO_LIMIT))
         try:
             sender.send((action(), None))
         except Exception as error:
@@ -39,7 +61,7 @@ def isolated(action: Callable[[], Result]) -> Result:
             sender.send((None, error))
 
     while True:
-        in_hand.value = b""
+        in_hand.set("")
         receiver, sender = FORK.Pipe(duplex=False)
         child = FORK.Process(target=work, args=(receiver, sender))
         child.start()
@@ -48,9 +70,12 @@ def isolated(action: Callable[[], Result]) -> Result:
             result, error = receiver.recv()
         except EOFError:
             child.join()
-            if not in_hand.value:
-                raise ChildEnded(f"The reading of the inputs {ending_of(child.exitcode or 0)}.") from None
-            hopeless[os.fsdecode(in_hand.value)] = ending_of(child.exitcode or 0)
+            ending = ending_of(child.exitcode or 0)
+            if child.exitcode == -signal.SIGKILL or not (in_hand.get() or function.get()):
+                raise ChildEnded(f"The reading of {in_hand.get() or 'the inputs'} {ending}.") from None
+            if function.get():
+                raise StudyError(user_code.ended_by(function.get(), child.exitcode or 0, ending)) from None
+            hopeless[in_hand.get()] = ending
             continue
         except BaseException:
             child.kill()

@@ -1,12 +1,14 @@
 """Finding the results that the cache already holds for each file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from simverdict.cache.digests import Fingerprint, content_digest, fingerprint
 from simverdict.cache.store import Entry, Place
+from simverdict.data.used_files import digest_as_used
 from simverdict.storage import read_json, write_json
+from simverdict.study.base import Study
 from simverdict.study.runs import RunSpec, absolute
 
 # A new file of a known size may be a copy. Past this much, reading them all to find out is left to the jobs.
@@ -40,16 +42,42 @@ class KnownDigests:
             write_json(self._file, self._used)
 
 
+def labelled(study: Study, digests: Mapping[str, str]) -> dict[str, str]:
+    """Return the digests of files by their paths as results spell them, in order."""
+    return {study.label(path): digests[path] for path in sorted(digests)}
+
+
+class UsedByCode:
+    """The files that the user's code imported or read for earlier results, as they are now."""
+
+    def __init__(self, study: Study, digests: KnownDigests) -> None:
+        self._folder, self._digests, self._now = study.folder, digests, dict[str, str]()
+
+    def changed(self, used: Mapping[str, str] | None) -> list[str]:
+        """Return those of the files that no longer have these digests."""
+        return [label for label, digest in (used or {}).items() if self._digest_of(label) != digest]
+
+    def _digest_of(self, label: str) -> str:
+        if label not in self._now:
+            path = self._folder / label
+            try:
+                self._now[label] = self._digests.of(str(path)).partition("+")[0] if path.is_file() else ""
+            except OSError:
+                self._now[label] = ""
+            self._now[label] = self._now[label] or digest_as_used(str(path))
+        return self._now[label]
+
+
 class Lookup:
     """What a store's batch indexes say, arranged for looking specs up by their keys."""
 
-    def __init__(self, indexes: dict[str, list[Entry]]) -> None:
+    def __init__(self, indexes: dict[str, list[Entry]], used: UsedByCode) -> None:
         self._by_content: dict[tuple[str, str], Place] = {}
         self._by_path: dict[tuple[str, str], list[tuple[Entry, Place]]] = {}
         self._sizes: dict[int, set[int]] = {}
         for batch, entries in indexes.items():
             for slot, entry in enumerate(entries):
-                if entry.transient_error is None:
+                if entry.transient_error is None and not (entry.used and used.changed(entry.used)):
                     place = Place(batch, slot)
                     self._by_content.setdefault((entry.digest, entry.key), place)
                     self._by_path.setdefault((entry.path, entry.key), []).append((entry, place))

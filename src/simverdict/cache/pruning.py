@@ -11,8 +11,8 @@ from simverdict.storage import read_json
 def places_used(build: BuildFolder) -> list[Place]:
     """In both rounds, as far as the build got."""
     places = []
-    with suppress(OSError, ValueError):
-        places += as_places(read_json(build.folder / RUNS)[1])
+    with suppress(OSError, ValueError, TypeError):
+        places += as_places(read_json(build.folder / RUNS)["places"])
         places += as_places(read_json(build.folder / SHARED_POINTS)["places"])
     return [place for place in places if place]
 

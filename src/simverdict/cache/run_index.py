@@ -19,7 +19,8 @@ class RunIndex:
     def __init__(self, store: Store, specs: Sequence[RunSpec], places: Sequence[Place | None]) -> None:
         self.store, self.specs, self.places = store, specs, places
         self.copied: set[tuple[int, str | None]] = set()  # spec and part, where the job found the values unchanged
-        self._entries = {batch: self._index(batch) for batch in {place.batch for place in places if place}}
+        self.contents: dict[tuple[int, str | None, int], str] = {}  # by spec, part and field, in a file of many runs
+        self._entries = {batch: store.entries(batch) for batch in {place.batch for place in places if place}}
 
     def entry(self, spec: int) -> Entry:
         place = self.places[spec]
@@ -42,12 +43,10 @@ class RunIndex:
             elif own:
                 found += [(number, row.evaluation) for row in rows[own]]
                 self.copied |= {(number, row.evaluation.part) for row in rows[own] if row.reused}
+                self.contents |= {
+                    (number, row.evaluation.part, row.evaluation.field): row.content for row in rows[own] if row.content
+                }
         return named_runs(self.specs, found)
-
-    def _index(self, batch: str) -> list[Entry]:
-        if (entries := self.store.read_index(batch)) is None:
-            raise RuntimeError(f"{self.store.shard(batch)} was damaged during the run. The next run will rebuild it.")
-        return entries
 
 
 def named_runs(specs: Sequence[RunSpec], found: Sequence[tuple[int, Evaluation]]) -> list[EvaluatedRun]:

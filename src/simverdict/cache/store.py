@@ -32,6 +32,10 @@ class Entry(NamedTuple):
     size: int = 0
     modified: int = 0
     transient_error: str | None = None  # a fault that is not in the files' content, so they are tried again
+    used: dict[str, str] | None = None  # the digests of the files that the user's code had imported or read
+    is_undone: bool = False  # its job was killed, so a later round evaluates it
+    killed_at_mb: int = 0  # that job's memory, if this was in hand
+    needed_mb: int = 0  # the memory of a cluster job that it had to itself
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,16 @@ class Store:
 
     def progress(self, batch: str) -> Path:
         return self.folder / f"{batch}.progress"
+
+    def in_hand(self, batch: str) -> Path:
+        """Return the file in which a batch's job notes what it is working on."""
+        return self.folder / f"{batch}.in_hand"
+
+    def entries(self, batch: str) -> list[Entry]:
+        """Return the index of a batch that the running build has already found to be whole."""
+        if (entries := self.read_index(batch)) is None:
+            raise RuntimeError(f"{self.shard(batch)} was damaged during the run. The next run will rebuild it.")
+        return entries
 
     def write_index(self, batch: str, entries: list[Entry]) -> None:
         body = json.dumps(entries)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simverdict.cache.digests import digest_of, evaluating_code, file_digest
-from simverdict.cache.lookup import KnownDigests
+from simverdict.cache.lookup import KnownDigests, UsedByCode, labelled
+from simverdict.data.user_code import files_used
 from simverdict.errors import StudyError, unreadable
 from simverdict.readers.sidecars import stem
 from simverdict.storage import load_record, read_json, save_record, write_json
@@ -28,6 +29,7 @@ class StoredTarget(NamedTuple):
     sites: list[str]
     periods: list[str]
     sha256: str
+    used: dict[str, str]  # the digests of the files that the user's code imported or read
 
 
 def digests_of_named_inputs(study: RankingStudy, digests: KnownDigests) -> dict[str, str]:
@@ -60,7 +62,8 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     # Keyed by what was prepared, so a new column beside the observed one costs no evaluation.
     is_sample = any(field.streamed for field in target.fields)
     key = digest_of(sha256, _evaluation_settings(study, inputs), name if is_sample else None)
-    stored = StoredTarget(name, key, target.points, target.compare, target.site_names, target.scored_periods, sha256)
+    facts = target.points, target.compare, target.site_names, target.scored_periods
+    stored = StoredTarget(name, key, *facts, sha256, labelled(study, files_used()))
     write_json(path.with_suffix(".json"), [stored, digest_of(stored)])
     return stored
 
@@ -70,7 +73,9 @@ def stored_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     try:
         fields, seal = read_json(path.with_suffix(".json"))
         stored = StoredTarget(*fields)
-        return stored if seal == digest_of(stored) and stored.sha256 == file_digest(path) else None
+        is_whole = seal == digest_of(stored) and stored.sha256 == file_digest(path)
+        used = UsedByCode(study, KnownDigests(study.cache_folder))
+        return stored if is_whole and not used.changed(stored.used) else None
     except (OSError, ValueError, TypeError):
         return None
 
@@ -98,15 +103,19 @@ def replicates_of(study: RankingStudy, inputs: dict[str, str], *, store: bool = 
     """Stored, since a study with nothing new should not have to read its parameter table."""
     if not study.parameters:
         return {}
-    name = digest_of(inputs[study.label(study.locate(study.parameters))], study.replicates, evaluating_code())
+    name = digest_of(
+        [(run, inputs[study.label(path)]) for run, path in study.parameter_files.items()],
+        study.replicates,
+        evaluating_code(),
+    )
     path = _path(study.cache_folder, name).with_suffix(".replicates")
     with suppress(OSError, ValueError, TypeError):
         replicates, seal = read_json(path)
         if seal == digest_of(replicates):
             return replicates
-    from simverdict.ranking.calibration.parameters import read_parameters
+    from simverdict.ranking.calibration.parameters import parameters_of
 
-    replicates = group_replicates(read_parameters(study.locate(study.parameters)), study.replicates)[0]
+    replicates = group_replicates(parameters_of(study), study.replicates)[0]
     if store:
         write_json(path, [replicates, digest_of(replicates)])
     return replicates

@@ -16,7 +16,9 @@ import typer
 import simverdict
 from simverdict.cache.isolation import ChildEnded, isolated
 from simverdict.cache.lock import locked
+from simverdict.cache.provenance import changed_inputs
 from simverdict.cli.display import cause_of_failure, progress_bar, say, shortest, show_result
+from simverdict.data import wording
 from simverdict.errors import StudyError
 from simverdict.examples import EXAMPLES, write_example
 from simverdict.steps.clean import clean_everything, size_of
@@ -67,7 +69,7 @@ def run(
         if slurm and not (profile or options):
             raise StudyError("--account and --partition go with `--profile slurm`.")
         try:
-            wrote = run_study(
+            said = run_study(
                 study,
                 cores=cores or _available_cores(),
                 profile=profile,
@@ -77,10 +79,11 @@ def run(
             )
         except JobFailed:
             _fail(cause_of_failure(log_of(study)), 1)
-        if wrote:
+        if said is None:
             show_result(study.results_folder)
         else:
-            say(log_of(study).read_text(encoding="utf-8", errors="replace"), "No result was written.")
+            say(said)
+            say("No result was written.", error=True)
 
 
 @app.command()
@@ -94,7 +97,7 @@ def check(
     """Say how each input would be read and paired. Writes nothing."""
     with _one_message():
         settings = _study(study, observed, simulations, variable, key, None)
-        say(*isolated(lambda: action_for(settings, "check")(settings)))
+        say(*isolated(lambda: action_for(settings, "check")(settings), settings))
 
 
 @app.command()
@@ -117,6 +120,24 @@ def suggest(
                 say(path.read_text(encoding="utf-8").rstrip("\n"))
             else:
                 sys.stdout.buffer.write(path.read_bytes())
+
+
+@app.command()
+def verify(
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A results folder, or its study file.")],
+    folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The study's folder, if the results were moved away from it.")
+    ] = None,
+) -> None:
+    """Check that the input files are still those that the results were made from. Exits 1 if any is not."""
+    with _one_message():
+        is_study = results.suffix in (".yaml", ".yml") and results.is_file()
+        total, faults = changed_inputs(load_study(results).results_folder if is_study else results, folder)
+        if faults:
+            say(f"Of the {wording.count(total, 'input')} of these results, {len(faults):,} did not match:")
+            say(*(f"  {path}: {fault}" for path, fault in faults.items()))
+            raise typer.Exit(1)
+        say(f"Nothing has changed in the {wording.count(total, 'input')} of these results.")
 
 
 @app.command()

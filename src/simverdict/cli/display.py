@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from simverdict.data.numbers import briefly
+from simverdict.data.wording import listed
 from simverdict.storage import read_json
 
 ROWS_SHOWN = 10
-REASONS_SHOWN = 3
+REASONS_SHOWN, NAMES_SHOWN = 3, 5
 MAX_WIDTH = 110
 # A file name may hold these, and a terminal would obey them.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -53,6 +55,8 @@ def show_result(results: Path) -> None:
             say("Set aside:", *_by_reason(_set_aside(results), "the report"), "")
     if left_out := counts.get("left_out"):
         say("Matched, but left out:", *_by_reason(left_out, "run.json"), "")
+    if (changes := counts.get("changes")) and changes["previous_best"] is not None:
+        say(*_what_changed(changes, summary["best"]), "")
     say(f"{counts['evaluated']:,} evaluated, {counts['reused']:,} reused. Report: {shortest(results / 'report.html')}")
 
 
@@ -92,6 +96,16 @@ def progress_bar(state: Callable[[], tuple[str, int, int]]) -> Iterator[None]:
         screen = Console(file=terminal, width=min(shutil.get_terminal_size().columns, MAX_WIDTH))
         with Live(get_renderable=current, console=screen, transient=True, redirect_stdout=False, redirect_stderr=False):
             yield
+
+
+def _what_changed(changes: dict[str, Any], best: str) -> list[str]:
+    words = {"added": "New", "changed": "Changed", "gone": "Gone"}
+    lines = [f"  {word}: {listed(changes[key], NAMES_SHOWN)}" for key, word in words.items() if changes[key]]
+    before = changes["previous_best"]
+    leader = f"{best} still leads." if before == best else f"The leader changed from {before} to {best}."
+    if not lines:
+        return [f"Since the last result, no run is new, changed or gone. {leader}"]
+    return ["Since the last result:", *lines, f"  {leader}"]
 
 
 def _rows(results: Path) -> Iterator[dict[str, str]]:

@@ -1,14 +1,22 @@
 """Functions that a study names as `FILE.py:NAME`. Like a Snakefile, the file is run."""
 
 import runpy
+import signal
 import sys
 import traceback
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from simverdict.data.used_files import UsedFiles
 from simverdict.errors import StudyError
+
+# A call may take its time limit, and this for each value that it is given.
+SECONDS_PER_VALUE = 1e-4
+# The limit is counted in ticks, so that a job which was suspended for an hour has used only one.
+TICKS = 10
+STUCK = signal.SIGVTALRM
 
 
 class UserCodeError(StudyError):
@@ -19,48 +27,140 @@ class UserCodeError(StudyError):
         self.row = row
 
 
-def files_behind(spec: str) -> list[Path]:
-    """The file, and the Python files beside it, which it may import. An edit to any is a change to the function."""
-    path = Path(spec.rpartition(":")[0])
-    return sorted({path, *path.parent.glob("*.py")})
+class _Watch(NamedTuple):
+    calling: Callable[[str], None]  # told each function's name, and "" after it
+    seconds: float
+
+
+class _TimeIsUp(BaseException):
+    """No `Exception`, which the user's code might catch."""
+
+
+_names: dict[str, dict[str, Any]] = {}  # what each file that has been run defines
+_used = UsedFiles()
+_watch: _Watch | None = None
+
+
+def file_of(spec: str) -> Path:
+    """Return the file of `FILE.py:NAME`."""
+    return Path(spec.rpartition(":")[0])
+
+
+def files_used() -> dict[str, str]:
+    """Return the digest of each file that the user's code has imported or read in this process, by its path."""
+    return _used.digests()
+
+
+def watch(calling: Callable[[str], None], seconds: float) -> None:
+    """Start afresh in a process that can be spared: run each file once, and limit each call to `seconds`."""
+    global _watch
+    _forget()
+    _watch = _Watch(calling, seconds)
+    signal.signal(STUCK, signal.SIG_DFL)
+
+
+def ended_by(function: str, exit_code: int, ending: str) -> str:
+    """Return the message for a process that ended inside the user's function."""
+    return _too_slow(function, "") if exit_code == -STUCK else f"Your function `{function}` {ending}."
 
 
 def load_function(spec: str, setting: str) -> Callable[..., Any]:
+    """Return the function of `FILE.py:NAME`. The file is run again if it, or anything that it used, has changed."""
     path, _, name = str(Path(spec).absolute()).rpartition(":")
+    if _watch is None and _used.any_changed():
+        _forget()
     try:
-        function = _names_in(path, tuple(each.read_bytes() for each in files_behind(spec))).get(name)
+        if path not in _names:
+            _names[path] = _run(Path(path))
     except (Exception, SystemExit) as error:
         raise StudyError(f"`{setting}`: {Path(path).name} cannot be run: {_cause(error, path)}") from None
-    if not callable(function):
+    except _TimeIsUp as error:
+        raise StudyError(f"`{setting}`: {_too_slow(Path(path).name, _where(error, path), 'file')}") from None
+    if not callable(function := _names[path].get(name)):
         raise StudyError(f"`{setting}`: {Path(path).name} has no function `{name}`.")
     return function
 
 
-@cache
-def _names_in(path: str, contents: tuple[bytes, ...]) -> dict[str, Any]:
-    # Bytecode is told from its source by the second, so it could outlive an edit; and inputs' folders are only read.
-    sys.dont_write_bytecode, earlier = True, sys.dont_write_bytecode
-    sys.path.append(str(Path(path).parent))
-    for name, module in list(sys.modules.items()):  # as a notebook may hold an earlier version
-        if Path(getattr(module, "__file__", None) or "").parent == Path(path).parent and name != "__main__":
-            del sys.modules[name]
-    try:
-        return runpy.run_path(path, run_name=Path(path).stem)
-    finally:
-        sys.dont_write_bytecode = earlier
-
-
 def call(function: Callable[..., Any], *arguments: Any, row: int = 0, **options: Any) -> Any:
+    """Return what the user's function returns, or raise an error that says where in it things went wrong."""
+    path = getattr(getattr(function, "__code__", None), "co_filename", "")
     try:
-        return function(*arguments, **options)
+        if not _names:  # a notebook's own function, whose results are never cached
+            return function(*arguments, **options)
+        _used.add_named(options.values())
+        with _running(function.__name__, sum(getattr(each, "size", 0) for each in arguments[:2])):
+            return function(*arguments, **options)
     except MemoryError:
         raise
     except (Exception, SystemExit) as error:
-        path = getattr(getattr(function, "__code__", None), "co_filename", "")
         raise UserCodeError(f"Your function `{function.__name__}` raised {_cause(error, path)}", row) from error
+    except _TimeIsUp as error:
+        raise UserCodeError(_too_slow(function.__name__, _where(error, path)), row) from None
+
+
+def _run(path: Path) -> dict[str, Any]:
+    sys.path.append(str(path.parent))
+    for name, module in list(sys.modules.items()):  # as a notebook may hold an earlier version
+        if Path(getattr(module, "__file__", None) or "").parent == path.parent and name != "__main__":
+            del sys.modules[name]
+    with _running(path.name, 0):
+        names = runpy.run_path(str(path), run_name=path.stem)
+    _used.add_named(names.values())
+    return names
+
+
+def _forget() -> None:
+    for name, module in list(sys.modules.items()):
+        if name != "__main__" and getattr(module, "__file__", None) in _used:
+            del sys.modules[name]
+    for path in _names:
+        if (folder := str(Path(path).parent)) in sys.path:
+            sys.path.remove(folder)
+    _names.clear()
+    _used.clear()
+
+
+@contextmanager
+def _running(name: str, values: int) -> Iterator[None]:
+    # Bytecode is told from its source by the second, so it could outlive an edit; and inputs' folders are only read.
+    sys.dont_write_bytecode, earlier = True, sys.dont_write_bytecode
+    _used.recording = True
+    try:
+        if _watch:
+            _watch.calling(name)
+            _start_clocks(_watch.seconds + values * SECONDS_PER_VALUE)
+        yield
+    finally:
+        if _watch:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            _watch.calling("")
+        sys.dont_write_bytecode, _used.recording = earlier, False
+
+
+def _start_clocks(seconds: float) -> None:
+    ticks = 0
+
+    def tick(*_: object) -> None:
+        nonlocal ticks
+        ticks += 1
+        if ticks >= TICKS:
+            raise _TimeIsUp
+
+    signal.signal(signal.SIGALRM, tick)
+    signal.setitimer(signal.ITIMER_REAL, seconds / TICKS, seconds / TICKS)
+    # Python runs a handler only between calls, so a loop in compiled code is left to the kernel.
+    signal.setitimer(signal.ITIMER_VIRTUAL, 2 * seconds)
+
+
+def _too_slow(name: str, where: str, kind: str = "function") -> str:
+    return f"Your {kind} `{name}` did not return, and was stopped{where}. If it is only slow, raise `function_timeout`."
 
 
 def _cause(error: BaseException, path: str) -> str:
+    return f"{type(error).__name__}: {str(error).rstrip('.')}{_where(error, path)}."
+
+
+def _where(error: BaseException, path: str) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-    where = f" (line {lines[-1]} of {Path(path).name})" if lines else ""
-    return f"{type(error).__name__}: {str(error).rstrip('.')}{where}."
+    return f" (line {lines[-1]} of {Path(path).name})" if lines else ""

@@ -97,4 +97,6 @@ def _value(function: Callable[..., Any], pair: Pair, row: int, of_observed: Any,
     if not (isinstance(value, Real) or (isinstance(value, np.ndarray) and value.shape == ())):
         shown = f"an array of {value.size:,} values" if isinstance(value, np.ndarray) else repr(value)[:60]
         raise StudyError(f"The measure `{function.__name__}` must return one number, but returned {shown}.")
-    return float(value)
+    # An infinitely good value comes of a logarithm of zero or the like, and must not win.
+    best = getattr(function, "simverdict_measure", {}).get("best") or ""
+    return np.nan if value == {"low": -np.inf, "high": np.inf}.get(best) else float(value)

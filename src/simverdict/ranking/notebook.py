@@ -10,6 +10,7 @@ import pandas as pd
 from simverdict.data.user_code import UserCodeError
 from simverdict.errors import InputError, StudyError
 from simverdict.ranking.notebook_study import study_of
+from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, gaps_of
@@ -37,7 +38,7 @@ def scorecard_of_objects(
     if parameters is not None:
         replicates, parameters = group_replicates(parameters, study.replicates)
     store = _ObjectStore(questions, data, replicates, has_variables)
-    return rank_runs(questions, store, [] if parameters is None else [parameters])
+    return rank_runs(questions, store, Expected([] if parameters is None else [parameters], replicates, {}))
 
 
 class _ObjectStore:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-import pandas as pd
-
+from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard, make_scorecard
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, needs_rescoring, share_points
@@ -27,11 +26,11 @@ class RunStore(Protocol):
         """Return a run's values at a ranking's field; None if they are no longer those that were scored."""
 
 
-def rank_runs(questions: Sequence[Question], store: RunStore, parameters: Sequence[pd.DataFrame]) -> Scorecard:
+def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected) -> Scorecard:
     """Score all runs on the points that they share, and rank them."""
     runs = store.on_own_points()
     shared = store.shared or share_points(questions, runs)
     again = [at for at, run in enumerate(runs) if needs_rescoring(run, questions, shared)]
     for at, run in zip(again, store.on_shared_points([runs[at] for at in again], shared), strict=True):
         runs[at] = run
-    return make_scorecard(questions, runs, shared, parameters, store.read_again)
+    return make_scorecard(questions, runs, shared, expected, store.read_again)

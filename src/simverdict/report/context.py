@@ -77,7 +77,7 @@ class ReportContext:
 
     @cached_property
     def standing(self) -> np.ndarray:
-        """Each row's standing: best, tied, other, reference, incomplete or failed."""
+        """Each row's standing: best, tied, other, reference, incomplete, failed or missing."""
         status = self.ranking["status"].to_numpy(dtype=str)
         first = (self.ranking["rank"] == 1).to_numpy(dtype=bool, na_value=False)
         tied = self.ranking["tied"].to_numpy(dtype=bool, na_value=False)

@@ -133,6 +133,7 @@ def _points(context: ReportContext) -> str:
     reasons = {
         "incomplete": f"for lacking {'sites, targets or ' * context.is_combined}points that the others had",
         "failed": "as unusable",
+        "missing": "for having no output",
     }
     aside = [f"{count(total)} {why}" for kind, why in reasons.items() if (total := (status == kind).sum())]
     further = f"Of the further runs supplied, we set aside {listed(aside)}." if aside else ""

@@ -5,7 +5,6 @@ import gc
 import os
 
 STUDY_ERROR = "study_error.txt"
-ATTEMPTS = 3
 # The order of a threaded sum depends on the number of threads, and results must not.
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"

@@ -36,8 +36,8 @@ def check(study: RankingStudy) -> list[str]:
     inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
     questions = study.for_each_target(read_question)
     targets, studies = [each.target for each in questions], list(study.by_target.values())
-    replicates, left_out = replicates_of(study, inputs, store=False), LeftOut()
-    specs = list_runs(study, [target.site_names for target in targets], replicates, left_out)
+    replicates, left_out, unfinished = replicates_of(study, inputs, store=False), LeftOut(), dict[str, str]()
+    specs = list_runs(study, [target.site_names for target in targets], replicates, left_out, unfinished)
     refuse_unusable_settings(study, [(target.compare, target.scored_periods) for target in targets], specs)
     sample = _sample(specs, sum(target.points for target in targets))
     readers = [SpecReader(target, each) for target, each in zip(targets, studies, strict=True)]
@@ -59,6 +59,8 @@ def check(study: RankingStudy) -> list[str]:
             *_on_outcome(own, targets[number], shared[number], sampled=len(sample) < len(specs)),
             "",
         ]
+    if unfinished:
+        lines += [*_grouped("Would not be read", [(reason, name) for name, reason in unfinished.items()]), ""]
     passed = [(reason, printable(study.label(path))) for path, reason in sorted(left_out.items())]
     return [*lines, *_grouped("Matched, but left out", passed)] if passed else lines[:-1]
 

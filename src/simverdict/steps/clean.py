@@ -4,12 +4,11 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
-from simverdict.cache.build import builds_of_others, remove_own_entries
-from simverdict.cache.lookup import KnownDigests, Lookup
+from simverdict.cache.build import SHARED_POINTS, builds_of_others, remove_own_entries
+from simverdict.cache.lookup import KnownDigests, Lookup, UsedByCode
 from simverdict.cache.pruning import places_used
 from simverdict.cache.store import Entry, Store
 from simverdict.cache.targets import StoredTarget, digests_of_named_inputs, keys_of, replicates_of, stored_target
-from simverdict.steps.ranking import SHARED_POINTS
 from simverdict.storage import read_json, replacing
 from simverdict.study.ranking import RankingStudy
 from simverdict.study.runs import list_runs
@@ -31,13 +30,15 @@ def clean(study: RankingStudy) -> None:
     inputs = digests_of_named_inputs(study, digests)
     found = [stored_target(each, inputs) for each in study.by_target.values()]
     # A target that was never prepared has no key, and so no entry.
-    targets = [each or StoredTarget("", "", 0, "", [], [], "") for each in found]
+    targets = [each or StoredTarget("", "", 0, "", [], [], "", {}) for each in found]
     specs = list_runs(study, [target.sites for target in targets], replicates_of(study, inputs, store=False))
     indexes = store.finished()
-    places, _ = Lookup(indexes).find(study.folder, specs, keys_of(study, targets, specs), digests)
+    places, _ = Lookup(indexes, UsedByCode(study, digests)).find(
+        study.folder, specs, keys_of(study, targets, specs), digests
+    )
     entries = [indexes[place.batch][place.slot] for place in places if place]
     contents, second = {entry.digest for entry in entries}, _keys_of_second_round(cache)
-    live = {(entry.digest, entry.key) for entry in entries}
+    live, used = {(entry.digest, entry.key) for entry in entries}, UsedByCode(study, digests)
     others = [build for build in builds_of_others(cache, study.results_folder) if "targets" in build.plan]
     theirs = {place.batch for build in others for place in places_used(build)}
     kept = set(theirs)
@@ -46,6 +47,7 @@ def clean(study: RankingStudy) -> None:
             slot: entry
             for slot, entry in enumerate(held)
             if (entry.digest, entry.key) in live or (entry.key in second and entry.digest in contents)
+            if not used.changed(entry.used)
         }
         if slots and batch not in theirs:
             kept.add(batch if len(slots) == len(held) else _copy_of_slots(store, batch, slots))

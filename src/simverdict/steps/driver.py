@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 
 from simverdict import SNAKEFILE
-from simverdict.cache.build import BuildFolder, Machine
+from simverdict.cache.build import BuildFolder, Machine, new_build, request_build
 from simverdict.cache.isolation import isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
@@ -23,12 +23,15 @@ from simverdict.steps import STUDY_ERROR
 from simverdict.steps.interruption import interruptible
 from simverdict.steps.job_server import job_server
 from simverdict.steps.kinds import action_for
-from simverdict.steps.launch import PLANNED_BUILD, PLANNED_KIND
+from simverdict.steps.launch import BUILD_NAME, KIND, TARGETS
 from simverdict.study.base import Study
 
 PROFILES = Path(SNAKEFILE).parent / "profiles"
 LOCAL_EXECUTORS = (None, "local", "dryrun", "touch")
+# Options with which Snakemake only says what it would do.
+ONLY_LOOKING = ("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "summary", "list_rules")
 SHARE_OF_MEMORY = 0.8
+LOG = "snakemake.log"
 
 
 class JobFailed(RuntimeError):
@@ -36,7 +39,8 @@ class JobFailed(RuntimeError):
 
 
 def log_of(study: Study) -> Path:
-    return study.cache_folder / "snakemake.log"
+    """Return the file that holds what Snakemake and the local jobs said in the latest run."""
+    return study.cache_folder / LOG
 
 
 def run_study(
@@ -47,9 +51,9 @@ def run_study(
     options: Sequence[str],
     resources: Sequence[str],
     watching: Callable[[BuildFolder], AbstractContextManager[None]],
-) -> bool:
-    """Bring the results up to date. False if the options, such as a dry run, kept Snakemake from writing them."""
-    has_options = bool(options)
+) -> str | None:
+    """Bring the results up to date. If options such as a dry run keep Snakemake from that, return what it said."""
+    has_options, only_looks = bool(options), False
     arguments = ["--snakefile", SNAKEFILE, "--workflow-profile", str(PROFILES / "default")]
     os.environ.pop("SNAKEMAKE_PROFILE", None)  # only `--profile` sends a study to a cluster
     if profile:
@@ -58,26 +62,54 @@ def run_study(
     if profile or options:
         asked = _parsed([*arguments, *options])
         machine = Machine(cores, cluster=asked.executor not in LOCAL_EXECUTORS)
+        only_looks = asked.executor == "dryrun" or any(getattr(asked, name) for name in ONLY_LOOKING)
         if resources:  # the last `--default-resources` replaces all others
             given = asked.default_resources.args if asked.default_resources else []
             options = [*options, "--default-resources", *given, *resources]
+    arguments += [*_limits(machine), *options]
+    if only_looks:
+        return _look(study, arguments)
     with locked(study), ExitStack() as servers:
         _ensure_user_cache(study.cache_folder / ".snakemake" / "user")
         start_server = cache(lambda: machine.cluster or servers.enter_context(job_server(study)))
-        if not (study.results_folder / "run.json").exists():  # there is sure to be work, so it imports meanwhile
-            start_server()
-            import_module("pandas")  # once, for both the plan and Snakemake
-        build = isolated(lambda: action_for(study, "plan")(study, machine))
+        targets: list[int] = []
+        if not machine.cluster:
+            if not (study.results_folder / "run.json").exists():  # there is sure to be work, so it imports meanwhile
+                start_server()
+                import_module("pandas")  # once, for both the plan and Snakemake
+            # The steps up to the plan would run on this machine anyway, and here they list the files only once.
+            build = isolated(lambda: action_for(study, "plan")(study, machine), study)
+        elif not (build := isolated(lambda: action_for(study, "current")(study))):
+            build, targets = new_build(study), action_for(study, "unprepared")(study)
         if build.is_published:
-            record_nothing_evaluated(study.results_folder)
+            record_nothing_evaluated(study)
             if not has_options:
-                return True
+                return None
+        request_build(build, study, machine)
         start_server()
-        arguments += ["--directory", str(study.cache_folder), *_limits(machine), *options]
-        arguments += ["--config", f"{PLANNED_BUILD}=builds/{build.folder.name}", f"{PLANNED_KIND}={study.kind}"]
         with watching(build):
-            _call_snakemake(study, arguments)
-        return build.is_published
+            _call_snakemake(study.cache_folder, [*arguments, *_config(study, build, targets)])
+        return None if build.is_published else log_of(study).read_text(encoding="utf-8", errors="replace")
+
+
+def _look(study: Study, arguments: list[str]) -> str:
+    """Return what Snakemake says it would do. It writes wherever it works, so it works in a folder of its own."""
+    build = isolated(lambda: action_for(study, "current")(study)) or new_build(study)
+    arguments = [*arguments, *_config(study, build, action_for(study, "unprepared")(study))]
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("builds", "batches", "chains"):
+            if (study.cache_folder / name).is_dir():
+                Path(folder, name).symlink_to(study.cache_folder / name)
+        _ensure_user_cache(Path(folder, "user"))
+        try:
+            _call_snakemake(Path(folder), arguments)
+        except JobFailed:
+            raise StudyError(f"Snakemake stopped:\n{Path(folder, LOG).read_text(errors='replace')}") from None
+        return Path(folder, LOG).read_text(encoding="utf-8", errors="replace")
+
+
+def _config(study: Study, build: BuildFolder, targets: list[int]) -> list[str]:
+    return ["--config", f"{BUILD_NAME}=builds/{build.folder.name}", f"{KIND}={study.kind}", f"{TARGETS}={targets}"]
 
 
 def _profile_folder(profile: str) -> str:
@@ -119,15 +151,15 @@ def _limits(machine: Machine) -> list[str]:
     return ["--cores", str(machine.cores), "--resources", f"mem_mb={int(memory)}"]
 
 
-def _call_snakemake(study: Study, arguments: list[str]) -> None:
+def _call_snakemake(folder: Path, arguments: list[str]) -> None:
     from snakemake.cli import main
 
-    study_error = study.cache_folder / STUDY_ERROR
+    study_error = folder / STUDY_ERROR
     study_error.unlink(missing_ok=True)
     status: object = 0
-    with _output_to(log_of(study)), interruptible():
+    with _output_to(folder / LOG), interruptible():
         try:
-            main(arguments)
+            main(["--directory", str(folder), *arguments])
         except SystemExit as ending:
             status = ending.code
     for thread in threading.enumerate():

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+from simverdict.cache.resources import BASE_MB, BATCH_ATTEMPTS
 from simverdict.cache.worker import evaluate_batch
-from simverdict.steps import ATTEMPTS
 
 
 def evaluate(manifest: Path) -> None:
-    evaluate_batch(manifest, last_attempt=int(os.environ.get("SIMVERDICT_ATTEMPT", ATTEMPTS)) >= ATTEMPTS)
+    """Evaluate the batch of a manifest, as the attempt and with the memory that its rule gives."""
+    attempt, mem_mb = int(os.environ.get("SIMVERDICT_ATTEMPT", "1")), os.environ.get("SIMVERDICT_MEM_MB", BASE_MB)
+    evaluate_batch(manifest, last_attempt=attempt >= BATCH_ATTEMPTS, mem_mb=int(mem_mb))

@@ -1,5 +1,6 @@
 """The step that gathers: from the shards to the ranking, the tables and what the report shows."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -7,36 +8,35 @@ from typing import Any
 from simverdict.cache.build import BuildFolder
 from simverdict.cache.cached_runs import CachedRuns
 from simverdict.cache.isolation import meanwhile
-from simverdict.cache.provenance import write_provenance
-from simverdict.ranking.calibration.parameters import own_parameters, read_parameters
+from simverdict.cache.lookup import KnownDigests, UsedByCode
+from simverdict.cache.provenance import record_changes, write_provenance
+from simverdict.cache.run_index import RunIndex
+from simverdict.cache.targets import StoredTarget
+from simverdict.errors import StudyError
+from simverdict.ranking.calibration.parameters import own_parameters, parameters_of
 from simverdict.ranking.scorecard import tables
+from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import collect_plot_data
 from simverdict.report.tables import write_csv
 from simverdict.steps import cores_of_job
-from simverdict.steps.ranking import PLOT_DATA, SHARED_POINTS, batches_in
+from simverdict.steps.ranking import PLOT_DATA, batches_in
 from simverdict.steps.shared_points import first_round, questions_of, second_round
 from simverdict.storage import replacing, save_record, write_json
-from simverdict.study.replicates import group_replicates
+from simverdict.study.replicates import Replicates, group_replicates
+from simverdict.study.runs import RunSpec
 
 
 def gather(plan: Path) -> None:
+    """Rank a build's evaluated runs, and write the tables, the JSON files and the data for the report."""
     build = BuildFolder(plan.parent)
     study, questions, first = build.study, questions_of(build), first_round(build)
     shared, second = second_round(build, first)
-    new = {batch.name for name in ("plan.json", SHARED_POINTS) for batch in batches_in(build.folder / name)}
+    new = {batch.name for path in (plan, *build.reviews()) for batch in batches_in(path)}
     store = CachedRuns(study, questions, first, second, shared, new)
-    parameters = own_parameters(
-        {spec.name: spec.parameters for spec in first.specs if spec.parameters and not spec.holds_many}
-    )
-    parameters += (
-        [group_replicates(read_parameters(study.locate(study.parameters)), study.replicates)[1]]
-        if study.parameters
-        else []
-    )
-    scorecard = rank_runs(questions, store, parameters)
+    scorecard = rank_runs(questions, store, _expected(build, first.specs))
     with ExitStack() as writing:
         if cores_of_job() > 1:
             writing.enter_context(meanwhile(lambda: _write_tables(build.results, scorecard)))
@@ -56,13 +56,35 @@ def gather(plan: Path) -> None:
     write_provenance(
         build.results,
         settings=_resolved(study.settings(), summary),
-        inputs=build.plan["inputs"] | digests,
+        inputs=_used_by_code(build, [first, second]) | build.plan["inputs"] | digests,
         evaluated=len(store.evaluated),
-        reused=len(scorecard.table) - len(store.evaluated),
+        reused=len(store.digests) - len(store.evaluated),
+        changes=record_changes(build, store.digests, summary["best"]),
     )
     if store.is_provisional:
         build.mark_provisional()
     save_record(build.folder / PLOT_DATA, plot_data)
+
+
+def _expected(build: BuildFolder, specs: Sequence[RunSpec]) -> Expected:
+    parameters = own_parameters(
+        {spec.name: spec.parameters for spec in specs if spec.parameters and not spec.holds_many}
+    )
+    replicates: Replicates = {}
+    if build.study.parameters:
+        replicates, table = group_replicates(parameters_of(build.study), build.study.replicates)
+        parameters.append(table)
+    return Expected(parameters, replicates, build.plan["unfinished"])
+
+
+def _used_by_code(build: BuildFolder, indexes: list[RunIndex]) -> dict[str, str]:
+    """The files that the user's code imported or read. All results must be of one version of them."""
+    records = [StoredTarget(*each).used for each in build.plan["targets"]]
+    records += [index.entry(at).used or {} for index in indexes for at, place in enumerate(index.places) if place]
+    now = UsedByCode(build.study, KnownDigests(build.cache))
+    if changed := next((label for used in records for label in now.changed(used)), None):
+        raise StudyError(f"{changed}, which your own code reads, changed while the study was running. Run it again.")
+    return dict(sorted({label: digest for used in records for label, digest in used.items() if digest}.items()))
 
 
 def _write_tables(results: Path, scorecard: Scorecard) -> None:

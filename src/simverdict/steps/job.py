@@ -24,13 +24,16 @@ def run_job(arguments: list[str]) -> int:
 def run_step(cache: str, step: str, *paths: str) -> int:
     prepare_process()
     module, function = step.split(":")
+    if (refusal := Path(cache, STUDY_ERROR)).exists():  # a retry would only meet it again
+        print(refusal.read_text(encoding="utf-8"), file=sys.stderr)
+        return 2
     try:
         getattr(import_module(f"simverdict.{module}"), function)(*(Path(path).absolute() for path in paths))
     except StudyError as error:
         from simverdict.storage import write_text
 
         # Snakemake reports only that a job failed; this tells the command that the study is at fault.
-        write_text(Path(cache, STUDY_ERROR), str(error))
+        write_text(refusal, str(error))
         print(error, file=sys.stderr)
         return 2
     except MemoryError:

@@ -28,7 +28,12 @@ from simverdict.study.ranking import RankingStudy
 IMPORTS = {
     "ranking": (
         ("simverdict.steps.evaluate", "pandas"),
-        ("simverdict.steps.gather", "statsmodels.regression.linear_model", "simverdict.steps.report"),
+        (
+            "simverdict.steps.review",
+            "simverdict.steps.gather",
+            "statsmodels.regression.linear_model",
+            "simverdict.steps.report",
+        ),
     ),
     "point_pattern": (("simverdict.model_choice.steps.sample",), ("simverdict.model_choice.steps.conclude",)),
 }

@@ -1,12 +1,18 @@
 """The last step of every kind of study."""
 
+import shutil
 from pathlib import Path
 
 from simverdict.cache import build
 from simverdict.cache.pruning import drop_replaced_batches
+from simverdict.storage import RESULT_NAMES, real
 
 
-def publish(plan: Path) -> None:
+def publish(plan: Path, *outputs: Path) -> None:
+    """Put a build's results in the results folder, and at the rule's `outputs` if a storage plugin has moved those."""
     folder = build.BuildFolder(plan.parent)
     build.publish(folder)
     drop_replaced_batches(folder)
+    for output in outputs:
+        if output.name in RESULT_NAMES and real(output.parent) != Path(folder.plan["results"]):
+            shutil.copyfile(folder.results / output.name, output)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from simverdict.cache.batching import Batch, Task, write_manifests
+from simverdict.cache.batching import Batch, Task, resources_to_gather, write_manifests
 from simverdict.cache.build import (
     RUNS,
     SHARED_POINTS,
@@ -12,46 +12,129 @@ from simverdict.cache.build import (
     identify,
     open_build,
     remove_own_entries,
+    study_from,
 )
-from simverdict.cache.lookup import KnownDigests, Lookup
+from simverdict.cache.isolation import isolated
+from simverdict.cache.lookup import KnownDigests, Lookup, UsedByCode
 from simverdict.cache.store import Store
-from simverdict.cache.targets import digests_of_named_inputs, ensure_target, keys_of, replicates_of
+from simverdict.cache.targets import (
+    StoredTarget,
+    digests_of_named_inputs,
+    ensure_target,
+    keys_of,
+    replicates_of,
+    stored_target,
+)
+from simverdict.errors import StudyError
 from simverdict.storage import read_json, write_json
 from simverdict.study.discover import LeftOut, for_results
 from simverdict.study.periods import ranking_period_of
 from simverdict.study.ranking import RankingStudy
 from simverdict.study.replicates import group_replicates
-from simverdict.study.runs import RunSpec, list_runs
+from simverdict.study.runs import RunSpec, absolute, all_runs, list_runs
 
 PLOT_DATA = "plot_data.npz"
 
 
-def plan(study: RankingStudy, machine: Machine) -> BuildFolder:
+class _Survey:
+    """A study's files as they are now, and where the cache holds the results of each."""
+
+    def __init__(
+        self,
+        study: RankingStudy,
+        targets: list[StoredTarget],
+        inputs: dict[str, str],
+        digests: KnownDigests,
+        store: bool,
+    ) -> None:
+        self.study, self.inputs = study, inputs
+        left_out: LeftOut = {}
+        self.unfinished: dict[str, str] = {}
+        replicates = replicates_of(study, inputs, store=store)
+        self.specs = list_runs(study, [target.sites for target in targets], replicates, left_out, self.unfinished)
+        self.left_out = for_results(study, left_out)
+        self.keys = keys_of(study, targets, self.specs)
+        self.lookup = Lookup(Store.of(study.cache_folder).finished(set(self.keys)), UsedByCode(study, digests))
+        self.places, self.sizes = self.lookup.find(study.folder, self.specs, self.keys, digests)
+        self._used = [target.used for target in targets]
+
+    def identity(self) -> str:
+        return identify(self.study, self.inputs, self._used, self.specs, self.places, self.left_out, self.unfinished)
+
+    def current(self) -> BuildFolder | None:
+        return current_build(self.study, self.identity()) if all(self.places) else None
+
+
+def current(study: RankingStudy) -> BuildFolder | None:
+    """Return the published build if nothing has changed since. Reads no data, and writes nothing."""
+    digests = KnownDigests(study.cache_folder)
+    inputs = digests_of_named_inputs(study, digests)
+    targets = [stored for each in study.by_target.values() if (stored := stored_target(each, inputs))]
+    if len(targets) < len(study.by_target):
+        run_files(study)  # so that a pattern which matches nothing is refused before any job is queued
+        return None
+    return _Survey(study, targets, inputs, digests, store=False).current()
+
+
+def unprepared(study: RankingStudy) -> list[int]:
+    """Return the numbers of the targets whose prepared observations the cache lacks."""
+    try:
+        inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
+    except StudyError:  # a rule may yet make the file
+        return list(range(len(study.by_target)))
+    return [number for number, each in enumerate(study.by_target.values()) if not stored_target(each, inputs)]
+
+
+def run_files(study: RankingStudy) -> list[str]:
+    """Return the paths of the files of all runs and references, finished or not."""
+    return list(dict.fromkeys(path for spec in all_runs(study) for path in absolute(study.folder, spec.files)))
+
+
+def prepare_target(mark: Path) -> None:
+    """Put a target's prepared observations in the cache. `mark` is the rule's output, and holds the target's number."""
+    study: RankingStudy = study_from(BuildFolder(mark.parent).request)
+    wanted = list(study.by_target)[int(mark.stem.removeprefix("target"))]
+    inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
+    isolated(lambda: study.for_each_target(lambda name, each: name == wanted and ensure_target(each, inputs)), study)
+    mark.touch()
+
+
+def plan(study: RankingStudy, machine: Machine, build: BuildFolder | None = None) -> BuildFolder:
+    """Write batches for the runs that the cache lacks, and the plan of `build`. Without one, return the current build
+    if nothing has changed, and else a new one. A target that no job has prepared is prepared here."""
+    if build:
+        build.start_afresh()
     digests, store = KnownDigests(study.cache_folder), Store.of(study.cache_folder)
     inputs = digests_of_named_inputs(study, digests)
     targets = study.for_each_target(lambda _, each: ensure_target(each, inputs))
-    left_out: LeftOut = {}
-    specs = list_runs(study, [target.sites for target in targets], replicates_of(study, inputs), left_out)
-    left_out = for_results(study, left_out)
-    keys = keys_of(study, targets, specs)
-    lookup = Lookup(store.finished(set(keys)))
-    places, sizes = lookup.find(study.folder, specs, keys, digests)
+    survey = _Survey(study, targets, inputs, digests, store=True)
+    specs, keys = survey.specs, survey.keys
     digests.save()
-    if all(places) and (build := current_build(study, identify(study, inputs, specs, places, left_out))):
-        return build
+    if not build and (published := survey.current()):
+        return published
     refuse_unusable_settings(study, [(target.compare, target.periods) for target in targets], specs)
     remove_own_entries(store.folder, keep={path.stem for path in store.folder.glob("*.index")})
     tasks = {
-        number: Task(spec, keys[number], sizes[number], lookup.latest(spec, keys[number]))
+        number: Task(spec, keys[number], survey.sizes[number], survey.lookup.latest(spec, keys[number]))
         for number, spec in enumerate(specs)
-        if places[number] is None
+        if survey.places[number] is None
     }
     batches, new = write_manifests(study, machine, targets, inputs, tasks, None)
-    places = [new.get(number, place) for number, place in enumerate(places)]
-    identity = identify(study, inputs, specs, places, left_out)
-    files = {"inputs": inputs, "left_out": left_out, "files_of_many": [at.files[0] for at in specs if at.holds_many]}
-    build = open_build(study, identity, targets=targets, machine=machine, batches=batches, **files)
-    write_json(build.folder / RUNS, [specs, places])
+    survey.places = [new.get(number, place) for number, place in enumerate(survey.places)]
+    build = open_build(
+        study,
+        build,
+        survey.identity(),
+        targets=targets,
+        machine=machine,
+        batches=batches,
+        resources=resources_to_gather(specs, survey.sizes, targets),
+        inputs=inputs,
+        left_out=survey.left_out,
+        unfinished=survey.unfinished,
+        files_of_many=[spec.files[0] for spec in specs if spec.holds_many],
+    )
+    write_json(build.folder / RUNS, {"specs": specs, "places": survey.places})
     return build
 
 
@@ -64,24 +147,29 @@ def refuse_unusable_settings(study: RankingStudy, targets: list[tuple[str, list[
 
             read_coordinates(each.locate(each.site_coordinates))
     if study.parameters:
-        from simverdict.ranking.calibration.parameters import match_parameters, read_parameters
+        from simverdict.ranking.calibration.parameters import match_parameters, parameters_of
 
-        parameters = group_replicates(read_parameters(study.locate(study.parameters)), study.replicates)[1]
+        parameters = group_replicates(parameters_of(study), study.replicates)[1]
         if not any(spec.holds_many for spec in specs):
             match_parameters([spec.name for spec in specs], parameters)
 
 
-def batches_in(plan_or_shared_points: Path) -> list[Batch]:
-    return [Batch(*batch) for batch in read_json(plan_or_shared_points)["batches"]]
+def batches_in(plan_or_review: Path) -> list[Batch]:
+    """Return the batches of the round that a plan or a review has planned."""
+    return [Batch(*batch) for batch in read_json(plan_or_review)["batches"]]
 
 
 def progress(build: BuildFolder) -> tuple[str, int, int]:
+    """Return what a build's jobs are doing, how many files of the round are done, and of how many."""
+    if not (build.folder / "plan.json").exists():
+        return "Preparing the observations", 0, 0
     if (build.folder / PLOT_DATA).exists():
         return "Drawing the report", 0, 0
-    doing, batches = "Evaluating files", [Batch(*batch) for batch in build.plan["batches"]]
-    if (build.folder / SHARED_POINTS).exists():
-        doing, batches = "Scoring files on the shared points", batches_in(build.folder / SHARED_POINTS)
-    store = Store.of(build.cache)
+    reviews, store = build.reviews(), Store.of(build.cache)
+    batches = batches_in(reviews[-1]) if reviews else [Batch(*batch) for batch in build.plan["batches"]]
+    doing = "Scoring files on the shared points" if (build.folder / SHARED_POINTS).exists() else "Evaluating files"
+    if any(batch.alone for batch in batches):
+        doing = "Trying files again with more memory"
     done, total = sum(_tasks_done(store, batch) for batch in batches), sum(batch.tasks for batch in batches)
     return (doing, done, total) if done < total else ("Ranking", 0, 0)
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from simverdict.cache.batching import Task, write_manifests
-from simverdict.cache.build import BuildFolder, Machine
+from simverdict.cache.build import RUNS, SHARED_POINTS, BuildFolder, Machine
 from simverdict.cache.digests import digest_of
-from simverdict.cache.lookup import Lookup
+from simverdict.cache.lookup import KnownDigests, Lookup, UsedByCode
 from simverdict.cache.run_index import RunIndex
 from simverdict.cache.store import Store, as_places
 from simverdict.cache.targets import StoredTarget, load_target
@@ -13,7 +13,6 @@ from simverdict.measures.user import measures_with
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scorecard.sharing import Shared, gaps_of, needs_rescoring, share_points
 from simverdict.ranking.scoring.question import Question
-from simverdict.steps.ranking import RUNS, SHARED_POINTS
 from simverdict.storage import read_json, write_json
 from simverdict.study.runs import RunSpec
 
@@ -28,7 +27,7 @@ def find_shared_points(plan: Path) -> None:
     of_gaps = list(map(digest_of, gaps))
     entries = {run.origin: first.entry(run.origin) for run in runs if needs_rescoring(run, questions, shared)}
     keys = {number: digest_of(entries[number].key, of_gaps[first.specs[number].target]) for number in sorted(entries)}
-    lookup = Lookup(first.store.finished(set(keys.values())))
+    lookup = Lookup(first.store.finished(set(keys.values())), UsedByCode(build.study, KnownDigests(build.cache)))
     places = {number: lookup.holding(first.specs[number], key, entries[number].digest) for number, key in keys.items()}
     tasks = {
         number: Task(first.specs[number], key, entries[number].size, lookup.latest(first.specs[number], key))
@@ -36,14 +35,13 @@ def find_shared_points(plan: Path) -> None:
         if places[number] is None
     }
     targets, machine = [StoredTarget(*each) for each in build.plan["targets"]], Machine(*build.plan["machine"])
-    batches, new = write_manifests(build.study, machine, targets, build.plan["inputs"], tasks, gaps)
+    _, new = write_manifests(build.study, machine, targets, build.plan["inputs"], tasks, gaps)
     content = {
         "shared": [
             [at if isinstance(at, str) else at._asdict() | {"gaps": at.gaps.hex()} for at in sites] for sites in shared
         ],
         "places": [new.get(number) or places.get(number) for number in range(len(first.specs))],
         "keys": sorted(set(keys.values())),
-        "batches": batches,
     }
     write_json(build.folder / SHARED_POINTS, content)
 
@@ -56,8 +54,8 @@ def questions_of(build: BuildFolder) -> list[Question]:
 
 
 def first_round(build: BuildFolder) -> RunIndex:
-    specs, places = read_json(build.folder / RUNS)
-    return RunIndex(Store.of(build.cache), [RunSpec(*spec) for spec in specs], as_places(places))
+    content = read_json(build.folder / RUNS)
+    return RunIndex(Store.of(build.cache), [RunSpec(*spec) for spec in content["specs"]], as_places(content["places"]))
 
 
 def second_round(build: BuildFolder, first: RunIndex) -> tuple[Shared, RunIndex]:

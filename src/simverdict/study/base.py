@@ -1,6 +1,7 @@
 """What every kind of study has: a home folder, a place for its results, and a seed."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ from pydantic import Field, PrivateAttr
 
 from simverdict.data.options import Options, Text
 from simverdict.storage import CACHE_NAMES, real
+from simverdict.study.variables import expanded, variables_in
 
 
 class Seeded(Options):
@@ -24,12 +26,27 @@ class Study(Seeded):
     )
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
     _file: Path | None = PrivateAttr(None)
+    _variables: Mapping[str, str] | None = PrivateAttr(None)
 
-    def at(self, folder: Path, file: Path | None = None) -> Self:
-        """The same study, with its paths relative to `folder`."""
+    def at(self, folder: Path, file: Path | None = None, variables: Mapping[str, str] | None = None) -> Self:
+        """Return the same study, with its paths relative to `folder`, and `variables` in place of the environment."""
         moved = self.model_copy()
         moved._folder, moved._file = folder.absolute(), file and real(file.parent) / file.name
+        moved._variables = variables
         return moved
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment variables that the settings name. A job is given these, since its node may have others."""
+        return variables_in(self.model_dump_json(exclude_unset=True), self._environment)
+
+    @property
+    def _environment(self) -> Mapping[str, str]:
+        return os.environ if self._variables is None else self._variables
+
+    def expand(self, path: str) -> str:
+        """Return a path or pattern of the study file with each `$NAME` filled in."""
+        return expanded(path, self._folder, self._environment) if "$" in path else path
 
     @property
     def folder(self) -> Path:
@@ -42,7 +59,8 @@ class Study(Seeded):
 
     def locate(self, path: str) -> Path:
         """Where a path of the study file points."""
-        return self._folder / os.path.expanduser(path)  # noqa: PTH111 - Path.expanduser raises on `~name.csv`
+        # `Path.expanduser` raises on `~name.csv`.
+        return self._folder / os.path.expanduser(self.expand(path))  # noqa: PTH111
 
     def label(self, path: object) -> str:
         """A path as results spell it: relative to the study's folder where it is inside, so that can be moved."""
@@ -60,6 +78,10 @@ class Study(Seeded):
         """The input files that are not simulations, and so never match a pattern for them."""
         return []
 
+    def run_globs(self) -> list[str]:
+        """Return the patterns that find the runs, with `*` for each wildcard."""
+        return []
+
     def settings(self) -> dict[str, Any]:
         """Every setting that can change a result."""
-        return self.model_dump(mode="json", exclude={"results", "cache", "batch_size"})
+        return self.model_dump(mode="json", exclude={"results", "cache", "batch_size", "function_timeout"})

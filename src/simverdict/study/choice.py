@@ -110,3 +110,7 @@ class LikelihoodStudy(ChoiceStudy):
 
     def named_inputs(self) -> list[Path]:
         return [self.locate(self.observed), self.locate(self.parameters)]
+
+    def run_globs(self) -> list[str]:
+        """Return the patterns that find the files of draws."""
+        return [self.expand(pattern) for pattern in self.simulations]

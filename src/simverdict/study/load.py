@@ -56,7 +56,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
-    content = _read_yaml(path)
+    content = read_yaml(path)
     if not isinstance(content, dict):
         raise StudyError(f"{path} is not a study: it needs the lines `observed: FILE` and `simulations: PATTERN`.")
     try:
@@ -73,21 +73,22 @@ def parse_study(content: Mapping[str, Any], folder: Path, file: Path | None = No
     return validated(KINDS[kind], content).at(folder, file)
 
 
-def _read_yaml(path: Path) -> Any:
+def read_yaml(path: Path) -> Any:
+    """Return the content of a YAML file, with every value as text."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_STUDY_BYTES + 1)
         if len(content) > MAX_STUDY_BYTES:
-            raise StudyError(f"{path} is over {MAX_STUDY_BYTES:,} bytes, the limit for a study file.")
+            raise StudyError(f"{path} is over {MAX_STUDY_BYTES:,} bytes, the limit for a YAML file.")
         return yaml.load(content, _TextLoader)
     except OSError as error:
-        raise StudyError(f"The study file {path} cannot be read: {error.strerror}.") from None
+        raise StudyError(f"{path} cannot be read: {error.strerror}.") from None
     except yaml.reader.ReaderError:
         raise StudyError(f"{path} is not text in UTF-8 or UTF-16. Save it again with the UTF-8 encoding.") from None
     except yaml.MarkedYAMLError as error:
         raise StudyError(_syntax_message(path, error)) from None
     except RecursionError:
-        raise StudyError(f"{path} is nested too deeply to be a study.") from None
+        raise StudyError(f"{path} is nested too deeply.") from None
 
 
 def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:

@@ -1,7 +1,7 @@
 """The settings of a study that ranks simulations."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from simverdict.data.options import Options, Text, Texts, as_list
-from simverdict.data.user_code import files_behind
+from simverdict.data.user_code import file_of
 from simverdict.errors import IdleSetting, StudyError
 from simverdict.prepare.settings import Preparation
 from simverdict.readers.source import Source
 from simverdict.study.analysis import Analysis, of_each_target
 from simverdict.study.base import Study
-from simverdict.study.discover import find_files
+from simverdict.study.discover import find_files, printable
 from simverdict.study.wildcards import Pattern
 
 # The sources, which have keys of their own, and what bears only on the steps after the evaluation.
@@ -32,6 +32,7 @@ NOT_OF_EVALUATION = {
         "rank_on",
         "site_coordinates",
         "replicates",
+        "function_timeout",
     ),
 }
 
@@ -87,6 +88,12 @@ class RunSource(Source):
         False, description="With `columns` or `by`: name runs `file/column`, where several files repeat the names."
     )
 
+    done: Text | None = Field(
+        None,
+        min_length=1,
+        description="A file that must exist beside a run's files, such as `DONE` or `{run}.ok`. Until it does, the run "
+        "is [not read](clusters.md#runs-as-they-land).",
+    )
     member: Text | None = Field(
         None, description="The column or dimension whose values are a run's [members](members.md)."
     )
@@ -128,8 +135,38 @@ class _Settings(Study, Analysis):
     )
     variable: Text | None = Field(None, description="`variable` for every source that has none of its own.")
     key: Texts | None = Field(None, description="`key` for every source that has none of its own.")
-    parameters: Text | None = Field(None, description="A table with a row per simulation, its first column the name.")
+    parameters: Text | None = Field(
+        None,
+        description="A table with a row per simulation, its first column the name. Or a pattern with `{run}`: "
+        "[a file for each run](clusters.md#runs-as-they-land).",
+    )
     batch_size: Literal["auto"] | PositiveInt = Field("auto", description="Simulation files per job.")
+    function_timeout: float = Field(
+        60,
+        gt=0,
+        le=1e6,
+        description="Seconds after which a call of your own function counts as endless, plus 1 for each 10,000 values.",
+    )
+
+    @cached_property
+    def parameter_files(self) -> dict[str, Path]:
+        """The files of `parameters`, by the name of their run; or one table, under the empty name."""
+        if not self.parameters or "{run" not in self.parameters or self.locate(self.parameters).is_file():
+            return {"": self.locate(self.parameters)} if self.parameters else {}
+        return self._files_by("run", "parameters", Pattern(self.expand(self.parameters)), ())
+
+    def _files_by(self, wildcard: str, setting: str, pattern: Pattern, excluded: Iterable[Path]) -> dict[str, Path]:
+        if pattern.wildcards != [wildcard]:
+            raise StudyError(f"`{setting}` takes no wildcard but `{{{wildcard}}}`, and `{pattern.text}` has another.")
+        files: dict[str, Path] = {}
+        for match in find_files(self, pattern.glob, excluded=excluded):
+            if values := pattern.values_in(match.path):
+                if (name := printable(values[wildcard])) in files:
+                    raise StudyError(f"`{setting}`: {files[name]} and {match.path} are of the same {wildcard}.")
+                files[name] = Path(match.path)
+        if not files:
+            raise StudyError(f"`{setting}`: no file matches `{pattern.text}`, looking from {self.folder}.")
+        return files
 
 
 class TargetSettings(_Settings):
@@ -172,27 +209,16 @@ class TargetSettings(_Settings):
 
     def pattern(self, source: Source, sites: list[str] | None = None) -> Pattern:
         """The name of a file that exists is no pattern, whatever braces it holds."""
-        literal = self.locate(source.path).is_file()
-        return Pattern(
-            source.path.replace("{", "{{").replace("}", "}}") if literal else source.path, sites or (), self.replicates
-        )
+        path, literal = self.expand(source.path), self.locate(source.path).is_file()
+        return Pattern(path.replace("{", "{{").replace("}", "}}") if literal else path, sites or (), self.replicates)
 
     @cached_property
     def observed_files(self) -> dict[str, Path]:
         """By site; or one file, under the empty name."""
-        pattern, files = self.pattern(self.observed), dict[str, Path]()
+        pattern = self.pattern(self.observed)
         if not pattern.wildcards:
             return {"": self.locate(pattern.glob)}
-        if pattern.wildcards != ["site"]:
-            raise StudyError(f"`observed` takes no wildcard but `{{site}}`, and `{pattern.text}` has another.")
-        for match in find_files(self, pattern.glob, excluded=self._other_inputs()):
-            if values := pattern.values_in(match.path):
-                if values["site"] in files:
-                    raise StudyError(f"`observed`: {files[values['site']]} and {match.path} are of the same site.")
-                files[values["site"]] = Path(match.path)
-        if not files:
-            raise StudyError(f"`observed`: no file matches `{pattern.text}`, looking from {self.folder}.")
-        return files
+        return self._files_by("site", "observed", pattern, self._other_inputs())
 
     @property
     def has_runs_by_site(self) -> bool:
@@ -216,13 +242,8 @@ class TargetSettings(_Settings):
 
     @property
     def code_files(self) -> list[Path]:
-        return sorted(
-            {
-                path
-                for spec in (*(self.measures or ()), *self.own_derivations)
-                for path in files_behind(str(self.locate(spec)))
-            }
-        )
+        """The files that hold the user's own functions."""
+        return sorted({file_of(str(self.locate(spec))) for spec in (*(self.measures or ()), *self.own_derivations)})
 
     def evaluation_settings(self) -> dict[str, Any]:
         """What decides a run's scores, with the files left to their digests. A setting counts unless it is listed."""
@@ -236,12 +257,12 @@ class TargetSettings(_Settings):
 
     def _other_inputs(self) -> dict[Path, str]:
         paths: dict[str, Any] = {
-            "parameters": self.parameters,
             "site_coordinates": self.site_coordinates,
             "periods": self.periods,
         }
         paths |= {"mask": self.mask, "weights": self.weights_source and self.weights_source.path}
         named = {self.locate(path): setting for setting, path in paths.items() if isinstance(path, str)}
+        named |= dict.fromkeys(self.parameter_files.values(), "parameters")
         return named | dict.fromkeys(self.code_files, "measures" if self.measures else "derive")
 
 
@@ -271,7 +292,7 @@ class RankingStudy(_Settings):
 
     @cached_property
     def by_target(self) -> dict[str, TargetSettings]:
-        return {name: each.at(self.folder) for name, each in self._checked_targets().items()}
+        return {name: each.at(self.folder, None, self._variables) for name, each in self._checked_targets().items()}
 
     def for_each_target(self, action: Callable[[str, TargetSettings], Result]) -> list[Result]:
         """Call `action` with each target's name and settings, and name the target in any error."""
@@ -288,3 +309,7 @@ class RankingStudy(_Settings):
 
     def named_inputs(self) -> list[Path]:
         return [path for each in self.by_target.values() for path in each.inputs_by_setting()]
+
+    def run_globs(self) -> list[str]:
+        """Return the patterns that find the runs and references, with `*` for each wildcard."""
+        return [each.pattern(source).glob for each in self.by_target.values() for source in each.sources]

@@ -25,7 +25,9 @@ def column_of_members(names: list[str], setting: str) -> str | None:
         for before in ("", "random", "rng", "ensemble")
         for after in ("", "s", "id", "no", "number", "index")
     }
-    found = [name for name in names if fold(name).replace("-", "").replace(".", "") in forms]
+    found = [
+        name for name in names if {fold(name).replace("-", "").replace(".", ""), fold(name.rpartition(".")[2])} & forms
+    ]
     if found[1:]:
         raise StudyError(
             f"Each of {listing(found)} could tell members apart. Name one in `replicates`, or set it `off`."

@@ -10,9 +10,10 @@ from simverdict.data.wording import listing
 from simverdict.errors import StudyError
 from simverdict.readers.sidecars import stem
 from simverdict.storage import real
-from simverdict.study.discover import LeftOut, find_files, no_match, printable
+from simverdict.study.discover import LeftOut, Match, find_files, no_match, printable
 from simverdict.study.ranking import RankingStudy, RunSource, TargetSettings
 from simverdict.study.replicates import Replicates
+from simverdict.study.wildcards import Pattern
 
 SELECTORS = ("variable", "where", "sheet")
 
@@ -33,6 +34,7 @@ class RunSpec(NamedTuple):
     parameters: dict[str, str] | None = None  # that its path holds
     members: Sequence[str] = ()  # of each file, where its path or the parameter table says
     replicates: Replicates | None = None  # where the runs that its file holds are members of others
+    waits_for: str | None = None  # the first of its `done` files that is not there yet
 
     def name_of(self, part: str | None) -> str:
         if part is None:
@@ -41,7 +43,9 @@ class RunSpec(NamedTuple):
 
 
 def reading_options(study: TargetSettings, source: RunSource) -> dict[str, Any]:
-    return study.completed(source).model_dump(mode="json", exclude={"path", "with_file_name"}, exclude_none=True)
+    return study.completed(source).model_dump(
+        mode="json", exclude={"path", "with_file_name", "done"}, exclude_none=True
+    )
 
 
 def list_runs(
@@ -49,8 +53,31 @@ def list_runs(
     sites: Sequence[list[str]] | None = None,
     replicates: Replicates | None = None,
     left_out: LeftOut | None = None,
+    unfinished: dict[str, str] | None = None,
 ) -> list[RunSpec]:
-    """`sites` holds the names of each target's observed sites. What is matched but not used joins `left_out`."""
+    """Return the specs of the runs that are done, and add the name of each other, with the reason, to `unfinished`.
+
+    `sites` holds the names of each target's observed sites. What is matched but not used joins `left_out`.
+    """
+    specs = all_runs(study, sites, replicates, left_out)
+    waiting = {spec.name: printable(spec.waits_for) for spec in reversed(specs) if spec.waits_for}
+    done = [spec for spec in specs if spec.name not in waiting]
+    if waiting and len({spec.target for spec in done if not spec.is_reference}) < len(study.by_target):
+        raise StudyError(f"No run is done yet. The first waits for {waiting[min(waiting)]}, which `done` names.")
+    if unfinished is not None:
+        unfinished |= {
+            name: f"It is not done: there is no {PurePath(waiting[name]).name} yet." for name in sorted(waiting)
+        }
+    return done
+
+
+def all_runs(
+    study: RankingStudy,
+    sites: Sequence[list[str]] | None = None,
+    replicates: Replicates | None = None,
+    left_out: LeftOut | None = None,
+) -> list[RunSpec]:
+    """Return the specs of all runs and references that have files, whether they are done or not."""
     targets, passed = enumerate(study.by_target.values()), LeftOut()
     specs = [spec for at, each in targets for spec in _runs_for(study, each, at, sites[at] if sites else [], passed)]
     if passed and left_out is not None:
@@ -76,8 +103,10 @@ def as_members(specs: list[RunSpec], replicates: Replicates) -> list[RunSpec]:
 
 
 def _joined(earlier: RunSpec | None, spec: RunSpec) -> RunSpec:
-    lists = ("files", "sites", "members")
-    return spec._replace(**{at: [*getattr(earlier, at), *getattr(spec, at)] for at in lists}) if earlier else spec  # type: ignore[arg-type]
+    if earlier is None:
+        return spec
+    lists: dict[str, Any] = {at: [*getattr(earlier, at), *getattr(spec, at)] for at in ("files", "sites", "members")}
+    return spec._replace(**lists, waits_for=earlier.waits_for or spec.waits_for)
 
 
 def _runs_for(
@@ -116,7 +145,11 @@ def _specs_of(
     matches, site_named = find_files(study, pattern.glob, excluded=excluded, left_out=passed), SiteNames(sites)
     specs: dict[object, RunSpec] = {}
     unobserved = []
+    marks = {match.path: _done_file(source, pattern, match) for match in matches} if source.done else {}
+    all_marks = set(marks.values())
     for path, name, by_wildcard in matches:
+        if path in all_marks:  # that a run is done is no news
+            continue
         values = pattern.values_in(path) if pattern.wildcards else {}
         if values is None:
             passed[path] = f"It does not fit the wildcards of `{source.path}`."
@@ -132,6 +165,8 @@ def _specs_of(
         parameters = {each: printable(values[each]) for each in pattern.parameters} or None
         spec = RunSpec(name, [path.removeprefix(inside)], target, number, *facts, [site] if site else (), parameters)
         spec = spec._replace(members=[printable(values[pattern.member])]) if pattern.member else spec
+        if marks and not os.path.exists(marks[path]):  # noqa: PTH110
+            spec = spec._replace(waits_for=marks[path].removeprefix(inside))
         together: object = path
         if pattern.names_the_run or pattern.member or (site and study.combine == "pooled"):
             together = name, str(parameters), None if study.combine == "pooled" else site
@@ -145,6 +180,17 @@ def _specs_of(
         raise no_match(study, setting, source.path, passed)
     left_out |= passed
     return list(specs.values())
+
+
+def _done_file(source: RunSource, pattern: Pattern, match: Match) -> str:
+    """The path that `done` names beside a file. Where the pattern has no `{run}`, that is the file's stem."""
+    folder, _, name = match.path.rpartition(os.sep)
+    values = {"run": stem(name)} | ((pattern.wildcards and pattern.values_in(match.path)) or {})
+    try:
+        return os.path.normpath(PurePath(folder, str(source.done).format_map(values)))
+    except (KeyError, ValueError, IndexError, AttributeError):
+        known = listing([f"{{{each}}}" for each in dict.fromkeys(["run", *pattern.wildcards])])
+        raise StudyError(f"`done` is `{source.done}`, but its wildcards can only be {known}.") from None
 
 
 def _select_alike(first: dict[str, Any], second: dict[str, Any]) -> bool:

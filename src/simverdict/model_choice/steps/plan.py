@@ -25,7 +25,4 @@ class Round(NamedTuple):
 
 def rounds(build: BuildFolder) -> list[Round]:
     """The rounds planned so far. Each review plans the next, and an empty one ends the sampling."""
-    planned = [Round(*build.plan["first_round"])]
-    while (path := build.folder / f"round{len(planned)}.json").exists():
-        planned.append(Round(*read_json(path)))
-    return planned
+    return [Round(*build.plan["first_round"]), *(Round(*read_json(path)) for path in build.reviews())]

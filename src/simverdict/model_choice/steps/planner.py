@@ -22,14 +22,33 @@ from simverdict.study.discover import LeftOut, find_files, for_results, refuse_i
 MAX_DRAW_FILES = 500
 
 
-def plan(study: Choice, machine: Machine) -> BuildFolder:
+def current(study: Choice) -> BuildFolder | None:
+    """Return the published build if nothing has changed since."""
+    inputs = list_inputs(study, left_out := LeftOut())
+    return current_build(study, identify(study, inputs, for_results(study, left_out)))
+
+
+def unprepared(study: Choice) -> list[int]:
+    """Return no targets, since the plan of a choice reads its observations itself."""
+    return []
+
+
+def run_files(study: Choice) -> list[str]:
+    """Return the paths of the files of draws, if the study has any."""
+    return list(map(str, _draw_files(study, None).values())) if isinstance(study, LikelihoodStudy) else []
+
+
+def plan(study: Choice, machine: Machine, build: BuildFolder | None = None) -> BuildFolder:
+    """Read the inputs and plan the first round of `build`. Without one, return the current build, or else a new one."""
+    if build:
+        build.start_afresh()
     inputs = list_inputs(study, left_out := LeftOut())
     left_out = for_results(study, left_out)
     identity = identify(study, inputs, left_out)
-    if build := current_build(study, identity):
-        return build
+    if not build and (published := current_build(study, identity)):
+        return published
     question, first = steps_for(study).prepare(study, inputs)
-    build = open_build(study, identity, inputs=inputs, first_round=first, left_out=left_out)
+    build = open_build(study, build, identity, inputs=inputs, first_round=first, left_out=left_out)
     save_record(build.folder / QUESTION, question)
     return build
 
@@ -47,6 +66,8 @@ def clean(study: Choice) -> None:
 
 
 def progress(build: BuildFolder) -> tuple[str, int, int]:
+    if not (build.folder / "plan.json").exists():
+        return "Reading the inputs", 0, 0
     planned = rounds(build)
     if build.plan["study"]["kind"] == "likelihood":
         return "Pooling the draws", 0, 0
@@ -79,7 +100,7 @@ def list_inputs(study: Choice, left_out: LeftOut | None = None) -> list[Input]:
 
 def _draw_files(study: LikelihoodStudy, left_out: LeftOut | None) -> dict[str, Path]:
     files: dict[str, Path] = {}
-    for pattern in study.simulations:
+    for pattern in study.run_globs():
         matches = find_files(study, pattern, left_out=left_out)
         if not matches:
             raise StudyError(f"`simulations`: no file matches `{pattern}` in {study.folder}.")

@@ -7,9 +7,9 @@ from simverdict.model_choice.fitting import carry_out
 from simverdict.storage import load_record, save_record
 
 
-def sample(task: Path, entry: Path) -> None:
+def sample(entry: Path) -> None:
     try:
-        save_record(entry, carry_out(load_record(task)))
+        save_record(entry, carry_out(load_record(entry.with_suffix(".task"))))
     except StudyError as error:
         # A seeded chain would explode again at each retry. So the message is the result, and the review raises it.
         save_record(entry, str(error))

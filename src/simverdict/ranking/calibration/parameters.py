@@ -8,8 +8,16 @@ import numpy as np
 import pandas as pd
 
 from simverdict.errors import InputError, StudyError
+from simverdict.ranking.calibration.parameter_files import read_parameter_files
 from simverdict.readers.sidecars import stem
 from simverdict.readers.tables import read_table
+from simverdict.study.ranking import RankingStudy
+
+
+def parameters_of(study: RankingStudy) -> pd.DataFrame:
+    """Return a study's `parameters`, indexed by run name, from its table or from each run's file."""
+    files = study.parameter_files
+    return read_parameters(files[""]) if "" in files else read_parameter_files(files)
 
 
 def read_parameters(path: Path) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import pandas as pd
 from simverdict.errors import StudyError
 from simverdict.ranking.calibration.parameters import join_parameters, own_parameters
 from simverdict.ranking.calibration.sweeps import Sweep, sweeps_of
+from simverdict.ranking.scorecard.absent import Expected, lost_runs, rows_not_read
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
 from simverdict.ranking.scorecard.held_out import HeldOut, hold_out
 from simverdict.ranking.scorecard.members import RunMembers, rank_by_members
@@ -49,6 +50,7 @@ class Scorecard:
     sweeps: list[Sweep]
     held_out: HeldOut
     against_references: dict[str, Outcome]
+    lost: dict[str, str]  # the runs that did not fit in memory, and the reason given for each
 
     @property
     def ranking_period(self) -> list[Ranking]:
@@ -60,10 +62,10 @@ def make_scorecard(
     questions: Sequence[Question],
     runs: Sequence[EvaluatedRun],
     shared: Shared,
-    parameters: Sequence[pd.DataFrame],
+    expected: Expected,
     read_again: Callable[[Ranking, str], Run | None],
 ) -> Scorecard:
-    """Rank the runs, as scored on the shared points. `parameters` are tables with the runs' names as their index."""
+    """Rank the runs, as scored on the shared points."""
     rankings, left_out = [], []
     for number, ((name, target, analysis, measures, _), by_group) in enumerate(
         zip(questions, statuses_of(questions, runs), strict=True)
@@ -101,11 +103,26 @@ def make_scorecard(
     failed = np.where(np.isnan(overall.columns["n"]), "", failed_checks(diagnostics, overall.run_names))
     ranking = as_table(labels | overall.columns | {"failed_checks": failed}).iloc[overall.order].reset_index(drop=True)
     held = {run.name: json.loads(run.evaluation.parameters) for run in runs if run.evaluation.parameters}
+    not_read, parameters = rows_not_read(runs, expected)
+    if len(not_read):
+        texts = [name for name in ranking if pd.api.types.is_string_dtype(ranking[name]) and name not in not_read]
+        ranking = pd.concat([ranking, not_read.assign(**dict.fromkeys(texts, ""))], ignore_index=True)
     joined = join_parameters(ranking, [*own_parameters(held), *parameters])
     names = list(joined.columns[ranking.shape[1] :])
-    sweeps = sweeps_of(joined, names, overall.run_names[overall.order[0]])
+    sweeps = sweeps_of(joined.iloc[: overall.order.size], names, overall.run_names[overall.order[0]])
     return Scorecard(
-        questions, rankings, overall, others, left_out, joined, diagnostics, names, sweeps, held_out, references
+        questions,
+        rankings,
+        overall,
+        others,
+        left_out,
+        joined,
+        diagnostics,
+        names,
+        sweeps,
+        held_out,
+        references,
+        lost_runs(runs),
     )
 
 

@@ -17,6 +17,7 @@ from simverdict.ranking.verdict.untied import noisy_leader, out_of_order
 class Verdict:
     """The answers of a study in sentences, kept apart so that the report can lay them out."""
 
+    lacking: str  # the runs that were lost through no fault of their own
     closest: str
     suspicions: list[str]  # that the data were misread
     ties: str
@@ -30,7 +31,15 @@ class Verdict:
     @property
     def text(self) -> str:
         """All the sentences as one paragraph."""
-        parts = [self.closest, *self.suspicions, self.ties, self.closeness, *self.cautions, self.robustness]
+        parts = [
+            self.lacking,
+            self.closest,
+            *self.suspicions,
+            self.ties,
+            self.closeness,
+            *self.cautions,
+            self.robustness,
+        ]
         return " ".join(filter(None, [*parts, *self.advice]))
 
 
@@ -53,12 +62,14 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         *standing.undefined_measures(overall),
         *standing.left_out(scorecard),
         standing.set_aside(overall),
+        *standing.not_read(scorecard),
         *sweep_sentences(scorecard.sweeps),
         standing.missing_parameters(scorecard),
     ]
     notes = [Caution(each) if isinstance(each, str) else each for each in found if each]
     grade, tone = closeness.grade(overall, references)
     return Verdict(
+        lacking=standing.lost(scorecard),
         closest=_joined(closest(overall), unsure.on_members(overall)),
         suspicions=suspicions(scorecard),
         ties=_joined(standing.ties(overall), out_of_order(overall)),

@@ -137,6 +137,30 @@ def left_out(scorecard: Scorecard) -> list[Caution]:
     return cautions
 
 
+def lost(scorecard: Scorecard) -> str:
+    """Say which runs the ranking lacks because they did not fit in memory."""
+    if not scorecard.lost:
+        return ""
+    names, reason = list(scorecard.lost), next(iter(scorecard.lost.values()))
+    cause = reason[0].lower() + reason[1:]
+    if not names[1:]:
+        return f"The ranking lacks the run {names[0]}, through no fault of that run: {cause}"
+    which = f"{count(len(names), 'run')} ({listed(names, 3)})"
+    return f"The ranking lacks {which}, through no fault of theirs; for {names[0]}, {cause}"
+
+
+def not_read(scorecard: Scorecard) -> list[str]:
+    """Say which runs are not done yet, and which have parameters but no output."""
+    rows, sentences = scorecard.table.iloc[scorecard.overall.order.size :], []
+    for status, one, several in (
+        ("incomplete", "is not done yet, and was not read", "are not done yet, and were not read"),
+        ("missing", "has parameters but no output", "have parameters but no output"),
+    ):
+        if names := rows["simulation"][rows["status"] == status].tolist():
+            sentences.append(f"{count(len(names), 'run')} {several if names[1:] else one} ({listed(names, 3)}).")
+    return sentences
+
+
 def set_aside(overall: Overall) -> str | None:
     """Count the runs that were not ranked, by their cause."""
     causes = {"incomplete": "as incomplete", "failed": "as unusable"}

@@ -33,7 +33,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "better": f"{overall.measure.best}er",
         "points": sum(each.shared.size for each in rankings),
         "ranked": overall.ranked.size,
-        "set_aside": int(np.isin(overall.status, ("incomplete", "failed")).sum()),
+        "set_aside": int(scorecard.table["status"].isin(["incomplete", "failed", "missing"]).sum()),
         "baseline": " or ".join(overall.baselines) or None,
         "skill": _finite(overall.columns["skill"][best]),
         **{name: None if np.isnan(passed := overall.columns[name][best]) else bool(passed) for name in TESTS},

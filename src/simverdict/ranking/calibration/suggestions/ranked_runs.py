@@ -40,7 +40,9 @@ def ranked_runs(ranking: pd.DataFrame | str | os.PathLike[str]) -> RankedRuns:
         raise StudyError("These runs have no parameters. Give a table of them as `parameters`, and rank them again.")
     if absent := [name for name in (*NEEDED_COLUMNS, *names) if name not in table.columns]:
         raise StudyError(f"The ranking lacks its column `{absent[0]}`. Give the whole table.")
-    table = table[(table["status"] != "reference") & table[names].notna().any(axis=1)].sort_values("simulation")
+    table = table[~table["status"].isin(["reference", "missing"]) & table[names].notna().any(axis=1)].sort_values(
+        "simulation"
+    )
     scores = table["score"].to_numpy(dtype=float, na_value=np.nan)
     scored = (table["status"] == "ranked").to_numpy() & np.isfinite(scores)
     if not scored.any():
