@@ -34,6 +34,7 @@ dependencies:
   - statsmodels >=0.14.4
   - typer >=0.16
   - xarray >=2025.7.1
+  - zarr >=3.1
   - pip:
       - pyflwdir>=0.5.12
       - snakemake>=9.27,<10

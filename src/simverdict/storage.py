@@ -123,8 +123,3 @@ def _own_dataclass(module: str, name: str) -> type:
     if not (isinstance(found, type) and dataclasses.is_dataclass(found)):
         raise ValueError(f"{module}.{name} is not a simverdict record")
     return found
-
-
-def is_dataset(path: Path) -> bool:
-    """Whether it is one Parquet table that is saved as a folder of parts."""
-    return path.suffix.lower() in (".parquet", ".pq") and path.is_dir()

@@ -9,6 +9,7 @@ import xarray as xr
 import zarr
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import Transformer
+from studies import TRUTH, noisy, run_rules, series_study, write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -130,3 +131,20 @@ def test_crs_gives_a_bare_grid_the_weights_of_its_latitudes(study):
     grid = "ncols 2\nnrows 2\nxllcenter 0\nyllcenter 0\ncellsize 60\n1 2\n3 4\n"
     weights = study.observe(grid, crs="EPSG:4326").weights
     assert_allclose(weights / weights.max(), [0.5, 0.5, 1, 1])
+
+
+def test_a_store_is_one_run_that_is_scored_again_when_any_of_its_files_changes(tmp_path):
+    series_study(tmp_path, errors=[1])
+    for error, version in ((2, 2), (3, 3)):
+        noisy(error).to_xarray().to_zarr(tmp_path / f"runs/deep/run_{error}.zarr", zarr_format=version)
+    path = write_study(tmp_path, simulations="runs/**/*")
+    results = run_rules(path)
+    expected = [np.sqrt(((noisy(error) - TRUTH) ** 2).mean()) for error in (1, 2, 3)]
+    assert_allclose(results.ranking.rmse, expected, rtol=1e-4)
+    assert results.ranking.index.tolist() == ["run_1", "deep/run_2", "deep/run_3"]
+    zarr.open_array(tmp_path / "runs/deep/run_3.zarr/flow")[:] = TRUTH.to_numpy() + 0.5
+    zarr.open_array(tmp_path / "runs/deep/run_2.zarr/flow").attrs["add_offset"] = 100
+    results = run_rules(path)
+    assert results.counts == (2, 1)
+    assert results.ranking.rmse["deep/run_3"] == pytest.approx(0.5, abs=1e-4)
+    assert results.ranking.rmse["deep/run_2"] == pytest.approx(100, abs=1)

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simverdict.readers import formats
-from simverdict.readers.formats.parquet import parts_of
+from simverdict.readers.folders import ENDINGS, is_dataset, parts_of
 from simverdict.readers.sidecars import sidecar_names
-from simverdict.storage import is_dataset
 
 PACKAGE = Path(__file__).parents[1]
 # Each format declares further ones.
@@ -102,7 +101,7 @@ def library_versions() -> dict[str, str]:
 
 def sidecars(path: str) -> list[str]:
     """Return the other files whose content counts with a file's: a raster's sidecars, or the parts of a dataset."""
-    if path.lower().endswith((".parquet", ".pq")) and is_dataset(Path(path)):
+    if path.lower().endswith(ENDINGS) and is_dataset(Path(path)):
         return list(map(str, parts_of(Path(path))))
     folder, _, name = path.rpartition(os.sep)
     beside = (f"{folder}{os.sep}{each}" for each in sidecar_names(name))

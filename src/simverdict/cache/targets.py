@@ -105,6 +105,7 @@ def replicates_of(study: RankingStudy, inputs: dict[str, str], *, store: bool = 
         return {}
     name = digest_of(
         [(run, inputs[study.label(path)]) for run, path in study.parameter_files.items()],
+        study.model_dump(mode="json", include={"parameters"}),
         study.replicates,
         evaluating_code(),
     )

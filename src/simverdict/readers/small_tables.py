@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from simverdict.data import dates
+from simverdict.data.arrays import Floats
 from simverdict.errors import InputError, StudyError
 from simverdict.readers.key_names import MIDNIGHT
 from simverdict.readers.source import Source, TableSource
@@ -42,6 +43,13 @@ def _of_frame(frame: Any) -> Table:
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     columns = [from_index(pd.Index(column)) for _, column in frame.items()]
     return build([str(name) for name in frame.columns], columns, "a DataFrame", PLAIN)
+
+
+def numbers_in(table: Table, name: str, source: Source) -> Floats:
+    """Return a column as numbers, with NaN for gaps and for the source's `missing`. No other code is looked for."""
+    values = table.numbers(name, source)
+    codes = [float(code) for code in source.missing or () if re.fullmatch(r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?", code)]
+    return np.where(np.isin(values, codes), np.nan, values)
 
 
 def iso_dates(table: Table, names: list[str], source: Source) -> list[list[str]]:

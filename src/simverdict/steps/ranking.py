@@ -26,6 +26,7 @@ from simverdict.cache.targets import (
     stored_target,
 )
 from simverdict.errors import StudyError
+from simverdict.readers.source import located
 from simverdict.storage import read_json, write_json
 from simverdict.study.discover import LeftOut, for_results
 from simverdict.study.periods import ranking_period_of
@@ -145,7 +146,7 @@ def refuse_unusable_settings(study: RankingStudy, targets: list[tuple[str, list[
         if each.site_coordinates:
             from simverdict.report.plot_data.site_coordinates import read_coordinates
 
-            read_coordinates(each.locate(each.site_coordinates))
+            read_coordinates(located(each.site_coordinates, each.locate))
     if study.parameters:
         from simverdict.ranking.calibration.parameters import match_parameters, parameters_of
 

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
 from simverdict.data.options import Options, Span, Text, Texts
 from simverdict.errors import StudyError
 from simverdict.prepare.settings import Preparation
+from simverdict.readers.source import TABLE_KEYS, TableSource
 from simverdict.study.base import Seeded
 from simverdict.study.messages import Model, validated
+
+Spans = Annotated[dict[Text, Span], Field(min_length=1)]
 
 
 class Prior(Options):
@@ -48,9 +51,8 @@ class Analysis(Preparation, Seeded):
     min_coverage: float = Field(
         1.0, gt=0, le=1, description="The share of the candidate points that all ranked runs must have in common."
     )
-    periods: dict[Text, Span] | Text | None = Field(
+    periods: Annotated[Spans | TableSource | Annotated[Text, Field(min_length=1)] | None, TABLE_KEYS] = Field(
         None,
-        min_length=1,
         description="[Periods](scorecard.md#periods) that are scored apart: names to `[first, last]`, or a table of "
         "`site, period, first, last`.",
     )
@@ -64,7 +66,10 @@ class Analysis(Preparation, Seeded):
         description="The column of `parameters` that tells a run's [members](members.md) apart, or `off`. `auto` takes "
         "one named `seed`, `member`, `replicate` or `realisation`.",
     )
-    site_coordinates: Text | None = Field(None, description="A table of `site, x, y`, for the report's map of sites.")
+    site_coordinates: Annotated[TableSource | Text | None, TABLE_KEYS] = Field(
+        None,
+        description="[A table](tables.md#tables-that-settings-name) of `site, x, y`, for the report's map of sites.",
+    )
     prior: Prior | None = Field(None, description="Normal priors: `{intercept: [mean, sd], slope: [mean, sd]}`.")
     variance: Literal["fitted"] | None = Field(None, description="`fitted` for weighted least squares.")
     validity: Text | None = Field(None, description="Your own sentence on why this variable answers your question.")

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from simverdict.errors import StudyError
+from simverdict.readers.folders import is_dataset
 from simverdict.readers.sidecars import is_sidecar, stem
-from simverdict.storage import CACHE_NAMES, LOCK, RESULT_NAMES, is_dataset, published_in, real
+from simverdict.storage import CACHE_NAMES, LOCK, RESULT_NAMES, published_in, real
 from simverdict.study.base import Study
 from simverdict.study.wildcards import GLOB
 
@@ -84,6 +85,8 @@ class _Search:
             yield from self.walk(folder, rest or ("*",), named)
             # As in a shell, `**` follows no links, so it cannot go round in circles.
             for entry in self._entries(folder, "*"):
+                if entry.name.lower().endswith(".zarr"):  # a store is one file
+                    continue
                 if entry.is_dir(follow_symlinks=False):
                     yield from self._enter(entry, parts, named)
                 elif entry.is_symlink() and os.path.isdir(entry.path):  # noqa: PTH112

@@ -22,6 +22,8 @@ def validated(model: type[Model], content: Mapping[str, Any]) -> Model:
         return model.model_validate(given)
     except ValidationError as error:
         faults = error.errors(include_url=False)
+    # A value without a `path` was never meant as a table's keys.
+    faults = [fault for fault in faults if "TableSource" not in fault["loc"]]
     # A misspelt key also leaves the right one missing, and that is one fault.
     faults = [fault for fault in faults if fault["type"] == "extra_forbidden"] or faults
     sentences = dict.fromkeys(_sentence(model, fault) for fault in faults)

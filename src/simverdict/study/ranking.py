@@ -12,7 +12,7 @@ from simverdict.data.options import Options, Text, Texts, as_list
 from simverdict.data.user_code import file_of
 from simverdict.errors import IdleSetting, StudyError
 from simverdict.prepare.settings import Preparation
-from simverdict.readers.source import Source
+from simverdict.readers.source import TABLE_KEYS, Source, TableSource, table_path
 from simverdict.study.analysis import Analysis, of_each_target
 from simverdict.study.base import Study
 from simverdict.study.discover import find_files, printable
@@ -59,24 +59,25 @@ class ErrorBars(Options):
 
 
 def _as_error_bars(value: Any) -> Any:
-    """A number, or else the name of a column."""
+    """A number, a percentage, or else the name of a column."""
     if isinstance(value, dict | ErrorBars) or value is None:
         return ErrorBars.model_validate(value) if isinstance(value, dict) else value
     if isinstance(value, bool):
         raise ValueError("It must be a number, or the name of a column or variable.")
+    relative = isinstance(value, str) and value.endswith("%")
     try:
-        number = float(value)
+        number = float(value[:-1] if relative else value)
     except (TypeError, ValueError):
         return ErrorBars(variable=value)
     if not 0 < number < math.inf:
         raise ValueError(f"It is {value}, but an SD must be above zero.")
-    return number
+    return f"{number:.15g}%" if relative else number
 
 
 class ObservedSource(Source):
-    uncertainty: Annotated[float | ErrorBars | None, BeforeValidator(_as_error_bars)] = Field(
+    uncertainty: Annotated[float | str | ErrorBars | None, BeforeValidator(_as_error_bars)] = Field(
         None,
-        description="Of `observed`: [one SD](members.md#error-bars), as a number, a column or variable, or "
+        description="Of `observed`: [one SD](members.md#error-bars), as a number, `5%`, a column or variable, or "
         "`{variable: weight, inverse: true}`.",
     )
 
@@ -135,7 +136,7 @@ class _Settings(Study, Analysis):
     )
     variable: Text | None = Field(None, description="`variable` for every source that has none of its own.")
     key: Texts | None = Field(None, description="`key` for every source that has none of its own.")
-    parameters: Text | None = Field(
+    parameters: Annotated[TableSource | Text | None, TABLE_KEYS] = Field(
         None,
         description="A table with a row per simulation, its first column the name. Or a pattern with `{run}`: "
         "[a file for each run](clusters.md#runs-as-they-land).",
@@ -151,8 +152,12 @@ class _Settings(Study, Analysis):
     @cached_property
     def parameter_files(self) -> dict[str, Path]:
         """The files of `parameters`, by the name of their run; or one table, under the empty name."""
-        if not self.parameters or "{run" not in self.parameters or self.locate(self.parameters).is_file():
-            return {"": self.locate(self.parameters)} if self.parameters else {}
+        if (
+            not isinstance(self.parameters, str)
+            or "{run" not in self.parameters
+            or self.locate(self.parameters).is_file()
+        ):
+            return {"": self.locate(table_path(self.parameters))} if self.parameters else {}
         return self._files_by("run", "parameters", Pattern(self.expand(self.parameters)), ())
 
     def _files_by(self, wildcard: str, setting: str, pattern: Pattern, excluded: Iterable[Path]) -> dict[str, Path]:
@@ -261,7 +266,9 @@ class TargetSettings(_Settings):
             "periods": self.periods,
         }
         paths |= {"mask": self.mask, "weights": self.weights_source and self.weights_source.path}
-        named = {self.locate(path): setting for setting, path in paths.items() if isinstance(path, str)}
+        named = {
+            self.locate(table_path(each)): key for key, each in paths.items() if isinstance(each, str | TableSource)
+        }
         named |= dict.fromkeys(self.parameter_files.values(), "parameters")
         return named | dict.fromkeys(self.code_files, "measures" if self.measures else "derive")
 

@@ -13,6 +13,7 @@ from simverdict.storage import real
 from simverdict.study.discover import LeftOut, Match, find_files, no_match, printable
 from simverdict.study.ranking import RankingStudy, RunSource, TargetSettings
 from simverdict.study.replicates import Replicates
+from simverdict.study.row_names import runs_of_rows
 from simverdict.study.wildcards import Pattern
 
 SELECTORS = ("variable", "where", "sheet")
@@ -88,7 +89,8 @@ def all_runs(
 
 def as_members(specs: list[RunSpec], replicates: Replicates) -> list[RunSpec]:
     """Make one run of the specs whose other parameters are equal. A row of the table may also name its run's file."""
-    runs = {stem(PurePath(label).name): run for label, run in replicates.items()} | replicates
+    names = runs_of_rows(replicates, (spec.name for spec in specs)) if replicates else {}
+    runs = {name: replicates[label] for label, name in names.items()}
     grouped: dict[object, RunSpec] = {}
     for number, spec in enumerate(specs):
         if spec.holds_many and not spec.is_reference and not spec.with_file_name:

@@ -2,42 +2,44 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from simverdict.errors import InputError, StudyError
 from simverdict.ranking.calibration.parameter_files import read_parameter_files
-from simverdict.readers.sidecars import stem
-from simverdict.readers.tables import read_table
+from simverdict.readers.small_tables import numbers_in, small_table
+from simverdict.readers.source import TableSource, located
 from simverdict.study.ranking import RankingStudy
+from simverdict.study.row_names import runs_of_rows
 
 
 def parameters_of(study: RankingStudy) -> pd.DataFrame:
     """Return a study's `parameters`, indexed by run name, from its table or from each run's file."""
     files = study.parameter_files
-    return read_parameters(files[""]) if "" in files else read_parameter_files(files)
+    if study.parameters and "" in files:
+        return read_parameters(located(study.parameters, study.locate))
+    return read_parameter_files(files)
 
 
-def read_parameters(path: Path) -> pd.DataFrame:
-    """The table, indexed by run name."""
-    try:
-        table = read_table(path)
+def read_parameters(given: Path | TableSource) -> pd.DataFrame:
+    """Return a table of parameters, indexed by the run names in its first column."""
+    with small_table(given, "parameters") as (table, source):
         if len(table.names) < 2:
             raise InputError("It needs a column of run names, and then a column for each parameter.")
-        columns = {name: (table.numbers if table.is_numeric(name) else table.text)(name) for name in table.names[1:]}
+        columns = {
+            name: numbers_in(table, name, source) if table.is_numeric(name, source.missing or ()) else table.text(name)
+            for name in table.names[1:]
+        }
         return pd.DataFrame(columns, index=table.text(table.names[0]))
-    except InputError as error:
-        raise StudyError(f"The parameter table {path}: {error}") from None
 
 
 def match_parameters(names: Sequence[str], parameters: pd.DataFrame) -> pd.DataFrame:
     """The table with run names as its index. A row may also name its run's file."""
-    known = set(names)
     labels = [str(label).strip() for label in parameters.index]
-    index = pd.Index([label if label in known else stem(PurePath(label).name) for label in labels])
-    matched = parameters.set_axis(index)[index.isin(known)]
+    runs = runs_of_rows(labels, names)
+    matched = parameters.set_axis([runs.get(label, label) for label in labels]).loc[[label in runs for label in labels]]
     if matched.empty:
         raise StudyError(
             "No row of the parameter table names a run. Its first column must hold names such as "

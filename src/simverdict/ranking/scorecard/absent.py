@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import PurePath
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,8 +9,8 @@ import pandas as pd
 from simverdict.errors import LOST_TO_MEMORY
 from simverdict.ranking.calibration.parameters import match_parameters
 from simverdict.ranking.scorecard.sharing import EvaluatedRun
-from simverdict.readers.sidecars import stem
 from simverdict.study.replicates import Replicates
+from simverdict.study.row_names import runs_of_rows
 
 NO_OUTPUT = "It has parameters, but no output was found."
 
@@ -27,11 +26,12 @@ class Expected(NamedTuple):
 def rows_not_read(runs: Sequence[EvaluatedRun], expected: Expected) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     """Return the name, status and reason of each run that was not read, and the parameter tables that cover them."""
     names = list(dict.fromkeys([*(run.name for run in runs), *expected.unfinished]))
-    known, missing, tables = set(names), dict[str, None](), []
+    missing, tables = dict[str, None](), []
     for table in expected.parameters:
         match_parameters(names, table)  # which stops if no row names a run
         table = table.set_axis([str(label).strip() for label in table.index])
-        lacking = dict.fromkeys(label for label in table.index if label and not _is_among(label, known))
+        matched = runs_of_rows(table.index, names)
+        lacking = dict.fromkeys(label for label in table.index if label and label not in matched)
         table = table[~(table.index.duplicated() & table.index.isin(lacking))]
         members = {label: run for label, run in _lacking_members(runs, expected).items() if run in table.index}
         tables.append(
@@ -56,9 +56,5 @@ def _lacking_members(runs: Sequence[EvaluatedRun], expected: Expected) -> Replic
     scored = {run.name for run in runs if run.evaluation.members}
     labels = {label for run in runs for held in set(run.evaluation.members) for label in json.loads(held)}
     labels |= {label.rpartition("/")[0] for label in labels}
-    return {label: run for label, run in expected.replicates.items() if run in scored and not _is_among(label, labels)}
-
-
-def _is_among(label: str, names: set[str]) -> bool:
-    """A row may also name its run's file."""
-    return label in names or stem(PurePath(label).name) in names
+    matched = runs_of_rows(expected.replicates, labels)
+    return {label: run for label, run in expected.replicates.items() if run in scored and label not in matched}

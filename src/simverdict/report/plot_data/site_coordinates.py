@@ -53,7 +53,7 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
 
 def read_coordinates(given: Path | TableSource) -> tuple[dict[str, list[float]], bool]:
     """Return each site's x and y, and whether they are degrees. A row with neither is passed over."""
-    from simverdict.readers.small_tables import small_table
+    from simverdict.readers.small_tables import numbers_in, small_table
 
     with small_table(given, "site_coordinates") as (table, source):
         pair = next((each for each in COLUMN_PAIRS if all(map(table.find, each))), None)
@@ -63,7 +63,7 @@ def read_coordinates(given: Path | TableSource) -> tuple[dict[str, list[float]],
                 f"It has {listing(table.names)}."
             )
         sites, *names = (table.require(name, "site_coordinates") for name in ("site", *pair))
-        rows = zip(table.text(sites), *(table.numbers(name, source).tolist() for name in names), strict=True)
+        rows = zip(table.text(sites), *(numbers_in(table, name, source).tolist() for name in names), strict=True)
         places, geographic = dict[str, list[float]](), pair != ("x", "y")
         for site, *xy in rows:
             known = [math.isfinite(value) for value in xy]
