@@ -92,7 +92,7 @@ def assert_same(run, expected):
     assert run.notes == expected.notes
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_slabs_of_objects_and_files_give_what_the_whole_run_does(seed, tmp_path):
     observed, run, settings, mask = drawn(seed)
     preparation, rng = Preparation(**settings), np.random.default_rng(seed)

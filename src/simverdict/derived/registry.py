@@ -32,6 +32,7 @@ class Quantity:
     then: "Quantity | None" = None  # a reduction that completes it
 
     def __call__(self, data: Any, options: dict[str, Any]) -> Any:
+        """Return the quantity of an array, under these options."""
         return self.function(data, **options)
 
 
