@@ -8,6 +8,7 @@ from studies import run_rules, write_study
 
 import simverdict
 from simverdict import StudyError
+from simverdict.cache.resources import for_batch
 from simverdict.data import limits
 from simverdict.prepare import observed_stream, sample
 
@@ -100,3 +101,5 @@ def test_files_are_streamed_and_a_change_between_the_sampled_points_is_seen(litt
         squares = ((runs["a"] - observed) ** 2).where(runs["c"].notnull())
         expected = np.sqrt(squares.weighted(np.cos(np.deg2rad(observed.lat))).mean().item())
         assert run_rules(study).ranking.rmse["run_a"] == pytest.approx(expected, rel=1e-10)
+    manifests = list((tmp_path / "results").glob(".cache/batches/*/*.manifest"))
+    assert {for_batch(each, attempt=1)["mem_mb"] for each in manifests} == {1400}

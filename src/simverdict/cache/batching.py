@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from simverdict.cache.build import Machine, plain_study, study_from
 from simverdict.cache.digests import evaluating_code, file_digest
-from simverdict.cache.resources import BASE_MB, MAX_FILE_MB
+from simverdict.cache.resources import BASE_MB, MARGIN_MB, MAX_FILE_MB
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.cache.targets import StoredTarget
 from simverdict.errors import StudyError
@@ -139,6 +139,8 @@ def resources_to_gather(
 
 def _memory_for(files: Sequence[tuple[RunSpec, int]], targets: Sequence[StoredTarget]) -> int:
     """In MB, to hold the observations and the largest of these specs, each given with the size of its files."""
+    if all(each.memory_mb for each in targets):
+        return max(each.memory_mb for each in targets) + MARGIN_MB
     file_mb = min(max(size for _, size in files) * BYTES_PER_FILE_BYTE / 1e6, MAX_FILE_MB)
     members = max((_points_of(spec, targets[spec.target]) for spec, _ in files if spec.members), default=0)
     observed = sum(each.points for each in targets)

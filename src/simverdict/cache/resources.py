@@ -13,6 +13,7 @@ BATCH_ATTEMPTS = len(GROWTH) + 1
 # A compressed file tells little of its size in memory, so this grows faster.
 GROWTH_FOR_TARGET = (1, 3, 9)
 BASE_MB, MAX_FILE_MB, BYTES_PER_OBSERVED_BYTE = 700, 8000, 25
+MARGIN_MB = 400  # beyond `memory`, for the processes round the one that works
 # Before the plan is made, as in a dry run.
 UNKNOWN = {"mem_mb": BASE_MB, "runtime": 10}
 
@@ -34,9 +35,11 @@ def for_target(build: BuildFolder, number: int, attempt: int) -> dict[str, int]:
     try:
         target = list(study_from(build.request).by_target.values())[number]
         size = sum(path.stat().st_size for path in target.inputs_by_setting())
+        memory = target.memory
     except (OSError, ValueError):  # its files are yet to be made, or the job will say what is wrong
-        size = 0
+        size, memory = 0, None
     mem_mb = math.ceil(BASE_MB + min(size * BYTES_PER_OBSERVED_BYTE / 1e6, MAX_FILE_MB))
+    mem_mb = memory // 10**6 + MARGIN_MB if memory else mem_mb
     runtime = UNKNOWN["runtime"] + math.ceil(size / 1e8)
     return {"mem_mb": mem_mb * GROWTH_FOR_TARGET[attempt - 1], "runtime": runtime * GROWTH[attempt - 1]}
 

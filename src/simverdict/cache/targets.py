@@ -30,6 +30,7 @@ class StoredTarget(NamedTuple):
     periods: list[str]
     sha256: str
     used: dict[str, str]  # the digests of the files that the user's code imported or read
+    memory_mb: int = 0  # the study's `memory`, where that was given or the observations are streamed
 
 
 def digests_of_named_inputs(study: RankingStudy, digests: KnownDigests) -> dict[str, str]:
@@ -63,7 +64,8 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     is_sample = any(field.streamed for field in target.fields)
     key = digest_of(sha256, _evaluation_settings(study, inputs), name if is_sample else None)
     facts = target.points, target.compare, target.site_names, target.scored_periods
-    stored = StoredTarget(name, key, *facts, sha256, labelled(study, files_used()))
+    memory_mb = study.memory_bytes // 10**6 if study.memory or is_sample else 0
+    stored = StoredTarget(name, key, *facts, sha256, labelled(study, files_used()), memory_mb)
     write_json(path.with_suffix(".json"), [stored, digest_of(stored)])
     return stored
 
