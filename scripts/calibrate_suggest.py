@@ -1,109 +1,34 @@
-"""Whether suggestions find good runs sooner than a larger sweep, and how often an inert parameter is said to matter.
+"""How soon suggestions find the best run, beside other searches, and how often an inert parameter is said to matter.
 
-python scripts/calibrate_suggest.py search [--trials 100] [--first 0] [--only MODEL]
+python scripts/calibrate_suggest.py search [--methods simverdict scores dfols dds optuna] [--models hymod]
+python scripts/calibrate_suggest.py valleys [--methods simverdict scores]
 python scripts/calibrate_suggest.py inert [--trials 1000]
 python scripts/calibrate_suggest.py large
 
-Each trial of `search` has its own true parameters, observations and Latin hypercubes.
+Each trial has its own true parameters and observations, but for HYMOD, which has a real gauge. The peers need
+`pip install DFO-LS optuna`.
 """
 
 import argparse
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
-from scipy.special import exp1
-from scipy.stats import norm, qmc
+from scipy.stats import norm
+from toy_models import MODELS, Model, hymod
 
 import simverdict
 from simverdict.data.arrays import Floats
+from simverdict.ranking.calibration.calibrate import USUAL_RUNS
+from simverdict.ranking.calibration.leading_errors import LeadingErrors
 from simverdict.ranking.calibration.sweeps import sweeps_of
 
-DAYS = 200
-_weather = np.random.default_rng(0)
-RAIN = _weather.exponential(9, DAYS) * (_weather.random(DAYS) < 0.35)
-TEMPERATURE = 5 - 11 * np.cos(np.arange(DAYS) * np.pi / 170) + _weather.normal(0, 3, DAYS)
-
-
-def pumping_test(transmissivity: Floats, storativity: Floats) -> Floats:
-    """Theis's drawdown, 30 m from a well."""
-    days = np.geomspace(0.002, 2, 40)[:, None]
-    return 500 / (4 * np.pi * transmissivity) * exp1(30**2 * storativity / (4 * transmissivity * days))
-
-
-def epidemic(contact: Floats, incubation: Floats, illness: Floats, seeded: Floats) -> Floats:
-    """The share of people who are infectious, in an SEIR model with daily steps."""
-    susceptible, exposed, infectious, series = 1 - seeded, 0 * seeded, seeded, []
-    for _ in range(DAYS):
-        caught = susceptible * -np.expm1(-contact * infectious)
-        fell_ill, recovered = exposed * -np.expm1(-1 / incubation), infectious * -np.expm1(-1 / illness)
-        susceptible, exposed = susceptible - caught, exposed + caught - fell_ill
-        series.append(infectious := infectious + fell_ill - recovered)
-    return np.array(series)
-
-
-def catchment(
-    freezing: Floats, melt: Floats, capacity: Floats, shape: Floats,
-    evaporation: Floats, percolation: Floats, quick: Floats, slow: Floats,
-) -> Floats:  # fmt: skip
-    """Daily flow from snow, soil and two stores, after HBV."""
-    snow, soil, upper, lower, series = 0 * melt, capacity / 2, 0 * melt, 0 * melt + 20, []
-    for rain, temperature in zip(RAIN, TEMPERATURE, strict=True):
-        snowfall = rain * (temperature < freezing)
-        melted = np.minimum(snow, melt * np.maximum(temperature - freezing, 0))
-        water, snow = rain - snowfall + melted, snow + snowfall - melted
-        runoff = water * np.minimum(soil / capacity, 1) ** shape
-        soil = soil + water - runoff - evaporation * max(temperature, 0) * np.minimum(soil / capacity, 1)
-        down = np.minimum(upper + runoff, percolation)
-        upper, lower = upper + runoff - down, lower + down
-        series.append(quick * upper + slow * lower)
-        upper, lower = upper * (1 - quick), lower * (1 - slow)
-    return np.array(series)
-
-
-@dataclass(frozen=True)
-class Model:
-    simulate: Callable[..., Floats]
-    ranges: dict[str, tuple[float, float]]
-    logarithmic: tuple[str, ...]
-
-    def at(self, positions: Floats) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                name: low * (high / low) ** each if name in self.logarithmic else low + (high - low) * each
-                for (name, (low, high)), each in zip(self.ranges.items(), positions.T, strict=True)
-            }
-        )
-
-    def sweep(self, count: int, random: Generator) -> pd.DataFrame:
-        return self.at(qmc.LatinHypercube(len(self.ranges), seed=random).random(count))
-
-    def scorer(self, random: Generator) -> Callable[[pd.DataFrame], Floats]:
-        """RMSE against a run from inside the ranges, with errors of a tenth of its SD."""
-        truth = self.simulate(*self.at(random.uniform(0.1, 0.9, (1, len(self.ranges)))).to_numpy().T)
-        observed = truth + random.normal(0, 0.1 * truth.std(), truth.shape)
-        return lambda sets: np.sqrt(np.mean((self.simulate(*sets[list(self.ranges)].to_numpy().T) - observed) ** 2, 0))
-
-
-MODELS = {
-    "pumping": Model(
-        pumping_test, {"transmissivity": (10, 3000), "storativity": (1e-5, 1e-2)}, ("transmissivity", "storativity")
-    ),
-    "epidemic": Model(
-        epidemic,
-        {"contact": (0.25, 0.9), "incubation": (2, 8), "illness": (4, 12), "seeded": (1e-5, 1e-2)},
-        ("seeded",),
-    ),
-    "catchment": Model(
-        catchment,
-        {"freezing": (-2, 2), "melt": (1, 6), "capacity": (50, 500), "shape": (1, 5)}
-        | {"evaporation": (0.1, 0.4), "percolation": (0.2, 4), "quick": (0.05, 0.6), "slow": (0.002, 0.1)},
-        ("capacity", "slow"),
-    ),
-}
+AT_ONCE = 5
+NEAR = 1.01  # times the least RMSE
 
 
 def ranking_of(sets: pd.DataFrame, scores: Floats) -> pd.DataFrame:
@@ -115,8 +40,18 @@ def ranking_of(sets: pd.DataFrame, scores: Floats) -> pd.DataFrame:
     return table
 
 
+def ranking_with_errors(sets: pd.DataFrame, errors: Floats) -> pd.DataFrame:
+    """The same, with the leading runs' errors as `simverdict.rank` keeps them, but without its fits and checks."""
+    table = ranking_of(sets, np.sqrt(np.mean(errors**2, axis=1)))
+    names = table["simulation"][table["status"] == "ranked"][:USUAL_RUNS].tolist()
+    leading = errors[[int(name.removeprefix("run_")) for name in names]]
+    found = LeadingErrors.of(names, leading / np.linalg.norm(leading[0]), True, 0.5 / errors.shape[1])
+    table.attrs["leading_errors"] = found.packed()
+    return table
+
+
 def search(model: Model, trial: int) -> tuple[float, float]:
-    """The best scores of 40 runs and three rounds of 10 suggestions, and of 210 runs."""
+    """By scores alone: the best of 40 runs and three rounds of 10 suggestions, and the best of 210 runs."""
     random = np.random.default_rng([trial, len(model.ranges)])
     score, sets = model.scorer(random), model.sweep(40, random)
     for _ in range(3):
@@ -124,14 +59,113 @@ def search(model: Model, trial: int) -> tuple[float, float]:
     return score(sets).min(), score(model.sweep(210, random)).min()
 
 
-def report_search(names: list[str], trials: range) -> None:
-    print("| Model | Parameters | At least as good | Median ratio of RMSE | CPU s a batch |\n|---|---|---|---|---|")
-    for name in names:
-        start = time.process_time()
-        guided, swept = np.array([search(MODELS[name], trial) for trial in trials]).T
-        cells = f"{(guided <= swept).sum()} of {len(trials)} | {np.median(guided / swept):.2f}"
-        seconds = (time.process_time() - start) / 3 / len(trials)
-        print(f"| {name} | {len(MODELS[name].ranges)} | {cells} | {seconds:.2f} |", flush=True)
+class Finished(Exception):
+    """A search has come near enough to the least RMSE, or has spent its runs."""
+
+
+class Problem:
+    """One trial's observations. It counts the runs that a search makes, and stops the search when it is done."""
+
+    def __init__(self, model: Model, trial: int, most_runs: int) -> None:
+        self.model, self.trial, self.most_runs, self.size = model, trial, most_runs, len(model.ranges)
+        self.random = np.random.default_rng([trial, self.size])
+        truth, self.observed = model.observe(self.random)
+        self.runs, self.is_solved = 0, False
+        self.least = _least_rmse(model, truth, self.observed)
+
+    def run(self, sets: pd.DataFrame) -> Floats:
+        errors = self.model.run(sets) - self.observed
+        self.runs += len(sets)
+        self.is_solved = np.sqrt(np.mean(errors**2, axis=1)).min() <= NEAR * self.least
+        if self.is_solved or self.runs >= self.most_runs:
+            raise Finished
+        return errors
+
+    def errors_at(self, position: Floats) -> Floats:
+        return self.run(self.model.at(position[None]))[0]
+
+    def runs_needed(self, method: Callable[["Problem"], None]) -> float:
+        with suppress(Finished):
+            method(self)
+        return self.runs if self.is_solved else np.inf
+
+
+def _least_rmse(model: Model, truth: Floats, observed: Floats) -> float:
+    starts = np.random.default_rng(0).random((3, truth.size)) if model.simulate is hymod else [truth]
+    return min(np.sqrt(np.mean(model.fit(observed, start)[1] ** 2)) for start in starts)
+
+
+def by_simverdict(problem: Problem) -> None:
+    sets = simverdict.suggest(None, AT_ONCE, space=problem.model.space, seed=problem.trial)
+    errors = problem.run(sets)
+    while True:
+        new = simverdict.suggest(ranking_with_errors(sets, errors), AT_ONCE, space=problem.model.space)
+        sets, errors = pd.concat([sets, new]), np.vstack([errors, problem.run(new)])
+
+
+def by_scores(problem: Problem) -> None:
+    """What version 0.2.0 can do too: a hypercube of ten, and then suggestions from the scores within its range."""
+    sets = problem.model.sweep(2 * AT_ONCE, problem.random)
+    errors = problem.run(sets)
+    while True:
+        new = simverdict.suggest(ranking_of(sets, np.sqrt(np.mean(errors**2, axis=1))), AT_ONCE)
+        sets, errors = pd.concat([sets, new]), np.vstack([errors, problem.run(new)])
+
+
+def by_dfols(problem: Problem) -> None:
+    """From a random start, and from another whenever it stops short."""
+    import dfols
+
+    box = np.zeros(problem.size), np.ones(problem.size)
+    while True:
+        dfols.solve(problem.errors_at, problem.random.random(problem.size), bounds=box, rhoend=1e-4)
+
+
+def by_dds(problem: Problem) -> None:
+    """Dynamically dimensioned search (Tolson and Shoemaker 2007): steps of 0.2 in ever fewer parameters."""
+    random = problem.random
+    starts = random.random((5, problem.size))
+    least, best = min((float(np.square(problem.errors_at(each)).sum()), tuple(each)) for each in starts)
+    while True:
+        moves = random.random(problem.size) < 1 - np.log(problem.runs - 4) / np.log(problem.most_runs)
+        moves[random.integers(problem.size)] |= not moves.any()
+        position = np.clip(1 - np.abs(1 - np.abs(best + moves * random.normal(0, 0.2, problem.size))), 0, 1)
+        least, best = min((least, best), (float(np.square(problem.errors_at(position)).sum()), tuple(position)))
+
+
+def by_optuna(problem: Problem) -> None:
+    """Its default sampler, TPE."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=problem.trial))
+    while True:
+        trial = study.ask()
+        position = np.array([trial.suggest_float(name, 0, 1) for name in problem.model.ranges])
+        study.tell(trial, float(np.square(problem.errors_at(position)).sum()))
+
+
+METHODS = {"simverdict": by_simverdict, "scores": by_scores, "dfols": by_dfols, "dds": by_dds, "optuna": by_optuna}
+
+
+def report_search(models: list[str], methods: list[str], trials: range, most_runs: int) -> None:
+    print("| Model | Method | Solved | Median runs | Median rounds |\n|---|---|---|---|---|")
+    for name, method in product(models, methods):
+        runs = np.array([Problem(MODELS[name], trial, most_runs).runs_needed(METHODS[method]) for trial in trials])
+        rounds = np.median(runs) / (AT_ONCE if method in ("simverdict", "scores") else 1)
+        solved = f"{np.isfinite(runs).sum()} of {runs.size}"
+        print(f"| {name} | {method} | {solved} | {np.median(runs):g} | {rounds:g} |", flush=True)
+
+
+def report_valleys(method: str, trials: range) -> None:
+    """Count the trials that come within three times the least RMSE, which only the deepest valley allows."""
+    found = []
+    for trial in trials:
+        problem = Problem(MODELS["tide"], trial, 60)
+        problem.least *= 3
+        found.append(problem.runs_needed(METHODS[method]))
+    print(f"{method}: in the deepest valley within 30 runs, {np.sum(np.array(found) <= 30)} of {len(found)};", end=" ")
+    print(f"within 60, {np.isfinite(found).sum()}")
 
 
 def inert_sweep(design: str, count: int, random: Generator) -> tuple[pd.DataFrame, Floats]:
@@ -176,14 +210,22 @@ def report_large() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["search", "inert", "large"])
+    parser.add_argument("what", choices=["search", "valleys", "inert", "large"])
     parser.add_argument("--trials", type=int)
     parser.add_argument("--first", type=int, default=0, help="the seed of the first trial")
-    parser.add_argument("--only", choices=list(MODELS))
+    parser.add_argument(
+        "--models", nargs="+", choices=list(MODELS), default=["pumping", "epidemic", "catchment", "hymod"]
+    )
+    parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=["simverdict"])
+    parser.add_argument("--runs", type=int, default=300, help="the most that a search may make")
     options = parser.parse_args()
-    trials = range(options.first, options.first + (options.trials or (100 if options.what == "search" else 1000)))
+    count = options.trials or {"search": 20, "valleys": 60}.get(options.what, 1000)
+    trials = range(options.first, options.first + count)
     if options.what == "search":
-        report_search([options.only] if options.only else list(MODELS), trials)
+        report_search(options.models, options.methods, trials, options.runs)
+    elif options.what == "valleys":
+        for method in options.methods:
+            report_valleys(method, trials)
     elif options.what == "inert":
         report_inert(trials)
     else:

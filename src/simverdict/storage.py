@@ -29,6 +29,7 @@ RESULT_NAMES = (
         "comparisons.csv",
     ),
 )
+POSSIBLE_RESULTS = (*RESULT_NAMES, "estimates.csv", "band.csv", "blend.csv")  # the last are only of some studies
 
 
 @contextmanager

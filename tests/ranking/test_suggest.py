@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-from calibrate_suggest import MODELS, ranking_of, search
+from calibrate_suggest import ranking_of, search
 from scipy.spatial.distance import pdist
+from toy_models import MODELS
 from typer.testing import CliRunner
 
 import simverdict

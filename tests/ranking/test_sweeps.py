@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from calibrate_suggest import inert_sweep, ranking_of
 
-from simverdict.ranking.calibration.parameter_axes import Axis, is_seed
-from simverdict.ranking.calibration.sweeps import sweep_advice, sweep_sentences, sweeps_of
+from simverdict.ranking.calibration.parameter_axes import Axis, is_bookkeeping
+from simverdict.ranking.calibration.sweeps import sweeps_of
+from simverdict.ranking.verdict.parameters import sweep_advice, sweep_sentences
 
 
 def read(sets, scores, tied=1):
@@ -30,7 +31,7 @@ def test_a_grid_is_summed_up_in_two_sentences():
     sets = grid(k=[1e-5, 1e-4, 1e-3, 1e-2], d=[1.5, 2, 2.5, 3, 3.5], idle=[1, 2, 3], fixed=[7])
     sweeps, sentences = read(sets, np.log10(sets.k) / 2 + (sets.d - 2.6) ** 2, tied=6)
     assert sentences == [
-        "The best run has k = 1e−5, d = 2.5 (tied runs: 2.5 to 3) and idle = 1 (tied runs span all values tried).",
+        "The best run has k = 1e−5, d = 2.5 and idle = 1 (tied runs span all values tried).",
         "The score depends on k and d, but hardly on idle; lower k than was tried may fit better.",
     ]
     assert sweep_advice(list(sweeps.values())) == ["The best run is on the edge of the sweep, so extend it to lower k."]
@@ -62,8 +63,8 @@ def test_seeds_are_neither_named_nor_counted_as_more_evidence():
         "The runs are too few to show whether k matters.",
     ]
     assert sweeps["Seed"].extend is None
-    assert all(map(is_seed, ["random_seed", "Realization", "member id"]))
-    assert not any(map(is_seed, ["seed_mass", "seeded"]))
+    assert all(map(is_bookkeeping, ["random_seed", "Realization", "member id"]))
+    assert not any(map(is_bookkeeping, ["seed_mass", "seeded"]))
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 5])

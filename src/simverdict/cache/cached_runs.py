@@ -1,7 +1,7 @@
 """The cache as the store that a ranking is handed."""
 
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from simverdict.cache.digests import digest_of
 from simverdict.cache.evaluation import CHANGED
@@ -69,6 +69,10 @@ class CachedRuns:
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         """Read a run's file again; None if it is no longer the one that was scored."""
         return self._leaders.read_again(ranking, name)
+
+    def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
+        """Read many runs' files again, each once, and leave out those that have changed."""
+        return self._leaders.read_runs(target, names)
 
     def _count(self, index: RunIndex, runs: Sequence[EvaluatedRun]) -> None:
         for run in runs:

@@ -1,8 +1,10 @@
 """Reading the leading runs again, for the tests and figures that need their values."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import product
 
+from simverdict.cache.evaluation import CHANGED
 from simverdict.cache.reading import OpenFiles
 from simverdict.cache.run_index import RunIndex
 from simverdict.ranking.scorecard.ranking import Ranking
@@ -37,25 +39,49 @@ class Leaders:
         self.any_changed |= run is None
         return run
 
+    def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
+        """Yield these runs at each observed field of a target. Each file is read once, and no run is kept."""
+        by_origin = defaultdict[int, set[Key]](set)
+        for name, field in product(names, range(len(self._readers[target].target.fields))):
+            if (key := (target, field, name)) in self._kept:
+                yield name, field, self._kept[key]
+            elif key in self._origins:
+                by_origin[self._origins[key]].add(key)
+        for origin, wanted in by_origin.items():
+            try:
+                for (_, field, name), run in self._runs_in(origin, wanted):
+                    yield name, field, run
+            except OSError:
+                self.any_changed = True
+
+    def _runs_in(self, origin: int, wanted: set[Key]) -> Iterator[tuple[Key, Run]]:
+        """Yield runs of one set of files until none is `wanted`. It is an OSError if the files have changed."""
+        spec = self._index.specs[origin]
+        study, reader = self._studies[spec.target], self._readers[spec.target]
+        with OpenFiles(study.folder, spec.files) as opened:
+            if not opened.is_version(self._index.entry(origin)):
+                raise OSError(CHANGED)
+            for field, run in opened.runs(spec, reader, study.completed(study.sources[spec.source])):
+                if (key := (spec.target, field, spec.name_of(run.part))) in wanted and isinstance(run, Run):
+                    yield key, run
+                wanted.discard(key)
+                if not wanted:
+                    break
+            if not opened.is_unchanged():
+                raise OSError(CHANGED)
+
     def _read(self, key: Key, leading: list[str]) -> Run | None:
         """A file of many runs or sites gives the other leading ones too, while there is room for them."""
         (target, _, name), origin = key, self._origins[key]
-        spec, study, fields = self._index.specs[origin], self._studies[target], self._readers[target].target.fields
+        spec, fields = self._index.specs[origin], self._readers[target].target.fields
         others = product([target], range(len(fields)), {name, *leading} if spec.holds_many else [name])
         wanted, found = {each for each in others if self._origins.get(each) == origin}, dict[Key, Run]()
-        with OpenFiles(study.folder, spec.files) as opened:
-            if not opened.is_version(self._index.entry(origin)):
-                return None
-            room = BYTES_KEPT
-            for field, run in opened.runs(spec, self._readers[target], study.completed(study.sources[spec.source])):
-                other = target, field, spec.name_of(run.part)
-                if isinstance(run, Run) and other in wanted and (other == key or room > 0):
-                    found[other], room = run, room - _bytes_of(run)
-                wanted.discard(other)
-                if not wanted or (key not in wanted and room <= 0):
-                    break
-            if not opened.is_unchanged():
-                return None
+        room = BYTES_KEPT
+        for other, run in self._runs_in(origin, wanted):
+            if other == key or room > 0:
+                found[other], room = run, room - _bytes_of(run)
+            if key in found and room <= 0:
+                wanted.clear()
         # The runs that were read first are the best, and are asked for most.
         if self._bytes_kept < BYTES_KEPT:
             self._kept |= found

@@ -107,12 +107,14 @@ def suggest(
     extend: Annotated[bool, typer.Option(help="Step beyond the sweep where the best run is on its edge.")] = True,
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives other suggestions.")] = 0,
 ) -> None:
-    """Print parameter values to run next, as CSV, from the study's latest results."""
+    """Print parameter values to run next, as CSV, from the study's latest results or, before any, from its `space`."""
     with _one_message():
         from simverdict.report.tables import write_csv
 
-        results = study if study.is_dir() else load_study(study, {}).results_folder
-        table = simverdict.suggest(results, count, extend=extend, seed=seed)
+        settings = None if study.is_dir() else load_study(study, {})
+        results, space = settings.results_folder if settings else study, getattr(settings, "space", None)
+        is_first = space and not (results / "summary.json").exists()
+        table = simverdict.suggest(None if is_first else results, count, space=space, extend=extend, seed=seed)
         say(*table.attrs["notes"], error=True)
         with TemporaryDirectory() as folder:
             write_csv(path := Path(folder) / "suggestions.csv", table)

@@ -73,6 +73,12 @@ class _ObjectStore:
         run = dict(self._latest[key]).get(ranking.group.field)
         return run if isinstance(run, Run) else None
 
+    def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
+        for name in names:
+            for field, run in self._latest.get((target, name)) or self._read(self._specs[target, name]):
+                if isinstance(run, Run):
+                    yield name, field, run
+
     def _spec(self, name: str, target: int, is_reference: bool, data: Any, has_variables: bool) -> RunSpec:
         """Describe a run as the planner describes files. A list is to an object what `{member}` is to a path."""
         study, axes = self._questions[target].analysis, len(self._questions[target].target.fields[0].stored.axes)

@@ -1,9 +1,14 @@
 """The one sequence of calls from evaluated runs to a scorecard, which serves the functions and the command."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
+from simverdict.ranking.calibration.calibrate import calibrate
+from simverdict.ranking.calibration.parameter_axes import axes_of
+from simverdict.ranking.calibration.sweeps import in_light_of_errors
 from simverdict.ranking.scorecard.absent import Expected
+from simverdict.ranking.scorecard.blend import blend_runs
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard, make_scorecard
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, needs_rescoring, share_points
@@ -25,6 +30,9 @@ class RunStore(Protocol):
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         """Return a run's values at a ranking's field; None if they are no longer those that were scored."""
 
+    def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
+        """Yield these runs with their names, at each observed field of a target, in any order and keeping none."""
+
 
 def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected) -> Scorecard:
     """Score all runs on the points that they share, and rank them."""
@@ -33,4 +41,19 @@ def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected
     again = [at for at, run in enumerate(runs) if needs_rescoring(run, questions, shared)]
     for at, run in zip(again, store.on_shared_points([runs[at] for at in again], shared), strict=True):
         runs[at] = run
-    return make_scorecard(questions, runs, shared, expected, store.read_again)
+    return _with_fits(make_scorecard(questions, runs, shared, expected, store.read_again), store)
+
+
+def _with_fits(scorecard: Scorecard, store: RunStore) -> Scorecard:
+    """Add what needs the errors of many leading runs: the parameters' estimates, and any blend."""
+    overall, study = scorecard.overall, scorecard.questions[0].analysis
+    if scorecard.parameters:
+        runs = scorecard.table.iloc[: overall.order.size].query("status != 'reference'")
+        axes = axes_of(runs, scorecard.parameters, study.space)
+        calibration = calibrate(overall, scorecard.rankings, runs, axes, store.read_runs)
+        scorecard = replace(
+            scorecard, calibration=calibration, sweeps=in_light_of_errors(scorecard.sweeps, calibration)
+        )
+    if study.blend:
+        scorecard = replace(scorecard, blend=blend_runs(overall, scorecard.other_periods, study.blend, store.read_runs))
+    return scorecard

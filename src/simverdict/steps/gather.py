@@ -95,6 +95,8 @@ def _write_tables(results: Path, scorecard: Scorecard) -> None:
     write_csv(results / "members.csv", tables.members_of(scorecard.rankings))
     write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period))
     write_csv(results / "diagnostics.csv", scorecard.diagnostics)
+    for name, table in tables.fitted_tables(scorecard.calibration, scorecard.blend).items():
+        write_csv(results / f"{name}.csv", table)
 
 
 def _resolved(settings: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from simverdict.prepare.settings import Preparation
 from simverdict.readers.source import TABLE_KEYS, TableSource
 from simverdict.study.base import Seeded
 from simverdict.study.messages import Model, validated
+from simverdict.study.space import StatedSpace
 
 Spans = Annotated[dict[Text, Span], Field(min_length=1)]
 
@@ -70,6 +71,14 @@ class Analysis(Preparation, Seeded):
         None,
         description="[A table](tables.md#tables-that-settings-name) of `site, x, y`, for the report's map of sites.",
     )
+    space: StatedSpace = Field(
+        None,
+        description="[Each parameter's limits](suggest.md#the-space), for suggestions and intervals: `[min, max]`, "
+        "`{min: 0.001, max: 0.1, scale: log}`, `{min: 1, max: 5, integer: true}` or `{values: [a, b]}`.",
+    )
+    blend: int | None = Field(
+        None, ge=2, le=50, description="How many leading runs to [blend](calibration.md#blending)."
+    )
     prior: Prior | None = Field(None, description="Normal priors: `{intercept: [mean, sd], slope: [mean, sd]}`.")
     variance: Literal["fitted"] | None = Field(None, description="`fitted` for weighted least squares.")
     validity: Text | None = Field(None, description="Your own sentence on why this variable answers your question.")
@@ -101,6 +110,8 @@ STUDY_WIDE = (
     "confidence",
     "parameters",
     "replicates",
+    "space",
+    "blend",
     "rank_on",
     "targets",
 )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from simverdict.errors import StudyError
 from simverdict.readers.folders import is_dataset
 from simverdict.readers.sidecars import is_sidecar, stem
-from simverdict.storage import CACHE_NAMES, LOCK, RESULT_NAMES, published_in, real
+from simverdict.storage import CACHE_NAMES, LOCK, POSSIBLE_RESULTS, published_in, real
 from simverdict.study.base import Study
 from simverdict.study.wildcards import GLOB
 
@@ -46,7 +46,7 @@ def find_files(
     search = _Search(study, study.named_inputs() if excluded is None else excluded)
     matches = {}
     for match in search.walk(str(start), parts[fixed:], ()):
-        if match.path.endswith(RESULT_NAMES):
+        if match.path.endswith(POSSIBLE_RESULTS):
             refuse_if_result(study, Path(match.path))
         matches[match.path] = match
         if len(matches) > MAX_FILES:
@@ -69,7 +69,7 @@ def no_match(study: Study, setting: str, pattern: str, left_out: LeftOut) -> Stu
 
 
 def refuse_if_result(study: Study, path: Path) -> None:
-    if path.name in RESULT_NAMES and real(path.parent) == study.results_folder:
+    if path.name in POSSIBLE_RESULTS and real(path.parent) == study.results_folder:
         raise StudyError(f"The input {path} would be overwritten by a result. Choose another `results` folder.")
 
 
@@ -136,8 +136,8 @@ class _Search:
             return "It is Excel's mark of an open workbook."
         if is_sidecar(entry.name):
             return "Files with this ending only describe another file."
-        if entry.name in RESULT_NAMES or folder.endswith("/figures"):
-            results = folder if entry.name in RESULT_NAMES else folder.removesuffix("/figures")
+        if entry.name in POSSIBLE_RESULTS or folder.endswith("/figures"):
+            results = folder if entry.name in POSSIBLE_RESULTS else folder.removesuffix("/figures")
             if path.removeprefix(f"{results}/") in published_in(Path(results)).get("files", ()):
                 return OWN_RESULT if results == self.results else "It is a result of another study."
         return None

@@ -24,6 +24,8 @@ NOT_OF_EVALUATION = {
     *(
         "confidence",
         "margin",
+        "space",
+        "blend",
         "min_coverage",
         "prior",
         "validity",

@@ -1,6 +1,6 @@
-"""What a sweep says of each parameter: the best value, the range that fits, whether it matters, where to extend."""
+"""What a sweep says of each parameter: the best value, whether it matters, and where to look further."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Bools
-from simverdict.data.numbers import briefly, digits_across
-from simverdict.data.wording import listed
+from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.calibration.influence import Influence, Untested, influences
-from simverdict.ranking.calibration.parameter_axes import Axis, Side, is_seed, varied
+from simverdict.ranking.calibration.parameter_axes import Axis, Side, axes_of, varied
+from simverdict.study.space import Limits
 
 SURE_GAP = 5  # standard errors
-NAMED = 3  # parameters in one list of a sentence
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,12 @@ class Sweep:
     influence: float | None  # the share of the variance of the ranks that it alone explains
     untested: Untested | None
     extend: Side | None  # the edge, if the parameter matters and there is room beyond
+    refine: tuple[float, float] | None = None  # values tried, between which a better one may lie
 
 
-def sweeps_of(table: pd.DataFrame, parameters: Sequence[str], best: str) -> list[Sweep]:
+def sweeps_of(
+    table: pd.DataFrame, parameters: Sequence[str], best: str, space: Mapping[str, Limits] | None = None
+) -> list[Sweep]:
     """Return a `Sweep` for each of the ranking's columns `parameters`, but for text that is constant or a label.
 
     `table` is the finished ranking, and `best` is the name of its best run.
@@ -44,7 +46,7 @@ def sweeps_of(table: pd.DataFrame, parameters: Sequence[str], best: str) -> list
         return []
     runs = table.loc[table["status"] != "reference", ["simulation", "rank", "tied", *parameters]]
     tied, row = runs["tied"].to_numpy(dtype=bool, na_value=False), int((runs["simulation"] == best).argmax())
-    axes = [axis for name in parameters if (axis := Axis.of(name, runs[name])).levels.size]
+    axes = [axis for axis in axes_of(runs, parameters, space) if axis.levels.size]
     tested, ranks = varied(axes), runs["rank"].to_numpy(dtype=float, na_value=np.nan)
     found = dict(zip(tested, influences(tested, ranks), strict=True)) if tested else {}
     for axis in _decisive(tested, ~tied & ~np.isnan(ranks), row):
@@ -89,60 +91,36 @@ def _sweep(axis: Axis, influence: Influence, tied: Bools, row: int) -> Sweep:
     )
 
 
-def sweep_sentences(sweeps: Sequence[Sweep]) -> list[str]:
-    """Write up to two sentences for the verdict: the best values, then what matters and where to look further."""
-    changing = [sweep for sweep in sweeps if len(set(sweep.swept)) > 1 and not is_seed(sweep.name)]
-    changing.sort(key=lambda sweep: (not sweep.matters, sweep.matters is False, -(sweep.influence or 0)))
-    if not changing:
-        return []
-    values = [_best_value(sweep) for sweep in changing if sweep.best is not None]
-    best = [f"The best run has {listed(values, NAMED)}."] if values else []
-    ways = _where_to_extend(changing)
-    return [*best, f"{_what_matters(changing)}{ways and f'; {ways} than was tried may fit better'}."]
+def in_light_of_errors(sweeps: Sequence[Sweep], calibration: Calibration | None) -> list[Sweep]:
+    """Return the sweeps with the advice that the errors support: to extend, to refine, or neither.
+
+    A best run on the edge does not show that the best value lies beyond it, since it may lie just inside.
+    """
+    if calibration is None:
+        return list(sweeps)
+    estimates, axes = calibration.estimates, {axis.name: axis for axis in calibration.axes}
+    statuses, found = {row.parameter: row.status for row in estimates.rows}, []
+    for sweep in sweeps:
+        if (axis := axes.get(sweep.name)) is None:
+            found.append(sweep)
+            continue
+        least_at = estimates.least_at.get(sweep.name, sweep.edge) if calibration.follows_the_score else sweep.edge
+        extend = sweep.extend if least_at == sweep.edge else None
+        if estimates.has_intervals and calibration.follows_the_score:
+            is_held = statuses[sweep.name] == "at_limit" and not axis.stated
+            extend = least_at if is_held and least_at and axis.beyond(least_at) is not None else None
+        is_on_grid = len(axes) == 1 or 2 * axis.levels.size <= axis.values.size
+        is_open = not estimates.has_intervals and sweep.matters is not False and not (sweep.edge and least_at)
+        found.append(replace(sweep, extend=extend, refine=_around(sweep, axis) if is_open and is_on_grid else None))
+    return found
 
 
-def _best_value(sweep: Sweep) -> str:
-    def show(value: Any) -> str:
-        return value if isinstance(value, str) else briefly(value, max(digits_across(sweep.swept) - 1, 4))
-
-    notes = []
-    if sweep.edge and sweep.matters is None and sweep.best in sweep.swept:
-        notes.append(f"the {'lowest' if sweep.edge == 'lower' else 'highest'} tried")
-    if sweep.tied == sweep.swept:
-        notes.append("tied runs span all values" if notes else "tied runs span all values tried")
-    elif sweep.tied and len(set(sweep.tied)) > 1:
-        ends = list(map(show, sweep.tied))
-        notes.append(f"tied runs: {listed(ends, NAMED) if isinstance(sweep.best, str) else ' to '.join(ends)}")
-    return f"{sweep.name} = {show(sweep.best)}" + (f" ({'; '.join(notes)})" if notes else "")
-
-
-def _what_matters(sweeps: list[Sweep]) -> str:
-    def names(matters: bool | None) -> list[str]:
-        return [sweep.name for sweep in sweeps if sweep.matters is matters]
-
-    if shown := names(True):
-        rest = [
-            f"{how} {listed(names(kind), NAMED)}"
-            for kind, how in ((None, "and perhaps on"), (False, "but hardly on"))
-            if names(kind)
-        ]
-        return ", ".join([f"The score depends on {listed(shown, NAMED)}", *rest])
-    together = [sweep.name for sweep in sweeps if sweep.untested == "varied with others"]
-    if len(together) > 1:
-        return f"The sweep varies {listed(together, NAMED)} together, so it cannot show which of them matters"
-    if not names(None):
-        return f"The score hardly depends on {listed(names(False), NAMED)}"
-    question = f"whether {sweeps[0].name} matters" if len(sweeps) == 1 else "which parameters matter"
-    few = all(sweep.untested == "too few runs" for sweep in sweeps)
-    return f"The runs {'are too few to' if few else 'do not'} show {question}"
-
-
-def _where_to_extend(sweeps: list[Sweep]) -> str:
-    ways = [f"{'lower' if sweep.extend == 'lower' else 'higher'} {sweep.name}" for sweep in sweeps if sweep.extend]
-    return listed(ways, NAMED) if ways else ""
-
-
-def sweep_advice(sweeps: Sequence[Sweep]) -> list[str]:
-    """Write the advice to extend the sweep, if the best run is on the edge of a parameter that matters."""
-    ways = _where_to_extend(list(sweeps))
-    return [f"The best run is on the edge of the sweep, so extend it to {ways}."] if ways else []
+def _around(sweep: Sweep, axis: Axis) -> tuple[float, float] | None:
+    """Return the values tried on each side of the best, unless all values are tied or no other lies between."""
+    if not isinstance(sweep.best, float) or sweep.tied == sweep.swept:
+        return None
+    at = int(np.searchsorted(axis.levels, sweep.best))
+    near = axis.levels[max(at - 1, 0) : at + 2]
+    low, high = float(near[0]), float(near[-1])
+    is_full = axis.whole and high - low < near.size
+    return None if is_full else (low, high)

@@ -46,8 +46,8 @@ def hold_out(overall: Overall) -> HeldOut:
     rankings, best = overall.rankings, int(overall.ranked[0])
     if not overall.baselines:
         return HeldOut(np.nan, [_of_samples(each, overall) for each in rankings])
-    folds = _folds(rankings)
-    leaders = _leaders(overall, folds) if overall.ranked.size > 1 else np.full(FOLDS, best)
+    folds = folds_of(rankings)
+    leaders = leaders_without_each_fold(overall, folds, 1)[:, 0] if overall.ranked.size > 1 else np.full(FOLDS, best)
     sites = [
         _of_pairs(ranking, own, leaders, best) if ranking.baseline else _of_samples(ranking, overall)
         for ranking, own in zip(rankings, folds, strict=True)
@@ -56,7 +56,7 @@ def hold_out(overall: Overall) -> HeldOut:
     return HeldOut(np.nan if np.isnan(scores).any() else float(overall.among(overall.ranked).of(scores)[0]), sites)
 
 
-def _folds(rankings: Sequence[Ranking]) -> list[Ints]:
+def folds_of(rankings: Sequence[Ranking]) -> list[Ints]:
     """Return each block's fold. Sites share their weather, so they are all cut at the same dates."""
     kinds: dict[str, dict[int, tuple[Floats, Floats]]] = defaultdict(dict)
     for number, ranking in enumerate(rankings):
@@ -76,13 +76,13 @@ def _folds(rankings: Sequence[Ranking]) -> list[Ints]:
     return [folds[number] for number in range(len(rankings))]
 
 
-def _leaders(overall: Overall, folds: Sequence[Ints]) -> Ints:
-    """Return the row of the run that leads without each fold."""
+def leaders_without_each_fold(overall: Overall, folds: Sequence[Ints], count: int) -> Ints:
+    """Return the rows of the `count` runs that lead without each fold, `[fold, place]`."""
     rows, leaders = overall.ranked, []
     for fold in range(FOLDS):
         scores = [_scores_on(each, own != fold)[rows] for each, own in zip(overall.rankings, folds, strict=True)]
         losses = overall.measure.sign * overall.among(overall.ranked).of(scores)
-        leaders.append(rows[np.where(np.isnan(losses), np.inf, losses).argmin()])
+        leaders.append(rows[np.where(np.isnan(losses), np.inf, losses).argsort(kind="stable")[:count]])
     return np.array(leaders)
 
 

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from simverdict.errors import StudyError
+from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.calibration.parameters import join_parameters, own_parameters
 from simverdict.ranking.calibration.sweeps import Sweep, sweeps_of
 from simverdict.ranking.scorecard.absent import Expected, lost_runs, rows_not_read
+from simverdict.ranking.scorecard.blend import Blend
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
 from simverdict.ranking.scorecard.held_out import HeldOut, hold_out
 from simverdict.ranking.scorecard.members import RunMembers, rank_by_members
@@ -51,6 +53,8 @@ class Scorecard:
     held_out: HeldOut
     against_references: dict[str, Outcome]
     lost: dict[str, str]  # the runs that did not fit in memory, and the reason given for each
+    calibration: Calibration | None = None  # where a numeric parameter varies
+    blend: Blend | None = None
 
     @property
     def ranking_period(self) -> list[Ranking]:
@@ -109,7 +113,8 @@ def make_scorecard(
         ranking = pd.concat([ranking, not_read.assign(**dict.fromkeys(texts, ""))], ignore_index=True)
     joined = join_parameters(ranking, [*own_parameters(held), *parameters])
     names = list(joined.columns[ranking.shape[1] :])
-    sweeps = sweeps_of(joined.iloc[: overall.order.size], names, overall.run_names[overall.order[0]])
+    best, space = overall.run_names[overall.order[0]], questions[0].analysis.space
+    sweeps = sweeps_of(joined.iloc[: overall.order.size], names, best, space)
     return Scorecard(
         questions,
         rankings,

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
+from simverdict.ranking.calibration.calibrate import Calibration
+from simverdict.ranking.scorecard.blend import Blend
 from simverdict.ranking.scorecard.ranking import Ranking, as_table
 from simverdict.regression.checks.judge import CHECKS, STATUSES, judge
 from simverdict.regression.checks.record import CheckRecord
@@ -90,6 +92,19 @@ def coefficients_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
 
     paired = [each for each in rankings if each.method.is_pointwise]
     return _by_target(paired, fitted) if paired else pd.DataFrame(columns=COEFFICIENT_COLUMNS)
+
+
+def fitted_tables(calibration: Calibration | None, blend: Blend | None) -> dict[str, pd.DataFrame]:
+    """Return those of estimates.csv, band.csv and blend.csv that a study has, by name without the suffix."""
+    found = {}
+    if calibration and calibration.estimates.rows:
+        numbers = dict.fromkeys(("best", "estimate", "lower", "upper"), float)
+        found["estimates"] = pd.DataFrame(calibration.estimates.rows).astype(numbers)
+    if calibration and calibration.band and (band := calibration.band.table()) is not None:
+        found["band"] = band
+    if blend:
+        found["blend"] = pd.DataFrame(blend.weights.items(), columns=["simulation", "weight"])
+    return found
 
 
 def failed_checks(diagnostics: pd.DataFrame, names: list[str]) -> np.ndarray:

@@ -89,6 +89,8 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
     target = make_target(fields, prepare, study, measures, by_period, source, by_path=study.has_runs_by_site)
     if any(each.interval for each in study.sources):
         require_pairs(target.compare, "interval")
+    if study.blend:
+        require_pairs(target.compare, "blend")
     if study.priors:
         require_pairs(target.compare, "prior")
     return Question(name, target, study, measures, given.open)

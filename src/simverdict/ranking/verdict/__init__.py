@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from simverdict.ranking.calibration.sweeps import sweep_advice, sweep_sentences
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict import closeness, standing, unsure
+from simverdict.ranking.verdict.blending import on_blend
 from simverdict.ranking.verdict.cautions import Caution, cautions
 from simverdict.ranking.verdict.closeness import Tone
 from simverdict.ranking.verdict.closest import closest
+from simverdict.ranking.verdict.parameters import on_band, sweep_advice, sweep_sentences
 from simverdict.ranking.verdict.robustness import robustness
 from simverdict.ranking.verdict.suspicions import suspicions
 from simverdict.ranking.verdict.untied import noisy_leader, out_of_order
@@ -63,7 +64,9 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         *standing.left_out(scorecard),
         standing.set_aside(overall),
         *standing.not_read(scorecard),
-        *sweep_sentences(scorecard.sweeps),
+        *sweep_sentences(scorecard.sweeps, scorecard.calibration),
+        on_band(scorecard.calibration, overall.period),
+        on_blend(scorecard.blend),
         standing.missing_parameters(scorecard),
     ]
     notes = [Caution(each) if isinstance(each, str) else each for each in found if each]
@@ -82,7 +85,7 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         tone=tone,
         cautions=[each.finding for each in notes],
         robustness=_joined(*(text for text, keeps_lead in periods if keeps_lead), *holds),
-        advice=[each.advice for each in notes if each.advice] + sweep_advice(scorecard.sweeps),
+        advice=[each.advice for each in notes if each.advice] + sweep_advice(scorecard.sweeps, scorecard.calibration),
     )
 
 

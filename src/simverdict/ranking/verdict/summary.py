@@ -60,11 +60,31 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "parameters": _sweeps(each for each in scorecard.sweeps if not isinstance(each.swept[0], str)),
         "choices": _sweeps(each for each in scorecard.sweeps if isinstance(each.swept[0], str)),
         "statements": asdict(verdict),
+        **({"blend": scorecard.blend.summary()} if scorecard.blend else {}),
+        **_of_calibration(scorecard),
     }
 
 
+def _of_calibration(scorecard: Scorecard) -> dict[str, Any]:
+    """Return the entries that only a study with `space` or with numeric parameters has."""
+    space, calibration, found = scorecard.questions[0].analysis.space, scorecard.calibration, dict[str, Any]()
+    if space:
+        found["space"] = {name: limits.model_dump(exclude_defaults=True) for name, limits in space.items()}
+    if calibration and calibration.estimates.rows:
+        found["estimates"] = [each._asdict() for each in calibration.estimates.rows]
+        found["trade_offs"] = [each._asdict() for each in calibration.estimates.trade_offs]
+    if calibration and calibration.band:
+        found["band_coverage"] = {period: _finite(share) for period, share in calibration.band.coverage.items()}
+    if calibration and calibration.errors:
+        found["leading_errors"] = calibration.errors.packed()
+    return found
+
+
 def _sweeps(sweeps: Iterable[Sweep]) -> dict[str, dict[str, Any]]:
-    return {sweep.name: {key: value for key, value in asdict(sweep).items() if key != "name"} for sweep in sweeps}
+    return {
+        sweep.name: {key: value for key, value in asdict(sweep).items() if key not in ("name", "refine")}
+        for sweep in sweeps
+    }
 
 
 def _finite(value: float) -> float | None:

@@ -1,5 +1,8 @@
 """Choosing a batch among candidate points."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import numpy as np
 from scipy.special import ndtr
 from sklearn.metrics import pairwise_distances_argmin_min
@@ -7,36 +10,31 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from simverdict.data.arrays import Floats
 from simverdict.ranking.calibration.suggestions.emulator import Emulator
 
-EXPLORING = (2, 5, 8)  # the places, in every ten, that go to the unknown
+# The predicted best; the greatest expected improvement; the least known point that could be the best; and the least
+# known of all, in case the emulator is wrongly sure.
+Aim = Literal["best", "improve", "explore", "unknown"]
 PLAUSIBLE_SDS = 3
 APART = 0.3  # choices keep this share of the usual distance between runs from one another
 
 
-def explores(place: int) -> bool:
-    """Return whether the suggestion at this place in a batch explores the unknown, and does not aim at the best."""
-    return place % 10 in EXPLORING
-
-
-def guided_batch(emulator: Emulator, candidates: Floats, chance: Floats, count: int, spacing: float) -> list[int]:
-    """Choose `count` of the candidates with an emulator, and return their indices.
-
-    The first is the predicted best. Each other has the greatest expected improvement, or is the least known point that
-    could be the best.
+def guided_batch(
+    emulator: Emulator, candidates: Floats, chance: Floats, aims: Sequence[Aim], spacing: float
+) -> list[int]:
+    """Choose one of the candidates for each aim with an emulator of the score, and return their indices.
 
     Each choice is taken to have scored as predicted, which removes the doubt around it and so spreads the batch
     (the "kriging believer" of Ginsbourger and others, 2010).
     """
     mean, (variance, covariance_with) = emulator.mean(candidates), emulator.covariance(candidates)
     mark, distance, apart = emulator.best_so_far, np.full(mean.size, np.inf), APART * spacing
-    updates, chosen = np.zeros((count, mean.size)), list[int]()
-    for place in range(count):
+    updates, chosen = np.zeros((len(aims), mean.size)), list[int]()
+    for place, aim in enumerate(aims):
         sd = np.sqrt(np.maximum(variance, 1e-12))
         z = (mark - mean) / sd
-        if place == 0:
+        if aim == "best":
             worth = -mean
-        elif explores(place):
-            # One in ten goes wherever least is known, in case the emulator is wrongly sure.
-            worth = chance * sd * np.where((z > -PLAUSIBLE_SDS) | (place % 10 == EXPLORING[-1]), 1, 1e-6)
+        elif aim != "improve":
+            worth = chance * sd * np.where((z > -PLAUSIBLE_SDS) | (aim == "unknown"), 1, 1e-6)
         else:
             worth = chance * sd * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) + 1e-12)
         if (distance > apart).any():

@@ -1,16 +1,19 @@
 """The parameter values that may be suggested. A point is a row with a value for each varied parameter."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
+from scipy.stats import qmc
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, Ints
 from simverdict.data.numbers import digits_across
 from simverdict.ranking.calibration.parameter_axes import Axis, number_sets
 
+MOST_EVENED = 200  # points of a first design; more are even enough as they fall
 MOST_LISTED = 300_000  # points; a smaller space is listed whole, so that its last untried points are found
 
 
@@ -34,10 +37,25 @@ class Space:
         columns = [
             np.nan_to_num(axis.to_unit(values), nan=0.5)
             if axis.labels is None
-            else (values[:, None] == axis.levels) / math.sqrt(2)
+            else (values[:, None] == np.arange(len(axis.labels))) / math.sqrt(2)
             for axis, values in zip(self.axes, points.T, strict=True)
         ]
         return np.column_stack(columns)
+
+    @cached_property
+    def first_features(self) -> Ints:
+        """Where each parameter's columns start among the features."""
+        return np.cumsum([0, *(len(axis.labels or [0]) for axis in self.axes[:-1])])
+
+    def first_design(self, count: int, random: Generator) -> Floats:
+        """Return an evenly spread Latin hypercube of `count` points, less any that whole numbers make the same."""
+        evening = "random-cd" if len(self.axes) > 1 and 2 < count <= MOST_EVENED else None
+        design = qmc.LatinHypercube(len(self.axes), optimization=evening, seed=random).random(count)
+        columns = []
+        for axis, (low, high), shares in zip(self.axes, self.limits, design.T, strict=True):
+            ends = np.array([low - 0.499, high + 0.499] if axis.whole else [low, high])  # each whole number's share
+            columns.append(axis.from_unit(np.interp(shares, (0, 1), axis.to_unit(ends))))
+        return self.untried(np.column_stack(columns))
 
     def anywhere(self, count: int, random: Generator) -> Floats:
         """Draw up to `count` random points from the whole space, evenly on each parameter's own scale."""
@@ -53,7 +71,7 @@ class Space:
             else axis.from_unit(np.interp(random.random(count), (0, 1), axis.to_unit(np.array([low, high]))))
             for axis, (low, high) in zip(self.axes, self.limits, strict=True)
         ]
-        return self._allowed(np.column_stack(columns))
+        return self.allowed(np.column_stack(columns))
 
     def near(self, centres: Floats, count: int, random: Generator) -> Floats:
         """Draw `count` random points about the `centres`, at a hundredth to a third of the sweep from them."""
@@ -64,15 +82,15 @@ class Space:
                 moved = np.nan_to_num(axis.to_unit(values), nan=0.5) + reach * random.normal(size=count)
                 values[:] = axis.from_unit(np.clip(moved, *axis.to_unit(limits)))
             else:
-                changed = np.isnan(values) | (random.random(count) < reach)
-                values[changed] = random.choice(axis.levels, changed.sum())
-        return self._allowed(points)
+                changed = ~(values <= limits[1]) | (random.random(count) < reach)
+                values[changed] = random.choice(int(limits[1]) + 1, changed.sum())
+        return self.allowed(points)
 
-    def untried(self, points: Floats) -> Floats:
-        """Return the points rounded to a few digits, without repeats or any that has been run already."""
-        points = self._allowed(self._rounded(points))
-        sets = number_sets(np.vstack([self._tried_rounded, self._rounded(points)]))
-        first = np.unique(sets, return_index=True)[1] - len(self.tried)
+    def untried(self, points: Floats, chosen: Sequence[Floats] = ()) -> Floats:
+        """Return the points rounded to a few digits, without repeats or any that has been run or `chosen` already."""
+        points = self.allowed(self._rounded(points))
+        sets = number_sets(np.vstack([self._tried_rounded, self._rounded(np.vstack([*chosen, points]))]))
+        first = np.unique(sets, return_index=True)[1] - len(self.tried) - len(chosen)
         return points[first[first >= 0]]
 
     @cached_property
@@ -83,9 +101,10 @@ class Space:
         points = points.copy()
         for axis, values in zip(self.axes, points.T, strict=True):
             if not axis.whole:
-                digits = digits_across(axis.levels[[0, -1]].tolist()) + int(math.log10(max(axis.levels.size / 100, 1)))
+                digits = digits_across(axis.limits.tolist()) + int(math.log10(max(axis.levels.size / 100, 1)))
                 values[:] = [float(f"{value:.{digits}g}") for value in values.tolist()]
         return points
 
-    def _allowed(self, points: Floats) -> Floats:
+    def allowed(self, points: Floats) -> Floats:
+        """Return the nearest points that are inside the limits, and whole where they must be."""
         return np.clip(np.where([axis.whole for axis in self.axes], np.rint(points), points), *self.limits.T)

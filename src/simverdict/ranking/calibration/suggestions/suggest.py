@@ -1,53 +1,52 @@
 """From a ranking to a table of parameter values to run next."""
 
-import os
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import briefly, to_decimals
 from simverdict.data.wording import listed
 from simverdict.errors import StudyError
 from simverdict.ranking.calibration.influence import Influence, influences
-from simverdict.ranking.calibration.parameter_axes import Axis, is_seed, number_sets, varied
-from simverdict.ranking.calibration.suggestions.batch import explores, filling_batch, guided_batch
-from simverdict.ranking.calibration.suggestions.emulator import (
-    Emulator,
-    compressed,
-    cross_validated_skill,
-    rows_to_fit,
-    success_model,
-)
-from simverdict.ranking.calibration.suggestions.ranked_runs import RankedRuns, ranked_runs
+from simverdict.ranking.calibration.parameter_axes import Axis, is_bookkeeping, varied
+from simverdict.ranking.calibration.suggestions.ranked_runs import RankedRuns, Results, ranked_runs
+from simverdict.ranking.calibration.suggestions.search import FEWEST_SETS, Search, Source
 from simverdict.ranking.calibration.suggestions.space import Space
 
 MOST_SUGGESTIONS = 1000
 MOST_FEATURES = 100
-FEWEST_SETS = 8
-LEAST_SKILL = 0.1
-CANDIDATES = 1000  # of each kind, and two more for each suggestion
-LIKELY_TO_RUN = 0.7  # as a share of the best chance anywhere
+
+
+class NothingLeft(StudyError):
+    """Every parameter set that could be suggested has been run."""
 
 
 def suggest(
-    ranking: pd.DataFrame | str | os.PathLike[str], count: int = 10, *, extend: bool = True, seed: int = 0
+    ranking: Results | None = None,
+    count: int = 10,
+    *,
+    space: Mapping[str, Any] | None = None,
+    extend: bool = True,
+    seed: int = 0,
 ) -> pd.DataFrame:
     """Suggest parameter values to run next.
 
     Args:
-        ranking: What `simverdict.rank` returned, or a study's results folder.
+        ranking: What `simverdict.rank` returned, or a study's results folder. `None` asks for a first design.
         count: How many parameter sets, up to 1,000. There are fewer if fewer are left untried.
-        extend: Whether they may step beyond the sweep, where the best run is on its edge.
+        space: Each parameter's limits, as in a study file. Unless given, the `space` that the runs were ranked with.
+        extend: Whether a parameter that is not in `space` may step beyond the sweep, where the best run is on its edge.
         seed: The same ranking and seed give the same table.
 
     Returns:
-        A row for each set and a column for each parameter. Its `attrs` hold the `method` (`"emulator"` or
-        `"space filling"`), the emulator's cross-validated `skill` (`None` if none was fitted), each row's `purpose`
-        (`"improve"` or `"explore"`), the new limit of each parameter that is `extended`, and `notes` in words.
+        A row for each set and a column for each parameter. Its `attrs` hold the `method` (`"errors"`, `"emulator"` or
+        `"space filling"`), the cross-validated `skill` of the emulator of the score (`None` if none was fitted), each
+        row's `purpose` (`"improve"` or `"explore"`), the new limit of each parameter that is `extended`, whether the
+        search has `settled`, so that further runs are unlikely to be told from the best, and `notes` in words.
 
     Raises:
         StudyError: There are no results, no parameter was varied, or every possible set has been run.
@@ -56,36 +55,42 @@ def suggest(
         raise StudyError(f"`count` must be a whole number from 1 to {MOST_SUGGESTIONS:,}, not {count!r}.")
     if not isinstance(seed, Integral) or seed < 0:
         raise StudyError(f"`seed` must be a whole number, 0 or more, not {seed!r}.")
-    runs, random = ranked_runs(ranking), np.random.default_rng(seed)
+    runs = ranked_runs(ranking, space)
     axes = _axes_to_vary(runs)
-    effects = influences(axes, runs.ranks)
-    space = _space(axes, effects, int(np.nanargmin(runs.losses)), extend)
-    emulator, skill, leaders = _emulate(space, runs.losses, random)
-    points = _choose(space, emulator, leaders, ~np.isnan(runs.losses), count, random)
+    effects = _effects(axes, runs)
+    # With the number of runs, one seed serves every round of a search.
+    search = Search(_space(axes, effects, runs, extend), runs, np.random.default_rng([seed, runs.losses.size]))
+    points, sources = search.batch(count)
+    if not len(points):
+        raise NothingLeft(_nothing_left(axes))
 
     chosen = dict(zip(axes, points.T, strict=True))
-    kept = [axis for axis in runs.axes if axis in chosen or (axis.levels.size == 1 and not is_seed(axis.name))]
-    table = pd.DataFrame({axis.name: _column(axis, chosen.get(axis, axis.levels[[0] * len(points)])) for axis in kept})
+    table = _table(runs, chosen, len(points))
     table.attrs = {
-        "method": "emulator" if emulator else "space filling",
-        "skill": skill,
-        "purpose": ["improve" if emulator and not explores(place) else "explore" for place in range(len(table))],
+        "method": "errors" if search.descent else "emulator" if search.emulator else "space filling",
+        "skill": search.skill,
+        "purpose": ["explore" if each in ("explore", "unknown") else "improve" for each in sources],
         "extended": {
-            axis.name: float(values.min() if values.min() < axis.levels[0] else values.max())
+            axis.name: float(values.min() if values.min() < axis.limits[0] else values.max())
             for axis, values in chosen.items()
-            if values.min() < axis.levels[0] or values.max() > axis.levels[-1]
+            if values.min() < axis.limits[0] or values.max() > axis.limits[1]
         },
+        "settled": search.is_settled,
     }
-    table.attrs["notes"] = [
-        _method_note(table.attrs),
-        *_cautions(table, runs, dict(zip(axes, effects, strict=True)), count),
-    ]
+    table.attrs["notes"] = [_method_note(search, sources), *_cautions(table, runs, effects, count)]
     return table
 
 
 def _axes_to_vary(runs: RankedRuns) -> list[Axis]:
-    if not (axes := varied(runs.axes)):
-        raise StudyError("No parameter differs between these runs, seeds aside, so there is no range to suggest from.")
+    axes = [axis for axis in runs.axes if axis.stated and np.ptp(axis.limits)]
+    axes += [axis for axis in varied(runs.axes) if not axis.stated]
+    if not axes:
+        raise StudyError(
+            "`space` fixes every parameter, so there is nothing to vary."
+            if runs.space
+            else "No parameter differs between these runs, seeds aside, so there is no range to suggest from. "
+            "Give their limits as `space`."
+        )
     width = sum(1 if axis.labels is None else len(axis.labels) for axis in axes)
     if width > MOST_FEATURES:
         raise StudyError(
@@ -95,81 +100,64 @@ def _axes_to_vary(runs: RankedRuns) -> list[Axis]:
     return axes
 
 
-def _space(axes: list[Axis], effects: list[Influence], best: int, extend: bool) -> Space:
-    limits = np.array([axis.levels[[0, -1]] for axis in axes])
-    for axis, effect, ends in zip(axes, effects, limits, strict=True):
-        edge = axis.edge(axis.values[best]) if extend and effect.matters is not False else None
-        if edge and (limit := axis.beyond(edge)) is not None:
-            ends[int(edge == "upper")] = limit
+def _effects(axes: list[Axis], runs: RankedRuns) -> dict[Axis, Influence]:
+    """Test the influence of the parameters whose limits come from the sweep."""
+    if all(axis.stated for axis in axes) or np.isnan(runs.ranks).all():
+        return {}
+    return {axis: effect for axis, effect in zip(axes, influences(axes, runs.ranks), strict=True) if not axis.stated}
+
+
+def _space(axes: list[Axis], effects: dict[Axis, Influence], runs: RankedRuns, extend: bool) -> Space:
+    limits = np.array([axis.limits for axis in axes])
+    for axis, ends in zip(axes, limits, strict=True):
+        if extend and axis in effects and effects[axis].matters is not False:
+            edge = axis.edge(axis.values[np.nanargmin(runs.losses)])
+            if edge and (limit := axis.beyond(edge)) is not None:
+                ends[int(edge == "upper")] = limit
     return Space(axes, limits)
 
 
-def _emulate(space: Space, losses: Floats, random: Generator) -> tuple[Emulator | None, float | None, Floats]:
-    """Return an emulator if it has skill enough, its cross-validated skill, and the best five parameter sets."""
-    scored = ~np.isnan(losses)
-    points, losses = space.tried[scored], compressed(losses[scored])
-    sets = number_sets(points)
-    seeds = np.bincount(sets)
-    means = np.bincount(sets, losses) / seeds
-    between_seeds = np.square(losses - means[sets]).sum() / max(losses.size - seeds.size, 1)
-    rows = rows_to_fit(means, random)
-    points = points[np.unique(sets, return_index=True)[1][rows]]
-    if rows.size < FEWEST_SETS:
-        return None, None, points[:5]
-    data = space.features(points), means[rows], between_seeds / seeds[rows]
-    skill = round(cross_validated_skill(*data, random), 3) if np.ptp(means) > 0 else 0.0
-    return Emulator.fit(*data) if skill >= LEAST_SKILL else None, skill, points[:5]
+def _nothing_left(axes: list[Axis]) -> str:
+    if all(axis.stated for axis in axes):
+        return "Every combination in `space` has been run."
+    return (
+        "Every combination of these parameters has been run. A parameter whose values are all whole numbers is given "
+        "only whole numbers; if it may lie between them, give its limits in `space`."
+    )
 
 
-def _choose(
-    space: Space, emulator: Emulator | None, leaders: Floats, succeeded: np.ndarray, count: int, random: Generator
-) -> Floats:
-    tried, size = space.features(space.tried), CANDIDATES + 2 * count
-    chance_at = success_model(tried, succeeded, random)
-    points = space.anywhere(size, random)
-    if emulator:
-        points = np.vstack([points, space.near(leaders, size, random)])
-        for _ in range(3):  # close in on the predicted best
-            features = space.features(points)
-            predicted = np.where(_likely(chance_at(features), 5), emulator.mean(features), np.inf)
-            points = np.vstack([points, space.near(points[np.argsort(predicted)[:5]], size // 3, random)])
-    points = space.untried(points)
-    if not len(points):
-        raise StudyError(
-            "Every combination of these parameters has been run. A parameter whose values are all whole numbers is "
-            "given only whole numbers; if it may lie between them, add one such run."
-        )
-    count, chance = min(count, len(points)), chance_at(space.features(points))
-    likely = _likely(chance, count)
-    points, chance = points[likely], chance[likely]
-    if emulator:
-        spacing = (len(tried) + count) ** (-1 / len(space.axes))
-        return points[guided_batch(emulator, space.features(points), chance, count, spacing)]
-    return points[filling_batch(tried, space.features(points), chance, count)]
+def _table(runs: RankedRuns, chosen: dict[Axis, Floats], count: int) -> pd.DataFrame:
+    """Return the chosen values beside the constant ones, under the names that `space` or else the ranking uses."""
+    names, columns = dict(zip(runs.axes, runs.space, strict=False)), dict[str, Any]()
+    for axis in runs.axes:
+        if axis in chosen or axis.stated or (axis.levels.size == 1 and not is_bookkeeping(axis.name)):
+            values = chosen.get(axis, axis.limits[[0] * count])
+            if axis.labels is not None:
+                columns[names.get(axis, axis.name)] = [axis.labels[int(code)] for code in values]
+            else:
+                columns[names.get(axis, axis.name)] = values.astype(np.int64) if axis.whole else values
+    return pd.DataFrame(columns)
 
 
-def _likely(chance: Floats, fewest: int) -> np.ndarray:
-    return chance >= min(LIKELY_TO_RUN * chance.max(), np.sort(chance)[-fewest])
-
-
-def _column(axis: Axis, values: Floats) -> Any:
-    if axis.labels is not None:
-        return [axis.labels[int(code)] for code in values]
-    return values.astype(np.int64) if axis.whole else values
-
-
-def _method_note(facts: dict[str, Any]) -> str:
-    if facts["skill"] is None:
+def _method_note(search: Search, sources: list[Source]) -> str:
+    exploring = sum(each in ("explore", "unknown") for each in sources)
+    aims = f"Aimed at the likely best: {len(sources) - exploring}; at the unknown: {exploring}."
+    if not search.runs.losses.size:
+        return "There are no runs yet, so this is a first design that fills the space."
+    if search.descent:
+        return f"These come from an emulator of the errors of the best {len(search.descent.points)} runs. {aims}"
+    if search.skill is None:
         return f"An emulator needs scores for {FEWEST_SETS} parameter sets, so these suggestions only fill space."
-    skill = f"cross-validated skill is {to_decimals(facts['skill'], 2)} (1 is perfect, 0 is none)"
-    if facts["method"] != "emulator":
+    skill = f"cross-validated skill is {to_decimals(search.skill, 2)} (1 is perfect, 0 is none)"
+    if not search.emulator:
         return f"The emulator's {skill}, too low to trust, so these suggestions only fill space."
-    improving, exploring = (facts["purpose"].count(purpose) for purpose in ("improve", "explore"))
-    return f"The emulator's {skill}. Aimed at the likely best: {improving}; at the unknown: {exploring}."
+    return f"The emulator's {skill}. {aims}"
 
 
 def _cautions(table: pd.DataFrame, runs: RankedRuns, effects: dict[Axis, Influence], count: int) -> list[str]:
-    notes = []
+    notes = ["Further runs are unlikely to be told from the best one."] if table.attrs["settled"] else []
+    if runs.space and (unstated := [axis.name for axis in effects]):
+        notes.append(f"`space` does not name {listed(unstated)}, so the values tried stand for its limits.")
     if limits := [f"{name} = {briefly(limit)}" for name, limit in table.attrs["extended"].items()]:
         notes.append(
             f"The best run is on the edge of the sweep, so they go beyond it, to {listed(limits)}. "
@@ -181,8 +169,8 @@ def _cautions(table: pd.DataFrame, runs: RankedRuns, effects: dict[Axis, Influen
         notes.append(f"The sweep varied {listed(together)} in step with other parameters; these suggestions do not.")
     if partial := [axis.name for axis in effects if np.isnan(axis.values).any()]:
         notes.append(f"Some runs have no value of {listed(partial)}; every suggestion has one.")
-    if left_out := [axis.name for axis in runs.axes if axis.name not in table.columns]:
-        notes.append(f"Left out, as a seed or a label: {listed(left_out)}.")
+    if left_out := [axis.name for axis in runs.axes if not axis.stated and axis.name not in table.columns]:
+        notes.append(f"Left out, as a seed, a round or a label: {listed(left_out)}.")
     if len(table) < count:
         notes.append(f"Untried combinations ran out after {len(table):,}.")
     return notes

@@ -1,0 +1,106 @@
+"""Each numeric parameter's estimate and interval, in its own units, from the errors of the leading runs."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from simverdict.data.arrays import Floats, Ints
+from simverdict.ranking.calibration.error_emulator import ErrorEmulator
+from simverdict.ranking.calibration.error_sample import ErrorSample
+from simverdict.ranking.calibration.intervals import ON_EDGE, LeastSquares, Status
+from simverdict.ranking.calibration.parameter_axes import SIDES, Axis, Side
+
+TRADES_OFF = 0.8  # the correlation from which a pair is named
+FEWEST_RUNS = 3
+
+
+class Estimate(NamedTuple):
+    """A row of estimates.csv."""
+
+    parameter: str
+    best: float | None  # the best run's value
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    status: Status = "too_few_runs"
+
+
+class TradeOff(NamedTuple):
+    """Two parameters whose estimates are so correlated that one makes up for the other."""
+
+    first: str
+    second: str
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """What the errors show of the numeric parameters, with any text parameter as in the best run."""
+
+    rows: list[Estimate]  # none for distributions
+    trade_offs: list[TradeOff] = field(default_factory=list)  # the strongest first
+    # By parameter: the end of the values tried at which, or beyond which, the errors are least; None if within them.
+    least_at: dict[str, Side | None] = field(default_factory=dict)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether the runs were enough for intervals."""
+        return bool(self.rows) and self.rows[0].status != "too_few_runs"
+
+
+def without_intervals(axes: list[Axis], best: int, sample: ErrorSample) -> Estimates:
+    """Return the estimates of runs that are too few: only the values of the best run, which is at the row `best`."""
+    return Estimates([Estimate(axis.name, _number(axis.values[best])) for axis in axes if sample.is_paired])
+
+
+def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, sample: ErrorSample) -> Estimates:
+    """Estimate the parameters `axes` from the runs at `rows`, best first, with their errors as read and as rotated."""
+    positions = np.column_stack([axis.to_unit(axis.values[rows]) for axis in axes])
+    lacking = without_intervals(axes, rows[0], sample)
+    if len(np.unique(positions, axis=0)) < FEWEST_RUNS or not np.ptp(rotated, axis=0).any():
+        return lacking
+    confidence = sample.overall.rankings[0].analysis.confidence
+    fit = LeastSquares(ErrorEmulator.fit(positions, rotated), errors, sample.standard_errors, confidence)
+    least_at = {axis.name: _end_at(axis, position) for axis, position in zip(axes, fit.estimate, strict=True)}
+    if not sample.is_paired or not fit.has_runs_enough:
+        return Estimates(lacking.rows, [], least_at)
+    found = [
+        _in_units(axis, rows[0], fit.estimate[at], fit.intervals[:, at], fit.statuses[at])
+        for at, axis in enumerate(axes)
+    ]
+    pairs = [
+        TradeOff(axes[first].name, axes[second].name, round(float(fit.correlations[first, second]), 3))
+        for first, second in combinations(range(len(axes)), 2)
+        if abs(fit.correlations[first, second]) >= TRADES_OFF
+    ]
+    return Estimates(found, sorted(pairs, key=lambda pair: -abs(pair.correlation)), least_at)
+
+
+def _end_at(axis: Axis, position: float) -> Side | None:
+    lowest, highest = axis.to_unit(axis.levels[[0, -1]]).clip(0, 1)
+    return "lower" if position < lowest + ON_EDGE else "upper" if position > highest - ON_EDGE else None
+
+
+def _in_units(axis: Axis, best: int, position: float, interval: Floats, status: Status) -> Estimate:
+    """The interval stops at the limits of `space`. Without those it may reach a step beyond the sweep."""
+    reach = axis.limits.copy()
+    if status == "unconstrained":
+        interval = np.array([0.0, 1.0])
+    elif status == "constrained" and not axis.stated:
+        for end, side in enumerate(SIDES):
+            reach[end] = axis.beyond(side) or reach[end]
+    value, lower, upper = axis.from_unit(np.clip([position, *interval], *axis.to_unit(reach))).tolist()
+    if status == "at_limit":
+        value = float(axis.limits[round(position)])
+    if axis.stated and axis.stated.integer:
+        value, lower, upper = round(value), math.floor(lower + 1e-9), math.ceil(upper - 1e-9)
+    numbers = axis.values[best], np.nan if status == "unconstrained" else value, lower, upper
+    best_value, estimated, low, high = map(_number, numbers)
+    return Estimate(axis.name, best_value, estimated, low, high, status)
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else float(f"{value:.12g}")
