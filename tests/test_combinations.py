@@ -238,6 +238,34 @@ class Periods(Feature):
         return data.assign(share=data.share * (data.time.dt.year == year))
 
 
+class Events(Feature):
+    """The threshold is in the observed units, and comes after every other step."""
+
+    refused_with = ("intervals", "uncertainty")
+
+    def set_up(self, case):
+        case.settings["threshold"] = {"above_quantile": 0.6}
+
+    def prepare(self, data, case):
+        counted = data.observed.where(data.share.fillna(0) > 0)
+        if "period" in counted.dims:
+            counted = counted.max("period")
+        pooled_sites = case.settings.get("combine") and "site" in case.observed.dims
+        limit = counted.quantile(0.6, "time" if pooled_sites else [dim for dim in POINTS if dim in counted.dims])
+        sides = data[["observed", "flow"]]
+        return data.assign((sides > limit.drop_vars("quantile")).astype(float).where(sides.notnull()))
+
+    def measures(self, data):
+        hits = mean(data.flow * data.observed, data.weight)
+        csi = over_members(hits / (mean(data.flow + data.observed, data.weight) - hits))
+        found = dict.fromkeys(("bias", "mae", "rmse", "nse"), csi * np.nan) | {"csi": csi, "score": csi}
+        if "member" not in data.dims:
+            return found
+        share, size = data.flow.mean("member"), data.sizes["member"]
+        brier = mean((share - data.observed) ** 2 - share * (1 - share) / (size - 1), data.weight)
+        return found | {"crps": csi * np.nan, "brier": brier, "score": brier}
+
+
 # Set up and prepared in this order: first the data's own features, then the steps as the manual orders them.
 FEATURES = {
     "sites": Sites(),
@@ -254,6 +282,7 @@ FEATURES = {
     "weights": Weights(),
     "periods": Periods(),
     "pooled": Pooled(),
+    "events": Events(),
 }
 
 
@@ -296,11 +325,15 @@ def oracle(names, case):
     for name in names:
         scores |= FEATURES[name].measures(data)
     overall = scores["score"]
-    if "site" in overall.dims:
+    if "site" in overall.dims and "events" in names:
+        overall = overall.median("site")
+    elif "site" in overall.dims:
         overall = np.exp(np.log(np.sqrt(overall**2 / variance + 0.05**2)).mean("site"))
     if "period" in overall.dims:
         overall = overall.sel(period=case.settings["rank_on"])
-    return by_key(xr.Dataset(scores).rename(run="simulation").to_dataframe().reset_index()), overall.to_series()
+    rows = by_key(xr.Dataset(scores).rename(run="simulation").to_dataframe().reset_index())
+    higher_is_better = "events" in names and "members" not in names
+    return rows, overall.to_series().round(13).sort_values(ascending=not higher_is_better, kind="stable")
 
 
 def by_key(table):
@@ -355,8 +388,8 @@ def assert_agrees(expected, scores, ranking, best):
     rows, overall = expected
     pd.testing.assert_frame_equal(by_key(scores)[rows.columns], rows, rtol=1e-9, atol=1e-11, check_dtype=False)
     np.testing.assert_allclose(ranking.set_index("simulation").score[overall.index], overall, rtol=1e-9)
-    assert list(ranking.simulation) == list(overall.sort_values().index)
-    assert best == overall.idxmin()
+    assert list(ranking.simulation) == list(overall.index)
+    assert best == overall.index[0]
 
 
 def run_command(study):

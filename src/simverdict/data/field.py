@@ -13,6 +13,7 @@ import numpy as np
 
 from simverdict.data import dates, limits
 from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.categories import Meanings, Threshold
 from simverdict.data.crs import in_degrees
 from simverdict.data.layout import Axis as Role
 from simverdict.data.selection import Selection, cropped, everything, shape_of
@@ -229,6 +230,10 @@ class Field:
     difference: bool = False  # of temperatures, and so converted with no offset
     circular: float | None = None  # the period of an angle, in its units
     statistic: str | None = None  # what each value is of its time step: mean, sum, min, max or point
+    meanings: Meanings = ()  # its CF `flag_values`, with their `flag_meanings`
+    has_colour_table: bool = False
+    threshold: Threshold | None = None  # of its source. Its `units` are then with this, so that none are converted.
+    fill_stated: bool = False  # its source says what a missing value means
 
 
 class Scope(NamedTuple):

@@ -1,4 +1,4 @@
-"""The ways to compare a run with the observations: point by point, or as distributions."""
+"""The ways to compare a run with the observations: point by point, as distributions, as events or as classes."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -11,10 +11,10 @@ from simverdict.data import geometry
 from simverdict.data.arrays import Bools, Floats, Where
 from simverdict.data.layout import Layout
 from simverdict.measures.ensembles import crps, member_distances, member_errors
-from simverdict.measures.members import of_paired_members, of_sampled_members, variance_of_crps
+from simverdict.measures.members import of_averaged_members, of_paired_members, of_sampled_members, variance_of_crps
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
-from simverdict.measures.score import Scores, score_by, score_runs
+from simverdict.measures.score import Scores, score_by, score_categories, score_runs
 from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import Bounds
 from simverdict.regression.observations import Observations
@@ -50,7 +50,10 @@ class Scored(NamedTuple):
 class Comparison(ABC):
     """Scores runs against the observations of one group."""
 
-    is_pointwise: ClassVar[bool]
+    is_pointwise: ClassVar[bool]  # whether each point has an error that is a number
+    is_numeric: ClassVar[bool] = True  # whether values are amounts, which have a mean, a spread and checks
+    members_measure: ClassVar[str | None] = None  # that ranks by default where runs have `fewest_members`
+    fewest_members: ClassVar[int] = 3
     default_measure: ClassVar[str]
     error_measure: ClassVar[str]  # in the data's units
     phrase: ClassVar[str]  # completes "Runs are ..."
@@ -93,6 +96,10 @@ class Comparison(ABC):
         measures = list(self.measures.values())
         return score_runs(pair, measures, self.rank_by, rank_transformed=self.transformed, layout=layout)
 
+    def _of_each_member(self, members: Sequence[Member]) -> Scores:
+        height = self.height_for(members[0])
+        return self._of_each(map(self.pair, (members[at : at + height] for at in range(0, len(members), height))))
+
     def _of_each(self, pairs: Iterable[Pair]) -> Scores:
         return Scores(np.vstack([self._scores(pair).matrix for pair in pairs]), list(self.measures))
 
@@ -100,12 +107,12 @@ class Comparison(ABC):
 class PointByPoint(Comparison):
     """Each simulated value against its own observation."""
 
-    is_pointwise = True
+    is_pointwise, members_measure = True, "crps"
     default_measure, error_measure, phrase = "rmse", "rmse", "paired point by point"
 
     def merged(self, members: Sequence[Member]) -> Member:
         """Return the members' mean."""
-        return Member(np.asarray(sum(each.values for each in members)) / len(members)) if members[1:] else members[0]
+        return _mean_of(members)
 
     def pair(self, stack: Sequence[Member]) -> Pair:
         """Pair the members, and their intervals, with the observed points."""
@@ -119,8 +126,7 @@ class PointByPoint(Comparison):
 
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Average the members' measures, and fit and check their mean."""
-        height = self.height_for(members[0])
-        each = self._of_each(map(self.pair, (members[at : at + height] for at in range(0, len(members), height))))
+        each = self._of_each_member(members)
         mean = self.pair([Member(self.merged(members).values)])
         pair = replace(mean, members=[member.values for member in members])
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
@@ -164,7 +170,69 @@ class AsDistributions(Comparison):
         return Scored(of_sampled_members(each, together, pairs, whole, self.rank_by, self.transformed), each)
 
 
-COMPARISONS: dict[str, type[Comparison]] = {"paired": PointByPoint, "distribution": AsDistributions}
+class _OfCategories(Comparison):
+    """Each simulated category against the observed one. There is no line to fit, and nothing to check."""
+
+    is_pointwise = is_numeric = False
+    kind: ClassVar[str]
+
+    def pair(self, stack: Sequence[Member]) -> Pair:
+        """Pair the members with the observed points."""
+        return Pair.of_points(self.observations, _stacked([each.values for each in stack]))
+
+    def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
+        """Average the members' measures, but for the one that is of all the members together."""
+        each = self._of_each_member(members)
+        scores = of_averaged_members(each, self.observations.blocks, self.rank_by)
+        if self.members_measure is None:
+            return Scored(scores, each)
+        pair = replace(self.pair([self.merged(members)]), members=[member.values for member in members])
+        pair.sums(*crps.statistics, member_errors, member_distances)  # sorting the members once serves all
+        (score, influences), between = score_by(pair, self.measures[self.members_measure]), variance_of_crps(pair)
+        scores.measures[self.members_measure][:] = score.value
+        if self.rank_by.name == self.members_measure:
+            scores.with_score(slice(None), score, influences)
+            scores.members.between[:] = between
+        return Scored(scores, each, np.hstack([score.matrix()[0], between, influences[0]]))
+
+    def _scores(self, pair: Pair, layout: Layout | None = None) -> Scores:
+        return score_categories(pair, self.kind, list(self.measures.values()), self.rank_by)
+
+
+class AsEvents(_OfCategories):
+    """Whether the run has the event at each point, against whether it was observed there."""
+
+    kind, members_measure, fewest_members = "events", "brier", 2
+    default_measure, error_measure, phrase = "csi", "rmse", "compared as events"
+
+    def merged(self, members: Sequence[Member]) -> Member:
+        """Return the share of the members that have the event."""
+        return _mean_of(members)
+
+
+class AsClasses(_OfCategories):
+    """The run's class at each point against the observed one."""
+
+    kind = "classes"
+    default_measure, error_measure, phrase = "iou", "rmse", "compared as classes"
+
+    def merged(self, members: Sequence[Member]) -> Member:
+        """Return the commonest class among the members at each point."""
+        values = _stacked([each.values for each in members])
+        votes = np.array([np.count_nonzero(values == own, axis=0) for own in values])
+        return Member(np.take_along_axis(values, votes.argmax(axis=0)[None], axis=0)[0])
+
+
+COMPARISONS: dict[str, type[Comparison]] = {
+    "paired": PointByPoint,
+    "distribution": AsDistributions,
+    "events": AsEvents,
+    "classes": AsClasses,
+}
+
+
+def _mean_of(members: Sequence[Member]) -> Member:
+    return Member(np.asarray(sum(each.values for each in members)) / len(members)) if members[1:] else members[0]
 
 
 def _stacked(rows: Sequence[Floats]) -> Floats:

@@ -54,6 +54,14 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
 
 
 @np.errstate(all="ignore")
+def of_averaged_members(members: Scores, blocks: Blocks, rank_by: Measure) -> Scores:
+    """Return a run's scores as the plain average of its members' scores."""
+    scores, count = Scores(members.matrix.mean(axis=0, keepdims=True), members.names), len(members.matrix)
+    scores.members.count[:], scores.members.between[:] = count, _variance_of_average(rank_by, members, blocks)
+    return scores
+
+
+@np.errstate(all="ignore")
 def of_sampled_members(
     members: Scores, pooled: Scores, pairs: list[Pair], whole: Pair, rank_by: Measure, transformed: bool
 ) -> Scores:

@@ -121,7 +121,8 @@ class Pair:
         if statistics not in self._means:
             sums = self.sums(*statistics) if self.paired else self._sums_of_each_side()
             totals = {each: own.sum(axis=1) / self.observed.size for each, own in zip(statistics, sums, strict=True)}
-            self._means[statistics] = Means(totals, self.observed.mean, self.observations.error_variance)
+            facts = self.observed.mean, self.observations.error_variance, self.stands_for or self.observed.size
+            self._means[statistics] = Means(totals, *facts)
         return self._means[statistics]
 
     def _sums_of_each_side(self) -> list[Floats]:
@@ -145,7 +146,12 @@ class Pair:
 
     def has(self, need: str | None) -> bool:
         """Tell whether the pair holds what a measure `needs`."""
-        held = {"members": self.members, "interval": self.bounds, "uncertainty": self.observations.uncertainty}
+        held: dict[str, object] = {
+            "members": self.members,
+            "interval": self.bounds,
+            "uncertainty": self.observations.uncertainty,
+        }
+        held["grid"] = self.observations.neighbourhood
         return need is None or held[need] is not None
 
     @cached_property

@@ -16,6 +16,7 @@ from simverdict.measures.pair import Influence, Pair
 from simverdict.measures.sums import MOMENTS, Means, Statistic
 
 PAIRED, DISTRIBUTION, BOTH = ("paired",), ("distribution",), ("paired", "distribution")
+EVENTS, CLASSES = ("events",), ("classes",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +38,9 @@ class MeasureFacts:
     on_fitted_scale: bool = False  # its column is on the scale of the fits
     rescales: bool = False  # it forgives bias and scale, so the best run need not be the closest
     second_opinion: bool = False  # the verdict says whether the lead holds under it
-    needs: Literal["members", "uncertainty", "interval"] | None = None  # without which its column is empty
+    needs: Literal["members", "uncertainty", "interval", "grid"] | None = None  # without which its column is empty
     of_ratios: bool = False  # it divides by the observed mean, and so means something only with a true zero
+    is_count: bool = False  # of points, so that it adds up over sites
     own: bool = False  # written by the user
 
     @property

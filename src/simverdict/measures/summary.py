@@ -31,6 +31,9 @@ class Summary(Record):
     log_sd_ratio_df: Floats
     correlation: Floats  # row by row, even for distributions that happen to have one length
     effective_points: Floats
+    kappa: Floats  # of events and classes, which have none of the above but `n`: their agreement beyond chance
+    kappa_se: Floats
+    kappa_df: Floats
 
     def equivalent(self, margin: float, confidence: float) -> tuple[Bools, Bools]:
         """Tell whether the data show that the bias is within ±`margin`, and the ratio of SDs within 0.8 to 1.25."""

@@ -149,6 +149,7 @@ class Means:
     values: Mapping[Statistic, Floats]
     observed_origin: Floats
     error_variance: float  # the weighted mean of the squared `uncertainty`
+    points: float = np.nan  # how many there are in all
 
     def __getitem__(self, statistic: Statistic) -> Floats:
         return self.values[statistic]

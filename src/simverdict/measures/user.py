@@ -11,7 +11,7 @@ from simverdict.data.arrays import Floats
 from simverdict.data.user_code import call, load_function
 from simverdict.errors import StudyError
 from simverdict.measures.pair import Influence, Pair, influences_from
-from simverdict.measures.registry import BOTH, Measure, built_in_measures, described
+from simverdict.measures.registry import BOTH, CLASSES, EVENTS, Measure, built_in_measures, described
 from simverdict.measures.sample import Sample
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,19 +45,50 @@ def measure(
 
 
 def measures_with(own: Sequence[str | Callable[..., Any]]) -> dict[str, Measure]:
-    """Return the built-in measures, and then the `own` functions, each given as itself or as `FILE.py:NAME`."""
+    """Return the built-in measures, and then the `own` functions, each given as itself or as `FILE.py:NAME`.
+
+    One may take the name of a measure of events or classes, which a study of numbers does not have.
+    """
     measures = dict(built_in_measures())
     for each in own:
         function = load_function(each, "measures") if isinstance(each, str) else each
         if not getattr(function, "__name__", "").isidentifier():
             raise StudyError("`measures`: a measure's column takes its name, so write it with `def`.")
-        if function.__name__ in (*measures, *OTHER_COLUMNS):
-            raise StudyError(f"`measures`: the results already have a column `{function.__name__}`. Rename yours.")
-        facts: dict[str, Any] = getattr(function, "simverdict_measure", {}) | {"compares": BOTH, "own": True}
+        replaced = measures.pop(function.__name__, None)
+        if function.__name__ in OTHER_COLUMNS or (replaced and _is_of_numbers(replaced)):
+            raise _name_is_taken(function.__name__)
+        facts: dict[str, Any] = getattr(function, "simverdict_measure", {}) | {
+            "compares": BOTH + EVENTS + CLASSES,
+            "own": True,
+        }
         parts: dict[str, Any] = {"finish": partial(_of_each_run, function), "whole": True}
         parts["stated_influence"] = partial(_jackknife, function)
         measures[function.__name__] = Measure(**described(function, facts) | facts | parts)
     return measures
+
+
+def measures_for(compare: str, measures: dict[str, Measure], *, on_grid: bool) -> dict[str, Measure]:
+    """Return the measures that have a column in one kind of comparison. Those of numbers always do, if empty."""
+    return {
+        name: each
+        for name, each in measures.items()
+        if _is_of_numbers(each) or (compare in each.compares and (on_grid or each.needs != "grid"))
+    }
+
+
+def refuse_taken_names(compare: str, measures: dict[str, Measure]) -> None:
+    """Stop if a user's measure has the name of a built-in one that this kind of comparison has."""
+    for name, each in built_in_measures().items():
+        if compare in each.compares and name in measures and measures[name].own:
+            raise _name_is_taken(name)
+
+
+def _is_of_numbers(measure: Measure) -> bool:
+    return not set(measure.compares).isdisjoint(BOTH)
+
+
+def _name_is_taken(name: str) -> StudyError:
+    return StudyError(f"`measures`: the results already have a column `{name}`. Rename yours.")
 
 
 def _of_each_run(function: Callable[..., Any], pair: Pair) -> Floats:

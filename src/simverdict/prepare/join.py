@@ -16,7 +16,7 @@ from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.prepare.operation import Operation, arranging, pointwise
 from simverdict.prepare.space import grids
-from simverdict.prepare.stated import as_stated
+from simverdict.prepare.stated import as_stated, with_fill
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
 from simverdict.readers.time_axis import ParsedDates
@@ -25,7 +25,7 @@ from simverdict.readers.time_axis import ParsedDates
 def run_parts(files: Sequence[Iterable[Part]], source: Source) -> Iterator[Part]:
     """Yield each run that the parts of one or more files make up, with what its source states, and still unread."""
     for part in files[0] if len(files) == 1 else _joined_parts(files, source):
-        yield part.with_facts(partial(as_stated, source=source))
+        yield with_fill(part, source).with_facts(partial(as_stated, source=source))
 
 
 def _joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
@@ -101,6 +101,8 @@ def _check_alike(first: Field, other: Field) -> None:
             f"It holds {quote(other.variable)} on {other.coords.describe()}, but the first holds "
             f"{quote(first.variable)} on {first.coords.describe()}. The files of a run may differ only in their times."
         )
+    if other.meanings != first.meanings:
+        raise InputError("Its `flag_values` or `flag_meanings` are not those of the first.")
     units.convert(np.zeros(1), other.units, first.units)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from simverdict.data import dates, geometry
 from simverdict.data.arrays import Bools, Floats
+from simverdict.data.categories import Categories
 from simverdict.data.field import Axis, Coordinates, Field, Hints
 from simverdict.data.layout import Layout
 from simverdict.data.options import Span
@@ -58,6 +59,14 @@ class PreparedObservations:
     baseline: tuple[Coordinates, Floats] | None  # under `anomaly`: the baseline's points, and the anomalies there
     unreduced: Unreduced | None = None
     streamed: Streamed | None = None  # where `values` are only a sample
+    categories: Categories | None = None  # where `values` are 1 and 0 for events, or the codes of classes
+    doubted_extent: int | None = None  # how many cells have a value, where the others may be dry and not unknown
+
+    @property
+    def comparison(self) -> str:
+        """How runs are scored against these values: as `events` or `classes`, or else as `compare` says."""
+        return self.categories.kind if self.categories else self.compare
+
     derived: tuple[str, ...] = ()  # the names of the quantities of `derive`
 
     @property

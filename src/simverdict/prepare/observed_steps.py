@@ -1,12 +1,14 @@
 """Reading the observations, and taking them through the steps with their mask and weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
+from simverdict.data.categories import Threshold
 from simverdict.data.field import Coordinates, Field, Hints, LazyField
 from simverdict.errors import InputError
+from simverdict.prepare import categories, nodata
 from simverdict.prepare.idle import refuse_idle_settings
 from simverdict.prepare.join import run_parts
 from simverdict.prepare.observed import (
@@ -57,9 +59,16 @@ def sample_observed(
 
 
 def prepare_observed(
-    field: Field, source: Source, preparation: Preparation, open_input: Opener = open_file
+    field: Field,
+    source: Source,
+    preparation: Preparation,
+    open_input: Opener = open_file,
+    of_runs: Sequence[Threshold] = (),
 ) -> PreparedObservations:
-    """Take the observations through the steps, with the mask and weights that the settings name."""
+    """Take the observations through the steps, with the mask and weights that the settings name.
+
+    `of_runs` are the thresholds in the runs' sources, any of which makes this a comparison of events.
+    """
     preparation = preparation.settled(field)
     mask, weights = _layers(field.coords, preparation, open_input)
     before = Side(
@@ -72,10 +81,19 @@ def prepare_observed(
         stored=field.coords,
     )
     with naming(_named("The observations", open_input(source))):
+        kind = categories.kind_of(field, preparation, of_runs)
+        categories.refuse_unsuited(kind, field, preparation)
+        if kind == "events":
+            nodata.refuse_dry_observations(field, mask.layer if mask else None, preparation)
         after = Planner(STEPS).through(before)
         observed = as_target(after)
+        if after.unreduced:
+            observed = _with_unreduced(observed, before, after)
+        if kind:
+            observed = categories.observed_as(kind, observed, preparation, of_runs)
     return replace(
-        _with_unreduced(observed, before, after) if after.unreduced else observed,
+        observed,
+        doubted_extent=None if kind or mask else nodata.extent_if_in_doubt(field),
         step_stated=source.step is not None,
         where=dict(source.where or {}),
         sheet=source.sheet,

@@ -12,6 +12,7 @@ from simverdict.data.arrays import Bools, Floats
 from simverdict.data.field import Axis, Coordinates, Field, LazyField, Part
 from simverdict.data.layout import Layout
 from simverdict.errors import InputError
+from simverdict.prepare import categories, nodata
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing.paired import impossible_dates
 from simverdict.prepare.sample import Read
@@ -45,6 +46,7 @@ class PreparedRun:
     time: Axis | None = None  # as it was read
     parameters: dict[str, float | str] = dataclasses.field(default_factory=dict)  # where its file holds them
     stream: RunStream | None = None  # where `values` are only those at a sample
+    extent: int | None = None  # how many of all its cells are above zero, where the observations have a doubted one
 
 
 @dataclass(frozen=True)
@@ -81,19 +83,25 @@ class RunPreparer:
         side = Side(read, self.preparation, observed.as_read, target=observed)
         side, stream = self._sampled(side, source) if observed.streamed else (self._whole(side, source), None)
         field = side.field
+        if observed.comparison == "events":
+            nodata.refuse_dry_run(read, field.values, observed.coords)
+        values = categories.run_as(observed, self.preparation, read, field.values)
+        zeros = () if observed.categories else zeros_note(values, observed.values)
+        may_be_wider = observed.doubted_extent and read.coords.size == observed.stored.size
         own_units, time = (read.units, read.coords.axis("time")) if observed.unreduced else (field.units, side.time)
         return PreparedRun(
             part=name,
-            values=field.values,
+            values=values,
             aligned=side.aligned,
             layout=None if side.aligned else geometry.layout_of(field.coords),
             weights=geometry.averaging_one(side.weights),
-            notes=tuple(dict.fromkeys(field.notes + zeros_note(field.values, observed.values))),
-            units=None if observed.as_read.units else own_units,
+            notes=tuple(dict.fromkeys(field.notes + zeros)),
+            units=None if observed.as_read.units or observed.categories else own_units,
             impossible=side.impossible,
             read_units=read.units,
             time=time,
             stream=stream,
+            extent=int(np.count_nonzero(source.whole.values > 0)) if may_be_wider else None,
         )
 
     def _whole(self, side: Side, source: LazyField) -> Side:

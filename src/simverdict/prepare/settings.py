@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, ByteSize, Field, field_validator
 
 from simverdict.data import limits
 from simverdict.data.options import Options, Span, Text, as_list
-from simverdict.readers.source import Source
+from simverdict.readers.source import Source, ThresholdSetting
 
 if TYPE_CHECKING:
     from simverdict.data.field import Coordinates
@@ -66,6 +66,16 @@ class Preparation(Options):
         stated = observed.statistic in ("sum", "min", "max") and axis and axis.step and axis.step == self.aggregate
         return self.model_copy(update={"statistic": observed.statistic}) if stated and not self.statistic else self
 
+    threshold: ThresholdSetting | None = Field(
+        default=None,
+        description="Compare [events](events.md): values `{above: 0.1}`, `{below: 0}` or `{above_quantile: 0.9}` of "
+        "each site's observations, on both sides.",
+    )
+    classes: Literal["auto"] | bool = Field(
+        default="auto",
+        description="Whether values are the codes of [classes](events.md#classes). `auto` goes by CF's `flag_values`.",
+    )
+    neighbourhood: int | None = Field(default=None, ge=1, description="The width in cells for `fss`; 5 unless given.")
     memory: ByteSize | None = Field(
         default=None,
         description="What one process may use, such as `1GB`; 2 GB unless given. Larger observations are "

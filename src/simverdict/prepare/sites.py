@@ -112,6 +112,10 @@ def join_sites(fields: dict[str, Field]) -> Field:
                 f"`combine: pooled` joins the sites' files only if each is a series with the same kind of key, but "
                 f"{quote(name)} holds {fields[name].coords.describe()}."
             )
+        if fields[name].meanings != first.meanings:
+            raise InputError(
+                f"The sites' files cannot be joined: the `flag_values` of {quote(name)} mean other classes."
+            )
         check_steps(axes[0], axis)
     labels = reduce(np.union1d, (axis.coordinates for axis in axes))
     along = Axis(

@@ -6,8 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from simverdict.data import dates, units
-from simverdict.data.field import Axis, Coordinates, Field
-from simverdict.data.wording import quote
+from simverdict.data.arrays import Floats
+from simverdict.data.field import Axis, Coordinates, Field, Lazy, LazyField, Part, Scope
+from simverdict.data.selection import Selection
+from simverdict.data.wording import number_text, quote
 from simverdict.errors import InputError
 from simverdict.prepare.time.periods import date_bound
 from simverdict.readers.source import Source
@@ -28,9 +30,35 @@ def as_stated(field: Field, source: Source) -> Field:
         )
     if source.crs:
         coords = with_crs(coords, source.crs)
+    if source.threshold:
+        field = replace(field, threshold=source.threshold.rule(field.units), units=None)
+    if source.fill is not None:
+        field = replace(field, fill_stated=True)
     if coords is field.coords and not source.circular:
         return field
     return replace(field, coords=coords, circular=source.circular or field.circular)
+
+
+def with_fill(part: Part, source: Source) -> Part:
+    """Return a part, still unread, with the number that its source's `fill` gives in the place of missing values."""
+    if not isinstance(fill := source.fill, float):
+        return part
+
+    def filled(values: Floats) -> Floats:
+        return np.where(np.isnan(values), fill, values)
+
+    def opened() -> LazyField:
+        lazy = part.open()
+
+        def fetch(selection: Selection, scope: Scope) -> tuple[Floats, tuple[str, ...]]:
+            values, notes = (lazy.fetch or lazy.read)(selection, scope)
+            return filled(values), notes
+
+        notes = (*lazy.header.notes, f"Missing values were taken as {number_text(fill)}.")
+        header = replace(lazy.header, values=filled(lazy.header.values), notes=notes)
+        return LazyField(header, fetch if lazy.fetch else None, lazy.chunk)
+
+    return replace(part, load=Lazy(opened))
 
 
 def _has_dates(coords: Coordinates) -> bool:

@@ -35,6 +35,9 @@ def suspect(
 
     `run_means` are those of all ranked runs, and `rivals` are the next few runs after the leader.
     """
+    if observed.categories:
+        late = _a_step_away(observed, leader, rivals or {}) if observed.comparison == "events" else None
+        return [late] if late else []
     factors = _factors(observed, leader, run_means)
     _refuse_totals_against_means(observed, preparation, leader, factors)
     _refuse_offset_differences(observed, leader, run_means)

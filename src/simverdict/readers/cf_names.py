@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simverdict.data.categories import Meanings
 from simverdict.data.field import LATITUDES, LONGITUDES, role_of
 from simverdict.data.layout import Axis as Role
 from simverdict.data.wording import bare
@@ -90,7 +91,22 @@ def quantity(item: xr.Variable, times: set[str]) -> dict[str, Any]:
         or ("on_scale" not in scale and bool(_DIFFERENCE.search(standard + methods))),
         "circular": turn if _ANGLE.search(standard) else None,
         "statistic": _STATISTICS.get(along[-1].lower()) if along else None,
+        "meanings": _meanings(item),
     }
+
+
+def _meanings(item: xr.Variable) -> Meanings:
+    """Return each of the `flag_values` with its word of `flag_meanings`, or with no name if there are none."""
+    stated, names = item.attrs.get("flag_values", ()), attribute(item, "flag_meanings").split()
+    if "flag_masks" in item.attrs:  # its bits are flags, of which several may be set
+        return ()
+    codes = np.ravel(re.findall(r"-?\d+", stated) if isinstance(stated, str) else stated)
+    if str(item.encoding.get("_Unsigned")).lower() == "true" and codes.dtype.kind == "i":
+        codes = codes.astype(f"u{np.dtype(item.encoding.get('dtype', codes.dtype)).itemsize}")
+    try:
+        return tuple(zip(map(float, codes), names if len(names) == codes.size else [""] * codes.size, strict=True))
+    except ValueError:
+        return ()
 
 
 def identifier(dataset: xr.Dataset, dimension: str) -> str | None:

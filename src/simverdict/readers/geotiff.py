@@ -156,7 +156,8 @@ def _open_band(
         return values, notes
 
     unit = units.stated(raster.units[band - 1] or tags.get("units"), source.units)
-    header = Field(coords, np.zeros(0), name, f"a GeoTIFF, {quote(name)}", unit)
+    is_palette = raster.colorinterp[band - 1] == ColorInterp.palette
+    header = Field(coords, np.zeros(0), name, f"a GeoTIFF, {quote(name)}", unit, has_colour_table=is_palette)
     return LazyField(header, fetch, raster.block_shapes[band - 1][0])
 
 

@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable
 from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, PositiveFloat, TypeAdapter, model_validator
 
-from simverdict.data.options import Text, Texts
+from simverdict.data.options import Options, Text, Texts
 from simverdict.readers.table_options import Parsing, TableOptions
+
+if TYPE_CHECKING:
+    from simverdict.data.categories import Threshold
 
 Stamp = Literal["start", "middle", "end"]
 
@@ -67,6 +70,38 @@ def located(setting: str | TableSource, locate: Callable[[str], Path]) -> TableS
 TABLE_KEYS = BeforeValidator(_as_table_source)
 
 
+class ThresholdSetting(Options):
+    """Which values are events. Give one of the three."""
+
+    above: float | None = None
+    below: float | None = None
+    above_quantile: float | None = Field(default=None, gt=0, lt=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_one_rule(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or sum(value is not None for value in given.values()) != 1:
+            raise ValueError("Give one rule, such as `{above: 0.1}`, `{below: 0}` or `{above_quantile: 0.9}`.")
+        return given
+
+    def rule(self, units: str | None = None) -> "Threshold":
+        """Return the setting as a rule for values in these units."""
+        from simverdict.data.categories import Threshold  # which loads numpy
+
+        ((kind, value),) = self.model_dump(exclude_none=True).items()
+        return Threshold(kind, value, units)  # type: ignore[arg-type]
+
+
+def _as_fill(value: Any) -> Any:
+    try:
+        return value if value in (None, "unknown") else TypeAdapter(FiniteFloat).validate_python(value)
+    except ValueError:
+        raise ValueError("It must be the number that a missing value stands for, such as 0, or `unknown`.") from None
+
+
+Fill = Annotated[float | Literal["unknown"] | None, BeforeValidator(_as_fill)]
+
+
 class Source(TableOptions):
     """Where values are, and how to read them."""
 
@@ -102,6 +137,15 @@ class Source(TableOptions):
     )
     crs: Annotated[Text, AfterValidator(_crs)] | None = Field(
         default=None, description="Coordinate reference system of a file that states none: `EPSG:4326`."
+    )
+    fill: Fill = Field(
+        default=None,
+        description="[What a missing value means](events.md#what-nodata-means): a number, such as `0` where dry cells "
+        "are stored as nodata, or `unknown`.",
+    )
+    threshold: ThresholdSetting | None = Field(
+        default=None,
+        description="Makes [events](events.md) of this side alone, in its own units. The other must be 1 or 0 already.",
     )
     circular: PositiveFloat | None = Field(
         default=None, description="The period of an angle, such as `360`. A CF direction is known by its standard name."

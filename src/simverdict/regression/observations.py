@@ -25,6 +25,7 @@ class Observations:
     weights: Floats | None  # positive and averaging 1; None when equal
     transform: Transform
     uncertainty: Floats | None = None  # one SD of each value
+    neighbourhood: int | None = None  # the width in cells of the squares over which events are counted
     tiling: Tiling | None = None  # where the blocks are given, and do not follow from the layout
     _kept: dict[Callable, Any] = field(default_factory=dict, init=False, repr=False)
 

@@ -10,6 +10,7 @@ import pandas as pd
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import percent
 from simverdict.data.wording import split_units
+from simverdict.measures.comparisons import COMPARISONS
 from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.report.plot_data.collect import PlotData
 from simverdict.report.plot_data.site import SiteData
@@ -101,6 +102,11 @@ class ReportContext:
     def paired(self) -> bool:
         """Whether the site in focus was compared as numbers, point by point."""
         return self.site.method.compare == "paired"
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether any target is compared as numbers, so that there are checks and tests of its mean and spread."""
+        return any(COMPARISONS[each.compare].is_numeric for each in self.plot_data.targets)
 
     @property
     def names_all(self) -> bool:

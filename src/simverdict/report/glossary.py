@@ -7,6 +7,7 @@ from simverdict.report.context import ReportContext
 TERMS = {
     "SD": "Standard deviation: how widely values vary.",
     "skill": "The share of a baseline's squared error that a run removes: 1 is perfect, and 0 no better.",
+    "kappa": "Agreement beyond what a run's own values would give if shuffled: 1 is perfect, and 0 is chance.",
     "AIC": "Akaike information criterion: lower is better.",
     "RMSE": "Root mean square error: the size of a typical miss, large ones counting most. 0 is perfect.",
     "MAE": "Mean absolute error: the size of the average miss. 0 is perfect.",

@@ -41,7 +41,7 @@ def list_columns(context: ReportContext) -> list[Column]:
         *_scores(context),
         *_periods(context),
         *_members(context),
-        *(_over_sites(context) if context.is_combined else [*_measures(context), *_fit(context), *_tests(context)]),
+        *(_over_sites(context) if context.is_combined else _of_one_site(context)),
         *_parameters(context),
     ]
 
@@ -78,6 +78,10 @@ def _scores(context: ReportContext) -> list[Column]:
     return columns
 
 
+def _of_one_site(context: ReportContext) -> list[Column]:
+    return [*_measures(context), *_fit(context), *_tests(context)] if context.has_numbers else _measures(context)
+
+
 def _title(measure: MeasureFacts) -> str:
     return measure.label if measure.own else capitalised(measure.label)
 
@@ -88,7 +92,8 @@ def _measures(context: ReportContext) -> list[Column]:
     usual = (
         ("bias", "nse", *["cramer"] * (not context.is_combined)) if context.paired else ("bias", "wasserstein", "ks")
     )
-    usual += ("chi2", "coverage", "width")  # defined only where the study asks for them
+    # These are defined only where the study asks for them.
+    usual += ("chi2", "coverage", "width", "csi", "pod", "far", "frequency_bias", "fss", "accuracy", "kappa", "iou")
     for name, measure in sorted(context.plot_data.facts.items(), key=lambda item: item[0] not in usual):
         values = context.column(name) if name in context.ranking else np.full(1, np.nan)
         repeats_score = name == method.rank_by.name and not (method.score_is_transformed or context.is_combined)
@@ -97,11 +102,15 @@ def _measures(context: ReportContext) -> list[Column]:
             continue
         errors = None if context.is_combined else context.site.measures.get(f"{name}_se")
         cells = as_efficiency(values) if measure.perfect == 1 else to_errors(values, errors)
+        if measure.is_count:
+            cells = written_by(values, count)
         units, extra = context.units if measure.units == "data" else measure.units, not (name in usual or measure.own)
         meaning = measure.meaning or "The author's own measure."
         if name == "bias" and any(each.weights for each in context.plot_data.targets):
             meaning += " Both means are weighted."
-        if context.is_combined:
+        if context.is_combined and measure.is_count:
+            meaning += " This is its sum over the sites."
+        elif context.is_combined:
             units, meaning = ", ".join(filter(None, ["median", units])), f"{meaning} This is its median over the sites."
         columns.append(Column(_title(measure), meaning, cells, units, extra=extra))
     return columns
@@ -130,7 +139,7 @@ def _over_sites(context: ReportContext) -> list[Column]:
         Column(name, f"The {context.measure} for this target alone.", to_errors(values), context.measure)
         for name, values in list(scores.by_target.items())[:MOST_TARGETS]
     ]
-    paired = sum(max(each.sites, 1) for each in context.plot_data.targets if each.compare == "paired")
+    paired = sum(max(each.sites, 1) for each in context.plot_data.targets if each.compare != "distribution")
     baseline = Column(
         "Beats baseline in",
         f"The number of {kinds} in which it does better than the baseline, a forecast that needs no model.",

@@ -10,7 +10,7 @@ from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
 from simverdict.ranking.scorecard.ranking import DEFAULT_MARGIN, MARGIN_OF_MEAN
 from simverdict.ranking.scoring.method import SCALE_NAMES
-from simverdict.ranking.verdict.closeness import BASELINES
+from simverdict.ranking.verdict.closeness import baseline_in_words
 from simverdict.regression.checks.judge import CHECKS, STATUSES
 from simverdict.report.context import ReportContext, bracketed, capitalised, telling_name
 from simverdict.report.plot_data.targets import TargetData
@@ -33,7 +33,7 @@ def write_methods(context: ReportContext, version: str) -> str:
         _ranking(context),
         _members(context),
         *_ties(context),
-        _equivalence(context),
+        _equivalence(context) if context.has_numbers else _chance(context),
         _transforms_by_site(context) if context.is_combined else _transform(context),
         *_fits(context),
         _checks(context),
@@ -66,7 +66,7 @@ def _observations(target: TargetData) -> str:
     )
     where = f" at {counted(target.sites, 'site')}" if target.sites else ""
     when = f" between {target.span[0]} and {target.span[1]}" if target.span else ""
-    how = "point by point" if target.compare == "paired" else "as distributions"
+    how = {"paired": "point by point", "distribution": "as distributions"}.get(target.compare, f"as {target.compare}")
     return f"{count(target.points)} {what}{where}{when}, {how}"
 
 
@@ -99,6 +99,10 @@ def _preparation(target: TargetData) -> list[str]:
         steps.append(f"the comparison was limited to the period from {span[0]} to {span[1]}")
     if months := settings["months"]:
         steps.append(f"only values in {listed([MONTHS_BY_NUMBER[month] for month in months], 12)} were compared")
+    if target.event:
+        steps.append(f"an event was {target.event}")
+    if width := target.neighbourhood:
+        steps.append(f"the fractions skill score was taken over squares of {width} by {width} cells inside the grid")
     if target.masked:
         steps.append(f"a mask excluded {counted(target.masked, 'observed value')}")
     if target.has_error_bars:
@@ -181,6 +185,8 @@ def _members(context: ReportContext) -> str:
     hows = {
         "paired": "measures but the CRPS were averaged over members, and fits and checks were of their mean",
         "distribution": "each simulation's members were pooled into one distribution",
+        "events": "measures but the Brier score were averaged over members",
+        "classes": "measures were averaged over members",
     }
     found = [
         capitalised(f"{_only_for(context, own)}{how}.")
@@ -250,9 +256,19 @@ def _equivalence(context: ReportContext) -> str:
         text += " The best simulation also had to pass on five contiguous folds, each held out from picking a leader."
     if baseline := context.summary["baseline"]:
         hardest = "whichever of the observed mean, local means and seasonal cycle was hardest to beat in each record"
-        against = hardest if context.is_combined else f"the observed {BASELINES[baseline]}"
+        against = hardest if context.is_combined else baseline_in_words(baseline)
         text += f" Skill was judged by squared error against {against}."
     return text
+
+
+def _chance(context: ReportContext) -> str:
+    text = (
+        "Agreement beyond chance was tested by Cohen's kappa (Cohen 1960), with a standard error from the same blocks "
+        "and the risk shared among the simulations."
+    )
+    if context.summary["baseline"] == "chance":
+        return text
+    return f"{text} Brier skill was judged against the observed frequency: overall, by place or by month, if harder."
 
 
 def _transforms_by_site(context: ReportContext) -> str:

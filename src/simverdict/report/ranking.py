@@ -13,7 +13,7 @@ from markupsafe import Markup, escape
 from simverdict.data.numbers import count
 from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
-from simverdict.ranking.verdict.closeness import BASELINES
+from simverdict.ranking.verdict.closeness import baseline_in_words
 from simverdict.regression.checks.judge import QUESTIONS
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.explorer import explorer_data, plotting_library
@@ -120,7 +120,9 @@ def _headline(context: ReportContext) -> str:
         unscaled = "as it stands " * (context.plot_data.measure.rescales)
         scores = context.plot_data.scores
         where = f" at half or more of the {scores.kind}s" if scores else ""
-        baseline = "the baseline" if scores else f"the observed {BASELINES[summary['baseline']]}"
+        baseline = "the baseline" if scores else baseline_in_words(summary["baseline"])
+        if not context.has_numbers:
+            return f"{opening}, but is not clearly better than {baseline}{where}"
         return f"{opening}, but {unscaled}does no better than {baseline}{where}"
     return f"{opening}, but {counted(others, 'other')} cannot be told apart from it" if others else opening
 

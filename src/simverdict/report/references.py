@@ -4,18 +4,24 @@ REFERENCES = {
     "Box and Cox 1964": "An analysis of transformations. Journal of the Royal Statistical Society B 26, 211–252.",
     "Breusch and Pagan 1979": "A simple test for heteroscedasticity and random coefficient variation. "
     "Econometrica 47, 1287–1294.",
+    "Cohen 1960": "A coefficient of agreement for nominal scales. Educational and Psychological Measurement 20, 37–46.",
     "Cook 1977": "Detection of influential observation in linear regression. Technometrics 19, 15–18.",
     "Davidson and MacKinnon 1993": "Estimation and Inference in Econometrics. Oxford University Press.",
+    "Dice 1945": "Measures of the amount of ecologic association between species. Ecology 26, 297–302.",
     "Ferro 2014": "Fair scores for ensemble forecasts. Quarterly Journal of the Royal Meteorological Society 140, "
     "1917–1923.",
     "Gneiting and Raftery 2007": "Strictly proper scoring rules, prediction, and estimation. Journal of the American "
     "Statistical Association 102, 359–378.",
     "Gupta et al. 2009": "Decomposition of the mean squared error and NSE performance criteria: implications for "
     "improving hydrological modelling. Journal of Hydrology 377, 80–91.",
+    "Jaccard 1912": "The distribution of the flora in the alpine zone. New Phytologist 11, 37–50.",
     "Nash and Sutcliffe 1970": "River flow forecasting through conceptual models, part I: a discussion of principles. "
     "Journal of Hydrology 10, 282–290.",
     "Ramsey 1969": "Tests for specification errors in classical linear least-squares regression analysis. "
     "Journal of the Royal Statistical Society B 31, 350–371.",
+    "Roberts and Lean 2008": "Scale-selective verification of rainfall accumulations from high-resolution forecasts "
+    "of convective events. Monthly Weather Review 136, 78–97.",
+    "Schaefer 1990": "The critical success index as an indicator of warning skill. Weather and Forecasting 5, 570–575.",
     "Schuirmann 1987": "A comparison of the two one-sided tests procedure and the power approach for assessing the "
     "equivalence of average bioavailability. Journal of Pharmacokinetics and Biopharmaceutics 15(6).",
     "Thorarinsdottir et al. 2013": "Using proper divergence functions to evaluate climate models. "

@@ -14,6 +14,7 @@ from simverdict.cache.targets import digests_of_named_inputs, replicates_of
 from simverdict.data.arrays import weighted_mean
 from simverdict.data.wording import count, listed
 from simverdict.measures.comparisons import COMPARISONS
+from simverdict.measures.registry import built_in_measures
 from simverdict.ranking.scorecard.members import has_enough_for_crps
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, share_points
@@ -113,7 +114,8 @@ def _on_observations(study: TargetSettings, target: Target, by_crps: bool) -> It
     scale = "" if scales == {"none"} else "; each site's fits are on a scale of its own"
     if scale and len(scales) == 1:
         scale = f"; fits are on the {SCALE_NAMES[method.transform.name]} scale"
-    measure = "CRPS" if by_crps and method.is_default and method.is_pointwise else method.rank_by.label
+    by_members = COMPARISONS[method.compare].members_measure if by_crps and method.is_default else None
+    measure = built_in_measures()[by_members].label if by_members else method.rank_by.label
     yield f"  Runs are {comparison}, and ranked by {measure}{scale}."
 
 

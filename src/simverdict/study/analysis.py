@@ -32,8 +32,9 @@ class Analysis(Preparation, Seeded):
     )
     rank_by: Text = Field(
         "auto",
-        description="`auto` is `rmse` for pairs, `crps` if every run has three members, and `cramer` for "
-        "distributions. Or any [measure](methods.md#measures) that can rank, your own too.",
+        description="`auto` is `rmse` for pairs, `crps` if every run has three members, `cramer` for "
+        "distributions, `csi` for events (`brier` with members) and `iou` for classes. Or "
+        "any [measure](methods.md#measures) that can rank, your own too.",
     )
     measures: Texts | None = Field(
         None, description="[Your own measures](methods.md#your-own-measures), each as `FILE.py:FUNCTION`."

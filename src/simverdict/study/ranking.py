@@ -12,7 +12,7 @@ from simverdict.data.options import Options, Text, Texts, as_list
 from simverdict.data.user_code import file_of
 from simverdict.errors import IdleSetting, StudyError
 from simverdict.prepare.settings import Preparation
-from simverdict.readers.source import TABLE_KEYS, Source, TableSource, table_path
+from simverdict.readers.source import TABLE_KEYS, Fill, Source, TableSource, table_path
 from simverdict.study.analysis import Analysis, of_each_target
 from simverdict.study.base import Study
 from simverdict.study.discover import find_files, printable
@@ -138,6 +138,7 @@ class _Settings(Study, Analysis):
     )
     variable: Text | None = Field(None, description="`variable` for every source that has none of its own.")
     key: Texts | None = Field(None, description="`key` for every source that has none of its own.")
+    fill: Fill = Field(None, description="`fill` for the observations and every run that has none of its own.")
     parameters: Annotated[TableSource | Text | None, TABLE_KEYS] = Field(
         None,
         description="A table with a row per simulation, its first column the name. Or a pattern with `{run}`: "
@@ -202,6 +203,19 @@ class TargetSettings(_Settings):
             raise ValueError("`rank_by: interval_score` needs an `interval` in each source of `simulations`.")
         return self
 
+    @model_validator(mode="after")
+    def _thresholds_go_together(self) -> Self:
+        in_sources = any(source.threshold for source in (self.observed, *self.sources))
+        if self.threshold and in_sources:
+            raise ValueError("`threshold` is both at the top, for both sides, and in a source. Keep one of them.")
+        if self.classes is True and (self.threshold or in_sources):
+            raise ValueError("`threshold` makes events of amounts, so it does not go with `classes: true`.")
+        if any(source.threshold and source.threshold.above_quantile for source in self.sources):
+            raise ValueError("`above_quantile` is of the observations, so it belongs at the top or in `observed`.")
+        if self.weights_source and self.weights_source.threshold:
+            raise ValueError("`weights` takes no `threshold`.")
+        return self
+
     @property
     def sources(self) -> list[RunSource]:
         return [*self.simulations, *(self.references or ())]
@@ -211,7 +225,12 @@ class TargetSettings(_Settings):
         # In a wide table the columns say which values to read.
         variable = source.variable or (None if source.columns or source.site_columns or source.rows else self.variable)
         return source.model_copy(
-            update={"path": str(self.locate(source.path)), "variable": variable, "key": source.key or self.key}
+            update={
+                "path": str(self.locate(source.path)),
+                "variable": variable,
+                "key": source.key or self.key,
+                "fill": self.fill if source.fill is None else source.fill,
+            }
         )
 
     def pattern(self, source: Source, sites: list[str] | None = None) -> Pattern:
@@ -256,6 +275,7 @@ class TargetSettings(_Settings):
         """What decides a run's scores, with the files left to their digests. A setting counts unless it is listed."""
         weights = self.weights_source.model_dump(mode="json", exclude={"path"}) if self.weights_source else self.weights
         files = {"mask": bool(self.mask), "weights": weights, "combine": self.combine == "pooled"}
+        files["thresholds"] = [source.threshold.model_dump() for source in self.sources if source.threshold]
         return self.model_dump(mode="json", exclude=NOT_OF_EVALUATION) | files | {"by_site": self.has_runs_by_site}
 
     def inputs_by_setting(self) -> dict[Path, str]:

@@ -9,7 +9,7 @@ from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints, weighted_mean
 from simverdict.data.field import Coordinates
 
-Name = Literal["mean", "local mean", "seasonal cycle"]
+Name = Literal["mean", "local mean", "seasonal cycle", "chance"]
 FEWEST_TIMES = 5  # at the average place, or its own mean would be little else than its observations
 EXACT = 1e-9  # of the variance: a cycle that repeats exactly is the observations, and no forecast of them
 

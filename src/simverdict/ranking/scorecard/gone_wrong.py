@@ -44,7 +44,7 @@ def _failing(table: Table, reasons: dict[int, str]) -> Table:
 
 
 def _at_lacked_points(overall: Overall, row: int) -> Iterator[str]:
-    for ranking in overall.rankings:
+    for ranking in (each for each in overall.rankings if each.method.is_numeric):
         if ranking.keep is None or not (ranking.shared.costs or any(ranking.shared.fullest.values())):
             continue
         run = ranking.run(overall.run_names[row])

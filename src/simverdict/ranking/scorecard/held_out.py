@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.measures.comparisons import Member
 from simverdict.measures.errors import rmse
 from simverdict.measures.pair import Pair
 from simverdict.measures.sums import error
@@ -125,6 +126,9 @@ def _of_pairs(ranking: Ranking, folds: Ints, leaders: Ints, best: int) -> AtSite
     runs = {row: run for row, run in read.items() if run is not None}
     if len(runs) < len(read):
         return AtSite(False, False)
+    if not ranking.method.is_numeric:
+        joined = _joined(ranking, runs, leaders[folds])
+        return AtSite(False, False, ranking.scorer.comparison.of_members(joined).scores.score.value[0])
     of_run = {row: _block_parts(ranking, run) for row, run in runs.items()}
     bias, spread, squares = np.stack([of_run[row] for row in leaders.tolist()], axis=1)
     own, confidence = (folds, np.arange(blocks.count)), ranking.analysis.confidence
@@ -155,15 +159,23 @@ def _block_parts(ranking: Ranking, run: Run) -> Floats:
     return np.array([errors, np.mean(spreads, axis=0), squares])
 
 
-def _score_of_joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> float:
-    """Score the series that takes each block's values from the run named for that block."""
-    method, observations, scores = ranking.method, ranking.observations, []
+def _joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> list[Member]:
+    """Return the members that take each block's values from the run named for that block."""
+    observations, found = ranking.observations, []
     for members in zip(*map(ranking.scorer.members_of, runs.values()), strict=False):
         joined = np.empty(observations.values.size)
         for row, member in zip(runs, members, strict=True):
             points = (row_of_block == row)[observations.blocks.labels]
             joined[points] = member.values[points]
-        pair = Pair.of_points(observations, joined[None], method.variance)
+        found.append(Member(joined))
+    return found
+
+
+def _score_of_joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> float:
+    """Return the mean score of the members that `_joined` makes."""
+    method, scores = ranking.method, []
+    for member in _joined(ranking, runs, row_of_block):
+        pair = Pair.of_points(ranking.observations, member.values[None], method.variance)
         measure = ranking.measures[method.rank_by.name]
         scores.append(measure.compute(pair.transformed if method.score_is_transformed else pair))
     return float(np.mean(scores))

@@ -9,6 +9,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.errors import StudyError
+from simverdict.measures.comparisons import COMPARISONS
 from simverdict.measures.members import own_errors
 from simverdict.measures.score import Score
 from simverdict.ranking.scoring.evaluate import Evaluation
@@ -16,7 +17,7 @@ from simverdict.ranking.scoring.evaluate import Evaluation
 if TYPE_CHECKING:
     from simverdict.ranking.scorecard.ranking import Ranking
 
-FEWEST_FOR_CRPS = 3
+FEWEST_FOR_CRPS = COMPARISONS["paired"].fewest_members
 CLOSE = 2  # times the least RMSE. An honest spread costs the members a factor of √2 at most.
 
 
@@ -45,17 +46,21 @@ def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools, period: str) -
             )
         return list(rankings)
     deciding = [each for each in rankings if each.group.period in (period, "")]
-    if method.is_default and method.is_pointwise and _suits_crps(deciding, np.flatnonzero(ranked)):
-        rankings = [_by_crps(each) for each in rankings]
+    by_members = COMPARISONS[method.compare].members_measure
+    if method.is_default and by_members and _suits_crps(deciding, np.flatnonzero(ranked)):
+        rankings = [_by_crps(each, by_members) for each in rankings]
     for each in rankings:
         counted = ranked & (each.runs.status == "ranked")
         each.runs.scores.with_score(slice(None), own_errors(each.runs.scores, counted, each.method.rank_by.sign))
     return [replace(each) for each in rankings]  # with nothing remembered of the old scores
 
 
-def has_enough_for_crps(counts: Sequence[int]) -> bool:
-    """Tell whether at least half of the runs, which have these numbers of members, have enough for the CRPS."""
-    return 2 * sum(count >= FEWEST_FOR_CRPS for count in counts) >= max(len(counts), 1)
+def has_enough_for_crps(counts: Sequence[int], compare: str = "paired") -> bool:
+    """Tell whether at least half of the runs, which have these numbers of members, have enough for the CRPS.
+
+    That of events is the Brier score.
+    """
+    return 2 * sum(count >= COMPARISONS[compare].fewest_members for count in counts) >= max(len(counts), 1)
 
 
 def _suits_crps(rankings: Sequence["Ranking"], rows: Ints) -> bool:
@@ -65,17 +70,19 @@ def _suits_crps(rankings: Sequence["Ranking"], rows: Ints) -> bool:
     """
     if not rows.size:
         return False
-    errors = np.column_stack([each.runs.scores.measures["rmse"][rows] / each.plain_spread for each in rankings])
-    sizes = np.nanmedian(errors, axis=1)
-    close = rankings[0].names(rows[sizes <= CLOSE * sizes.min()])
+    if rankings[0].method.is_numeric:
+        errors = np.column_stack([each.runs.scores.measures["rmse"][rows] / each.plain_spread for each in rankings])
+        sizes = np.nanmedian(errors, axis=1)
+        rows = rows[sizes <= CLOSE * sizes.min()]
+    close = rankings[0].names(rows)
     counts = [
         max((len(at.members[name].reasons) for at in rankings if name in at.members), default=1) for name in close
     ]
-    return has_enough_for_crps(counts)
+    return has_enough_for_crps(counts, rankings[0].method.compare)
 
 
-def _by_crps(ranking: "Ranking") -> "Ranking":
-    method = replace(ranking.method, rank_by=ranking.measures["crps"].facts())
+def _by_crps(ranking: "Ranking", measure: str) -> "Ranking":
+    method = replace(ranking.method, rank_by=ranking.measures[measure].facts())
     ranking, table, width = (
         replace(ranking, group=replace(ranking.group, method=method)),
         ranking.runs,
@@ -87,7 +94,7 @@ def _by_crps(ranking: "Ranking") -> "Ranking":
             table.scores.with_score(rows, Score.from_matrix(own.by_crps[None, :width]), own.by_crps[width + 1 :])
             table.scores.members.between[row] = own.by_crps[width]
         elif run := ranking.run(name):  # no CRPS is stored of a run without members
-            found = ranking.scorer.score_under(run, "crps", transformed=method.score_is_transformed)
+            found = ranking.scorer.score_under(run, measure, transformed=method.score_is_transformed)
             table.scores.with_score(rows, *found)
         else:
             table.scores.with_score(rows, Score.of(1, value=np.nan))

@@ -137,15 +137,15 @@ class Overall:
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
-        """The numbers of ranking.csv. A measure is its median over the sites, and is empty across targets."""
+        """The numbers of ranking.csv. A measure is its median over the sites, a count its sum; neither over targets."""
         if not self.is_combined:
             return self.rankings[0].columns | self.standing
         one_target, rows = len({each.target for each in self.rankings}) == 1, self.combination.rows
-        columns = {}
+        columns, counts = {}, {name for name, each in self.rankings[0].measures.items() if each.is_count}
         for name in dict.fromkeys(name for each in self.rankings for name in each.columns):
             values = np.column_stack([each.columns[name][rows] for each in self.rankings if name in each.columns])
             columns[name] = np.full(self.status.size, np.nan)
-            if name == "n":
+            if name == "n" or (one_target and name in counts):
                 columns[name][rows] = values.sum(axis=1)
             elif name in EVERYWHERE:
                 columns[name][rows] = values.min(axis=1)

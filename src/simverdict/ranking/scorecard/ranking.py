@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from simverdict.data.arrays import Bools, Floats, Ints, weighted_mean
 from simverdict.measures.registry import Measure, MeasureFacts
@@ -157,7 +158,9 @@ class Ranking:
     @cached_property
     def baseline(self) -> Baseline | None:
         """The forecast that needs no model, and that a run must beat. Distributions have none."""
-        if not self.method.is_pointwise:
+        if not self.method.is_numeric and self.method.rank_by.name != "brier":
+            return Baseline("chance", np.nan)  # a run's own values, shuffled
+        if self.method.compare == "distribution":
             return None
         coords = self.observed.coords if self.keep is None else self.observed.coords.subset(self.keep)
         found = hardest_baseline(self.observations.values, self.observations.weights, coords)
@@ -172,8 +175,18 @@ class Ranking:
     def skill(self) -> Floats:
         """The share of the baseline's squared error that a run, or the mean of its members, does away with."""
         scores = self.runs.scores
+        if self.baseline_name == "chance":
+            return scores.summary.kappa
+        if self.baseline and not self.method.is_numeric:
+            return 1 - scores.measures["brier"] / self.baseline.squared_error
         errors = np.where(np.isnan(scores.members.error_of_mean), scores.measures["rmse"], scores.members.error_of_mean)
         return 1 - np.square(errors) / (self.baseline.squared_error if self.baseline else np.nan)
+
+    @cached_property
+    def beyond_chance(self) -> Bools:
+        """Whether each run's events or classes agree with the observed ones more than the luckiest shuffle would."""
+        summary, risk = self.runs.scores.summary, (1 - self.analysis.confidence) / max(self.ranked.size, 1)
+        return summary.kappa > np.maximum(-stdtrit(summary.kappa_df, risk) * summary.kappa_se, 1e-9)
 
     @cached_property
     def losses(self) -> Floats:
@@ -226,13 +239,14 @@ class Ranking:
         mean, spread = summary.equivalent(self.margin, confidence)
         tests = {"mean_equivalent": mean, "spread_equivalent": spread}
         tests["mean_differs"], tests["spread_differs"] = summary.different(self.margin, confidence)
+        beats = (self.skill > 1e-9) & (self.method.is_numeric or self.beyond_chance)
         return {
             **standing(scores.score.value, rank_by.sign, self.runs.status, self.ties),
             **{"n": summary.n, "delta_aic": delta_aic},
             "within_2_aic": np.where(ranked & ~np.isnan(delta_aic), delta_aic <= 2, np.nan),
             **{"intercept": fit.intercept, "slope": fit.slope, "r2": fit.r2, "regression_bic": fit.regression_bic},
-            **{name: np.where(np.isnan(summary.n), np.nan, passed) for name, passed in tests.items()},
-            "beats_baseline": np.where(np.isnan(self.skill), np.nan, self.skill > 1e-9),
+            **{name: np.where(np.isnan(summary.mean), np.nan, passed) for name, passed in tests.items()},
+            "beats_baseline": np.where(np.isnan(self.skill), np.nan, beats),
             "skill": self.skill,
             **scores.measures,
             **{name: np.full(ranked.size, np.nan) for name in self.meaningless},

@@ -71,9 +71,8 @@ def make_scorecard(
 ) -> Scorecard:
     """Rank the runs, as scored on the shared points."""
     rankings, left_out = [], []
-    for number, ((name, target, analysis, measures, _), by_group) in enumerate(
-        zip(questions, statuses_of(questions, runs), strict=True)
-    ):
+    for number, (question, by_group) in enumerate(zip(questions, statuses_of(questions, runs), strict=True)):
+        name, target, analysis, measures = question.name, question.target, question.analysis, question.measures
         left_out += [LeftOut(name, *each) for each in target.left_out]
         members = _members(questions[number], [run for run in runs if run.target == number])
         for at, (group, statuses, points) in enumerate(zip(target.groups, by_group, shared[number], strict=True)):
@@ -134,9 +133,10 @@ def make_scorecard(
 def _members(question: Question, runs: Sequence[EvaluatedRun]) -> list[dict[str, RunMembers]]:
     """Return, at each group, the members of each run that has any."""
     found: list[dict[str, RunMembers]] = [{} for _ in question.target.groups]
+    measures = len(question.measures)
     for run in (run for run in runs if run.evaluation.members and not run.evaluation.reason):
         for at, group in enumerate(question.target.groups_of_field[run.evaluation.field]):
-            found[group][run.name] = RunMembers.of(run.evaluation, at, len(question.measures))
+            found[group][run.name] = RunMembers.of(run.evaluation, at, measures)
     return found
 
 

@@ -71,13 +71,14 @@ def diagnostics_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
     """Return diagnostics.csv: a row for each check of each scored run, in the order of each ranking."""
 
     def judged(own: Sequence[Ranking], which: Ints) -> pd.DataFrame:
-        return judge(
+        table = judge(
             CheckRecord.from_matrix(np.vstack([each.runs.scores.checks[each.scored].matrix() for each in own])),
             _fits(own),
-            compare=own[0].method.compare,
+            compare=own[0].observed.compare,
             validity=own[0].analysis.validity,
             describe_point=lambda row, point: own[which[row]].describe_point(point),
         )
+        return table if own[0].method.is_numeric else table.iloc[:0].copy()  # the checks are of numbers
 
     return _by_target(rankings, judged).astype(
         {"check": pd.CategoricalDtype(CHECKS), "status": pd.CategoricalDtype(STATUSES)}

@@ -14,11 +14,12 @@ from simverdict.ranking.scoring.method import Method, choose_measure, require_pa
 from simverdict.ranking.scoring.target import GroupSpec, Target, can_be_scored, cut_group
 from simverdict.ranking.scoring.true_zero import has_true_zero
 from simverdict.readers.source import Source
-from simverdict.regression.transform import choose_transform
+from simverdict.regression.transform import Transform, choose_transform
 from simverdict.study.analysis import Analysis
 from simverdict.study.periods import Periods
 
 UNUSABLE = f"Its usable observations are constant, or fewer than {MIN_POINTS}."
+UNIFORM = "Its observations are all alike, so no error counts there. `combine: pooled` would count them."
 
 
 def make_target(
@@ -108,7 +109,8 @@ def _cuts_of_last_field(
         for own_period, span in spans.items():
             own = cut_group(observed, "" if name else site, span)[0]
             if own is None or not can_be_scored(own.values):
-                target.left_out.append((site, own_period, UNUSABLE))
+                is_uniform = own is not None and own.values.size >= MIN_POINTS and own.categories
+                target.left_out.append((site, own_period, UNIFORM if is_uniform else UNUSABLE))
             else:
                 yield site, own_period, span, own
 
@@ -129,7 +131,12 @@ def _spans(periods: Periods, site: str, coords: Coordinates, target: Target) -> 
 def _method(
     observed: PreparedObservations, analysis: Analysis, measures: dict[str, Measure], true_zero: bool
 ) -> Method:
-    rank_by = choose_measure(analysis.rank_by, observed.compare, measures).facts()
+    rank_by = choose_measure(analysis.rank_by, observed.comparison, measures).facts()
+    if categories := observed.categories:
+        _refuse_settings_of_numbers(analysis, categories.kind)
+        if rank_by.needs == "grid" and not categories.neighbourhood:
+            raise StudyError(f"`rank_by: {rank_by.name}` needs a grid that is as wide as its `neighbourhood`.")
+        return Method(categories.kind, Transform(), rank_by, False, None, analysis.rank_by == "auto")
     if analysis.variance:
         require_pairs(observed.compare, "variance")
     transform = choose_transform(
@@ -144,6 +151,12 @@ def _method(
     return Method(observed.compare, transform, rank_by, named, analysis.variance, analysis.rank_by == "auto", true_zero)
 
 
+def _refuse_settings_of_numbers(analysis: Analysis, kind: str) -> None:
+    for name in ("transform", "variance", "margin", "true_zero"):
+        if getattr(analysis, name) not in (Analysis.model_fields[name].default, "none"):
+            require_pairs(kind, name)
+
+
 def _refuse_unusable(target: Target) -> None:
     if not target.group_specs:
         site, _, reason = target.left_out[0]
@@ -153,6 +166,8 @@ def _refuse_unusable(target: Target) -> None:
     for period in target.periods if scored != {""} else ():
         if period not in scored:
             raise StudyError(f"`periods`: `{period}` holds too few observations to be scored, or only constant ones.")
+    if len({field.categories is None for field in target.fields}) > 1:
+        raise StudyError("Only some of the observed files state classes. Set `classes` to `true` or `false`.")
     if len({field.compare for field in target.fields}) > 1:
         keyless = next(
             name for name, at in zip(target.field_names, target.fields, strict=True) if at.compare != "paired"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from simverdict.errors import StudyError
 from simverdict.measures.comparisons import COMPARISONS
 from simverdict.measures.registry import Measure, MeasureFacts
+from simverdict.measures.user import refuse_taken_names
 from simverdict.regression.transform import Transform
 from simverdict.study.messages import did_you_mean
 
@@ -29,6 +30,11 @@ class Method:
         return COMPARISONS[self.compare].is_pointwise
 
     @property
+    def is_numeric(self) -> bool:
+        """Whether values are amounts, and not events or classes, so that they have a mean, a spread and checks."""
+        return COMPARISONS[self.compare].is_numeric
+
+    @property
     def score_is_transformed(self) -> bool:
         """Whether the score that ranks is on the scale of the fits."""
         applies = self.named_transform if self.rank_by.follows_transform else self.rank_by.on_fitted_scale
@@ -42,6 +48,7 @@ class Method:
 
 def choose_measure(rank_by: str, compare: str, measures: dict[str, Measure]) -> Measure:
     """Return the measure that `rank_by` names, or stop with the reason why it cannot rank these data."""
+    refuse_taken_names(compare, measures)
     allowed = [name for name, each in measures.items() if compare in each.ranks]
     measure = measures.get(COMPARISONS[compare].default_measure if rank_by == "auto" else rank_by)
     if measure and compare in measure.ranks:
@@ -49,7 +56,7 @@ def choose_measure(rank_by: str, compare: str, measures: dict[str, Measure]) -> 
     if measure is None:
         cause = f"names no measure.{did_you_mean(rank_by, measures)}"
     elif measure.ranks:
-        cause = _does_not_apply(compare)
+        cause = _does_not_apply(compare, measure.ranks[0])
     elif measure.own:
         cause = 'needs to know which way is better. Put `@simverdict.measure(best="low")` or `"high"` above it.'
     else:
@@ -58,12 +65,16 @@ def choose_measure(rank_by: str, compare: str, measures: dict[str, Measure]) -> 
 
 
 def require_pairs(compare: str, setting: str) -> None:
-    """Stop if a setting that needs paired data is used for distributions."""
+    """Stop if a setting that needs paired numbers is used for any other comparison."""
     if compare != "paired":
-        raise StudyError(f"`{setting}` {_does_not_apply(compare)}")
+        raise StudyError(f"`{setting}` {_does_not_apply(compare, 'paired')}")
 
 
-def _does_not_apply(compare: str) -> str:
+def _does_not_apply(compare: str, needed: str) -> str:
+    if not COMPARISONS[compare].is_numeric:
+        return f"does not go with {compare}."
+    if not COMPARISONS[needed].is_numeric:
+        return f"is for {needed}. Set {'a `threshold`' if needed == 'events' else '`classes: true`'}."
     if compare == "paired":
         return "compares distributions, but these data are paired. Set `compare: distribution`."
     return (

@@ -9,7 +9,7 @@ from simverdict.data.field import Field
 from simverdict.data.options import Span
 from simverdict.errors import StudyError
 from simverdict.measures.registry import Measure
-from simverdict.measures.user import measures_with
+from simverdict.measures.user import measures_for, measures_with
 from simverdict.prepare import sites as by_site
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import Opener, open_observed, prepare_observed, read_observed
@@ -31,8 +31,14 @@ class Question(NamedTuple):
     name: str
     target: Target
     analysis: TargetSettings
-    measures: dict[str, Measure]
+    all_measures: dict[str, Measure]  # of any kind of comparison
     open_input: Opener = open_file  # for observations that are read again, as they are streamed
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """The measures that have a column for this target."""
+        on_grid = all(each.categories and each.categories.neighbourhood for each in self.target.fields)
+        return measures_for(self.target.compare, self.all_measures, on_grid=on_grid)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,7 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
     source, preparation = study.completed(study.observed), study.preparation
     measures = measures_with(given.measures or study.own_measures)
     sources = {site: source.model_copy(update={"path": str(path)}) for site, path in study.observed_files.items()}
+    of_runs = [each.threshold.rule(each.units) for each in study.sources if each.threshold]
     fields, sampled = dict[str, Field](), None
     for site, each in sources.items():
         with open_observed(each, preparation, given.open) as lazy:
@@ -63,7 +70,7 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
     periods = located(study.periods, study.locate) if isinstance(study.periods, str | TableSource) else study.periods
 
     def error_bars(site: str, variable: str) -> Field:
-        plain, column = Preparation(compare=preparation.compare), {"variable": variable, "units": None}
+        plain, column = Preparation(compare=preparation.compare), {"variable": variable, "units": None, "fill": None}
         wanted = {
             name: each.model_copy(update=column) for name, each in sources.items() if not site or name in (site, "")
         }
@@ -77,7 +84,9 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
         if sampled:
             return sampled
         own, bars = within(preparation, span), study.observed.uncertainty
-        observed = prepare_observed(field, sources.get(site, source), own, given.open)
+        observed = prepare_observed(field, sources.get(site, source), own, given.open, of_runs)
+        if bars and observed.categories:
+            require_pairs(observed.comparison, "uncertainty")
         if isinstance(bars, ErrorBars):
             column = error_bars(site, bars.variable)
             return with_uncertainty(

@@ -45,7 +45,7 @@ STREAMABLE = {
     ),
     *("batch_size", "memory", "seed", "confidence", "margin", "min_coverage", "true_zero", "validity", "weight"),
     *("periods", "rank_on", "combine", "site_coordinates", "align", "regrid", "interpolate", "period", "aggregate"),
-    *("statistic", "mask", "weights", "space"),
+    *("statistic", "mask", "weights", "space", "fill"),
 }
 
 
@@ -59,7 +59,9 @@ def sample_if_large(
     size = lazy.header.coords.size
     if lazy.fetch is None or limits.memory_for(size) <= study.memory_bytes:
         return None
-    if (obstacle := _obstacle(study, measures)) is None:
+    thresholds = [each.threshold for each in (source, *study.sources)]
+    may_be_categories = lazy.header.meanings or lazy.header.has_colour_table or any(thresholds)
+    if (obstacle := "A comparison of events or classes" if may_be_categories else _obstacle(study, measures)) is None:
         try:
             return sample_observed(lazy, source, study.preparation, open_input)
         except NeedsWhole:

@@ -70,6 +70,7 @@ class Group(GroupSpec):
             weights,
             self.method.transform,
             uncertainty if keep is None or uncertainty is None else uncertainty[keep],
+            self.observed.categories.neighbourhood if self.observed.categories else None,
             # A streamed run is summed before its gaps are known, so they must not move the blocks.
             tile(self.observed.layout).at(keep) if self.observed.streamed else None,
         )
@@ -122,8 +123,8 @@ class Target:
 
     @property
     def compare(self) -> str:
-        """How runs are compared with this target, as a value of `compare` other than `auto`."""
-        return self.fields[0].compare
+        """How runs are compared with this target, as a key of `COMPARISONS`."""
+        return self.fields[0].comparison
 
     @property
     def points(self) -> int:

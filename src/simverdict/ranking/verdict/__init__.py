@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.verdict import closeness, standing, unsure
+from simverdict.ranking.verdict import categories, closeness, standing, unsure
 from simverdict.ranking.verdict.blending import on_blend
 from simverdict.ranking.verdict.cautions import Caution, cautions
 from simverdict.ranking.verdict.closeness import Tone
@@ -54,6 +54,8 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         *fails,
         noisy_leader(overall),
         standing.luck(scorecard),
+        categories.few_events(overall),
+        categories.rare_classes(overall),
         *cautions(overall),
         unsure.lost_members(overall),
         unsure.on_spread_of_members(overall),
@@ -73,7 +75,7 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
     grade, tone = closeness.grade(overall, references)
     return Verdict(
         lacking=standing.lost(scorecard),
-        closest=_joined(closest(overall), unsure.on_members(overall)),
+        closest=_joined(closest(overall), categories.on_events(overall), unsure.on_members(overall)),
         suspicions=suspicions(scorecard),
         ties=_joined(standing.ties(overall), out_of_order(overall)),
         closeness=_joined(

@@ -46,6 +46,8 @@ def cautions(overall: Overall) -> list[Caution]:
 
 def _common_offset(ranking: Ranking) -> Caution | None:
     bias = ranking.columns["bias"][ranking.ranked]
+    if not ranking.method.is_numeric:
+        return None
     if np.abs(bias).min() < FAR_OFF * ranking.mean_and_sd[1] or bias.min() < 0 < bias.max():
         return None
     return Caution(
@@ -57,7 +59,7 @@ def _common_offset(ranking: Ranking) -> Caution | None:
 
 def _other_comparison(ranking: Ranking) -> Caution | None:
     rows = ranking.ranked
-    if _common_offset(ranking):
+    if _common_offset(ranking) or not ranking.method.is_numeric:
         return None
     if ranking.method.is_pointwise:
         # A run that has the seasons right is in phase, however it fares against their cycle.

@@ -10,13 +10,19 @@ from simverdict.data.wording import count, listed
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.rivals import Outcome
+from simverdict.ranking.verdict import categories
 from simverdict.ranking.verdict.places import kind_of, place_of
 from simverdict.ranking.verdict.unsure import is_beyond_error_bars
 
-Tone = Literal["good", "mixed", "bad"]
+Tone = Literal["good", "mixed", "bad", "plain"]
 BASELINES = {"mean": "mean", "local mean": "mean of each place", "seasonal cycle": "seasonal cycle"}
 MOMENTS = ("mean", "spread")
 NEGLIGIBLE = 1e-4  # of the margin
+
+
+def baseline_in_words(name: str) -> str:
+    """Return a baseline as the object of a sentence, such as "the observed mean"."""
+    return name if name == "chance" else f"the observed {BASELINES[name]}"
 
 
 def _outcome(ranking: Ranking, row: int, moment: str) -> Literal["within", "outside", "undecided"]:
@@ -29,7 +35,7 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
     """Say in a few words whether the leader is any good, and give the tone of that answer."""
     best, rankings = int(overall.ranked[0]), overall.rankings
     judged = [each for each in rankings if each.baseline_name]
-    off = [name for name in MOMENTS if overall.columns[f"{name}_differs"][best]]
+    off = [name for name in MOMENTS if overall.columns[f"{name}_differs"][best] == 1]
     open_ = [name for name in MOMENTS if not overall.columns[f"{name}_equivalent"][best]]
     fails = overall.columns["beats_baseline"][best] == 0
     if not fails and set(references.values()) - {"beaten"}:
@@ -42,6 +48,8 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
     if overall.is_combined:
         matched = sum(all(_outcome(each, best, name) == "within" for name in MOMENTS) for each in rankings)
         return f"Mean and spread match in {matched:,} of {len(rankings):,}", "mixed" if open_ else "good"
+    if not rankings[0].method.is_numeric:
+        return categories.grade(rankings[0], best), "bad" if fails else "plain"
     if fails:
         return f"No better than the {BASELINES[rankings[0].baseline_name]}", "bad"
     if not off and rankings[0].observations.uncertainty is not None and is_beyond_error_bars(rankings[0], best):
@@ -56,7 +64,10 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
 
 def describe(overall: Overall) -> str:
     """Say whether the leader is any good: with its figures at one group, or with tallies over several."""
-    return _tallies(overall) if overall.is_combined else _figures(overall)
+    if overall.is_combined:
+        return _tallies(overall)
+    ranking = overall.rankings[0]
+    return _figures(overall) if ranking.method.is_numeric else categories.figures(ranking, int(overall.ranked[0]))
 
 
 def _figures(overall: Overall) -> str:
@@ -118,9 +129,10 @@ def _tallies(overall: Overall) -> str:
     facts = [f"is first {share(wins, len(rankings))}"] if several else []
     if judged:
         beaten = sum(each.columns["beats_baseline"][best] == 1 for each in judged)
-        names = " or ".join(BASELINES[name] for name in overall.baselines)
+        first, *others = map(baseline_in_words, overall.baselines)
+        names = " or ".join([first, *(each.removeprefix("the observed ") for each in others)])
         which = " compared point by point" * (len(judged) < len(rankings))
-        facts.append(f"beats the baseline, the observed {names}, {share(beaten, len(judged))}{which}")
+        facts.append(f"beats the baseline, {names}, {share(beaten, len(judged))}{which}")
     far = targets_not_close(overall)
     sentences = [f"It is not close{f' for {listed(far, 3)}' if far[0] else ''}."] if far else []
     sentences += [f"It {', and '.join(facts)}."] if facts else []
@@ -134,11 +146,16 @@ def _tallies(overall: Overall) -> str:
         places = [each.group.site if kind == "site" else each.label for each in hopeless]
         sentences.append(f"No run beats the baseline {'at' if kind == 'site' else 'for'} {listed(places, 3)}.")
 
+    if len({each.target for each in rankings}) == 1 and rankings[0].method.compare == "events":
+        sentences.append(categories.of_events(rankings, best))
+    if not (numeric := [each for each in rankings if each.method.is_numeric]):
+        return " ".join(sentences)
+
     def tally(moment: str, within: str, outside: str) -> str:
-        totals = Counter(_outcome(each, best, moment) for each in rankings)
+        totals = Counter(_outcome(each, best, moment) for each in numeric)
         words = {"within": within, "outside": outside, "undecided": "undecided"}
         if len(totals) == 1:
-            return f"{words[next(iter(totals))]} {share(len(rankings), len(rankings))}"
+            return f"{words[next(iter(totals))]} {share(len(numeric), len(rankings))}"
         return listed([f"{words[name]} {at} {totals[name]:,}" for name in words if totals[name]])  # type: ignore[index]
 
     mean, spread = (

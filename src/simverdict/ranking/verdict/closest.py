@@ -26,7 +26,10 @@ def _of_group(ranking: Ranking) -> str:
     scale = f" on the {SCALE_NAMES[method.transform.name]} scale" if method.score_is_transformed else ""
     if ranking.observations.has_unequal_uncertainty:
         scale += ", weighted by the error bars"
-    how = f"paired on {points:,} points" if method.is_pointwise else f"as distributions, {points:,} observations"
+    how = {
+        "paired": f"paired on {points:,} points",
+        "distribution": f"as distributions, {points:,} observations",
+    }.get(method.compare, f"as {method.compare}, on {points:,} points")
     return f"{scale}; {how}{ranking.group.period and f' in {ranking.group.period}'}"
 
 

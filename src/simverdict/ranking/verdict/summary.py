@@ -22,12 +22,14 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
     """Return summary.json for a scorecard. A value that differs between sites or targets is None."""
     overall, verdict = scorecard.overall, give_verdict(scorecard)
     best, rankings = int(overall.ranked[0]), overall.rankings
-    effective = sum(each.effective_points for each in rankings) if not overall.is_combined else np.nan
+    numeric = all(each.method.is_numeric for each in rankings)
+    effective = sum(each.effective_points for each in rankings) if not overall.is_combined and numeric else np.nan
     return {
         "verdict": verdict.text,
         "best": overall.run_names[best],
         "tied": tied_names(overall),
-        "compare": _common(each.method.compare for each in rankings),
+        "compare": _common(each.observed.compare for each in rankings),
+        **_of_categories(rankings),
         "transform": _common(each.method.transform.name for each in rankings),
         "rank_by": _common(each.method.rank_by.name for each in rankings),
         "better": f"{overall.measure.best}er",
@@ -42,7 +44,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "references": scorecard.against_references,
         "true_zero": _common(each.method.true_zero for each in rankings),
         "confidence": rankings[0].analysis.confidence,
-        "margin": _common(float(f"{each.margin:.12g}") for each in rankings),
+        "margin": _common(float(f"{each.margin:.12g}") for each in rankings) if numeric else None,
         "effective_points": round(effective, 1) if np.isfinite(effective) else None,
         "enough_data": bool(overall.ties.enough),
         "variable": _common(each.observed.quantity for each in rankings),
@@ -78,6 +80,12 @@ def _of_calibration(scorecard: Scorecard) -> dict[str, Any]:
     if calibration and calibration.errors:
         found["leading_errors"] = calibration.errors.packed()
     return found
+
+
+def _of_categories(rankings: list[Ranking]) -> dict[str, Any]:
+    """Return the entry that only a study of events or classes has."""
+    kinds = [None if each.method.is_numeric else each.method.compare for each in rankings]
+    return {"categories": _common(kinds)} if any(kinds) else {}
 
 
 def _sweeps(sweeps: Iterable[Sweep]) -> dict[str, dict[str, Any]]:

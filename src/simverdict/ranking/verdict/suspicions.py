@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.errors import StudyError
+from simverdict.prepare.nodata import refuse_unjudged_extents
 from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.suspicions import suspect
 from simverdict.ranking.scorecard.ranking import Ranking
@@ -40,6 +41,13 @@ def _at_site(ranking: Ranking, leading: list[str], named: bool) -> list[str]:
     rivals = {name: run for name in others if leader.values.size <= MOST_VALUES_OF_RIVALS and (run := at_site(name))}
     means = ranking.runs.scores.summary.mean[ranking.ranked]
     try:
+        if extent := ranking.observed.doubted_extent:
+            # A run whose own dry cells are nodata lacks observed points, and so may have been set aside.
+            set_aside = {
+                name: at_site(name) for name in ranking.names(ranking.runs.having("incomplete")[:RIVALS_TRIED])
+            }
+            runs = {best: leader} | rivals | set_aside
+            refuse_unjudged_extents(extent, {name: run.extent for name, run in runs.items() if run and run.extent})
         return suspect(ranking.observed, ranking.analysis.preparation, leader, means, rivals)
     except StudyError as error:
         raise StudyError(f"For {ranking.label}: {error}" if named else str(error)) from None

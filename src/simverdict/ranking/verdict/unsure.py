@@ -28,6 +28,8 @@ def on_members(overall: Overall) -> str | None:
             f" CRPS needs {FEWEST_FOR_CRPS} in at least half of the close runs, so the score is the root of their mean "
             "squared error."
         )
+    if "csi" in defaults:
+        text += " The Brier score needs 2 in at least half of the runs, so the score is their mean CSI."
     if "crps" in defaults and fewest == 1:
         text += " The CRPS of a run with one member is its MAE."
     return text

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from simverdict.report.context import ReportContext
 from simverdict.report.figures import (
+    categories,
     checks,
     gaps,
     members,
@@ -48,6 +49,11 @@ OF_ONE_SITE: dict[str, Draw] = {
     "moments": spread.draw_moments,
     "quantiles": spread.draw_quantiles,
 }
+OF_CATEGORIES: dict[str, Draw] = {
+    "outcomes": categories.draw_outcomes,
+    "confusion": categories.draw_confusion,
+    "reliability": categories.draw_reliability,
+}
 OF_MANY_SITES: dict[str, Draw] = {
     "portrait": sites.draw_portrait,
     "site_scores": sites.draw_site_scores,
@@ -58,13 +64,15 @@ OF_ANY_STUDY: dict[str, Draw] = {
     "parameters": parameters.draw_parameters,
     "gaps": gaps.draw_gaps,
     "periods": paired_scores.draw_periods,
+    "performance": categories.draw_performance,
 }
 
 
 def figures_of(context: ReportContext) -> dict[str, Callable[[], Drawing | None]]:
     """Return a function that draws each figure of a report, by file name."""
     if not context.is_combined:
-        return {name: partial(draw, context) for name, draw in (OF_ONE_SITE | OF_ANY_STUDY).items()}
+        own = OF_CATEGORIES if context.site.categories else OF_ONE_SITE
+        return {name: partial(draw, context) for name, draw in (own | OF_ANY_STUDY).items()}
     figures: dict[str, Callable[[], Drawing | None]] = {}
     for at in range(len(context.plot_data.sites)):
         there = context.at_site(at)
@@ -73,7 +81,8 @@ def figures_of(context: ReportContext) -> dict[str, Callable[[], Drawing | None]
             + ["maps", "series", "profile"]
             + ["densities"] * (not there.paired)
         )
-        figures |= {f"site_{at + 1}_{name}": partial(OF_ONE_SITE[name], there) for name in names}
+        own = OF_CATEGORIES if there.site.categories else {name: OF_ONE_SITE[name] for name in names}
+        figures |= {f"site_{at + 1}_{name}": partial(draw, there) for name, draw in own.items()}
     return figures | {name: partial(draw, context) for name, draw in (OF_MANY_SITES | OF_ANY_STUDY).items()}
 
 

@@ -27,7 +27,7 @@ ALL_BOXED, BOXED_OF_MANY = 20, 12
 def draw_densities(context: ReportContext) -> Drawing | None:
     """Draw the smoothed distribution of each leading run over that of the observations."""
     shapes, densities = context.site.shapes, context.site.densities
-    if not densities:
+    if not (shapes and densities):
         return None
     rows, transform = np.array([each.row for each in densities]), context.site.method.transform
     figure, axes, _ = runs.list_figure(context, rows, max(RIDGE_HEIGHT, 1.5 / len(rows)))
@@ -65,6 +65,7 @@ def _ridge(axes: Axes, x: AxisScale, base: float, observed: Density, run: Densit
 def draw_boxes(context: ReportContext) -> Drawing:
     """Draw box plots, means and standard deviations of the observations and the leading runs."""
     plot_data, shapes = context.plot_data, context.site.shapes
+    assert shapes
     boxed = (plot_data.named < BOXED_OF_MANY) | (plot_data.named >= context.ranked) | (context.ranked <= ALL_BOXED)
     named = plot_data.named[boxed]
     rows, with_all = np.append(runs.OBSERVED, named), context.paired and context.ranked > ALL_BOXED
@@ -136,6 +137,7 @@ def _moments(figure: Figure, axes: Axes, context: ReportContext) -> str:
 def draw_quantiles(context: ReportContext) -> Drawing:
     """Draw the quantiles of the leading runs against those of the observations."""
     shapes, named, transform = context.site.shapes, context.plot_data.named, context.site.method.transform
+    assert shapes
     observed, quantiles, details = shapes.observed[1:-1], shapes.named[:, 1:-1], (context.units, context.scale)
     x = AxisScale.over(observed, label=bracketed("Observed quantile", *details), transform=transform, pad=0.08)
     near = np.abs(AxisScale.over(shapes.window, transform=transform).norm(quantiles) - 0.5) < 0.7

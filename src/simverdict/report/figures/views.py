@@ -91,10 +91,14 @@ def about_zero(values: Floats, label: str) -> AxisScale:
 
 def paint(axes: Axes, chart: Chart, layer: str, scale: AxisScale, colours: str) -> None:
     """Draw one layer of a map, as an image or as coloured points."""
+    paint_shades(axes, chart, colormaps[colours].with_extremes(bad=SILHOUETTE)(scale.norm(chart.layers[layer])))
+
+
+def paint_shades(axes: Axes, chart: Chart, shades: Floats) -> None:
+    """Draw a map from the colour of each of its pixels or places."""
     set_scales(axes, *_scales(chart))
     axes.set_box_aspect(shape_of(chart))
     axes.spines[:].set_visible(True)
-    shades = colormaps[colours].with_extremes(bad=SILHOUETTE)(scale.norm(chart.layers[layer]))
     if chart.xy is None:
         axes.imshow(shades, extent=chart.extent, interpolation="none", aspect="auto")
         return
@@ -135,7 +139,8 @@ def draw_series(context: ReportContext) -> Drawing | None:
     return Drawing(figure, f"The observations and the best run{context.where}", caption)
 
 
-def _along(track: Track) -> AxisScale:
+def along(track: Track) -> AxisScale:
+    """Return the scale of a series' own axis."""
     pad = 0.01 if track.ordered and track.at.size > FEW_POINTS else 0.05
     return AxisScale.over(track.at, label=track.name, pad=pad, named=track.ticks, whole=np.ptp(track.at) >= 5)
 
@@ -146,7 +151,7 @@ def _both(axes: Axes, context: ReportContext, track: Track, band: str) -> dict[s
     y = _values(
         context, np.concatenate([observed, run, *(track.layers[end] for end in ("lower", "upper") if band)]), 0.05
     )
-    set_scales(axes, _along(track), replace(y, label=bracketed(context.quantity, context.units)))
+    set_scales(axes, along(track), replace(y, label=bracketed(context.quantity, context.units)))
     axes.grid(axis="y")
     _trace(axes, track, observed, REFERENCE)
     _trace(axes, track, run, DATA)
@@ -169,9 +174,7 @@ def _both(axes: Axes, context: ReportContext, track: Track, band: str) -> dict[s
 def errors_along(axes: Axes, track: Track, layer: str, label: str, colour: str) -> None:
     """Draw one layer of a series about a dashed zero line, with its range in each bin."""
     values = track.layers[layer]
-    set_scales(
-        axes, _along(track), AxisScale.over(0, values if track.extremes is None else track.extremes, label=label)
-    )
+    set_scales(axes, along(track), AxisScale.over(0, values if track.extremes is None else track.extremes, label=label))
     if track.extremes is not None:
         axes.fill_between(track.at, *track.extremes, facecolor=colour, alpha=0.25, edgecolor="none")
     axes.axhline(0, **DASHED)

@@ -94,6 +94,6 @@ def _checks_of_best(scorecard: Scorecard) -> dict[str, list[int]]:
     overall, diagnostics = scorecard.overall, scorecard.diagnostics
     own = diagnostics[diagnostics["simulation"] == overall.run_names[overall.ranked[0]]]
     counted = {(each.target_name, each.group.site) for each in overall.rankings}
-    own = own[[place in counted for place in zip(own["target"], own["site"], strict=True)]]
+    own = own.loc[[place in counted for place in zip(own["target"], own["site"], strict=True)]]
     codes = own["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS))
     return {name: np.bincount(codes[:, at], minlength=len(STATUSES)).tolist() for at, name in enumerate(CHECKS)}

@@ -10,6 +10,7 @@ from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import RunValues
 from simverdict.regression.supermodel import Comparison
+from simverdict.report.plot_data.categories import CategoryData, look_at_categories
 from simverdict.report.plot_data.diagnostics import Check, Diagnostics, checks_of, diagnose_leader
 from simverdict.report.plot_data.members import band_of, ranks_among_members
 from simverdict.report.plot_data.shapes import Density, Shapes, density_of, shapes_of
@@ -45,12 +46,13 @@ class SiteData:
     measures: dict[str, Floats]  # mean, sd, bias_se, correlation, and the spread and error_of_mean of members
     rank_histogram: Floats | None  # of the best run
     rivals: list[tuple[int, Comparison]]  # the row of each, and its tests against the best run
-    shapes: Shapes
+    shapes: Shapes | None  # of numbers
     densities: list[Density]
     views: Views | None  # of the observations and the best run
     checks: list[Check]  # of the best run
     leaders: list[Diagnostics]
     unread: list[str]  # runs whose files changed before they could be drawn
+    categories: CategoryData | None  # of events and classes
 
 
 def look_at_site(
@@ -58,9 +60,12 @@ def look_at_site(
 ) -> SiteData:
     """Read the leading runs again, and work out what the figures show of them in one ranking."""
     own = diagnostics[(diagnostics["target"] == ranking.target_name) & (diagnostics["site"] == ranking.group.site)]
-    shapes = shapes_of(ranking, rows.runs, rows.ranked, rows.named, rows.drawn)
-    views, histogram, densities, leaders, unread = None, None, [], [], []
-    for row, name in zip(rows.drawn.tolist(), ranking.names(rows.runs[rows.drawn]), strict=True):
+    drawn = dict(zip(rows.drawn.tolist(), ranking.names(rows.runs[rows.drawn]), strict=True))
+    categories = None if ranking.method.is_numeric else look_at_categories(ranking, drawn)
+    shapes = None if categories else shapes_of(ranking, rows.runs, rows.ranked, rows.named, rows.drawn)
+    views, histogram, densities, leaders, unread = None, None, [], [], categories.unread if categories else []
+    for row, name in drawn.items() if shapes else ():
+        assert shapes
         if (whole := ranking.run(name)) is None:
             unread.append(name)
             continue
@@ -95,6 +100,7 @@ def look_at_site(
         checks=checks_of(own, best_first[0]),
         leaders=leaders,
         unread=unread,
+        categories=categories,
     )
 
 

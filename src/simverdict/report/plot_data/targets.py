@@ -40,6 +40,8 @@ class TargetData:
     transforms: dict[str, int]  # at how many sites each was used
     score_is_transformed: bool
     has_error_bars: bool
+    event: str  # what one is, where events are compared
+    neighbourhood: int | None
 
 
 def describe_targets(scorecard: Scorecard) -> list[TargetData]:
@@ -71,6 +73,8 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
         span=_span(rankings),
         periods={name: "with dates for each site" if len(own) > 1 else min(own) for name, own in spans.items()},
         derivations=[_derivation(name, options) for name, options in analysis.derivations],
+        event=field.categories.definition if field.categories else "",
+        neighbourhood=first.observations.neighbourhood,
         has_error_bars=first.observations.uncertainty is not None,
         masked=sum(each.account.get("masked", 0) for each in target.fields),
         weights=_weights(first),

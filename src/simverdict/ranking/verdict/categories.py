@@ -1,0 +1,137 @@
+"""The sentences on events and classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simverdict.data.numbers import count as whole
+from simverdict.data.numbers import number
+from simverdict.data.wording import count, listed
+from simverdict.measures.classes import confusion, observed_classes
+from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.ranking import Ranking
+
+FEWEST_BLOCKS = 20  # that hold an observed event, below which the ties are rough
+# What each baseline of the Brier score forecasts.
+FREQUENCIES = {
+    "mean": "the observed frequency",
+    "local mean": "the observed frequency at each place",
+    "seasonal cycle": "the observed frequency in each calendar month",
+}
+
+
+def share_text(share: float) -> str:
+    """Write a share as a whole percentage, with more digits where that would look like none or all."""
+    percent = 100 * share
+    if 0 < percent < 1:
+        return f"{number(percent, 1)}%"
+    return "over 99%" if 99.5 <= percent < 100 - 1e-9 else f"{percent:.0f}%"
+
+
+def on_events(overall: Overall) -> str | None:
+    """Say what an event is, for each target that has them."""
+    definitions = {
+        each.target_name: categories.definition
+        for each in overall.rankings
+        if (categories := each.observed.categories) and categories.definition
+    }
+    return " ".join(f"An event{name and f' of {name}'} is {words}." for name, words in definitions.items()) or None
+
+
+def figures(ranking: Ranking, best: int) -> str:
+    """Say what the leader gets right and wrong at one group, and whether that beats needing no model."""
+    found = of_events([ranking], best) if ranking.method.compare == "events" else _of_classes(ranking, best)
+    return f"{found} {_against_baseline(ranking, best)}"
+
+
+def of_events(rankings: Sequence[Ranking], best: int) -> str:
+    """Give the leader's hits and false alarms, added up over some groups of one target."""
+    hits, misses, false_alarms = (
+        sum(each.columns[name][best] for each in rankings) for name in ("hits", "misses", "false_alarms")
+    )
+    subject = "its average member" if rankings[0].columns["members"][best] > 1 else "it"
+    subject = f"Over all sites, {subject}" if rankings[1:] else subject.capitalize()
+    is_weighted = any(each.observations.weights is not None for each in rankings)
+    observed = "the observed events, by weight" if is_weighted else f"the {whole(hits + misses)} observed events"
+    if not hits + false_alarms:
+        return f"{subject} has no event at all, and so misses {observed}."
+    own, ratio = hits + false_alarms, (hits + false_alarms) / (hits + misses)
+    return (
+        f"{subject} catches {share_text(hits / (hits + misses))} of {observed}, and {share_text(false_alarms / own)} "
+        f"of its own are false alarms. It has {number(ratio, 2)} times as many events as were observed."
+    )
+
+
+def _of_classes(ranking: Ranking, best: int) -> str:
+    subject = "Its average member" if ranking.columns["members"][best] > 1 else "It"
+    where = "of the points" if ranking.observations.weights is None else "of the points, by weight"
+    text = f"{subject} has the right class at {share_text(ranking.columns['accuracy'][best])} {where}."
+    table, categories = confusion_of(ranking, ranking.runs.names[best]), ranking.observed.categories
+    if table is None or categories is None:
+        return text
+    names = [categories.name_of(code) for code in observed_classes(ranking.observations)[0].tolist()]
+    right = table.diagonal()
+    overlaps = right / (table.sum(axis=1) + table.sum(axis=0)[:-1] - right)
+    if overlaps[worst := int(overlaps.argmin())] == 1:
+        return text
+    found = share_text(right[worst] / table[worst].sum())
+    return f"{text} Its worst class is {names[worst]} (IoU {number(overlaps[worst], 2)}), of which it finds {found}."
+
+
+def confusion_of(ranking: Ranking, name: str) -> np.ndarray | None:
+    """Read a run again, and return the mean of its members' confusion matrices; None if its file has changed."""
+    if (run := ranking.run(name)) is None:
+        return None
+    return np.mean([confusion(ranking.observations, each.values) for each in ranking.scorer.members_of(run)], axis=0)
+
+
+def _against_baseline(ranking: Ranking, best: int) -> str:
+    skill, kappa = ranking.skill[best], ranking.runs.scores.summary.kappa[best]
+    if ranking.baseline_name != "chance":
+        against = f"better than a forecast of {FREQUENCIES[ranking.baseline_name]} (Brier skill {number(skill, 2)})"
+        if skill <= 0:
+            return f"It does no {against}."
+        if ranking.beyond_chance[best]:
+            return f"It does {against}."
+    figure = f"(kappa {number(kappa, 2)})"
+    if ranking.beyond_chance[best]:
+        return f"It does clearly better than chance {figure}."
+    if kappa > 1e-9:
+        return f"The data do not show that it does better than chance {figure}."
+    return f"It is not close: it does no better than chance {figure}."
+
+
+def grade(ranking: Ranking, best: int) -> str:
+    """Say in a few words how the leader at one group stands against the baseline."""
+    baseline = "chance" if ranking.baseline_name == "chance" else "the observed frequency"
+    if ranking.columns["beats_baseline"][best] == 1:
+        return f"Better than {baseline}"
+    return f"{'Not clearly' if ranking.skill[best] > 1e-9 else 'No'} better than {baseline}"
+
+
+def few_events(overall: Overall) -> str | None:
+    """Say where the observed events lie in so few blocks that the ties are rough."""
+    of_events = [each for each in overall.rankings if each.method.compare == "events"]
+    if not of_events or overall.ranked.size == 1:
+        return None
+    blocks = sum(np.count_nonzero(each.observations.blocks.sums(each.observations.values)) for each in of_events)
+    if blocks >= FEWEST_BLOCKS:
+        return None
+    return (
+        f"The observed events lie in only {count(blocks, 'block')} of neighbouring points, so the order and the ties "
+        "rest on little."
+    )
+
+
+def rare_classes(overall: Overall) -> str | None:
+    """Name the classes that count as much as any other in the mean IoU, although they have hardly any points."""
+    ranking = overall.rankings[0]
+    if overall.is_combined or ranking.method.rank_by.name != "iou" or not (categories := ranking.observed.categories):
+        return None
+    codes, places = observed_classes(ranking.observations)
+    rare = [categories.name_of(code) for code in codes[np.bincount(places) < FEWEST_BLOCKS].tolist()]
+    if not rare:
+        return None
+    return (
+        f"Every class counts equally in the IoU, even those with under {FEWEST_BLOCKS} observed points: {listed(rare)}."
+    )
