@@ -7,6 +7,8 @@ import sys
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from numpy.random import Generator
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri
 
@@ -15,16 +17,16 @@ import simverdict
 SHAPE, RUNS, ERROR = (64, 64), 5, 0.5
 
 
-def smooth(rng, length):
+def smooth(rng: Generator, length: float) -> np.ndarray:
     """A field with unit variance, whose features are a few times `length` cells wide."""
     return gaussian_filter(rng.normal(size=SHAPE), length, mode="wrap") * 2 * np.sqrt(np.pi) * length
 
 
-def near(rng, truth, length, error=ERROR):
+def near(rng: Generator, truth: np.ndarray, length: float, error: float = ERROR) -> np.ndarray:
     return (truth + error * smooth(rng, length)) / np.hypot(1, error)
 
 
-def events(rng, share, length=3, members=0, **settings):
+def events(rng: Generator, share: float, length: float = 3, members: int = 0, **settings: str) -> pd.DataFrame:
     """Equally good runs, and one with twice their error."""
     truth = smooth(rng, length)
     errors = {f"equal_{number}": ERROR for number in range(RUNS)} | {"worse": 2 * ERROR}
@@ -34,14 +36,14 @@ def events(rng, share, length=3, members=0, **settings):
     return simverdict.rank(truth, runs, threshold={"above": float(ndtri(1 - share))}, **settings)
 
 
-def classes(rng):
+def classes(rng: Generator) -> pd.DataFrame:
     truth, edges = smooth(rng, 3), ndtri([0.4, 0.7, 0.95])
     errors = {f"equal_{number}": ERROR for number in range(RUNS)} | {"worse": 2 * ERROR}
     runs = {name: np.digitize(near(rng, truth, 3, error), edges) for name, error in errors.items()}
     return simverdict.rank(np.digitize(truth, edges), runs, classes=True)
 
 
-def noise(rng, share):
+def noise(rng: Generator, share: float) -> pd.DataFrame:
     runs = {f"noise_{number}": smooth(rng, 3) for number in range(20)}
     return simverdict.rank(smooth(rng, 3), runs, threshold={"above": float(ndtri(1 - share))})
 
@@ -60,7 +62,7 @@ CASES = {
 }
 
 
-def calibrate(case, draws):
+def calibrate(case: str, draws: int) -> tuple[float, float, float, float, int]:
     """The shares of equal runs that are tied, of worse ones that are, and of leaders that beat the baseline."""
     kept, worse, beats = [], [], []
     for seed in range(draws):
