@@ -85,7 +85,7 @@ def false_alarms(means: Means) -> Floats:
 @measure(label="correct negatives", is_count=True, **OF_TABLE)
 def correct_negatives(means: Means) -> Floats:
     """The number of points at which neither side has the event."""
-    return _count(1 - sum(_table(means)), means)
+    return _count(1 - means[hit] - means[miss] - means[false_alarm], means)
 
 
 @_ranking_measure(
@@ -169,7 +169,7 @@ def brier(means: Means) -> Floats:
     return np.maximum(crps.finish(means), 0)
 
 
-def _window_sums(values: Floats, layout: Layout, width: int) -> Floats:
+def _window_sums(values: Floats, layout: Layout, width: int) -> np.ndarray:
     """Return the sum in the square about each point, or 0 where that square reaches beyond the grid."""
     maps = np.zeros(layout.shape, np.int32)
     cells = slice(None) if layout.cells is None else layout.cells

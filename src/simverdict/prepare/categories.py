@@ -97,7 +97,8 @@ def _observed_events(
     observed: PreparedObservations, preparation: Preparation, of_runs: Sequence[Threshold]
 ) -> tuple[Floats, Categories]:
     shared = preparation.threshold.rule(observed.units) if preparation.threshold else None
-    rule, limits = shared or observed.as_read.threshold, 0.0
+    rule = shared or observed.as_read.threshold
+    limits: Floats | float = 0.0
     if rule is None:
         values = _yes_or_no(observed.values)
     else:

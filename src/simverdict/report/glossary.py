@@ -7,7 +7,6 @@ from simverdict.report.context import ReportContext
 TERMS = {
     "SD": "Standard deviation: how widely values vary.",
     "skill": "The share of a baseline's squared error that a run removes: 1 is perfect, and 0 no better.",
-    "kappa": "Agreement beyond what a run's own values would give if shuffled: 1 is perfect, and 0 is chance.",
     "AIC": "Akaike information criterion: lower is better.",
     "RMSE": "Root mean square error: the size of a typical miss, large ones counting most. 0 is perfect.",
     "MAE": "Mean absolute error: the size of the average miss. 0 is perfect.",
@@ -23,6 +22,8 @@ class Glossary:
     def __init__(self, context: ReportContext) -> None:
         facts = [each for each in context.plot_data.facts.values() if each.label != each.title or each.own]
         self._unexplained = {each.label: each.meaning for each in facts if each.meaning} | TERMS
+        if not context.has_numbers:
+            self._unexplained["kappa"] = "Agreement beyond that of the run's own values, shuffled. 1 is perfect."
         if (scores := context.plot_data.scores) and scores.relative:
             self._unexplained["relative error"] = (
                 f"A run's typical miss over the observed standard deviation, averaged over the {scores.kind}s. "

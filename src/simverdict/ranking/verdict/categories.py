@@ -118,7 +118,7 @@ def few_events(overall: Overall) -> str | None:
     if blocks >= FEWEST_BLOCKS:
         return None
     return (
-        f"The observed events lie in only {count(blocks, 'block')} of neighbouring points, so the order and the ties "
+        f"The observed events lie in only {count(int(blocks), 'block')} of neighbouring points, so the order and the ties "
         "rest on little."
     )
 
@@ -126,7 +126,8 @@ def few_events(overall: Overall) -> str | None:
 def rare_classes(overall: Overall) -> str | None:
     """Name the classes that count as much as any other in the mean IoU, although they have hardly any points."""
     ranking = overall.rankings[0]
-    if overall.is_combined or ranking.method.rank_by.name != "iou" or not (categories := ranking.observed.categories):
+    categories, by_iou = ranking.observed.categories, ranking.method.rank_by.name == "iou"
+    if overall.is_combined or not (by_iou and categories and categories.kind == "classes"):
         return None
     codes, places = observed_classes(ranking.observations)
     rare = [categories.name_of(code) for code in codes[np.bincount(places) < FEWEST_BLOCKS].tolist()]

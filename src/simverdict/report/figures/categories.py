@@ -88,8 +88,9 @@ def _strips(context: ReportContext, rows: np.ndarray, track: Track, shades: list
 
 def draw_performance(context: ReportContext) -> Drawing | None:
     """Draw Roebber's performance diagram of all scored runs, if they are events of one target."""
-    if "hits" not in context.ranking or np.isnan(hits := context.column("hits")).all():
+    if [each.compare for each in context.plot_data.targets] != ["events"]:
         return None
+    hits = context.column("hits")
     own, observed = hits + context.column("false_alarms"), hits + context.column("misses")
     x, y = hits / np.where(own > 0, own, np.nan), hits / observed
     figure = style.new_figure(style.HALF_WIDTH, 4.9)
@@ -101,7 +102,7 @@ def draw_performance(context: ReportContext) -> Drawing | None:
     for bias in BIASES:
         end = np.array([1, bias]) / max(1, bias)
         axes.plot([0, end[0]], [0, end[1]], color=style.ACCENT, linestyle=":", linewidth=0.9)
-        axes.text(*(end + 0.025), briefly(bias), size=7.5, color=style.NOTE, ha="left" if bias <= 1 else "right")
+        axes.text(end[0] + 0.025, end[1] + 0.025, briefly(bias), size=7.5, color=style.NOTE, ha="left" if bias <= 1 else "right")
     shown = runs.scatter_runs(axes, context, x, y)
     legend(figure, runs.keys(context, np.s_[: context.scored]))
     caption = (
