@@ -199,7 +199,7 @@ def test_the_verdict_says_when_events_are_few_and_where_there_are_none():
 
 def test_the_flood_example_finds_its_roughness(tmp_path):
     write_example(tmp_path, "flood")
-    assert run_rules(tmp_path / "study.yaml").summary["best"] in ("n050", "n060")
+    assert run_rules(tmp_path / "study.yaml").summary["best"] == "n055"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from simverdict.data.arrays import Floats
 
 ROWS, COLUMNS, CELL = 100, 160, 25.0  # metres
-ROUGHNESSES, TRUE_ROUGHNESS = (0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.09, 0.12), 0.054
+ROUGHNESSES, TRUE_ROUGHNESS = np.arange(20, 116, 5) / 1000, 0.054
 NODATA = -9999
 STUDY = """\
 # Which roughness floods the cells that were seen to be wet? The data are made up.

@@ -44,7 +44,7 @@ def _widened(influence: Influence, pair: Pair) -> Influence:
 
 
 def _ranking_measure(**facts: Any) -> Callable[[Callable[[Means], Floats]], Measure]:
-    """Register a finish as a measure of events that can rank."""
+    """Register a finish as a ratio of hits, misses and false alarms that can rank."""
 
     def register(finish: Callable[[Means], Floats]) -> Measure:
         def influence(pair: Pair) -> Influence:
@@ -153,7 +153,7 @@ def frequency_bias(means: Means) -> Floats:
     return (h + f) / (h + m)
 
 
-@_ranking_measure(
+@measure(
     label="Brier score",
     title="the fair Brier score (Ferro 2014)",
     best="low",

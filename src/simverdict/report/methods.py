@@ -99,6 +99,8 @@ def _preparation(target: TargetData) -> list[str]:
         steps.append(f"the comparison was limited to the period from {span[0]} to {span[1]}")
     if months := settings["months"]:
         steps.append(f"only values in {listed([MONTHS_BY_NUMBER[month] for month in months], 12)} were compared")
+    for side, fill in target.fills.items():
+        steps.append(f"missing values of the {side} were taken as {listed(list(map(briefly, fill)))}")
     if target.event:
         steps.append(f"an event was {target.event}")
     if width := target.neighbourhood:
@@ -221,6 +223,8 @@ def _ties(context: ReportContext) -> list[str]:
             "Blocks were shared between sites, to allow for correlation between them; the test is for these sites.",
         )
     measure = context.plot_data.measure
+    if measure.name in ("csi", "f1", "ets", "fss") and not measure.own:
+        sentences.append("Standard errors were enlarged the more, the fewer blocks held the observed events.")
     if measure.proportional:
         sentences.append(
             "A simulation did not count as tied if its errors were many times those of the best, or if a lower "

@@ -58,7 +58,7 @@ def of_events(rankings: Sequence[Ranking], best: int) -> str:
     own, ratio = hits + false_alarms, (hits + false_alarms) / (hits + misses)
     return (
         f"{subject} catches {share_text(hits / (hits + misses))} of {observed}, and {share_text(false_alarms / own)} "
-        f"of its own are false alarms. It has {number(ratio, 2)} times as many events as were observed."
+        f"of its own are false alarms. It has {number(ratio)} times as many events as were observed."
     )
 
 
@@ -118,8 +118,8 @@ def few_events(overall: Overall) -> str | None:
     if blocks >= FEWEST_BLOCKS:
         return None
     return (
-        f"The observed events lie in only {count(int(blocks), 'block')} of neighbouring points, so the order and the ties "
-        "rest on little."
+        f"The observed events lie in only {count(int(blocks), 'block')} of neighbouring points, so the order and the "
+        "ties rest on little."
     )
 
 

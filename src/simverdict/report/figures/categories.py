@@ -102,7 +102,14 @@ def draw_performance(context: ReportContext) -> Drawing | None:
     for bias in BIASES:
         end = np.array([1, bias]) / max(1, bias)
         axes.plot([0, end[0]], [0, end[1]], color=style.ACCENT, linestyle=":", linewidth=0.9)
-        axes.text(end[0] + 0.025, end[1] + 0.025, briefly(bias), size=7.5, color=style.NOTE, ha="left" if bias <= 1 else "right")
+        axes.text(
+            end[0] + 0.025,
+            end[1] + 0.025,
+            f"bias {briefly(bias)}",
+            size=7.5,
+            color=style.NOTE,
+            ha="left" if bias < 1 else "center",
+        )
     shown = runs.scatter_runs(axes, context, x, y)
     legend(figure, runs.keys(context, np.s_[: context.scored]))
     caption = (

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simverdict.study.ranking import TargetSettings
 from simverdict.data import dates
 from simverdict.prepare.pairing.matching import is_climatology
 from simverdict.ranking.notebook_study import is_object_name
@@ -40,6 +41,7 @@ class TargetData:
     transforms: dict[str, int]  # at how many sites each was used
     score_is_transformed: bool
     has_error_bars: bool
+    fills: dict[str, list[float]]  # what missing values were taken as, for each side that has a `fill`
     event: str  # what one is, where events are compared
     neighbourhood: int | None
 
@@ -73,6 +75,7 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
         span=_span(rankings),
         periods={name: "with dates for each site" if len(own) > 1 else min(own) for name, own in spans.items()},
         derivations=[_derivation(name, options) for name, options in analysis.derivations],
+        fills=_fills(analysis),
         event=field.categories.definition if field.categories else "",
         neighbourhood=first.observations.neighbourhood,
         has_error_bars=first.observations.uncertainty is not None,
@@ -81,6 +84,14 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
         transforms=dict(Counter(each.method.transform.name for each in rankings)),
         score_is_transformed=any(each.method.score_is_transformed for each in rankings),
     )
+
+
+def _fills(analysis: TargetSettings) -> dict[str, list[float]]:
+    found: dict[str, list[float]] = {}
+    for side, sources in ("observations", [analysis.observed]), ("simulations", analysis.simulations):
+        if fills := {fill for each in sources if isinstance(fill := analysis.completed(each).fill, float)}:
+            found[side] = sorted(fills)
+    return found
 
 
 def _shown(path: str) -> str:
