@@ -157,6 +157,7 @@ def test_a_colour_table_stops_until_classes_says(tmp_path):
         ({"threshold": {"above": 0.1}, "transform": "log"}, "`transform` does not go with events"),
         ({"threshold": {"above": 0.1}, "uncertainty": 0.1}, "`uncertainty` does not go with events"),
         ({"threshold": {"above": 0.1}, "neighbourhood": 31}, "31 cells wide"),
+        ({"threshold": {"above": 0.1}, "blend": 2}, "`blend` does not go with events"),
         ({"rank_by": "csi"}, "Set a `threshold`"),
         ({"rank_by": "iou"}, "`classes: true`"),
         ({"neighbourhood": 3}, "can have no effect"),
@@ -195,6 +196,14 @@ def test_the_verdict_says_when_events_are_few_and_where_there_are_none():
     verdict = simverdict.rank(observed, runs, threshold={"above": 2.3}).attrs["verdict"]
     assert re.search(r"lie in only \d+ blocks", verdict)
     assert "1 site could not be scored: c. Its observations are all alike" in verdict
+
+
+def test_suggestions_follow_the_score_of_events():
+    widths = {f"w{width}": width for width in (1, 2, 3, 5, 6, 8, 10)}
+    runs, parameters = {name: depth(width, 0) for name, width in widths.items()}, pd.DataFrame({"width": widths})
+    ranking = simverdict.rank(depth(4, 0), runs, parameters=parameters, threshold={"above": 0.1})
+    assert "estimates" not in ranking.attrs
+    assert 3 < simverdict.suggest(ranking, count=1).width.iloc[0] < 5
 
 
 def test_the_flood_example_finds_its_roughness(tmp_path):

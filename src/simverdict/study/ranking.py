@@ -274,7 +274,7 @@ class TargetSettings(_Settings):
     def evaluation_settings(self) -> dict[str, Any]:
         """What decides a run's scores, with the files left to their digests. A setting counts unless it is listed."""
         weights = self.weights_source.model_dump(mode="json", exclude={"path"}) if self.weights_source else self.weights
-        files = {"mask": bool(self.mask), "weights": weights, "combine": self.combine == "pooled"}
+        files: dict[str, Any] = {"mask": bool(self.mask), "weights": weights, "combine": self.combine == "pooled"}
         files["thresholds"] = [source.threshold.model_dump() for source in self.sources if source.threshold]
         return self.model_dump(mode="json", exclude=NOT_OF_EVALUATION) | files | {"by_site": self.has_runs_by_site}
 

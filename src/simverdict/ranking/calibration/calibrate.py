@@ -41,11 +41,14 @@ class Calibration:
 def calibrate(
     overall: "Overall", rankings: Sequence["Ranking"], runs: pd.DataFrame, axes: list[Axis], read_runs: ReadRuns
 ) -> Calibration | None:
-    """Estimate the parameters; None if no number varies. `runs` are the ranking's rows, with their values in `axes`."""
+    """Estimate the parameters; None if no number varies, or for events and classes, whose errors are not smooth.
+
+    `runs` are the ranking's rows, with their values in `axes`.
+    """
     changing, is_ranked = varied(axes), (runs["status"] == "ranked").to_numpy()
     numbers = [axis for axis in changing if axis.labels is None]
     texts = [axis for axis in changing if axis.labels is not None]
-    if not numbers:
+    if not numbers or not all(each.method.is_numeric for each in overall.rankings):
         return None
     sample, names = ErrorSample(overall, MOST_POINTS), runs["simulation"].to_numpy()
     band = Band.fit(names[0], overall.rankings, rankings) if sample.is_paired else None

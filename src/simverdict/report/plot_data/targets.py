@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from simverdict.study.ranking import TargetSettings
 from simverdict.data import dates
 from simverdict.prepare.pairing.matching import is_climatology
 from simverdict.ranking.notebook_study import is_object_name
@@ -15,6 +14,7 @@ from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scoring.question import Question
 from simverdict.study.analysis import Analysis
+from simverdict.study.ranking import TargetSettings
 
 
 @dataclass(frozen=True)
