@@ -20,6 +20,7 @@ PACKAGE = Path(__file__).parents[1]
 LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "cf-units", "pyflwdir", "pyproj")
 # File systems stamp times in ticks of up to two seconds, so a second write within one can go unseen.
 SETTLING_NANOSECONDS = 2_000_000_000
+BLOCK_BYTES = 1 << 18
 
 
 class Fingerprint(NamedTuple):
@@ -64,7 +65,10 @@ def file_digest(path: str | Path) -> str:
     with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(errno.EINVAL, "Not a regular file", str(path))
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()  # `hashlib.file_digest` clears a buffer that takes as long as hashing a small file
+        while block := file.read(BLOCK_BYTES):
+            digest.update(block)
+        return digest.hexdigest()
 
 
 def digest_of(*parts: Any) -> str:

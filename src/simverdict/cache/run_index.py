@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from simverdict.cache.scratch_scores import ScratchScores
 from simverdict.cache.shards import Row, read_rows
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.ranking.scorecard.sharing import EvaluatedRun
@@ -30,11 +31,12 @@ class RunIndex:
     def runs(self, questions: Sequence[Question], *, scores: bool = True) -> list[EvaluatedRun]:
         """A spec with a transient error is one failed run."""
         rows: dict[Place, list[Row]] = defaultdict(list)
-        wanted, found = set(self.places), []
+        wanted, found, scratch = set(self.places), [], ScratchScores(self.store.folder)
         for batch in self._entries:
             for row in read_rows(self.store.shard(batch), scores=scores):
                 if (place := Place(batch, row.slot)) in wanted:
-                    rows[place].append(row)
+                    stored = scratch.put(row.evaluation.scores) if row.evaluation.scores else ()
+                    rows[place].append(row._replace(evaluation=row.evaluation._replace(scores=stored)))
         for number, own in enumerate(self.places):
             if own and (error := self.entry(number).transient_error):
                 spec = self.specs[number]

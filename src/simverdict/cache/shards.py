@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -57,4 +57,6 @@ def read_rows(path: Path, *, scores: bool = True) -> Iterator[Row]:
         for number in range(shard.num_row_groups):
             group = shard.read_row_group(number, columns=SCHEMA.names[: None if scores else -3], use_threads=False)
             for slot, content, reused, *found in zip(*(column.to_pylist() for column in group.columns), strict=True):
-                yield Row(slot, content, reused, Evaluation(*found))
+                # Empty lists would take more memory than all the rest of a run's row.
+                fields: list[Any] = [() if each == [] else each for each in found]
+                yield Row(slot, content, reused, Evaluation(*fields))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from simverdict.storage import replacing
 
-ROWS_AT_A_TIME = 50_000
+ROWS_AT_A_TIME = 5_000
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # A semicolon or tab splits the cell in some locales, and what follows it could start a formula.

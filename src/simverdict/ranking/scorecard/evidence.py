@@ -48,6 +48,7 @@ class Evidence:
         if np.isnan(self.score.value[rows]).all():
             undefined = np.full(rows.size, np.nan)
             return Ties(undefined, undefined, np.full(rows.size, UntiedBy.UNDEFINED), 0, True, np.nan)
-        numbers = self.score[rows], self.counts[rows], self.influences[rows], self.blocks
+        at = slice(None) if np.array_equal(rows, np.arange(self.counts.size)) else rows  # which spares a copy
+        numbers = self.score[at], self.counts[at], self.influences[at], self.blocks
         seed = self.ranking.analysis.seed
         return ties_under(self.measure, *numbers, confidence=confidence, seed=seed, observed_sd=self.observed_spread)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.measures.score import Scores
 from simverdict.ranking.scorecard.shared_points import RunStatus, SharedPoints
 
@@ -29,9 +29,9 @@ class ScoreTable:
         """Unpack the runs, whose scores must be those on the shared points unless they are set aside."""
         status = np.array([_status(run, shared) for run in runs])
         scored = np.flatnonzero(np.isin(status, STATUSES[:2])).tolist()
-        matrix = np.full((len(runs), len(runs[scored[0]].scores) // 8), np.nan)
+        matrix = np.full((len(runs), _numbers(runs[scored[0]]).size), np.nan)
         for row in scored:
-            matrix[row] = np.frombuffer(runs[row].scores, "<f8")
+            matrix[row] = _numbers(runs[row])
         reasons = [run.reason or shared.incomplete.get(run.name, "") for run in runs]
         names, notes = [run.name for run in runs], [run.notes for run in runs]
         present, is_reference = np.array([(run.is_usable, run.is_reference) for run in runs]).T
@@ -40,6 +40,10 @@ class ScoreTable:
     def having(self, *statuses: str) -> Ints:
         """Return the rows of the runs with any of these statuses."""
         return np.flatnonzero(np.isin(self.status, statuses))
+
+
+def _numbers(run: RunStatus) -> Floats:
+    return np.frombuffer(run.scores[run.position], "<f8")
 
 
 def _status(run: RunStatus, shared: SharedPoints) -> str:

@@ -35,7 +35,8 @@ class RunStatus(NamedTuple):
     size: int  # of a run that is not lined up with the observed points
     units: str | None  # its own, where the observations state none
     impossible: bytes  # the observed dates that its calendar lacks, which are left out for all
-    scores: bytes
+    scores: Sequence[bytes]  # at each group of its field, which may be read only when asked for
+    position: int  # of this group among those
 
     @property
     def is_usable(self) -> bool:

@@ -88,14 +88,14 @@ def statuses_of(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> 
         if roles.setdefault(run.name, run.is_reference) != run.is_reference:
             raise StudyError(f"{run.name} is the name of a simulation and of a reference. Rename one.")
     rows = {name: row for row, name in enumerate(roles)}
-    absent = [RunStatus(name, role, None, ALL_GAPS, (), 0, None, b"", b"") for name, role in roles.items()]
+    absent = [RunStatus(name, role, None, ALL_GAPS, (), 0, None, b"", (), 0) for name, role in roles.items()]
     for number, question in enumerate(questions):
         statuses = [list(absent) for _ in question.target.groups]
         for name, is_reference, _, _, found in (run for run in runs if run.target == number):
             groups = range(len(statuses)) if found.field == ALL_FIELDS else question.target.groups_of_field[found.field]
             for at, group in enumerate(groups):
                 reason = found.reason or (found.failures[at] if found.failures else None) or None
-                gaps, scores = None if reason else found.gaps[at], found.scores[at] if found.scores else b""
+                gaps = None if reason else found.gaps[at]
                 own = found.notes, found.size, found.units, found.impossible[at] if found.impossible else b""
-                statuses[group][rows[name]] = RunStatus(name, is_reference, reason, gaps, *own, scores)
+                statuses[group][rows[name]] = RunStatus(name, is_reference, reason, gaps, *own, found.scores, at)
         yield statuses

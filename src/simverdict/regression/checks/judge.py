@@ -114,7 +114,8 @@ def _table(found: list[_Findings], sentences: list[str]) -> pd.DataFrame:
             **numbers("statistic", "p_value", "effect"),
             "advice": said.remove_unused_categories(),
             **numbers(*EXTRAS),
-        }
+        },
+        copy=False,
     )
 
 
