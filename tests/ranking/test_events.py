@@ -199,11 +199,11 @@ def test_the_verdict_says_when_events_are_few_and_where_there_are_none():
 
 
 def test_suggestions_follow_the_score_of_events():
-    widths = {f"w{width}": width for width in (1, 2, 3, 5, 6, 8, 10)}
-    runs, parameters = {name: depth(width, 0) for name, width in widths.items()}, pd.DataFrame({"width": widths})
+    widths = {f"w{width}": width for width in (1, 2, 2.5, 3, 5, 5.5, 6, 7, 8, 10)}
+    runs, parameters = {name: depth(width, 0) for name, width in widths.items()}, pd.DataFrame({"stage": widths})
     ranking = simverdict.rank(depth(4, 0), runs, parameters=parameters, threshold={"above": 0.1})
     assert "estimates" not in ranking.attrs
-    assert 3 < simverdict.suggest(ranking, count=1).width.iloc[0] < 5
+    assert 3 < simverdict.suggest(ranking, count=1).stage.iloc[0] < 5
 
 
 def test_the_flood_example_finds_its_roughness(tmp_path):
