@@ -1,4 +1,4 @@
-"""Random changes, kills and passing faults over a small study with sites, targets and members.
+"""Random changes, kills and passing faults over a small study with sites, targets, members and code of its own.
 
 After each step the study's results must be, byte for byte, those of a fresh run.
 
@@ -44,7 +44,29 @@ SETTINGS = {
     "combine": ["auto", "median", "pooled"],
     "targets": [{"flow": {"variable": "flow"}, "level": {"variable": "level", "weight": weight}} for weight in (1, 3)]
     + [{"flow": {"variable": "flow"}}],
+    "derive": [None, "my.py:shifted"],
+    "measures": [None, "my.py:worst"],
 }
+# Both functions depend on a module in a subfolder, and on a file that they read.
+OWN_CODE = """
+import os
+from pathlib import Path
+
+from helpers.scale import SCALE
+
+HERE = Path(__file__).parent
+
+
+def shifted(data):
+    return data * SCALE + float((HERE / "offset.txt").read_text())
+
+
+def worst(observed, run, weights):
+    # Not in the process that gathers, which here is the script's own.
+    if os.environ.get("CRASH_UNLESS_IN", str(os.getpid())) != str(os.getpid()):
+        os._exit(3)
+    return abs(observed - run).max() * SCALE
+"""
 
 
 class Sequence:
@@ -58,7 +80,15 @@ class Sequence:
         self.seen = Counter[str]()
         for site in SITES:
             self.write(folder / "observed" / f"{site}.csv", self.series(0.1))
-        for change in (self.add_run, self.add_run, self.change_table, self.write_study):
+        self.write(folder / "my.py", OWN_CODE)
+        for change in (
+            self.add_run,
+            self.add_run,
+            self.change_table,
+            self.edit_module,
+            self.edit_data,
+            self.write_study,
+        ):
             change()
 
     def series(self, error: float, days: int = DAYS) -> str:
@@ -71,10 +101,13 @@ class Sequence:
         path.write_text(text)
 
     def write_study(self) -> None:
-        sources = ["runs/{run}/{member}/{site}.csv", {"path": "table.csv", "by": "model", "member": "seed"}]
-        sources[1] |= {"key": ["site", "date"]}
-        paths = {"observed": "observed/{site}.csv", "simulations": sources}
-        self.study.write_text(json.dumps(paths | self.settings | {"batch_size": self.random.choice(["auto", 2, 4])}))
+        sources = [
+            {"path": "runs/{run}/{member}/{site}.csv", "done": "DONE"},
+            {"path": "table.csv", "by": "model", "member": "seed", "key": ["site", "date"]},
+        ]
+        paths = {"observed": "observed/{site}.csv", "simulations": sources, "parameters": "runs/{run}/params.yaml"}
+        settings = {name: value for name, value in self.settings.items() if value}
+        self.study.write_text(json.dumps(paths | settings | {"batch_size": self.random.choice(["auto", 2, 4])}))
 
     def any_file(self) -> Path:
         return self.random.choice(sorted(self.folder.glob("runs/*/*/*.csv")) or [self.folder / "table.csv"])
@@ -90,6 +123,8 @@ class Sequence:
         name, error = next(self.names), self.random.uniform(0.5, 2)
         for member, site in itertools.product(MEMBERS[:2], SITES):
             self.write(self.folder / "runs" / name / member / f"{site}.csv", self.series(error))
+            (self.folder / "runs" / name / member / "DONE").touch()
+        self.write(self.folder / "runs" / name / "params.yaml", f"model:\n  error: {error:.2f}\n")
 
     def copy_run(self) -> None:
         shutil.copytree(self.random.choice(self.runs()), self.folder / "runs" / next(self.names))
@@ -103,6 +138,20 @@ class Sequence:
         member, days = self.random.choice(self.runs()) / self.random.choice(MEMBERS), self.random.choice([DAYS, 24])
         for site in SITES:
             self.write(member / f"{site}.csv", self.series(1, days))
+        if self.random.random() < 0.7:
+            (member / "DONE").touch()
+
+    def finish_or_lose_output(self) -> None:
+        """Every member of a run gets its `done` file, or the run is left with only its parameters."""
+        finishes = self.random.random() < 0.8
+        for member in self.random.choice(self.runs()).glob("*/"):
+            (member / "DONE").touch() if finishes else shutil.rmtree(member)
+
+    def edit_module(self) -> None:
+        self.write(self.folder / "helpers" / "scale.py", f"SCALE = {self.random.randint(1, 3)}\n")
+
+    def edit_data(self) -> None:
+        self.write(self.folder / "offset.txt", str(self.random.randint(1, 3)))
 
     def rewrite_with_same_size_and_date(self) -> None:
         before = (path := self.any_file()).stat()
@@ -143,6 +192,7 @@ class Sequence:
     def change(self) -> str:
         changes = [self.add_run, self.copy_run, self.rename_run, self.write_member, self.swap_files, self.change_table]
         changes += [self.rewrite_with_same_size_and_date, self.spoil_or_delete_file, self.change_observations]
+        changes += [self.finish_or_lose_output, self.edit_module, self.edit_data]
         (change := self.random.choice([*changes, self.change_setting, self.change_setting]))()
         return change.__name__
 
@@ -188,8 +238,38 @@ class Sequence:
             self.outcome()
         return bool(struck.value)
 
+    def exhaust_memory(self) -> bool:
+        """On a cluster, one file kills its reader or its whole job, unless that has asked for enough memory.
+
+        With enough, the results must be a fresh run's at once. Otherwise the verdict must open with the loss.
+        """
+        victim = max(self.folder.glob("runs/*/*/*.csv"), key=os.path.getctime, default=self.folder / "table.csv")
+        needed, whole_job = self.random.choice([1000, 5000, 10**6]), self.random.random() < 0.5
+        format_of, struck = files.format_of, FORK.RawValue("b")
+
+        def opening(path: Path) -> Any:
+            if path == victim and int(os.environ.get("SIMVERDICT_MEM_MB", needed)) < needed:
+                struck.value = 1
+                os.killpg(0, signal.SIGKILL) if whole_job else signal.raise_signal(signal.SIGKILL)
+            return format_of(path)
+
+        with mock.patch.object(files, "format_of", opening):
+            found = self.outcome(cluster=True)
+        if needed < 10**6:
+            self.require_fresh(found, ["exhaust_memory"])
+        elif struck.value and "refusal" not in found:
+            assert json.loads(found["summary.json"])["verdict"].startswith("The ranking lacks")
+        return bool(struck.value)
+
+    def crash_measure(self) -> bool:
+        with mock.patch.dict(os.environ, CRASH_UNLESS_IN=str(os.getpid())):
+            refusal = self.outcome().get("refusal", "")
+        assert "crashed" not in refusal or "The run was" in refusal, refusal
+        return "crashed" in refusal
+
     def change_while_running(self) -> bool:
-        change = mock.Mock(side_effect=self.random.choice([self.write_member, self.change_table, self.rename_run]))
+        changes = [self.write_member, self.change_table, self.rename_run, self.edit_module, self.edit_data]
+        change = mock.Mock(side_effect=self.random.choice(changes))
         self.outcome(**{self.random.choice(["after_planning", "after_evaluating"]): change})
         return change.called
 
@@ -231,17 +311,21 @@ class Sequence:
     def step(self) -> list[str]:
         done = [self.change() for _ in range(self.random.choice([1, 1, 2]))]
         faults = [self.kill, self.kill, self.fail_reader, self.fail_reader, self.fill_disk, self.change_while_running]
+        faults += [self.exhaust_memory, self.exhaust_memory, self.crash_measure]
         fault = self.random.choice([*faults, self.damage_a_written_file, self.clean, None, None])
         with mock.patch.object(digests, "SETTLING_NANOSECONDS", self.random.choice([20_000_000, 2_000_000_000])):
             if fault and fault():
                 done.append(fault.__name__)
             again = self.outcome()
+        self.require_fresh(again, done)
+        self.seen.update([*done, "refused" if "refusal" in again else "ranked"])
+        return done
+
+    def require_fresh(self, found: dict[str, Any], done: list[str]) -> None:
         fresh = self.outcome(results="fresh")
         shutil.rmtree(self.folder / "fresh", ignore_errors=True)
-        differ = [name for name in again | fresh if again.get(name) != fresh.get(name)]
-        assert not differ, f"After {done}, {differ} differ from a fresh run's. {again.get('refusal', '')}"
-        self.seen.update([*done, "refused" if "refusal" in fresh else "ranked"])
-        return done
+        differ = [name for name in found | fresh if found.get(name) != fresh.get(name)]
+        assert not differ, f"After {done}, {differ} differ from a fresh run's. {found.get('refusal', '')}"
 
 
 def raising(error: Exception) -> Callable[[], None]:
