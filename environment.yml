@@ -22,7 +22,7 @@ dependencies:
   - pip
   - platformdirs >=4.4
   - psutil >=5.9.4
-  - pyarrow >=18
+  - pyarrow >=22
   - pydantic >=2.11
   - pyproj >=3.7
   - pyyaml >=6.0.3

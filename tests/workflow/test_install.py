@@ -1,11 +1,14 @@
 """Installed outside the checkout, where the workflow and the templates must come from the package."""
 
+import re
 import shutil
 import subprocess
 import sysconfig
+import tomllib
 import venv
 
 import pytest
+import yaml
 from studies import ROOT, Results, command, series_study
 
 
@@ -40,3 +43,10 @@ def test_a_git_url_installs_the_workflow_and_the_examples(tmp_path):
     assert found.strip() == str(package / "workflow" / "Snakefile")
     for name in ("workflow/profiles/slurm/config.yaml", "workflow/rules/ranking.smk", "examples/erosion.yaml"):
         assert (package / name).is_file()
+
+
+def test_the_conda_environment_asks_for_what_the_package_does():
+    *from_conda, from_pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    listed = {re.sub(" |-base", "", each) for each in from_conda + from_pip["pip"]}
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert {each.lower() for each in needed} <= listed
