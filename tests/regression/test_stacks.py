@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from regression.fitting import target_of
 
+from simverdict.data.arrays import sorted_distinct
 from simverdict.data.layout import Layout
 from simverdict.regression.checks.diagnose import diagnose_distribution, diagnose_paired
 from simverdict.regression.fit import fit_lines
@@ -50,3 +51,9 @@ def test_a_runs_digits_do_not_depend_on_its_stack(name, weighted, variance, tran
     for size in (2, 3, 12):
         rows = np.resize(random.permutation(len(runs)), size)
         np.testing.assert_array_equal(everything(rows), alone[rows])
+
+
+@pytest.mark.parametrize("shape", [0, 1, 50, (6, 7)])
+def test_sorted_distinct_values_are_numpys(shape):
+    values = np.random.default_rng(0).integers(-9, 9, shape)
+    assert np.array_equal(sorted_distinct(values), np.unique(values))

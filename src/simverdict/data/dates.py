@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints, sorted_distinct
 
 Step = Literal["instant", "day", "week", "month", "quarter", "year"]
 
@@ -146,7 +146,7 @@ def floor(stamps: Ints, step: Step) -> Ints:
 
 def infer_step(stamps: Ints) -> Step:
     """Return the step that each value stands for, judged from the spacing of the dates and their place in the month."""
-    distinct = np.unique(stamps)
+    distinct = sorted_distinct(stamps)
     months, within = np.divmod(distinct, MONTH)
     day, clock = np.divmod(within, DAY)
     gaps = np.diff(months)
@@ -170,7 +170,7 @@ def unusual_month(stamps: Ints) -> int | None:
 
 def infer_calendar(stamps: Ints) -> str:
     """Return the calendar that dates are in, judged from the days that they have and skip."""
-    days = np.unique(stamps // DAY)
+    days = sorted_distinct(stamps // DAY)
     year, day_of_year = np.divmod(days, 12 * 31)
     if (day_of_year == 31 + 29).any() and not (days % 31 == 30).any():
         return "360_day"

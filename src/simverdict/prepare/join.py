@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from simverdict.data import dates, limits, units
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates, Field, Lazy, LazyField, Part, Scope, shared
 from simverdict.data.selection import Selection, everything, shape_of, spanning, with_range
 from simverdict.data.wording import quote
@@ -142,7 +142,7 @@ def _join(pieces: list[_Piece], source: Source) -> LazyField:
         for i, positions in enumerate(codes)
     ]
     cells = np.ravel_multi_index(where, coords.shape)
-    coords = replace(coords, cells=np.unique(cells))
+    coords = replace(coords, cells=sorted_distinct(cells))
     read = [
         piece.read(whole, Scope(whole, limits.SLAB_VALUES), first.units)
         for piece, whole in zip(pieces, map(everything, stored), strict=True)

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from simverdict.data import dates, geometry
-from simverdict.data.arrays import Bools, Floats
+from simverdict.data.arrays import Bools, Floats, sorted_distinct
 from simverdict.data.categories import Categories
 from simverdict.data.field import Axis, Coordinates, Field, Hints
 from simverdict.data.layout import Layout
@@ -126,7 +126,7 @@ class PreparedObservations:
         if axis is None or not size:
             return count(size, noun)
         along = coords.along(coords.axes.index(axis))
-        held, hit = np.unique(along), np.unique(along[lacking])
+        held, hit = sorted_distinct(along), sorted_distinct(along[lacking])
         breaks = (
             np.flatnonzero(np.diff(np.searchsorted(held, hit)) > 1) if axis.role != "place" else np.arange(size - 1)
         )

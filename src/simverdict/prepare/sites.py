@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from simverdict.data import geometry, units
-from simverdict.data.arrays import Floats, Ints, Where
+from simverdict.data.arrays import Floats, Ints, Where, sorted_distinct
 from simverdict.data.field import Axis, Coordinates, Field
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
@@ -45,7 +45,11 @@ def _sites_of(coords: Coordinates) -> dict[str, tuple[slice, Coordinates, Floats
     leading = geometry.place_axes(coords)
     rest = replace(coords, axes=coords.axes[leading:], cells=None, scattered=False, geographic=False, crs=None)
     stride, places, sites = rest.size, coords.axes[:leading], {}
-    held = np.arange(math.prod(coords.shape[:leading])) if coords.cells is None else np.unique(coords.cells // stride)
+    held = (
+        np.arange(math.prod(coords.shape[:leading]))
+        if coords.cells is None
+        else sorted_distinct(coords.cells // stride)
+    )
     starts = held * stride if coords.cells is None else np.searchsorted(coords.cells, held * stride)
     for place, start, stop in zip(held.tolist(), starts.tolist(), [*starts[1:].tolist(), coords.size], strict=True):
         where = dict(zip(places, map(int, np.unravel_index(place, coords.shape[:leading])), strict=True))

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from simverdict.data import dates
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.wording import bare, quote
 from simverdict.errors import InputError
 from simverdict.readers.cf_names import attribute
@@ -188,7 +188,7 @@ def _rounded(milliseconds: Floats | Ints) -> Ints:
     """Return times in whole seconds, unless they are closer than a minute: floats fall just short of theirs."""
     if np.abs(milliseconds).max() > 1e18:
         raise OverflowError
-    apart = np.diff(np.unique(milliseconds))
+    apart = np.diff(sorted_distinct(milliseconds))
     grain = 1 if ((apart > 1) & (apart < 59_000)).any() or (apart.size and apart.max() <= 1) else 1000
     return np.round(milliseconds / grain).astype(np.int64) * grain
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from simverdict.data.arrays import Ints
+from simverdict.data.arrays import Ints, sorted_distinct
 from simverdict.data.field import LATITUDES, LONGITUDES, Axis, Coordinates, canonical_order
 from simverdict.data.wording import bare, listing, quote
 from simverdict.errors import InputError
@@ -77,11 +77,11 @@ def _key_of(read: list[tuple[Axis, Ints]]) -> Key:
     plane = [i for i, axis in enumerate(axes) if axis.role in ("row", "column")]
     if plane and not scattered:  # points that fill little of their lattice are scattered too
         y, x = plane
-        scattered = np.unique(codes[y] * axes[x].size + codes[x]).size < 0.2 * axes[y].size * axes[x].size
+        scattered = sorted_distinct(codes[y] * axes[x].size + codes[x]).size < 0.2 * axes[y].size * axes[x].size
     order = canonical_order(axes, scattered=scattered)
     shape = [axes[i].size for i in order]
     flat = np.ravel_multi_index([codes[i] for i in order], shape)
-    repeats, occupied = Repeats.of(flat), np.unique(flat)
+    repeats, occupied = Repeats.of(flat), sorted_distinct(flat)
     plain = {bare(axes[i].name) for i in plane}
     coords = Coordinates(
         tuple(axes[i] for i in order),

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from simverdict.data import limits, units
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates, Field, LazyField, role_of, shared
 from simverdict.data.layout import Axis as Role
 from simverdict.data.selection import Selection, shape_of, size_of
@@ -257,7 +257,7 @@ class Variable:
 
     def _dated(self, dimension: str, name: str, time: cf_time.Time) -> _Dimension:
         axis, codes = time.parsed.on_axis(name, self.source, time.calendar)
-        between = axis.step != "instant" and np.array_equal(np.unique(time.parsed.stamps), axis.coordinates)
+        between = axis.step != "instant" and np.array_equal(sorted_distinct(time.parsed.stamps), axis.coordinates)
         if time.lost_bounds and not self.source.stamp and (self.borrowed or between):
             advice = (
                 "Pass a Dataset that holds them, or delete the `bounds` attribute if each stamp is within its own step."

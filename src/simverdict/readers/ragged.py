@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from simverdict.data import limits
+from simverdict.data.arrays import sorted_distinct
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.readers import cf_names
@@ -52,14 +53,14 @@ def laid_out(dataset: xr.Dataset, name: str, duplicates: str | None) -> xr.Datas
     cells = np.ravel_multi_index(list(codes.values()), shape)
 
     def spell(at: int) -> str:
-        where = np.unravel_index(np.unique(cells)[at], shape)
+        where = np.unravel_index(sorted_distinct(cells)[at], shape)
         return "The point " + ", ".join(
             f"{each} {result[each].values[i]}" for each, i in zip(codes, where, strict=True)
         )
 
     values = data.values.reshape(-1)[used]
     cube = np.full(math.prod(shape), np.nan, dtype=np.result_type(values, np.float32))
-    cube[np.unique(cells)] = Repeats.of(cells).merge(values.astype(cube.dtype), duplicates, spell)
+    cube[sorted_distinct(cells)] = Repeats.of(cells).merge(values.astype(cube.dtype), duplicates, spell)
     return result.assign({name: xr.Variable(list(codes), cube.reshape(shape), data.attrs, data.encoding)})
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Ints
+from simverdict.data.arrays import Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates, spacing
 from simverdict.data.geometry import in_units_of
 from simverdict.data.wording import bare, count, quote
@@ -188,7 +188,7 @@ def _remarks(ours: Axis, theirs: Axis, positions: Ints, *, tabular: bool) -> lis
         notes += ["It covers only part of the observed grid."] * (found.size < ours.size)
         return notes + (["Its grid is larger, and was cut to the observed one."] if theirs.size > found.size else [])
     noun = "date" if ours.step else f"{quote(theirs.name)} value"
-    surplus = theirs.size - np.unique(found).size
+    surplus = theirs.size - sorted_distinct(found).size
     notes = [f"Left out: {count(surplus, noun)} that the observations lack."] if surplus else []
     if bare(ours.name) != bare(theirs.name) and not ours.role == theirs.role == "time":
         notes.append(f"Its {quote(theirs.name)} was paired with the observed {quote(ours.name)}.")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.data import dates, limits, spacing
-from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.geometry import in_units_of
 from simverdict.data.selection import Selection, shape_of, spanning, with_range
@@ -32,7 +32,7 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation) -> 
             moved = moves[-1].coords
             notes.append(f"Interpolated ({preparation.interpolate}) along {quote(theirs.name)}.")
         else:
-            _refuse_between(ours if target.cells is None else ours.select(np.unique(target.along(i))), theirs)
+            _refuse_between(ours if target.cells is None else ours.select(sorted_distinct(target.along(i))), theirs)
     pairing = align.pair(target, moved, preparation)
     return align.Pairing(chained(*moves, pairing.operation), (*notes, *pairing.notes))
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.selection import Selection, shape_of, spanning, with_range
 from simverdict.errors import InputError
@@ -124,7 +124,7 @@ def _merging(
         used, shape, along = shares.periods, coords.shape, position
     else:
         shares, series = _of_each_series(coords, shares_of)
-        used, shape, along = np.unique(shares.periods), (coords.size,), 0
+        used, shape, along = sorted_distinct(shares.periods), (coords.size,), 0
     if not used.size:
         raise NothingLeft(f"Its times, {axis.extent()}, hold none of the `months`.")
     coarse = coords.with_axis(position, replace(axis, size=used.size, labels=labels[used], step=step, times=None))

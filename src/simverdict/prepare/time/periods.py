@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.data.arrays import Bools, Floats
+from simverdict.data.arrays import Bools, Floats, sorted_distinct
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.options import Span
 from simverdict.data.selection import Selection, cropped, relative_to, window, with_range
@@ -168,7 +168,7 @@ def _subtracting(coords: Coordinates, span: Span, months: list[int] | None) -> A
         middles = (
             days if axis.step != "month" else days[dates.from_elapsed(days, axis.calendar) // dates.DAY % 31 == 15]
         )
-        possible = max(np.unique((middles - first) * stretches // (last - first)).size, 1)
+        possible = max(sorted_distinct((middles - first) * stretches // (last - first)).size, 1)
 
     def subtract(values: Floats) -> Floats:
         baseline = values[inside]

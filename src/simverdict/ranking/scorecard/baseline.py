@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.data.arrays import Floats, Ints, weighted_mean
+from simverdict.data.arrays import Floats, Ints, sorted_distinct, weighted_mean
 from simverdict.data.field import Coordinates
 
 Name = Literal["mean", "local mean", "seasonal cycle", "chance"]
@@ -44,7 +44,7 @@ def _sums_explained(centred: Floats, weights: Floats | None, coords: Coordinates
     means = np.bincount(place, sums) / np.where(at_place > 0, at_place, 1)
     if 1 < np.count_nonzero(at_place) <= centred.size / FEWEST_TIMES:
         yield "local mean", float(at_place @ np.square(means))
-    if axis.step in (None, "year") or np.unique(months % 12).size == 1:
+    if axis.step in (None, "year") or sorted_distinct(months % 12).size == 1:
         return
     season = place * 12 + (months % 12)[month]
     has_others = (np.bincount(season) > 1)[season]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simverdict.data import dates, geometry
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis
 from simverdict.data.wording import split_units
 from simverdict.prepare.observed import PreparedObservations
@@ -220,7 +220,7 @@ def _date_ticks(axis: Axis, ends: Ints) -> dict[str, float]:
     stamps = axis.coordinates[ends[0] : ends[1] + 1]
     step: dates.Step
     for step in ("year", "month", "day", "instant"):
-        starts = stamps if step == "instant" else np.unique(dates.floor(stamps, step))
+        starts = stamps if step == "instant" else sorted_distinct(dates.floor(stamps, step))
         starts = starts[starts >= stamps[0]]
         if starts.size >= 3 or step == axis.step:
             break
