@@ -1,9 +1,11 @@
 """Time coordinates of the CF conventions, and those that xarray has decoded already, as dates."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import cftime
 import numpy as np
@@ -16,6 +18,7 @@ from simverdict.errors import InputError
 from simverdict.readers.cf_names import attribute
 from simverdict.readers.time_axis import ParsedDates
 
+Decoded = TypeVar("Decoded")
 _CALENDARS = {
     **dict.fromkeys(("standard", "gregorian", "proleptic_gregorian"), "standard"),
     **dict.fromkeys(("noleap", "no_leap", "365_day", "365_days", "365"), "noleap"),
@@ -110,15 +113,28 @@ def _dates(name: str, item: xr.Variable, attributes: dict[Any, Any], owner: xr.V
     if xr.Variable("t", values).isnull().any() or (numeric and np.abs(values).max() > 1e30):
         raise InputError(f"Its coordinate {quote(name)} has missing values. The file may be unfinished.")
     if decoded:
-        return _decoded(values, str((item if owner is None else owner).encoding.get("units", "")))
+        return _once(_decoded, values, str((item if owner is None else owner).encoding.get("units", "")))
     calendar = str(attributes.get("calendar", attributes.get("calendar_type", "standard"))).strip().lower()
     try:
-        return Time(_from_numbers(values, unit, calendar), _CALENDARS[calendar])
+        return Time(_once(_from_numbers, values, unit, calendar), _CALENDARS[calendar])
     except (ValueError, KeyError, OverflowError):
         raise InputError(
             f"Its times, in {quote(unit)} of the calendar {quote(calendar)}, cannot be read as dates. Mend the `units` "
             f"or `calendar` attribute of {quote(name)}."
         ) from None
+
+
+def _once(decode: Callable[..., Decoded], values: np.ndarray, *facts: str) -> Decoded:
+    """Decode times, unless they were decoded just now: members and runs mostly have the same ones."""
+    if values.dtype.kind == "O":
+        return decode(values, *facts)
+    decoded: Decoded = _of_bytes(decode, values.tobytes(), values.dtype, *facts)
+    return decoded
+
+
+@lru_cache(maxsize=2)  # the times and their bounds
+def _of_bytes(decode: Callable[..., Any], content: bytes, dtype: np.dtype, *facts: str) -> Any:
+    return decode(np.frombuffer(content, dtype), *facts)
 
 
 def _decoded(values: np.ndarray, unit: str) -> Time:
