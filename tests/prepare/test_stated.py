@@ -83,8 +83,8 @@ def test_errors_and_means_of_angles_wrap(study):
     observed = study.observe(angles.to_csv(), circular=360, units="degree")
     assert_allclose(study.run(((angles + 15) % 360).to_csv()).values - observed.values, 15)
     assert_allclose(study.run(np.deg2rad(angles - 375).to_csv(), units="rad").values - observed.values, -15)
-    assert_allclose(study.observe(angles.to_csv(), circular=360, aggregate="day").values, [5, 355, 100])
-    assert_allclose(study.run(((angles + 15) % 360).to_csv()).values, [20, 370, 115])
+    assert_allclose(study.observe(angles.to_csv(), circular=360, aggregate="day").values, [5, -5, 100])
+    assert_allclose(study.run(((angles + 15) % 360).to_csv()).values, [20, 10, 115])
     study.observe(angles.shift(6, "h").to_csv(), interpolate="linear")
     assert study.run(angles.to_csv(), circular=360).values[0] == pytest.approx(365)
     with pytest.raises(StudyError, match="angles"):

@@ -307,3 +307,13 @@ def test_another_leader_under_mae_is_named_at_any_number_of_sites(sites):
     table = rank(dict(zip(("steady", "spiky"), runs, strict=True)), observed)
     assert table.attrs["best"] == "steady"
     assert "spiky is clearly better under MAE" in table.attrs["verdict"]
+
+
+def test_spread_is_judged_with_the_stated_error_of_the_observations():
+    random = np.random.default_rng(0)
+    truth, *members = 10 + np.sin(np.arange(400) / 9) + random.normal(0, 0.4, (7, 400))
+    observed = truth + random.normal(0, 1, 400)
+    table = simverdict.rank(observed, {"honest": members}, compare="paired", uncertainty=1.0)
+    expected = np.var(members, axis=0, ddof=1).mean() * 7 / 6 + 1
+    assert table.spread_ratio[0] == pytest.approx((expected / np.mean((np.mean(members, 0) - observed) ** 2)) ** 0.5)
+    assert "too alike" not in table.attrs["verdict"]

@@ -18,7 +18,8 @@ Transform = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 def in_degrees(wkt: str) -> bool:
     """Return whether a system's coordinates are true latitudes and longitudes."""
-    return bool(re.match(r'(?i)\s*((COMPD_CS|COMPOUNDCRS)\["[^"]*",\s*)?GEOGCR?S', wkt)) and not is_rotated(wkt)
+    wrappers = r'((COMPD_CS|COMPOUNDCRS)\["[^"]*",\s*)?(BOUNDCRS\[\s*SOURCECRS\[\s*)?'
+    return bool(re.match(rf"(?i)\s*{wrappers}GEOGCR?S", wkt)) and not is_rotated(wkt)
 
 
 def is_rotated(wkt: str) -> bool:
@@ -83,11 +84,15 @@ def transform(source: str, source_unit: str | None, target: str, target_unit: st
         names = " and ".join(system.name.partition(", with")[0] for system in systems)
         raise InputError(f"Nothing says how to go between its CRS and the observed one ({names}).") from None
 
+    keeps_turn = in_degrees(source) and in_degrees(target)
+
     def moved(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        x, y = (
+        east, north = (
             np.where(np.isfinite(side), side / after, np.nan) for side in transformer.transform(x * before, y * before)
         )
-        return x, y
+        if keeps_turn:  # PROJ gives longitudes within ±180
+            east += 360 * np.round((x - east) / 360)
+        return east, north
 
     return moved
 

@@ -19,6 +19,7 @@ from simverdict.data.layout import Axis as Role
 from simverdict.data.selection import Selection, cropped, everything, shape_of
 from simverdict.data.wording import bare, count, number_text, quote
 
+MUCH_HIDDEN = "a valid range that hides"  # the verdict repeats a reader's note that has these words
 LATITUDES = frozenset({"lat", "latitude", "lats", "navlat", "xlat"})
 LONGITUDES = frozenset({"lon", "long", "longitude", "lons", "lng", "navlon", "xlong"})
 ROW_NAMES = LATITUDES | {"y", "northing", "rlat", "yc", "ycoord"}
@@ -115,6 +116,7 @@ class Coordinates:
     mesh: Floats | None = None  # (2, rows, columns): y and x of a curvilinear grid; degrees if the axes have labels
     fixed: tuple[Axis, ...] = ()  # the date, the level and the station, where there is only one
     areas: Floats | None = None  # (rows, columns), where they do not follow from the labels
+    cell_statistic: str | None = None  # what each value is of its cell, as a CF cell method such as `mean` or `sum`
 
     @classmethod
     def keyless(cls, size: int) -> "Coordinates":
@@ -234,6 +236,29 @@ class Field:
     has_colour_table: bool = False
     threshold: Threshold | None = None  # of its source. Its `units` are then with this, so that none are converted.
     fill_stated: bool = False  # its source says what a missing value means
+    flagged: int = 0  # values that are missing because their quality flag calls them bad
+
+    def with_values(self, values: Floats, notes: tuple[str, ...]) -> "Field":
+        """Return the field with all its values, and the reader's notes on them."""
+        return replace(self, values=values, notes=(*self.notes, *map(str, notes)), flagged=flagged_in(notes))
+
+
+class FlaggedNote(str):
+    """A reader's note on values that are flagged as bad, which also gives their number to the account."""
+
+    size: int
+
+    @classmethod
+    def of(cls, text: str, size: int) -> "FlaggedNote":
+        """Return the note with this text, on so many values."""
+        note = cls(text)
+        note.size = size
+        return note
+
+
+def flagged_in(notes: tuple[str, ...]) -> int:
+    """Return how many values a reader's notes say were flagged as bad."""
+    return sum(note.size for note in notes if isinstance(note, FlaggedNote))
 
 
 class Scope(NamedTuple):
@@ -276,8 +301,7 @@ class LazyField:
         """The field with all its values, which are read once."""
         if self.fetch is None:
             return self.header
-        values, notes = self._everything
-        return replace(self.header, values=values, notes=self.header.notes + notes)
+        return self.header.with_values(*self._everything)
 
 
 @dataclass(frozen=True)

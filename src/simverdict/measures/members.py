@@ -41,6 +41,8 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
     # Were the members and the truth drawn alike, the error of the members' mean would be this.
     squares, of_mean = _average(_by_name(measures, "rmse"), members.measures["rmse"]) ** 2, mean.measures["rmse"] ** 2
     spread = np.sqrt(np.maximum(squares - of_mean, 0) * (count + 1) / (count - 1)) if count > 1 else np.nan
+    if pair.has("uncertainty"):  # the observations err too, which the members cannot show
+        spread = np.sqrt(spread**2 + pair.observations.error_variance)
     record = Members.of(
         1,
         count=count,

@@ -35,7 +35,7 @@ class Members(Record):
 
     count: Floats  # of the members that were scored
     between: Floats  # τ², the variance that one member's seed gives the score
-    spread: Floats  # what the members' scatter expects `error_of_mean` to be
+    spread: Floats  # what the members' scatter and the observed uncertainty expect `error_of_mean` to be
     error_of_mean: Floats  # the RMSE of their mean
     level: Floats  # of its interval
 

@@ -16,6 +16,7 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
             return
     paired = preparation.pairs(coords)
     placed = coords.spatial or any(axis.xy is not None for axis in (*coords.axes, *coords.fixed))
+    at_level = any(axis.role == "level" for axis in coords.fixed)
     has = f"the observations hold {coords.describe()}"
     by_position = preparation.align == "position" and coords.spatial and not coords.scattered
     time = coords.axis("time")
@@ -26,10 +27,10 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
         ("aggregate", not (time and time.step), needs_dates),
         ("statistic", not preparation.aggregate, "`aggregate` is not set"),
         ("interpolate", not paired, "distributions are compared"),
-        ("interpolate", not any(map(is_ordered, coords.axes)), f"it needs times or positions, and {has}"),
+        ("interpolate", not (any(map(is_ordered, coords.axes)) or at_level), f"it needs times or positions, and {has}"),
         ("regrid", not placed, f"it needs a grid or points with coordinates, and {has}"),
         ("regrid", by_position, "`align: position` pairs cells whatever their coordinates"),
-        ("align", not (coords.spatial or coords.fixed or may_differ), f"`position` is for grids, and {has}"),
+        ("align", not (placed or coords.fixed or may_differ), f"`position` is for grids, and {has}"),
     ]
     for name, idle, reason in cases:
         if idle and getattr(preparation, name) != Preparation.model_fields[name].default:

@@ -117,7 +117,7 @@ def _layer(
     with naming(name), _opened(given, source, hints) as lazy:
         field = lazy.whole
         coords, _ = align.by_position(field.coords, stored, for_layers(preparation))
-    return NamedLayer(name, Layer(setting, replace(field, coords=coords)))
+    return NamedLayer(name, Layer(setting, replace(field, coords=replace(coords, cell_statistic=None))))
 
 
 def _named(role: str, given: Input) -> str:

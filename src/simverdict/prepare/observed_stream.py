@@ -10,7 +10,7 @@ import numpy as np
 
 from simverdict.data import geometry, limits
 from simverdict.data.arrays import Bools, Floats
-from simverdict.data.field import LazyField
+from simverdict.data.field import LazyField, flagged_in
 from simverdict.data.selection import Selection, shape_of, window
 from simverdict.errors import StudyError
 from simverdict.prepare.observed import PreparedObservations
@@ -18,7 +18,7 @@ from simverdict.prepare.pairing.layers import Layer
 from simverdict.prepare.sample import Streamed, pick_sample
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.steps import points
-from simverdict.prepare.steps.account import Account
+from simverdict.prepare.steps.account import FLAGGED, Account
 from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import Side
@@ -113,6 +113,8 @@ class ObservedStream:
         side = side.holding(record.sample_coords.subset(held), values[held], weights=sizes[held] if weighted else None)
         observed = as_target(replace(side, account=Account(side.field, self._preparation)))
         read, size = side.observed.coords.size, record.coords.size
+        if flagged := min(flagged_in(side.field.notes), lost["missing"]) if read == size else 0:
+            lost = Counter({FLAGGED: flagged}) + (lost - Counter(missing=flagged))
         account = {"read": read, **({"merged or outside the period": read - size} if read > size else {}), **lost}
         return replace(observed, account=account | {"usable": size - lost.total()}, streamed=record)
 

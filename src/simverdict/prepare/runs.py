@@ -17,6 +17,7 @@ from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing.paired import impossible_dates
 from simverdict.prepare.sample import Read
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.space.footprint import Footprint
 from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import NotPaired, Side
@@ -47,6 +48,9 @@ class PreparedRun:
     parameters: dict[str, float | str] = dataclasses.field(default_factory=dict)  # where its file holds them
     stream: RunStream | None = None  # where `values` are only those at a sample
     extent: int | None = None  # how many of all its cells are above zero, where the observations have a doubted one
+    reversed: bool = False  # its sign, to meet the observed sense
+    circular: float | None = None  # the period, if either side holds angles
+    footprint: Footprint | None = None  # of its own mean over area, where the observations are one already
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,9 @@ class RunPreparer:
             time=time,
             stream=stream,
             extent=int(np.count_nonzero(source.whole.values > 0)) if may_be_wider else None,
+            reversed=side.reversed,
+            circular=side.circular,
+            footprint=side.footprint,
         )
 
     def _whole(self, side: Side, source: LazyField) -> Side:

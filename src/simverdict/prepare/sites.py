@@ -26,7 +26,7 @@ def split_by_site(field: Field) -> dict[str, tuple[Field, Floats | None]]:
     coords, order = _sites_first(field.coords)
     values = field.values[order]
     return {
-        name: (replace(field, coords=own, values=values[points], repeated=0), xy)
+        name: (replace(field, coords=own, values=values[points], repeated=0, flagged=0), xy)
         for name, (points, own, xy) in _sites_of(coords).items()
     }
 

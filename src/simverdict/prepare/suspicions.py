@@ -12,6 +12,7 @@ from simverdict.data.numbers import number
 from simverdict.data.unit_text import as_rate
 from simverdict.errors import StudyError
 from simverdict.prepare.observed import PreparedObservations
+from simverdict.prepare.quantity import angles
 from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.time import coverage
@@ -46,12 +47,15 @@ def suspect(
         _units_on_one_side(observed, leader, factors),
         _a_step_away(observed, leader, rivals or {}),
         _unwritten_zeros(observed, leader, rivals or {}),
+        _angles_on_one_side(observed, leader),
     ]
     return [sentence for sentence in sentences if sentence]
 
 
 def _factors(observed: PreparedObservations, leader: PreparedRun, run_means: Floats) -> Floats:
     """How many times the observed size each run is. Means say nothing of values that lie around zero."""
+    if leader.circular:
+        return np.ones(1)
     values, means = observed.values, run_means[np.isfinite(run_means)]
     present = ~np.isnan(leader.values)
     values = values[present] if leader.aligned else values
@@ -150,6 +154,19 @@ def _unwritten_zeros(
         if zeros := odd_zeros(run.values, observed.values):
             return f"{name} has {zeros}"
     return None
+
+
+def _angles_on_one_side(observed: PreparedObservations, leader: PreparedRun) -> str | None:
+    """Return a sentence if only the runs are known to be angles, and the observed ones lie on both sides of the cut."""
+    period = leader.circular
+    if not period or observed.as_read.circular:
+        return None
+    if np.ptp(angles.unwrapped(observed.values, period) - observed.values) < period / 2:
+        return None
+    return (
+        "The runs are angles, but the observations do not say that they are, so all that rests on their spread "
+        f"depends on where zero is. Give `observed` the key `circular: {period:.10g}`."
+    )
 
 
 def _a_step_away(observed: PreparedObservations, leader: PreparedRun, rivals: Mapping[str, PreparedRun]) -> str | None:

@@ -12,6 +12,8 @@ from simverdict.data.field import Coordinates
 from simverdict.readers import cf_names
 from simverdict.readers.cf_names import attribute
 
+_DATUM_KEYS = {"horizontal_datum_name", "geographic_crs_name", "towgs84"}
+
 
 def with_grid(coords: Coordinates, dataset: xr.Dataset, data: xr.DataArray, plane: list[str]) -> Coordinates:
     """Add a variable's CRS, mesh and cell areas to its coordinates. `plane` names its row and column dimensions."""
@@ -29,6 +31,11 @@ def with_grid(coords: Coordinates, dataset: xr.Dataset, data: xr.DataArray, plan
         coords = replace(coords, crs=crs.unknown("a rotated pole that is not stated"))
     if areas is None and coords.located and (coords.geographic or rotated):
         areas = _areas_by_bounds(dataset, coords, plane, always=rotated)
+    statistic, surface = cf_names.over_area(data.variable, {*plane, *(axis.name for axis in coords.plane)})
+    coords = replace(coords, cell_statistic=statistic)
+    if statistic == "mean" and (shares := _shares_of(surface, dataset, plane)) is not None:
+        whole = geometry.cell_areas(replace(coords, axes=coords.plane)) if areas is None else areas
+        areas = shares if whole is None else shares * whole.reshape(shares.shape)
     if mesh is None and areas is None:
         return coords
     for axis in coords.plane:
@@ -46,8 +53,8 @@ def _mapping(dataset: xr.Dataset, item: xr.Variable, coords: Coordinates) -> str
     attributes = dataset.variables[name].attrs
     wkt = next((str(attributes[key]) for key in ("crs_wkt", "spatial_ref") if attributes.get(key)), None)
     kind = attributes.get("grid_mapping_name", "latitude_longitude")
-    if wkt is None and kind != "latitude_longitude":
-        wkt = crs.from_cf(attributes, coords.plane[1].units)
+    if wkt is None and (kind != "latitude_longitude" or _DATUM_KEYS & attributes.keys()):
+        wkt = crs.from_cf({**attributes, "grid_mapping_name": kind}, coords.plane[1].units)
     # A file that was regridded to latitudes often keeps the mapping of its old grid.
     return None if wkt and coords.geographic and "rotated" not in kind and not crs.in_degrees(wkt) else wkt
 
@@ -72,6 +79,22 @@ def _stated_areas(dataset: xr.Dataset, item: xr.Variable, plane: list[str]) -> F
         return None
     areas = dataset.variables[found[1]].squeeze()
     return geometry.positive(areas.transpose(*plane).values) if set(areas.dims) == set(plane) else None
+
+
+def _shares_of(surface: str | None, dataset: xr.Dataset, plane: list[str]) -> Floats | None:
+    """Return the share of each cell that a surface such as `land` takes up, if the file has a map of it."""
+    maps = {
+        attribute(item, "standard_name"): item
+        for item in dataset.variables.values()
+        if {name for name, size in item.sizes.items() if size > 1} == set(plane)
+    }
+    opposite = {"land": "sea", "sea": "land"}.get(surface or "")
+    for name in filter(None, (surface, opposite)):
+        if (item := maps.get(f"{name}_area_fraction")) is not None:
+            shares = np.nan_to_num(item.squeeze().transpose(*plane).values.astype(np.float64))
+            shares /= 100 if attribute(item, "units") in ("%", "percent") or shares.max() > 1.001 else 1
+            return np.clip(shares if name == surface else 1 - shares, 0, 1)
+    return None
 
 
 def _areas_by_bounds(dataset: xr.Dataset, coords: Coordinates, plane: list[str], *, always: bool) -> Floats | None:

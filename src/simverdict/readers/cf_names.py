@@ -70,6 +70,7 @@ def vertical(name: str, item: xr.Variable) -> dict[str, Any]:
     signed = (
         {"up": "height", "down": "depth"}.get(positive) if re.fullmatch(r"[ck]?m|\w*met(er|re)s?|ft", unit) else None
     )
+    stated = "model" if attribute(item, "formula_terms") else stated
     kind = stated or ("pressure" if unit in _PRESSURES else named or signed)
     if item.dtype.kind not in "fiu" or not (kind or positive):
         return {}
@@ -107,6 +108,26 @@ def _meanings(item: xr.Variable) -> Meanings:
         return tuple(zip(map(float, codes), names if len(names) == codes.size else [""] * codes.size, strict=True))
     except ValueError:
         return ()
+
+
+def over_area(item: xr.Variable, plane: set[str]) -> tuple[str | None, str | None]:
+    """Return what each value is of its cell, such as `mean` or `sum`, and the surface that it is of, such as `land`.
+
+    `plane` holds the names of the variable's rows and columns.
+    """
+    for names, how, rest in reversed(_cell_methods(item)):
+        if names & {"area", "latitude", "longitude", *plane}:
+            # "where sea_ice over sea" is spread over the second surface.
+            surfaces = re.match(r"\s*where\s+(\w+)(?:\s+over\s+(\w+))?", rest)
+            return how.lower(), surfaces and (surfaces[2] or surfaces[1])
+    return None, None
+
+
+def _cell_methods(item: xr.Variable) -> list[tuple[set[str], str, str]]:
+    """Return each of a variable's cell methods in order: the names that it is over, the method, and what follows."""
+    text = re.sub(r"\(.*?\)", "", attribute(item, "cell_methods"))
+    entries = re.findall(r"((?:\w+: *)+)(\w+)([^:]*?)(?=\w+:|$)", text)
+    return [(set(re.findall(r"\w+", names)), how, rest) for names, how, rest in entries]
 
 
 def identifier(dataset: xr.Dataset, dimension: str) -> str | None:

@@ -11,12 +11,12 @@ import xarray as xr
 
 from simverdict.data import limits, units
 from simverdict.data.arrays import Floats, Ints, sorted_distinct
-from simverdict.data.field import Axis, Coordinates, Field, LazyField, role_of, shared
+from simverdict.data.field import Axis, Coordinates, Field, LazyField, Scope, role_of, shared
 from simverdict.data.layout import Axis as Role
 from simverdict.data.selection import Selection, shape_of, size_of
 from simverdict.data.wording import bare, number_text, quote
 from simverdict.errors import InputError
-from simverdict.readers import cf_names, cf_time
+from simverdict.readers import cf_names, cf_time, validity
 from simverdict.readers.cf_grid import with_grid
 from simverdict.readers.cf_names import attribute, plain_labels
 from simverdict.readers.fill_codes import FillCodes
@@ -80,12 +80,20 @@ class Variable:
         if self.coords.spatial:  # and so are the weights of any grid's cells
             limits.check_values(axis.size for axis in self.coords.plane)
         stored = tuple(slice(0, size) for size in self.sizes.values())
+        screen = validity.Screen(
+            partial(self._values, member),
+            partial(self._flags, member),
+            validity.quality_flags(self.dataset, self.name),
+            validity.valid_range(self.data),
+            list(rule.declared),
+        )
         if stored and size_of(stored) and not any(each.repeats or each.kept is not None for each in self._dimensions):
-            return LazyField(self._header, rule.fetching(partial(self._values, member), stored), self._chunk)
+            return LazyField(self._header, screen.noting(rule.fetching(screen.read, stored)), self._chunk)
         limits.check_values(self.sizes.values())
-        values, notes = rule.clean(self._values(member, stored))
+        values, notes = rule.clean(screen.read(stored))
         merged = self._merged(values, self.source)
-        return LazyField(replace(self._header, values=merged, notes=notes, repeated=values.size - merged.size))
+        field = self._header.with_values(merged, notes + screen.notes(Scope(stored, values.size)))
+        return LazyField(replace(field, repeated=values.size - merged.size))
 
     @cached_property
     def _header(self) -> Field:
@@ -117,31 +125,26 @@ class Variable:
             raw, copy = self._slab[1][member - first, ...], together > 1 or self.borrowed
             if together == 1:
                 self._slab = None
-        return self._in_range(raw.astype(raw.dtype.newbyteorder("="), order="C", copy=copy))
+        return self._written(raw.astype(raw.dtype.newbyteorder("="), order="C", copy=copy))
 
-    def _in_range(self, raw: np.ndarray) -> np.ndarray:
-        """Return raw values with NaN outside the valid range, which is in packed units if it has the packed type."""
-        attributes, encoding = self.data.attrs, self.data.encoding
+    def _written(self, raw: np.ndarray) -> np.ndarray:
+        """Return raw values with NaN for those that were never written, which xarray does not mask."""
+        encoding = self.data.encoding
         packed = np.dtype(encoding.get("dtype", raw.dtype))
-        scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
-        if self.borrowed and "source" in encoding and "_FillValue" not in encoding and packed.kind in "iu":
-            from netCDF4 import default_fillvals  # xarray does not mask what was never written
+        if not (self.borrowed and "source" in encoding and "_FillValue" not in encoding and packed.kind in "iu"):
+            return raw
+        from netCDF4 import default_fillvals
 
-            unwritten = np.abs(raw - (float(default_fillvals[packed.str[1:]]) * scale + offset)) < abs(scale) / 2
-            raw = np.where(unwritten, np.nan, raw)
-        stated = np.ravel(attributes.get("valid_range", [])).tolist() or [None]
-        ends = [attributes.get("valid_min", stated[0]), attributes.get("valid_max", stated[-1])]
-        kinds = {np.asarray(end).dtype.kind for end in ends if end is not None}
-        if not kinds or not kinds <= set("fiu") or raw.dtype.kind not in "fiu":
-            return raw
-        if "f" not in kinds and str(encoding.get("_Unsigned")).lower() == "true":
-            ends = [end and int(end) % 256**packed.itemsize for end in ends]
-        low, high = (limit if end is None else end for end, limit in zip(ends, (-np.inf, np.inf), strict=True))
-        if not low < high:
-            return raw
-        if "f" not in kinds and packed.kind in "iu":
-            low, high = sorted(((low - 0.5) * scale + offset, (high + 0.5) * scale + offset))
-        return np.where((raw < low) | (raw > high), np.nan, raw)
+        scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
+        unwritten = np.abs(raw - (float(default_fillvals[packed.str[1:]]) * scale + offset)) < abs(scale) / 2
+        return np.where(unwritten, np.nan, raw)
+
+    def _flags(self, member: int | None, name: str, selection: Selection) -> np.ndarray:
+        """Return an ancillary variable's flag for each value of a selection."""
+        ranges = dict(zip(self.sizes, selection, strict=True))
+        item = self.dataset.variables[name].isel({self.by: member, **ranges}, missing_dims="ignore")
+        item = item.squeeze([each for each in item.dims if each not in ranges])
+        return item.set_dims(dict(zip(ranges, shape_of(selection), strict=True))).values
 
     def _merged(self, values: Floats, source: Source) -> Floats:
         """Return the values in the order of time, and with one for each label."""
@@ -169,7 +172,8 @@ class Variable:
             degrees = any(cf_names.in_degrees(*each) for each in placed) and any(
                 a.xy is not None for a in (*axes, *fixed)
             )
-            return shared(Coordinates(tuple(axes), geographic=degrees, fixed=fixed))
+            statistic = cf_names.over_area(self.data.variable, set())[0]
+            return shared(Coordinates(tuple(axes), geographic=degrees, fixed=fixed, cell_statistic=statistic))
         plane = [by_role["row"], by_role["column"]]
         coords = Coordinates(tuple(axes), geographic=all(each.degrees for each in plane), fixed=fixed)
         # Labels that repeat have been merged, so that nothing stored by cell fits the axes any more.

@@ -11,7 +11,7 @@ import xarray as xr
 from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, Lazy, LazyField, Part
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
-from simverdict.readers import cf_names, ragged
+from simverdict.readers import cf_names, ragged, validity
 from simverdict.readers.labelled import Variable, dimension_labels
 from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
@@ -26,7 +26,7 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
     guessed = not (source.variable or source.columns) and len(dataset.data_vars) > 1
     parts = []
     for name in _matching(dataset, source.columns) if source.columns else [_variable(dataset, source, hints)]:
-        chosen = _where(ragged.laid_out(dataset, name, source.duplicates), source)
+        chosen = _where(_laid_out(dataset, name, source.duplicates), source)
         dimension, labels = _dimension(chosen, source.by, "by") if source.by else (None, [])
         if source.by and dimension not in chosen[name].dims:
             raise InputError(not_found("dimension", source.by, "by", [str(each) for each in chosen[name].dims]))
@@ -50,6 +50,16 @@ def open_xarray(data: Any, hints: Hints) -> LazyField:
     }  # it fails on these
     dataset = xr.decode_cf(data.drop_vars(list(zoned)), decode_times=False, decode_timedelta=False).assign_coords(zoned)
     return dataset_parts(dataset, source, hints, borrowed=True)[0].open()
+
+
+def _laid_out(dataset: xr.Dataset, name: str, duplicates: str | None) -> xr.Dataset:
+    """Return the dataset with a ragged variable and its quality flags on whole axes."""
+    result = ragged.laid_out(dataset, name, duplicates)
+    for flag in validity.quality_flags(dataset, name):
+        if flag.name not in result.variables:
+            flags = ragged.laid_out(dataset, flag.name, "last" if duplicates == "last" else "first")
+            result = result.assign_coords({flag.name: flags.variables[flag.name]})
+    return result
 
 
 def _undeclared_coordinates(dataset: xr.Dataset, source: Source) -> Iterator[str]:

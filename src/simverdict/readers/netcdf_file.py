@@ -2,6 +2,7 @@
 
 import fcntl
 import math
+import warnings
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
@@ -104,12 +105,26 @@ def _variable(item: Any, stream: BinaryIO) -> xr.Variable:
     ends = [np.asarray(attributes[key]) for key in ("valid_range", "valid_min", "valid_max") if key in attributes]
     if values.dtype.kind in "iu" and any(end.dtype.kind == "f" for end in ends):
         # The range is of unpacked values, as in NCEP's files. netCDF4 would hold it against the packed ones.
-        item.set_auto_maskandscale(False)
-        return xr.decode_cf(xr.Dataset({"-": variable}), decode_times=False, decode_timedelta=False).variables["-"]
+        return _with_range_unmasked(item, variable)
+    scaled_floats = values.dtype.kind == "f" and {"scale_factor", "add_offset"} & attributes.keys()
+    if ends and values.dtype.kind in "fiu" and not scaled_floats and item.dimensions != (item.name,):
+        return _with_range_unmasked(item, variable)  # so that what the range hides can be counted
     if str(attributes.get("_FillValue")) == "nan" and "missing_value" not in attributes and not ends:
         item.set_auto_mask(False)  # it would only mask what is NaN already, at twice the cost of reading
     variable.encoding |= {"dtype": values.dtype, **attributes}
     return variable
+
+
+def _with_range_unmasked(item: Any, variable: xr.Variable) -> xr.Variable:
+    """Return a variable that xarray unpacks, with NaN for its codes but not yet outside its valid range."""
+    item.set_auto_maskandscale(False)
+    if "_FillValue" not in variable.attrs and variable.dtype.itemsize > 1:
+        variable.attrs["_FillValue"] = variable.dtype.type(netCDF4.default_fillvals[variable.dtype.str[1:]])
+    codes = np.asarray(variable.attrs.get("missing_value", ""))
+    if variable.dtype.kind == "f" and codes.dtype.kind in "fiu":
+        variable.attrs["missing_value"] = codes.astype(variable.dtype)
+    with warnings.catch_warnings(action="ignore", category=xr.SerializationWarning):  # of several codes
+        return xr.decode_cf(xr.Dataset({"-": variable}), decode_times=False, decode_timedelta=False).variables["-"]
 
 
 class _Values(xr.backends.BackendArray):

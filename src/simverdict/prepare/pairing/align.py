@@ -15,6 +15,7 @@ from simverdict.prepare.operation import Operation, chained, take_along_axes, ta
 from simverdict.prepare.pairing.matching import match_axes, match_labels
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.space import grids
+from simverdict.prepare.space.stations import without_namesakes
 
 
 class Pairing(NamedTuple):
@@ -92,8 +93,12 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, 
     if target.located and coords.located and not _same_grid(target, coords, maps, preparation):
         return _regridded(target, coords, preparation, broadcast=broadcast)
     notes: list[str] = []
-    for ours, j, positions in zip(target.axes, partners, maps, strict=True):
+    by_place = preparation.align == "coordinates" and target.geographic == coords.geographic
+    for i, (ours, j, positions) in enumerate(zip(target.axes, partners, maps, strict=True)):
         if j is not None and positions is not None:
+            if by_place:
+                maps[i], said = without_namesakes(ours, coords.axes[j], positions, degrees=circular)
+                notes += said
             notes += _remarks(ours, coords.axes[j], positions, tabular=coords.tabular or target.tabular)
     dense = coords.cells is None and math.prod(target.shape) <= 4 * target.size
     return Pairing(

@@ -118,14 +118,22 @@ def to_observed_sense(field: Field, observed: Field) -> tuple[Field, list[Operat
 
     By their standard names, an upward flux is minus the downward one, and wind blows to where it is not from.
     """
-    ours, theirs = ((each.standard_name or "").split("_") for each in (observed, field))
-    differing = [{a, b} for a, b in zip(ours, theirs, strict=False) if a != b] if len(ours) == len(theirs) else []
-    if differing == [{"upward", "downward"}]:
+    if is_reversed(field, observed):
         operation, how = _scaling(field.coords, -1), "Its sign is reversed"
-    elif differing == [{"from", "to"}] and (period := field.circular):
+    elif _differing_words(field, observed) == [{"from", "to"}] and (period := field.circular):
         operation = pointwise(field.coords, lambda _: lambda values: (values + period / 2) % period)
         how = "It is turned half way round"
     else:
         return field, []
     note = f"{how}, as it is `{field.standard_name}` and the observations are `{observed.standard_name}`."
     return replace(field, standard_name=observed.standard_name, notes=(*field.notes, note)), [operation]
+
+
+def is_reversed(field: Field, observed: Field) -> bool:
+    """Return whether a field's standard name says that its sign is the opposite of the observed one."""
+    return _differing_words(field, observed) == [{"upward", "downward"}]
+
+
+def _differing_words(field: Field, observed: Field) -> list[set[str]]:
+    ours, theirs = ((each.standard_name or "").split("_") for each in (observed, field))
+    return [{a, b} for a, b in zip(ours, theirs, strict=True) if a != b] if len(ours) == len(theirs) else []

@@ -54,6 +54,15 @@ def check_enough(result: Field, todo: list[Derivation]) -> None:
         )
 
 
+def check_is_mean(observed: Coordinates) -> None:
+    """Refuse to take a run's mean over area for observations that state that they are another statistic of it."""
+    if observed.cell_statistic in ("sum", "maximum", "minimum"):
+        raise InputError(
+            f"The observations state `area: {observed.cell_statistic}`, which its `area_mean` would not be. "
+            "Give `derive` a function of your own."
+        )
+
+
 def settings_after(taken: list[Derivation], preparation: Preparation) -> Preparation:
     """Return the settings that still apply to a side once these reductions are taken."""
     spent: set[str] = set()

@@ -47,9 +47,15 @@ def transform(start: Coordinates, end: Coordinates) -> crs.Transform | None:
     """
     first, second = (side.crs or (crs.DEGREES if side.geographic else None) for side in (start, end))
     units = [side.plane[1].units if side.located else None for side in (start, end)]
-    if not (first and second) or (start.geographic and end.geographic) or (first == second and units[0] == units[1]):
+    if not (first and second) or (first == second and units[0] == units[1]):
+        return None
+    if start.geographic and end.geographic and not (_states_datum(start) and _states_datum(end)):
         return None
     return crs.transform(first, units[0], second, units[1])
+
+
+def _states_datum(coords: Coordinates) -> bool:
+    return coords.crs is not None and crs.in_degrees(coords.crs) and not crs.is_unknown(coords.crs)
 
 
 def other_system(target: Coordinates, coords: Coordinates) -> bool:

@@ -11,7 +11,7 @@ from scipy import sparse
 from simverdict.data import limits
 from simverdict.data.arrays import Floats
 from simverdict.data.field import Axis, Coordinates
-from simverdict.data.geometry import in_space, in_units_of
+from simverdict.data.geometry import in_space, in_units_of, mesh_areas
 from simverdict.data.selection import Selection, everything, points_in, shape_of, size_of, spanning, window
 from simverdict.errors import InputError
 from simverdict.prepare.operation import Apply, Operation
@@ -36,7 +36,10 @@ def regridder(target: Coordinates, coords: Coordinates, method: str) -> Operatio
     moved = Coordinates(axes, geographic=target.geographic, crs=target.crs, mesh=target.mesh)
     layers = math.prod(moved.shape[:-2])
     ours, theirs = grids.planes(target, coords)
-    if target.tabular and (target.scattered or min(ours.shape) == 1):
+    at_points = target.tabular and (target.scattered or min(ours.shape) == 1)
+    _check_statistic(coords.cell_statistic, method, at_points=at_points)
+    areas = _areas(ours, theirs) if coords.cell_statistic == "sum" else None
+    if at_points:
         places = np.unique(
             target.along(target.position("row")) * ours.shape[1] + target.along(target.position("column"))
         )
@@ -67,6 +70,8 @@ def regridder(target: Coordinates, coords: Coordinates, method: str) -> Operatio
         limits.check_values([*shape_of(wanted[:-2]), size])
         limits.check_values(shape_of(used))
         move_layer, cells = _ignoring_gaps(weigh), window(coords, used).cells
+        if areas:
+            move_layer = _adding(weigh, areas[0][wanted[-2:]], areas[1][tuple(used[i] for i in order[-2:])])
 
         def move(values: Floats) -> Floats:
             if cells is not None:
@@ -139,6 +144,55 @@ def _ignoring_gaps(weigh: Apply) -> Apply:
         return weigh(np.where(present, layer, 0)) / share
 
     return move
+
+
+def _adding(weigh: Apply, new_areas: Floats, own_areas: Floats) -> Apply:
+    """Return the function that shares a map's totals out among the new cells. A cell without a value adds nothing."""
+
+    def move(layer: Floats) -> Floats:
+        present = ~np.isnan(layer)
+        totals = weigh(np.where(present, layer / own_areas, 0)).reshape(new_areas.shape) * new_areas
+        totals[weigh(present.astype(np.float64)).reshape(totals.shape) < MIN_SHARE - 1e-9] = np.nan
+        return totals
+
+    return move
+
+
+def _check_statistic(statistic: str | None, method: str, *, at_points: bool) -> None:
+    """Refuse to regrid values that depend on the size of their cell, unless they are totals that can be added."""
+    if statistic == "sum" and (at_points or method != "average"):
+        advice = "Points have no area to add them over." if at_points else "Set `regrid: average` to add them up."
+        raise InputError(f"The values are totals for each cell (`area: sum`), and cannot be interpolated. {advice}")
+    if statistic in ("maximum", "minimum", "range", "standard_deviation", "variance") and not at_points:
+        raise InputError(
+            f"The values are `area: {statistic}`, which depends on the size of the cells, so they cannot be "
+            "regridded. Supply both sides on the same grid."
+        )
+
+
+def _areas(ours: Coordinates, theirs: Coordinates) -> tuple[Floats, Floats]:
+    """Return the areas of the observed cells and of the run's, in one measure."""
+    degrees = grids.is_angular(theirs)
+    if ours.located and theirs.located and not grids.other_system(ours, theirs):
+        degrees |= grids.is_angular(ours)
+        axes = [replace(b, labels=in_units_of(a, b)) for a, b in zip(ours.plane, theirs.plane, strict=True)]
+        return lattice_areas(*ours.plane, degrees=degrees), lattice_areas(*axes, degrees=degrees)
+    y, x = grids.centres(ours)
+    if move := grids.transform(ours, theirs):
+        x, y = move(x, y)
+    new, own = (mesh_areas(mesh, degrees=degrees) for mesh in (np.stack([y, x]), grids.centres(theirs)))
+    if new is None or own is None:
+        raise InputError("The values are totals for each cell (`area: sum`), but the cells' areas cannot be found.")
+    return new, own
+
+
+def lattice_areas(row: Axis, column: Axis, *, degrees: bool) -> Floats:
+    """Return each cell's height times its width. In degrees, the height is the difference of its edges' sines."""
+    below, above = _half_widths(row)
+    edges = np.array([row.coordinates - below, row.coordinates + above])
+    if degrees:
+        edges = np.sin(np.deg2rad(np.clip(edges, -90, 90)))
+    return np.outer(edges[1] - edges[0], np.add(*_half_widths(column)))
 
 
 def _sampler(ours: Coordinates, theirs: Coordinates, *, linear: bool) -> Sampler:

@@ -7,6 +7,8 @@ from simverdict.data.field import Field
 from simverdict.prepare.operation import Operation
 from simverdict.prepare.settings import Preparation
 
+FLAGGED = "flagged as bad"
+
 
 class Account:
     """Counts what each step takes from the values of a field, so that the counts add up."""
@@ -16,6 +18,8 @@ class Account:
         self._left = field.values.size + field.repeated
         self.counts = {"read": self._left}
         self._lose("repeated", field.repeated)
+        if field.flagged:  # a repeat of its date may have stood in for a flagged value
+            self._lose(FLAGGED, min(field.flagged, int(np.isnan(field.values).sum())))
         self.after("missing", field.values)
 
     def _lose(self, reason: str, size: int) -> None:

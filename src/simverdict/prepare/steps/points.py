@@ -79,7 +79,7 @@ def _paired(side: Side, target: PreparedObservations) -> Step:
             operation = chained(operation, angles.beside(target.coords, target.values, side.circular))
 
     def if_empty(emptied_before: bool) -> InputError:
-        partly = f": no {preparation.aggregate} is wholly covered" if emptied_before else ""
+        partly = f": no {preparation.aggregate} is wholly covered" if emptied_before and preparation.aggregate else ""
         return fault(f"It has no value at any observed point{partly}.")
 
     impossible = paired.impossible_dates(target.coords, coords) if target.values.size else None  # none if streamed

@@ -31,7 +31,9 @@ def meaning(side: Side) -> Step:
 def sense(side: Side) -> Step:
     """Reverse a flux or a direction whose standard name is the opposite of the observed one."""
     field, operations = conversion.to_observed_sense(side.field, side.observed)
-    return side.then(*operations, field=field)
+    return side.then(
+        *operations, field=field, reversed=side.reversed or conversion.is_reversed(side.field, side.observed)
+    )
 
 
 def units(side: Side) -> Step:
@@ -55,3 +57,22 @@ def derive(side: Side) -> Step | FieldStep | None:
         return replace(side, field=replace(field, coords=shared(field.coords)) if side.target else field)
 
     return FieldStep(apply, "without a derived value")
+
+
+def unwrap(side: Side) -> FieldStep | None:
+    """Write angles about the observed mean direction, so that no mean, spread or distribution depends on their zero."""
+    period = side.circular
+    if not period or side.aligned or (side.target and not side.observed.circular):
+        return None
+
+    def apply(side: Side) -> Side:
+        values = side.field.values
+        if side.target:
+            centre = angles.mean_direction(side.target.values, period)
+            # That of the observations may have been rounded to the other side of zero.
+            centre = angles.nearest_turn(centre, float(side.target.values.mean()), period)
+            return side.holding(side.coords, angles.nearest_turn(values, centre, period))
+        groups = angles.places(side.coords) if side.preparation.pairs(side.coords) else None
+        return side.holding(side.coords, angles.unwrapped(values, period, groups))
+
+    return FieldStep(apply)

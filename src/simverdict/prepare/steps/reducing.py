@@ -16,7 +16,8 @@ from simverdict.prepare.quantity import reductions
 from simverdict.prepare.quantity.conversion import in_observed_units
 from simverdict.prepare.quantity.derive import Derivation, check_time_steps
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.steps import points, time
+from simverdict.prepare.space.footprint import Footprint, footprint_of
+from simverdict.prepare.steps import points, space, time
 from simverdict.prepare.steps.account import Account
 from simverdict.prepare.steps.planner import Planner
 from simverdict.prepare.steps.step import FieldStep, NamedLayer, Reducing, Side, Step
@@ -44,10 +45,12 @@ def like_the_observed(side: Side) -> FieldStep | None:
     def of_a_run(side: Side) -> Side:
         assert side.target
         assert side.target.unreduced
-        observed, field = side.target.unreduced.points.as_read, _taken(side, taken, side.target.unreduced)
+        observed = side.target.unreduced.points.as_read
+        field, footprint = _taken(side, taken, side.target.unreduced)
         if left.align == "coordinates":
             check_meaning(observed, field, left.aggregate)
-        return replace(side, field=replace(field, coords=shared(field.coords)), preparation=left, observed=observed)
+        field = replace(field, coords=shared(field.coords))
+        return replace(side, field=field, preparation=left, observed=observed, footprint=footprint)
 
     return FieldStep(of_a_run if side.target else of_observations)
 
@@ -103,7 +106,9 @@ def of_observed(side: Side) -> FieldStep:
         layer = side.weight_layer.layer if side.weight_layer else None
         weigh = partial(reductions.weights_at, layer=reductions.of_places(layer), preparation=preparation)
         coords, values = reductions.whole_lattice(before.coords, before.values)
-        result = replace(side.observed, coords=coords, values=values, units=before.units, notes=(), repeated=0)
+        result = replace(
+            side.observed, coords=coords, values=values, units=before.units, notes=(), repeated=0, flagged=0
+        )
         result = reductions.reduce(result, todo, weigh, preparation.months)
         reductions.check_enough(result, todo)
         left, weights = reductions.settings_for_result(preparation), _fitting(side.weight_layer, result.coords)
@@ -128,7 +133,8 @@ def of_run(side: Side) -> FieldStep:
         else:
             field = _on_own_points(_in_mask(_in_full(side), unreduced, side.preparation), before, reducing)
         field = _reduced(field, reducing.todo, unreduced, side.preparation)
-        return Side(replace(field, coords=shared(field.coords)), left, unreduced.result, target=target)
+        field = replace(field, coords=shared(field.coords))
+        return Side(field, left, unreduced.result, target=target, reversed=side.reversed, footprint=side.footprint)
 
     return FieldStep(apply, again=True)
 
@@ -139,9 +145,9 @@ def _fitting(named: NamedLayer | None, coords: Coordinates) -> NamedLayer | None
     return None if spent else named
 
 
-def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> Field:
-    """Return a run after the reductions that the observations came with."""
-    preparation, observed = side.preparation, side.observed
+def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> tuple[Field, Footprint | None]:
+    """Return a run after the reductions that the observations came with, and the footprint of any mean over area."""
+    preparation, observed, footprint = side.preparation, side.observed, None
     field = in_observed_units(side.field, observed, totals=preparation.statistic == "sum")
     for each in taken:
         name, over = each.quantity.name, each.quantity.over
@@ -158,13 +164,25 @@ def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> Field:
         elif over == "year" and not has_form:
             field = _in_time(Side(field, preparation.model_copy(update={"period": None}), observed))
         elif over == "area" and not has_form:
+            reductions.check_is_mean(observed.coords)
+            if once := space.without_repeated_columns(field.coords):
+                field = replace(field, values=once.apply(field.values))
             field = _noting(
                 _in_mask(field, unreduced, preparation),
                 "Its `area_mean` is over all its cells that count: the observations do not say which they cover.",
             )
+            footprint = _footprint(field, unreduced, preparation)
         field = _reduced(field, [each], unreduced, side.preparation)
         preparation = reductions.settings_after([each], preparation)
-    return field
+    return field, footprint
+
+
+def _footprint(field: Field, unreduced: Unreduced, preparation: Preparation) -> Footprint | None:
+    coords, values = geometry.arranged(field.coords, field.values)
+    counted = ~np.isnan(values)
+    if unreduced.weights:
+        counted &= unreduced.weights.at(coords, preparation) > 0
+    return footprint_of(coords, counted)
 
 
 def _in_time(side: Side) -> Field:

@@ -11,6 +11,7 @@ from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.operation import Operation
 from simverdict.prepare.pairing.layers import Layer
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.space.footprint import Footprint
 from simverdict.prepare.steps.account import Account
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Side:
     own_points: bool = False  # it is not to be paired with them
     unsure: bool = False  # only one side says where its rows are
     time: Axis | None = None  # before any step changed it
+    reversed: bool = False  # its sign, so that its upper bound is now the lower
+    footprint: Footprint | None = None  # of its own mean over area, where the observations are one already
     aligned: bool = False  # it is on the target's points
     impossible: Bools | None = None  # the target's points whose dates its calendar does not have
 

@@ -25,7 +25,7 @@ def as_target(side: Side) -> PreparedObservations:
         units=side.field.units,
         description=describe(side.observed),
         account=side.account.counts | {"usable": values.size},
-        notes=list(side.field.notes),
+        notes=list(map(str, side.field.notes)),
         lattice=coords if geometry.place_axes(coords) > 1 else replace(coords, cells=None),
         as_read=without_values(side.observed),
         statistic=preparation.statistic or "mean",

@@ -8,6 +8,7 @@ import numpy as np
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints, sorted_distinct, weighted_mean
 from simverdict.data.field import Coordinates
+from simverdict.prepare.quantity import angles
 
 Name = Literal["mean", "local mean", "seasonal cycle", "chance"]
 FEWEST_TIMES = 5  # at the average place, or its own mean would be little else than its observations
@@ -31,6 +32,13 @@ def hardest_baseline(values: Floats, weights: Floats | None, coords: Coordinates
         if EXACT * mean.squared_error < error < best.squared_error:
             best = Baseline(name, error)
     return best
+
+
+def hardest_for_angles(values: Floats, weights: Floats | None, coords: Coordinates, period: float) -> Baseline:
+    """Return the baseline with the least error, when each takes the angles about its own mean directions."""
+    groupings = None, angles.places(coords), angles.places(coords, by_month=True)
+    found = [hardest_baseline(angles.unwrapped(values, period, groups), weights, coords) for groups in groupings]
+    return min(found, key=lambda baseline: baseline.squared_error)
 
 
 def _sums_explained(centred: Floats, weights: Floats | None, coords: Coordinates) -> Iterator[tuple[Name, float]]:

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from simverdict.data.arrays import Bools, Floats, Ints, weighted_mean
 from simverdict.measures.registry import Measure, MeasureFacts
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.ranking.scorecard.baseline import Baseline, hardest_baseline
+from simverdict.ranking.scorecard.baseline import Baseline, hardest_baseline, hardest_for_angles
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.members import RunMembers
 from simverdict.ranking.scorecard.placing import place_blocks
@@ -153,6 +153,8 @@ class Ranking:
     @property
     def meaningless(self) -> tuple[str, ...]:
         """The measures whose columns are left empty."""
+        if self.shared.circular:
+            return "pbias", "kge", "kge_beta", "intercept"
         return () if self.method.true_zero else ("pbias",)
 
     @cached_property
@@ -163,6 +165,8 @@ class Ranking:
         if self.method.compare == "distribution":
             return None
         coords = self.observed.coords if self.keep is None else self.observed.coords.subset(self.keep)
+        if self.shared.circular:
+            return hardest_for_angles(self.observations.values, self.observations.weights, coords, self.shared.circular)
         found = hardest_baseline(self.observations.values, self.observations.weights, coords)
         return found._replace(squared_error=found.squared_error * self._beyond_sample**2)
 

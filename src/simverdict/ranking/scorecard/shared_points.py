@@ -13,6 +13,7 @@ from simverdict.data.wording import count
 from simverdict.errors import StudyError, TooLittleData
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
 from simverdict.prepare.sample import Bits
+from simverdict.prepare.space.footprint import Footprint
 from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS
 from simverdict.ranking.scoring.point_sets import Points, size_of
 from simverdict.ranking.scoring.target import can_be_scored
@@ -37,6 +38,8 @@ class RunStatus(NamedTuple):
     impossible: bytes  # the observed dates that its calendar lacks, which are left out for all
     scores: Sequence[bytes]  # at each group of its field, which may be read only when asked for
     position: int  # of this group among those
+    footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area
+    circular: float | None = None  # the period, if either side holds angles
 
     @property
     def is_usable(self) -> bool:
@@ -53,6 +56,7 @@ class SharedPoints(NamedTuple):
     incomplete: dict[str, str]  # name to reason
     costs: dict[str, int]  # the ranked runs that lack candidate points, and how many
     fullest: dict[str, int]  # the run with the most points that are no candidates, and how many
+    circular: float | None = None  # the period, if the observations or any run say that they are angles
 
 
 def find_shared_points(
@@ -63,6 +67,8 @@ def find_shared_points(
     if not usable:
         raise TooLittleData(nothing_to_rank(runs))
     _refuse_mixed_units(runs)
+    smaller = _of_smaller_area(runs)
+    usable = [each for each in usable if each.name not in smaller]
     names_with: dict[bytes, list[str]] = {}
     for each in usable:
         if each.gaps is not None:
@@ -99,10 +105,11 @@ def find_shared_points(
         )
 
     incomplete |= _incomplete_references(runs, points, shared) | _too_short(usable, size, min_coverage)
-    incomplete |= {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
+    incomplete |= smaller | {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
     beyond = {names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in names_with.items()}
     fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
-    return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, dict(fullest))
+    circular = next((each.circular for each in usable if each.circular), None)
+    return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, dict(fullest), circular)
 
 
 def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) -> dict[str, str]:
@@ -119,6 +126,25 @@ def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) ->
         for each in usable
         if 0 < each.size < needed
     }
+
+
+def _of_smaller_area(runs: Sequence[RunStatus]) -> dict[str, str]:
+    """Find the runs whose mean over area lacks cells that another's has. Stop if they are half of all or more."""
+    footprints = {each.name: Footprint(*each.footprint) for each in runs if each.footprint and each.is_usable}
+    simulations = [each.name for each in runs if each.name in footprints and not each.is_reference]
+    fullest_by_grid = {footprints[name].cells: name for name in sorted(simulations, key=footprints.__getitem__)}
+    reasons = {}
+    for name, footprint in footprints.items():
+        for other in fullest_by_grid.values():
+            if footprint.falls_short_of(footprints[other]):
+                reasons[name] = (
+                    f"Its `area_mean` is over {1 - footprint.area / footprints[other].area:.0%} less area than that of "
+                    f"{other}, so it is of another region. Set a `mask` of the cells that the observations cover."
+                )
+    short = [name for name in simulations if name in reasons]
+    if short and 2 * len(short) >= len(simulations):
+        raise StudyError(f"The runs do not cover the same area. {short[0]}: {reasons[short[0]]}")
+    return reasons
 
 
 def _refuse_mixed_units(runs: Sequence[RunStatus]) -> None:

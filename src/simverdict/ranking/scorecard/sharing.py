@@ -97,5 +97,7 @@ def statuses_of(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> 
                 reason = found.reason or (found.failures[at] if found.failures else None) or None
                 gaps = None if reason else found.gaps[at]
                 own = found.notes, found.size, found.units, found.impossible[at] if found.impossible else b""
-                statuses[group][rows[name]] = RunStatus(name, is_reference, reason, gaps, *own, found.scores, at)
+                statuses[group][rows[name]] = RunStatus(
+                    name, is_reference, reason, gaps, *own, found.scores, at, found.footprint, found.circular
+                )
         yield statuses

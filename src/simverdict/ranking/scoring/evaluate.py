@@ -33,6 +33,8 @@ class Evaluation(NamedTuple):
     notes: Sequence[str] = ()
     units: str | None = None  # its own, where the observations state none
     parameters: str = ""  # that its file holds, as JSON
+    footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area
+    circular: float | None = None  # the period, if either side holds angles
     size: int = 0  # of its values, where it is not lined up with the observed points
     gaps: Sequence[bytes | None] = ()  # the observed points that it lacks; None where it is not lined up
     impossible: Sequence[bytes] = ()  # the observed dates that its calendar lacks
@@ -46,7 +48,8 @@ class Evaluation(NamedTuple):
         """Return the same numbers, for a run that has the same values."""
         facts = run.facts
         parameters = json.dumps(facts.parameters) if facts.parameters else ""
-        return self._replace(part=facts.part, notes=facts.notes, units=facts.units, parameters=parameters)
+        stated = self._replace(units=facts.units, footprint=facts.footprint or (), circular=facts.circular)
+        return stated._replace(part=facts.part, notes=facts.notes, parameters=parameters)
 
 
 class Evaluator:

@@ -139,10 +139,12 @@ def _method(
         return Method(categories.kind, Transform(), rank_by, False, None, analysis.rank_by == "auto")
     if analysis.variance:
         require_pairs(observed.compare, "variance")
-    transform = choose_transform(
-        observed.values, observed.weights, "none" if observed.streamed else analysis.transform, true_zero=true_zero
-    )
     named = analysis.transform not in ("auto", "none")
+    if observed.as_read.circular and (named or rank_by.of_ratios or analysis.true_zero is True):
+        setting = "`transform`" if named else f"`rank_by: {rank_by.name}`" if rank_by.of_ratios else "`true_zero`"
+        raise StudyError(f"The observations are angles, so {setting} would depend on where their zero is. Drop it.")
+    scale = "none" if observed.streamed or observed.as_read.circular else analysis.transform
+    transform = choose_transform(observed.values, observed.weights, scale, true_zero=true_zero)
     if named and observed.uncertainty is not None and np.ptp(observed.uncertainty):
         raise StudyError(
             "`uncertainty` is in the data's units, so errors on another scale cannot be weighted by it. "

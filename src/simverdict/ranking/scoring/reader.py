@@ -125,6 +125,8 @@ def _with_interval(
 ) -> ReadMember:
     """Give a run its interval. One whose interval is unusable is still scored by its values."""
     low, high = (each.values if isinstance(each, PreparedRun) else run.values * np.nan for each in (lower, upper))
+    if run.reversed:
+        low, high = high, low
     if period:
         low, high = _around(run.values, low, high, period)
     note = None

@@ -103,7 +103,8 @@ def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed:
     if fault := _failure(part, lost, len(usable)):
         return fault
     notes = tuple(dict.fromkeys(note for each in usable.values() for note in each.notes))
-    facts = replace(next(iter(usable.values())), part=part, notes=notes, values=_NO_VALUES)
+    footprint = min((each.footprint for each in usable.values() if each.footprint), default=None)
+    facts = replace(next(iter(usable.values())), part=part, notes=notes, values=_NO_VALUES, footprint=footprint)
     members = {at: Member(each.values, each.layout, each.weights, read[at].bounds) for at, each in usable.items()}
     return Run(facts, members, lost)
 

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from simverdict.data.field import MUCH_HIDDEN
+from simverdict.data.wording import count
 from simverdict.errors import StudyError
 from simverdict.prepare.nodata import refuse_unjudged_extents
 from simverdict.prepare.runs import PreparedRun
 from simverdict.prepare.suspicions import suspect
+from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
 
@@ -27,6 +30,22 @@ def suspicions(scorecard: Scorecard) -> list[str]:
             others = len({each for each, _ in found}) - 1
             where = f"For {ranking.label}{' and other sites' if others else ''}: " if overall.is_combined else ""
             sentences.append(where + text)
+    return sentences + _hidden_by_ranges(overall)
+
+
+def _hidden_by_ranges(overall: Overall) -> list[str]:
+    """Say so if a valid range hides much of the observations, and of any runs. The best placed run is named."""
+    observed = [note for each in overall.rankings for note in each.observed.notes if MUCH_HIDDEN in note]
+    sentences = [f"The file of the observations{note.removeprefix('It')}" for note in observed[:1]]
+    notes: dict[str, str] = {}
+    for each in overall.rankings:
+        for name, own in zip(each.runs.names, each.runs.notes, strict=True):
+            if note := next((note for note in own if MUCH_HIDDEN in note), None):
+                notes[name] = note
+    if notes:
+        name = next((name for name in overall.names(overall.ranked) if name in notes), min(notes))
+        others = f" The same goes for {count(len(notes) - 1, 'other run')}." if len(notes) > 1 else ""
+        sentences.append(f"{name}{notes[name].removeprefix('It')}{others}")
     return sentences
 
 

@@ -35,4 +35,7 @@ def ranks_among_members(ranking: Ranking, run: Run) -> Floats | None:
     if len(run.members) < 2 or not ranking.method.is_pointwise:
         return None
     values = [each.values for each in ranking.scorer.members_of(run)]
+    if (sds := ranking.observations.uncertainty) is not None:  # each member as the gauge would have measured it
+        random = np.random.default_rng(0)
+        values = [each + random.normal(0, sds) for each in values]
     return rank_histogram(ranking.observations.values, values, ranking.observations.weights)
