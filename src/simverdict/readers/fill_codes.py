@@ -215,7 +215,8 @@ def _others(slabs: Slabs, code: float) -> Iterator[np.ndarray]:
 
 def _nearest(pieces: Iterable[np.ndarray], code: float) -> tuple[Floats, Floats]:
     """Return the distinct values that are nearest to a code, nearest first, and how often each occurs."""
-    nearest, sizes = np.zeros(0), np.zeros(0)
+    nearest: Floats = np.zeros(0)
+    sizes: np.ndarray = np.zeros(0)
     for values in pieces:
         distinct, counts = np.unique(values, return_counts=True)
         at = np.searchsorted(distinct, code)
