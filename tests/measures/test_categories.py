@@ -70,7 +70,7 @@ def test_fss_counts_only_the_compared_cells_of_a_square():
         held = ~np.isnan(observed[square])
         fractions.append([(each[square][held] > 0).mean() for each in (observed, run)])
     p, q = np.transpose(fractions)
-    row = scored(observed, run, threshold={"above": 0}, neighbourhood=3, fill="unknown")
+    row = scored(observed, run, threshold={"above": 0}, neighbourhood=3, fill="missing")
     assert row.fss == pytest.approx(1 - ((p - q) ** 2).sum() / (p**2 + q**2).sum())
 
 

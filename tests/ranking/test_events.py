@@ -94,7 +94,7 @@ def test_nodata_that_may_mean_dry_stops_until_fill_says(settings, other):
     by_hand = simverdict.rank(depth(4, 0), {name: np.nan_to_num(run) for name, run in runs.items()}, **settings)
     assert filled.attrs["best"] == "near"
     assert filled.score.tolist() == by_hand.score.tolist()
-    assert simverdict.rank(observed, runs, fill="unknown", **settings).n[0] == np.isfinite(observed).sum()
+    assert simverdict.rank(observed, runs, fill="missing", **settings).n[0] == np.isfinite(observed).sum()
 
 
 def test_nodata_is_no_question_where_it_cannot_mean_dry():
@@ -163,7 +163,7 @@ def test_a_colour_table_stops_until_classes_says(tmp_path):
         ({"neighbourhood": 3}, "can have no effect"),
         ({"classes": True}, "whole numbers"),
         ({"classes": True, "regrid": "linear"}, "`regrid: nearest`"),
-        ({"fill": "dry"}, "such as 0, or `unknown`"),
+        ({"fill": "dry"}, "such as 0, or `missing`"),
     ],
 )
 def test_settings_that_do_not_suit_stop(settings, cause):

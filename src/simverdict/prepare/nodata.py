@@ -11,7 +11,7 @@ from simverdict.errors import InputError, StudyError
 from simverdict.prepare.pairing.layers import Layer
 from simverdict.prepare.settings import Preparation
 
-QUESTION = "Set `fill: 0` if nodata means dry, or none; or `fill: unknown` if nothing is known of those cells."
+QUESTION = "Set `fill: 0` if nodata means dry, or none; or `fill: missing` if nothing is known of those cells."
 NOTABLE = 0.1  # of the observed extent
 
 

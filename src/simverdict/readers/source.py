@@ -94,12 +94,12 @@ class ThresholdSetting(Options):
 
 def _as_fill(value: Any) -> Any:
     try:
-        return value if value in (None, "unknown") else TypeAdapter(FiniteFloat).validate_python(value)
+        return value if value in (None, "missing") else TypeAdapter(FiniteFloat).validate_python(value)
     except ValueError:
-        raise ValueError("It must be the number that a missing value stands for, such as 0, or `unknown`.") from None
+        raise ValueError("It must be the number that a missing value stands for, such as 0, or `missing`.") from None
 
 
-Fill = Annotated[float | Literal["unknown"] | None, BeforeValidator(_as_fill)]
+Fill = Annotated[float | Literal["missing"] | None, BeforeValidator(_as_fill)]
 
 
 class Source(TableOptions):
@@ -141,7 +141,7 @@ class Source(TableOptions):
     fill: Fill = Field(
         default=None,
         description="[What a missing value means](events.md#what-nodata-means): a number, such as `0` where dry cells "
-        "are stored as nodata, or `unknown`.",
+        "are stored as nodata, or `missing`.",
     )
     threshold: ThresholdSetting | None = Field(
         default=None,
