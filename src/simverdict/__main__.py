@@ -1,3 +1,5 @@
+"""The command, as `python -m simverdict`."""
+
 from simverdict.cli import main
 
 main()

@@ -47,19 +47,23 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file whole, or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, content: Any, *, indent: int | None = None) -> None:
+    """Write a JSON file whole, or not at all."""
     write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Return the content of a JSON file."""
     return json.loads(path.read_bytes())
 
 
 def published_in(results: Path) -> dict[str, Any]:
+    """Return a results folder's record of what was published there; empty if it has none."""
     try:
         return dict(read_json(results / PUBLISHED))
     except (OSError, ValueError, TypeError):
@@ -67,7 +71,7 @@ def published_in(results: Path) -> dict[str, Any]:
 
 
 def real(path: str | Path) -> Path:
-    """Without links. `Path.resolve` raises at a link to itself, which is for whoever opens it to report."""
+    """Return a path without links. `Path.resolve` raises at a link to itself, which its opener should report."""
     return Path(os.path.realpath(path))
 
 

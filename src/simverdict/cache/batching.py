@@ -26,6 +26,8 @@ BYTES_PER_SCORE_ROW, LEADERS_MB, SCORE_ROWS_PER_MINUTE, POINTS_PER_MINUTE = 12_0
 
 
 class Task(NamedTuple):
+    """One spec that a batch must evaluate, and the key of its results."""
+
     spec: RunSpec
     key: str
     size: int  # of its files
@@ -33,6 +35,8 @@ class Task(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """The work of one job: the name of its manifest, and how many tasks that holds."""
+
     name: str
     tasks: int
     alone: bool = False  # whether it is one run, which has killed a job before
@@ -56,6 +60,7 @@ class Manifest(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
+        """Load a manifest, and stop if the code has changed since it was written."""
         content = read_json(path)
         if path.parent.name != evaluating_code() or any(file_digest(at) != sha for at, sha in content["code"].items()):
             raise StudyError("simverdict or your own code has changed since this job was planned. Run the study again.")
@@ -75,7 +80,7 @@ def write_manifests(
     tasks: dict[int, Task],
     gaps: list[list[str]] | None,
 ) -> tuple[list[Batch], dict[int, Place]]:
-    """The new batches, and each task's place. Tasks on the same files stay together, so that those are read once."""
+    """Split tasks into batches and write their manifests. Returns the batches, and each task's place."""
     by_files: dict[tuple[str, ...], list[int]] = {}
     # A site at a time, so that its runs can be stacked.
     for number, task in sorted(tasks.items(), key=lambda item: list(item[1].spec.sites[:1])):

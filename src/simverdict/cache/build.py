@@ -43,19 +43,23 @@ class Machine(NamedTuple):
 
 @dataclass(frozen=True)
 class BuildFolder:
+    """The folder of the cache in which one set of results is planned and made."""
+
     folder: Path
 
     @property
     def cache(self) -> Path:
+        """The cache that holds this build."""
         return self.folder.parents[1]
 
     @property
     def results(self) -> Path:
-        """Whatever is written here is published."""
+        """The folder whose files are published."""
         return self.folder / "results"
 
     @cached_property
     def plan(self) -> dict[str, Any]:
+        """The content of the build's plan.json."""
         return read_json(self.folder / "plan.json")
 
     @cached_property
@@ -87,6 +91,7 @@ class BuildFolder:
 
     @property
     def is_published(self) -> bool:
+        """Whether the build's results have been copied into the results folder."""
         return (self.folder / "published").exists()
 
     def mark_provisional(self) -> None:

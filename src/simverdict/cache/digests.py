@@ -37,6 +37,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(*paths: str) -> Fingerprint:
+    """Return the sizes, times and inodes of files and their sidecars, without reading them."""
     stats = [os.stat(each) for path in paths for each in (path, *sidecars(path))]  # noqa: PTH116
     text = "+".join(f"{each.st_size}:{each.st_mtime_ns}:{each.st_ctime_ns}:{each.st_ino}" for each in stats)
     size = sum(each.st_size for each in stats)
@@ -44,7 +45,7 @@ def fingerprint(*paths: str) -> Fingerprint:
 
 
 def content_digest(*paths: str) -> str:
-    """For each file its SHA-256, followed by those of the sidecars that change how it is read."""
+    """Return each file's SHA-256, followed by those of the sidecars that change how it is read."""
     return " ".join(
         "+".join([_own_digest(path), *(f"{Path(each).suffix}:{file_digest(each)}" for each in sidecars(path))])
         for path in paths
@@ -61,6 +62,7 @@ def _own_digest(path: str) -> str:
 
 
 def file_digest(path: str | Path) -> str:
+    """Return the SHA-256 of a regular file."""
     # Opening a named pipe would wait for a writer, and a device may never end.
     with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):

@@ -34,6 +34,8 @@ NOT_THE_FILE = (StudyError, ImportError, MemoryError)
 
 
 class Group(NamedTuple):
+    """The rows and index entries that a child process sends its parent at one time."""
+
     rows: list[Row]
     entries: dict[int, Entry]  # of the specs that ended in this group, by slot
 
@@ -67,7 +69,7 @@ class BatchEvaluator:
         self._errors: dict[int, str] = {}
 
     def groups(self, slots: Sequence[int]) -> Iterator[Group]:
-        """A spec whose runs span groups ends its last one, so a crash never leaves another half sent."""
+        """Evaluate the slots, and yield the results in groups. A crash never leaves a finished spec half sent."""
         for files, together in groupby(slots, key=lambda slot: self._tasks[slot].spec.files):
             with OpenFiles(self._folder, files) as opened:
                 for slot in together:

@@ -118,13 +118,14 @@ def meanwhile(action: Callable[[], None]) -> Iterator[None]:
 
 
 def start_child(receiver: Connection) -> None:
+    """Prepare a forked child to end at once at a signal, or when its parent has gone."""
     receiver.close()  # or the child would never learn that its parent is gone
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
 
 
 def ending_of(exit_code: int) -> str:
-    """What happened to a child. One that the user stopped stops its parent too."""
+    """Say what happened to a child, from its exit code. One that the user stopped stops its parent too."""
     if exit_code in (-signal.SIGINT, -signal.SIGTERM):
         raise KeyboardInterrupt
     if exit_code == -signal.SIGKILL:

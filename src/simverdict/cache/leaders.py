@@ -20,6 +20,8 @@ Key = tuple[int, int, str]  # target, observed field and name
 
 
 class Leaders:
+    """The values of the leading runs, read again from their files and kept while there is room."""
+
     def __init__(
         self, study: RankingStudy, questions: Sequence[Question], index: RunIndex, runs: Sequence[EvaluatedRun]
     ) -> None:
@@ -30,7 +32,7 @@ class Leaders:
         self._kept: dict[Key, Run] = {}
 
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
-        """None if the run's file is no longer the one that was scored."""
+        """Return a run's values at a ranking's field; None if its file is no longer the one that was scored."""
         key = ranking.target, ranking.group.field, name
         try:
             run = self._kept.get(key) or self._read(key, leading_names(ranking))

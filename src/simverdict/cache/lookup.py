@@ -27,6 +27,7 @@ class KnownDigests:
         self._used: dict[str, tuple[str, str]] = {}
 
     def of(self, *paths: str) -> str:
+        """Return the digest of files' content, reading them only if their fingerprint is new."""
         path, before = paths[0], fingerprint(*paths)
         text, digest = self._stored.get(path, ("", ""))
         if text != before.text:
@@ -38,6 +39,7 @@ class KnownDigests:
         return digest
 
     def save(self) -> None:
+        """Write down the digests that were asked for, if they differ from those stored."""
         if self._used != self._stored:
             write_json(self._file, self._used)
 
@@ -104,6 +106,7 @@ class Lookup:
         return places, [now.size if now else 0 for now in prints]
 
     def holding(self, spec: RunSpec, key: str, digest: str) -> Place | None:
+        """Return the place of the results for this content and key, preferring those of the spec's own path."""
         own = (place for entry, place in self._history(spec, key) if entry.digest == digest)
         return next(own, None) or self._by_content.get((digest, key))
 

@@ -9,7 +9,7 @@ from simverdict.storage import read_json
 
 
 def places_used(build: BuildFolder) -> list[Place]:
-    """In both rounds, as far as the build got."""
+    """Return the places of a build's results at both scorings, as far as it got."""
     places = []
     with suppress(OSError, ValueError, TypeError):
         places += as_places(read_json(build.folder / RUNS)["places"])
@@ -18,7 +18,7 @@ def places_used(build: BuildFolder) -> list[Place]:
 
 
 def drop_replaced_batches(build: BuildFolder) -> None:
-    """Each version of a file of many runs gets rows for them all, so the cache would grow with every new column."""
+    """Remove the batches of earlier versions of a file of many runs, each of which has rows for all its runs."""
     if not (tables := set(build.plan.get("files_of_many", ()))):
         return
     store, places = Store.of(build.cache), places_used(build)

@@ -14,7 +14,7 @@ from simverdict.study.runs import RunSpec, absolute
 
 
 class OpenFiles(ExitStack):
-    """Each is opened once, for all the specs that name it."""
+    """The files of a spec, each opened once for all the specs that name it."""
 
     def __init__(self, folder: Path, files: Sequence[str]) -> None:
         super().__init__()
@@ -34,8 +34,10 @@ class OpenFiles(ExitStack):
         return self.version[2] == entry.digest
 
     def is_unchanged(self) -> bool:
+        """Tell whether the files are still the version that was noted before reading."""
         before, trusted, digest = self.version
         return fingerprint(*self._paths) == before and (trusted or content_digest(*self._paths) == digest)
 
     def runs(self, spec: RunSpec, reader: SpecReader, source: RunSource) -> Iterator[LinedUp]:
+        """Yield each of a spec's runs in the files, lined up with the observations."""
         return reader.runs(self.files, spec, source)

@@ -24,12 +24,13 @@ class RunIndex:
         self._entries = {batch: store.entries(batch) for batch in {place.batch for place in places if place}}
 
     def entry(self, spec: int) -> Entry:
+        """Return the index entry of the spec with this number."""
         place = self.places[spec]
         assert place is not None
         return self._entries[place.batch][place.slot]
 
     def runs(self, questions: Sequence[Question], *, scores: bool = True) -> list[EvaluatedRun]:
-        """A spec with a transient error is one failed run."""
+        """Return every run's evaluations. A spec with a transient error is one failed run."""
         rows: dict[Place, list[Row]] = defaultdict(list)
         wanted, found, scratch = set(self.places), [], ScratchScores(self.store.folder)
         for batch in self._entries:
@@ -52,7 +53,7 @@ class RunIndex:
 
 
 def named_runs(specs: Sequence[RunSpec], found: Sequence[tuple[int, Evaluation]]) -> list[EvaluatedRun]:
-    """Without what a pattern caught of a reference's column or the observations' own file."""
+    """Name each evaluation's run, and drop what a pattern caught of a reference or of the observations."""
     runs = [
         EvaluatedRun(specs[at].name_of(each.part), specs[at].is_reference, specs[at].target, at, each)
         for at, each in found

@@ -22,6 +22,8 @@ SCHEMA = pa.schema(
 
 
 class Row(NamedTuple):
+    """One run's evaluation against one observed field, as a shard holds it."""
+
     slot: int  # the `RunSpec`'s position in the batch
     content: str | None  # a digest of the run's values, where its file holds many runs
     reused: bool
@@ -39,11 +41,13 @@ class ShardWriter:
         self._rows: list[tuple] = []
 
     def add(self, row: Row) -> None:
+        """Append a row, and write the waiting rows once there are enough."""
         self._rows.append((*row[:-1], *row.evaluation))
         if len(self._rows) * max(len(row.evaluation.scores), 1) >= SCORES_PER_GROUP:
             self._flush()
 
     def close(self) -> None:
+        """Write the last rows and close the file."""
         with self._file, self._writer:
             self._flush()
 
@@ -54,6 +58,7 @@ class ShardWriter:
 
 
 def read_rows(path: Path, *, scores: bool = True) -> Iterator[Row]:
+    """Yield the rows of a shard, with or without their scores."""
     with path.open("rb") as file, pq.ParquetFile(file) as shard:
         for number in range(shard.num_row_groups):
             group = shard.read_row_group(number, columns=SCHEMA.names[: None if scores else -3], use_threads=False)

@@ -40,22 +40,29 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Store:
+    """The folder that holds the batches of one version of the code."""
+
     folder: Path
 
     @classmethod
     def of(cls, cache: Path) -> "Store":
+        """Return the store of the running code in a cache."""
         return cls(cache / "batches" / evaluating_code())
 
     def manifest(self, batch: str) -> Path:
+        """Return the file that tells a batch's job what to do."""
         return self.folder / f"{batch}.manifest"
 
     def shard(self, batch: str) -> Path:
+        """Return the file of a batch's results."""
         return self.folder / f"{batch}.parquet"
 
     def index(self, batch: str) -> Path:
+        """Return the file that lists what a batch read, and marks it as finished."""
         return self.folder / f"{batch}.index"
 
     def progress(self, batch: str) -> Path:
+        """Return the file in which a running batch counts its finished tasks."""
         return self.folder / f"{batch}.progress"
 
     def in_hand(self, batch: str) -> Path:
@@ -69,12 +76,13 @@ class Store:
         return entries
 
     def write_index(self, batch: str, entries: list[Entry]) -> None:
+        """Write a batch's entries, with a checksum of them and of its shard."""
         body = json.dumps(entries)
         header = [self._seal(batch, body.encode()), *sorted({entry.key for entry in entries})]
         write_text(self.index(batch), f"{' '.join(header)}\n{body}")
 
     def read_index(self, batch: str, keys: Container[str] | None = None) -> list[Entry] | None:
-        """None if the index or its shard is missing or damaged, or if it has none of the `keys`."""
+        """Return a batch's entries; None if its index or shard is missing or damaged, or has none of the `keys`."""
         try:
             with self.index(batch).open("rb") as file:
                 seal, *held = file.readline().decode().split()
@@ -86,6 +94,7 @@ class Store:
             return None
 
     def finished(self, keys: Container[str] | None = None) -> dict[str, list[Entry]]:
+        """Return the entries of each whole batch, or only of those with one of the `keys`."""
         indexes = {path.stem: self.read_index(path.stem, keys) for path in sorted(self.folder.glob("*.index"))}
         return {batch: entries for batch, entries in indexes.items() if entries}
 
@@ -94,4 +103,5 @@ class Store:
 
 
 def as_places(rows: list[Any]) -> list[Place | None]:
+    """Return the places that JSON holds as lists."""
     return [row and Place(*row) for row in rows]

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class StoredTarget(NamedTuple):
+    """What the planner needs to know of prepared observations, without loading them."""
+
     name: str  # of its file
     key: str  # a digest of everything but the runs that decides an evaluation
     points: int
@@ -34,6 +36,7 @@ class StoredTarget(NamedTuple):
 
 
 def digests_of_named_inputs(study: RankingStudy, digests: KnownDigests) -> dict[str, str]:
+    """Return the digest of each input that is no simulation, by its path as results spell it."""
     return {path: sha for each in study.by_target.values() for path, sha in _digests_for(each, digests).items()}
 
 
@@ -49,6 +52,7 @@ def _digests_for(study: TargetSettings, digests: KnownDigests) -> dict[str, str]
 
 
 def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget:
+    """Prepare and store a target's observations, unless the cache holds them."""
     if stored := stored_target(study, inputs):
         return stored
     # Imported here, since a study with nothing new needs no numpy.
@@ -71,6 +75,7 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
 
 
 def stored_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget | None:
+    """Return a target's record if the cache holds it whole and up to date, and else None."""
     path = _path(study.cache_folder, _name_of(study, inputs))
     try:
         fields, seal = read_json(path.with_suffix(".json"))
@@ -83,6 +88,7 @@ def stored_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
 
 
 def load_target(cache: Path, name: str) -> "Target":
+    """Load prepared observations from the cache, by the name of their file."""
     return load_record(_path(cache, name))
 
 
@@ -102,7 +108,7 @@ def keys_of(study: RankingStudy, targets: Sequence[StoredTarget], specs: Sequenc
 
 
 def replicates_of(study: RankingStudy, inputs: dict[str, str], *, store: bool = True) -> Replicates:
-    """Stored, since a study with nothing new should not have to read its parameter table."""
+    """Return the run that each row of `parameters` is a member of. It is stored, to spare reading them next time."""
     if not study.parameters:
         return {}
     name = digest_of(

@@ -8,6 +8,7 @@ from simverdict.steps import prepare_process
 
 
 def main() -> None:
+    """Run the command that the process's arguments name."""
     prepare_process()
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # closed by the caller, so the next file opened would take its number

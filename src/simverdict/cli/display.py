@@ -33,6 +33,7 @@ CAUSES = (
 
 
 def say(*paragraphs: str, error: bool = False) -> None:
+    """Print text without control characters, wrapped if it goes to a terminal."""
     stream = sys.stderr if error else sys.stdout
     for line in "\n".join(paragraphs).split("\n"):
         line = CONTROL_CHARACTERS.sub("?", line)
@@ -43,10 +44,12 @@ def say(*paragraphs: str, error: bool = False) -> None:
 
 
 def shortest(path: Path) -> str:
+    """Return a path relative to the working directory, if it is inside."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def show_result(results: Path) -> None:
+    """Print the verdict, the top of the ranking, what was set aside and what has changed."""
     summary, counts = read_json(results / "summary.json"), read_json(results / "run.json")
     say(summary["verdict"], "")
     if "rank_by" in summary:
@@ -61,6 +64,7 @@ def show_result(results: Path) -> None:
 
 
 def cause_of_failure(log: Path) -> str:
+    """Return the message for a failed job, with the most exact cause that Snakemake's log gives."""
     text = log.read_text(encoding="utf-8", errors="replace")
     first = next(filter(None, (re.search(pattern, text, re.MULTILINE) for pattern in CAUSES)), None)
     cause = f": {' '.join(first[first.lastindex or 0].split())[:400]}" if first else ""
@@ -74,6 +78,7 @@ def cause_of_failure(log: Path) -> str:
 
 @contextmanager
 def progress_bar(state: Callable[[], tuple[str, int, int]]) -> Iterator[None]:
+    """Show on a terminal what `state` returns, for as long as the block runs."""
     if not sys.stderr.isatty():
         yield
         return

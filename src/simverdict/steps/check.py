@@ -34,6 +34,7 @@ GROUPS_SHOWN, NAMES_SHOWN, SITES_SHOWN = 10, 2, 5
 
 
 def check(study: RankingStudy) -> list[str]:
+    """Return lines that say how a ranking's inputs would be read and paired, from a sample of its runs."""
     inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
     questions = study.for_each_target(read_question)
     targets, studies = [each.target for each in questions], list(study.by_target.values())

@@ -17,15 +17,18 @@ FOLDERS = ("targets", "batches", "chains", "builds")
 
 
 def size_of(cache: Path) -> int:
+    """Return the bytes that a cache's entries take."""
     return sum(path.stat().st_size for name in FOLDERS for path in (cache / name).rglob("*") if path.is_file())
 
 
 def clean_everything(cache: Path) -> None:
+    """Remove all entries from a cache."""
     for name in FOLDERS:
         remove_own_entries(cache / name)
 
 
 def clean(study: RankingStudy) -> None:
+    """Remove the cache entries that neither this study as it stands, nor another in its cache, uses."""
     cache, digests, store = study.cache_folder, KnownDigests(study.cache_folder), Store.of(study.cache_folder)
     inputs = digests_of_named_inputs(study, digests)
     found = [stored_target(each, inputs) for each in study.by_target.values()]

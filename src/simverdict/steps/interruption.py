@@ -9,7 +9,7 @@ SECONDS_TO_CANCEL = 3
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Snakemake ends in the same way after Ctrl-C as after a failed job, so this raises it again."""
+    """Stop the jobs at Ctrl-C or SIGTERM, and raise KeyboardInterrupt, which Snakemake would swallow."""
     import psutil
 
     interrupted = False
@@ -49,5 +49,5 @@ def interruptible() -> Iterator[None]:
 
 
 def end_at_sigterm() -> None:
-    """Snakemake's scheduler sets a handler of its own, which waits for every queued job."""
+    """Make SIGTERM act as Ctrl-C, in place of Snakemake's handler, which waits for every queued job."""
     signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))

@@ -15,6 +15,7 @@ JOB_SERVER = "SIMVERDICT_JOB_SERVER"
 
 
 def run_job(arguments: list[str]) -> int:
+    """Run a step in the job server if there is one, and else here. Returns its exit status."""
     with socket.socket(socket.AF_UNIX) as server:
         if JOB_SERVER in os.environ and not server.connect_ex(os.environ[JOB_SERVER]):
             return _hand_over(server, arguments)
@@ -22,6 +23,7 @@ def run_job(arguments: list[str]) -> int:
 
 
 def run_step(cache: str, step: str, *paths: str) -> int:
+    """Call `MODULE:FUNCTION` with the paths, and return 0, 1 if memory ran out, or 2 if the study is at fault."""
     prepare_process()
     module, function = step.split(":")
     if (refusal := Path(cache, STUDY_ERROR)).exists():  # a retry would only meet it again

@@ -42,7 +42,7 @@ READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
 
 @contextmanager
 def job_server(study: Study) -> Iterator[None]:
-    """Only the user can enter the socket's folder."""
+    """Run the server for as long as the block, on a socket in a folder that only the user can enter."""
     with TemporaryDirectory() as folder:
         with socket.socket(socket.AF_UNIX) as listener:
             try:
@@ -78,7 +78,7 @@ def _readers_for(study: Study) -> set[str]:
 
 
 def serve(kind: str, listener: socket.socket, readers: list[str]) -> None:
-    """Until standard input closes, as it does when the command ends in any way."""
+    """Fork a process for each job, until standard input closes, as it does when the command ends in any way."""
     prepare_process()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     first, later = map(list, IMPORTS.get(kind, ((), ())))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+import pyarrow.parquet as pq
 
 from simverdict.cache.build import BuildFolder
 from simverdict.report.context import ReportContext
@@ -15,6 +15,7 @@ from simverdict.storage import load_record, read_json, write_text
 
 
 def report(plan: Path) -> None:
+    """Draw the figures and write the page of a build that has been gathered."""
     build = BuildFolder(plan.parent)
     run, cores = read_json(build.results / "run.json"), cores_of_job()
     provenance = Provenance(run["made"], run["versions"], build.plan["inputs"], len(run["inputs"]), run["left_out"])
@@ -24,8 +25,10 @@ def report(plan: Path) -> None:
 
 
 def load_context(build: BuildFolder, settings: dict[str, Any]) -> ReportContext:
+    """Load the tables and plot data that a build's page is made from."""
     with (build.results / "ranking.parquet").open("rb") as file:
-        ranking = pd.read_parquet(file, use_threads=False)  # no threads, as the figures are drawn in forks
+        # `pd.read_parquet` would start threads, and the figures are drawn in forks.
+        ranking = pq.ParquetFile(file, pre_buffer=False).read(use_threads=False).to_pandas(use_threads=False)
     return ReportContext(
         load_record(build.folder / PLOT_DATA), ranking, read_json(build.results / "summary.json"), settings
     )

@@ -18,6 +18,7 @@ from simverdict.study.runs import RunSpec
 
 
 def find_shared_points(plan: Path) -> None:
+    """Write down the points that a build's runs share, and batches for the runs that were scored on others."""
     build = BuildFolder(plan.parent)
     first = first_round(build)
     questions = questions_of(build)
@@ -47,6 +48,7 @@ def find_shared_points(plan: Path) -> None:
 
 
 def questions_of(build: BuildFolder) -> list[Question]:
+    """Load each target of a build, with its settings and measures."""
     return [
         Question(name, load_target(build.cache, StoredTarget(*stored).name), study, measures_with(study.own_measures))
         for (name, study), stored in zip(build.study.by_target.items(), build.plan["targets"], strict=True)
@@ -54,11 +56,13 @@ def questions_of(build: BuildFolder) -> list[Question]:
 
 
 def first_round(build: BuildFolder) -> RunIndex:
+    """Return the index of a build's runs, as scored on their own points."""
     content = read_json(build.folder / RUNS)
     return RunIndex(Store.of(build.cache), [RunSpec(*spec) for spec in content["specs"]], as_places(content["places"]))
 
 
 def second_round(build: BuildFolder, first: RunIndex) -> tuple[Shared, RunIndex]:
+    """Return the shared points, and the index of the runs that were scored again on them."""
     content = read_json(build.folder / SHARED_POINTS)
     shared: Shared = [
         [at if isinstance(at, str) else SharedPoints(**at | {"gaps": bytes.fromhex(at["gaps"])}) for at in sites]

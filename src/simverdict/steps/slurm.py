@@ -10,6 +10,7 @@ SECONDS_LISTED = 200
 
 
 def choose_status_command(executor_settings: Any) -> None:
+    """Have the Slurm executor follow jobs with `squeue` where `sacct` does not work."""
     if getattr(executor_settings, "status_command", None) != "sacct" or _has_accounting():
         return
     from snakemake_executor_plugin_slurm.job_status_query import get_min_job_age

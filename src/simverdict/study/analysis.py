@@ -25,6 +25,8 @@ class Prior(Options):
 
 
 class Analysis(Preparation, Seeded):
+    """The settings that decide how runs are compared and ranked."""
+
     transform: Literal["auto", "none", "sqrt", "log", "boxcox", "yeojohnson"] = Field(
         "auto",
         description="`auto` transforms the fits where the observations are skewed, and leaves the ranking in the "
@@ -94,10 +96,12 @@ class Analysis(Preparation, Seeded):
 
     @property
     def preparation(self) -> Preparation:
+        """The settings that decide how both sides are prepared."""
         return Preparation(**{name: getattr(self, name) for name in Preparation.model_fields})
 
     @property
     def priors(self) -> dict[str, tuple[float, float]] | None:
+        """The mean and SD of each coefficient's prior, if the study gives any."""
         return (self.prior.model_dump(exclude_none=True) or None) if self.prior else None
 
 

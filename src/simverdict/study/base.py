@@ -13,10 +13,14 @@ from simverdict.study.variables import expanded, variables_in
 
 
 class Seeded(Options):
+    """Settings with a seed for random draws."""
+
     seed: int = Field(1, ge=0, description="Seed of every random draw. The same data and seed give the same result.")
 
 
 class Study(Seeded):
+    """The settings that every kind of study has, and the folder that its paths start from."""
+
     kind: str
     results: Text = Field("results", min_length=1, description="Folder for the results. `--out` overrides it.")
     cache: Text | None = Field(
@@ -50,6 +54,7 @@ class Study(Seeded):
 
     @property
     def folder(self) -> Path:
+        """The folder that relative paths start from."""
         return self._folder
 
     @property
@@ -68,10 +73,12 @@ class Study(Seeded):
 
     @property
     def results_folder(self) -> Path:
+        """The absolute path of the results, without links."""
         return real(self.locate(self.results))
 
     @property
     def cache_folder(self) -> Path:
+        """The absolute path of the cache, without links."""
         return real(self.locate(self.cache) / CACHE_NAMES[1] if self.cache else self.results_folder / CACHE_NAMES[0])
 
     def named_inputs(self) -> list[Path]:

@@ -17,12 +17,16 @@ SMALLEST_LENGTH, LARGEST_LENGTH = 1e-100, 1e100
 
 
 class ChoiceStudy(Study):
+    """The settings that both kinds of model choice have."""
+
     confidence: float = Field(
         0.95, ge=0.5, le=0.999, description="A model is rejected when p is below 1 less this: 0.5 to 0.999."
     )
 
 
 class PointPatternStudy(ChoiceStudy):
+    """The settings of a choice between two point processes."""
+
     kind: Literal["point_pattern"] = Field("point_pattern", description="Two point processes, sampled by simverdict.")
     observed: Text = Field(min_length=1, description="A table with a row per point, and columns `x` and `y`.")
     window: tuple[float, float, float, float] = Field(description="The surveyed area: `[xmin, xmax, ymin, ymax]`.")
@@ -79,10 +83,13 @@ class PointPatternStudy(ChoiceStudy):
         return self
 
     def named_inputs(self) -> list[Path]:
+        """Return the input files that are not simulations."""
         return [self.locate(self.observed)]
 
 
 class LikelihoodStudy(ChoiceStudy):
+    """The settings of a choice between two exponential families, from the user's own draws."""
+
     kind: Literal["likelihood"] = Field("likelihood", description="Two exponential families, from your own draws.")
     observed: Text = Field(min_length=1, description="A table of one row: the data's canonical statistics.")
     simulations: Texts = Field(
@@ -109,6 +116,7 @@ class LikelihoodStudy(ChoiceStudy):
         return models
 
     def named_inputs(self) -> list[Path]:
+        """Return the input files that are not simulations."""
         return [self.locate(self.observed), self.locate(self.parameters)]
 
     def run_globs(self) -> list[str]:

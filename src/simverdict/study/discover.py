@@ -20,6 +20,8 @@ LeftOut = dict[str, str]  # paths that a pattern matches, and why each is no run
 
 
 class Match(NamedTuple):
+    """A file that a pattern matches, and the name of its run."""
+
     path: str  # absolute; text, since a Path for each of 100,000 files costs a second
     name: str  # the parts of the path that hold a wildcard, less the extension
     by_wildcard: bool
@@ -57,11 +59,12 @@ def find_files(
 
 
 def for_results(study: Study, left_out: LeftOut) -> LeftOut:
-    """With paths as results spell them. Those do not list themselves, or no two runs of a study would agree."""
+    """Return what was left out with paths as results spell them, and without the study's own results."""
     return {printable(study.label(path)): why for path, why in sorted(left_out.items()) if why != OWN_RESULT}
 
 
 def no_match(study: Study, setting: str, pattern: str, left_out: LeftOut) -> StudyError:
+    """Return the error for a pattern that finds no run, with the reason if it matched only other things."""
     if not left_out:
         return StudyError(f"`{setting}`: no file matches `{pattern}`, looking from {study.folder}.")
     path, reason = min(left_out.items())
@@ -69,6 +72,7 @@ def no_match(study: Study, setting: str, pattern: str, left_out: LeftOut) -> Stu
 
 
 def refuse_if_result(study: Study, path: Path) -> None:
+    """Stop if an input's path is that of one of the study's results."""
     if path.name in POSSIBLE_RESULTS and real(path.parent) == study.results_folder:
         raise StudyError(f"The input {path} would be overwritten by a result. Choose another `results` folder.")
 
@@ -155,5 +159,5 @@ class _Search:
 
 
 def printable(name: str) -> str:
-    """File names need not be valid UTF-8, but tables and pages must."""
+    """Return a file's name as valid text, with escapes for any bytes that are not UTF-8."""
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")

@@ -56,6 +56,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def load_study(path: Path, overrides: Mapping[str, Any] | None = None) -> Study:
+    """Read and check a study file, with `overrides` in place of its own settings."""
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise StudyError(f"{path} is not a study: it needs the lines `observed: FILE` and `simulations: PATTERN`.")

@@ -16,6 +16,7 @@ MAX_FAULTS_SHOWN = 5
 
 
 def validated(model: type[Model], content: Mapping[str, Any]) -> Model:
+    """Return the settings as a checked model, or stop with one message that names the fault."""
     given = {key: value for key, value in content.items() if not _left_at_default(model, key, value)}
     given |= {key: "none" for key in ("transform", "weights") if str(given.get(key)) in ("off", "False")}
     try:
@@ -31,6 +32,7 @@ def validated(model: type[Model], content: Mapping[str, Any]) -> Model:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the choice nearest to a misspelt word, or nothing."""
     nearest = difflib.get_close_matches(word.strip().lower(), list(choices), n=1, cutoff=0.5)
     return f" Did you mean `{nearest[0]}`?" if nearest else ""
 

@@ -44,6 +44,8 @@ AnySource = TypeVar("AnySource", bound=Source)
 
 
 class Interval(Options):
+    """The two columns that hold a run's interval, and its level."""
+
     lower: Text
     upper: Text
     level: float = Field(0.95, gt=0, lt=1)
@@ -56,6 +58,8 @@ class Interval(Options):
 
 
 class ErrorBars(Options):
+    """The column that holds the observations' SD, or its inverse."""
+
     variable: Text
     inverse: bool = False
 
@@ -77,6 +81,8 @@ def _as_error_bars(value: Any) -> Any:
 
 
 class ObservedSource(Source):
+    """A source of observations."""
+
     uncertainty: Annotated[float | str | ErrorBars | None, BeforeValidator(_as_error_bars)] = Field(
         None,
         description="Of `observed`: [one SD](members.md#error-bars), as a number, `5%`, a column or variable, or "
@@ -118,6 +124,7 @@ class RunSource(Source):
 
     @property
     def holds_many(self) -> bool:
+        """Whether one file holds many runs."""
         return bool(self.columns or self.by or self.rows)
 
 
@@ -218,6 +225,7 @@ class TargetSettings(_Settings):
 
     @property
     def sources(self) -> list[RunSource]:
+        """The sources of the simulations, and then those of the references."""
         return [*self.simulations, *(self.references or ())]
 
     def completed(self, source: AnySource) -> AnySource:
@@ -234,13 +242,13 @@ class TargetSettings(_Settings):
         )
 
     def pattern(self, source: Source, sites: list[str] | None = None) -> Pattern:
-        """The name of a file that exists is no pattern, whatever braces it holds."""
+        """Return a source's path as a pattern. The name of a file that exists is literal, whatever braces it holds."""
         path, literal = self.expand(source.path), self.locate(source.path).is_file()
         return Pattern(path.replace("{", "{{").replace("}", "}}") if literal else path, sites or (), self.replicates)
 
     @cached_property
     def observed_files(self) -> dict[str, Path]:
-        """By site; or one file, under the empty name."""
+        """The files of the observations, by site; or one file, under the empty name."""
         pattern = self.pattern(self.observed)
         if not pattern.wildcards:
             return {"": self.locate(pattern.glob)}
@@ -248,11 +256,12 @@ class TargetSettings(_Settings):
 
     @property
     def has_runs_by_site(self) -> bool:
+        """Whether any source's path says which site a file is of."""
         return any("site" in self.pattern(source).wildcards for source in self.sources)
 
     @property
     def preparation(self) -> Preparation:
-        """With absolute paths."""
+        """The settings that decide how both sides are prepared, with absolute paths."""
         files: dict[str, Any] = {"mask": self.mask and str(self.locate(self.mask))}
         if weights := self.weights_source:
             files["weights"] = weights.model_copy(update={"path": str(self.locate(weights.path))})
@@ -264,6 +273,7 @@ class TargetSettings(_Settings):
 
     @property
     def own_measures(self) -> list[str]:
+        """The user's measures, each as `FILE.py:NAME` with an absolute path."""
         return [str(self.locate(spec)) for spec in self.measures or ()]
 
     @property
@@ -296,6 +306,8 @@ class TargetSettings(_Settings):
 
 
 class RankingStudy(_Settings):
+    """The settings of a study that ranks simulations against one or more targets."""
+
     observed: Observed | None = Field(None, description="A path or a source. Every target needs it.")
     simulations: RunSources | None = Field(
         None, description="A pattern, a source, or a list of either. Every target needs it."
@@ -321,6 +333,7 @@ class RankingStudy(_Settings):
 
     @cached_property
     def by_target(self) -> dict[str, TargetSettings]:
+        """Each target's own settings, by its name, which is empty in a study without `targets`."""
         return {name: each.at(self.folder, None, self._variables) for name, each in self._checked_targets().items()}
 
     def for_each_target(self, action: Callable[[str, TargetSettings], Result]) -> list[Result]:
@@ -337,6 +350,7 @@ class RankingStudy(_Settings):
         return results
 
     def named_inputs(self) -> list[Path]:
+        """Return every target's input files that are not simulations."""
         return [path for each in self.by_target.values() for path in each.inputs_by_setting()]
 
     def run_globs(self) -> list[str]:

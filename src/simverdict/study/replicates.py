@@ -14,7 +14,7 @@ Replicates = dict[str, str]  # a name in the table, to that of the run that it i
 
 
 def column_of_members(names: list[str], setting: str) -> str | None:
-    """By default `seed`, `Seeds`, `random_seed`, `member id` and the like, but not `seed_rate`."""
+    """Return the column that tells members apart: by default `seed`, `member id` and the like, not `seed_rate`."""
     if setting in ("off", "False"):
         return None
     if setting != "auto":
@@ -36,7 +36,7 @@ def column_of_members(names: list[str], setting: str) -> str | None:
 
 
 def group_replicates(table: "pd.DataFrame", setting: str) -> tuple[Replicates, "pd.DataFrame"]:
-    """Also the table with a row for each run. If no two rows are one run, nothing changes."""
+    """Return the run that each row is a member of, and the table with a row for each run."""
     names = list(map(str, table.columns))
     column = column_of_members(names, setting)
     if column is None and setting not in ("auto", "off", "False"):

@@ -38,12 +38,14 @@ class RunSpec(NamedTuple):
     waits_for: str | None = None  # the first of its `done` files that is not there yet
 
     def name_of(self, part: str | None) -> str:
+        """Return the name of the run that a part of the files holds, or of the only run."""
         if part is None:
             return self.name
         return f"{self.name}/{part}" if self.with_file_name else part
 
 
 def reading_options(study: TargetSettings, source: RunSource) -> dict[str, Any]:
+    """Return the keys of a source that decide which values are read from its files."""
     return study.completed(source).model_dump(
         mode="json", exclude={"path", "with_file_name", "done"}, exclude_none=True
     )
@@ -201,7 +203,7 @@ def _select_alike(first: dict[str, Any], second: dict[str, Any]) -> bool:
 
 
 def refuse_repeated_names(runs: list[tuple[str, RunSpec, Sequence[object]]]) -> None:
-    """Each run comes with its spec, and with whatever tells its sites apart."""
+    """Stop if two runs have one name. Each comes with its spec, and with whatever tells its sites apart."""
     seen: dict[tuple[object, ...], RunSpec] = {}
     for name, spec, site in runs:
         if other := seen.get((name, spec.target, *site)):
@@ -215,4 +217,5 @@ def refuse_repeated_names(runs: list[tuple[str, RunSpec, Sequence[object]]]) -> 
 
 
 def absolute(folder: object, files: Sequence[str]) -> list[str]:
+    """Return the absolute paths of files that are spelled relative to a study's folder."""
     return [path if path.startswith("/") else f"{folder}/{path}" for path in files]

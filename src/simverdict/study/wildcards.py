@@ -15,6 +15,8 @@ GLOB = re.compile(r"[*?]|\[.+\]")
 
 
 class Pattern:
+    """A path with wildcards: the glob that finds its files, and the names and values in each."""
+
     def __init__(self, text: str, sites: Sequence[str] = (), replicates: str = "off") -> None:
         """Known `sites` settle where one wildcard ends and the next begins, as in `{run}_{site}.csv`."""
         self.text, self._sites = text, sites
@@ -30,7 +32,7 @@ class Pattern:
 
     @property
     def glob(self) -> str:
-        """With `*` for each wildcard."""
+        """The pattern with `*` for each wildcard."""
         parts = ("".join("?*" if token[1] else _single(token[0]) for token in part) for part in self._parts)
         return str(PurePath(*parts))
 
@@ -78,7 +80,7 @@ class Pattern:
 
     @property
     def names_the_run(self) -> bool:
-        """If so, files that differ only by a `*` are the parts of one run."""
+        """Whether wildcards name the run, so that files which differ only by a `*` are its parts."""
         return "run" in self.wildcards or bool(self.parameters)
 
 

@@ -13,6 +13,7 @@ MIN_NEW_DRAWS = 2_000
 
 
 def where_to_simulate(review: Review, parameters: str) -> str:
+    """Return the message that says at which parameters further draws are needed."""
     causes = dict.fromkeys(_cause(review, need) for need in review.needs)
     draws = max(MIN_NEW_DRAWS, *(need.draws for need in review.needs))
     request = (

@@ -19,6 +19,7 @@ CLOUD_DRAWS = 1_500
 
 
 def conclude(plan: Path) -> None:
+    """Test the two models of a build, and write its summary, provenance, figures and page."""
     build = BuildFolder(plan.parent)
     plot_data = _of_pattern(build) if build.study.kind == "point_pattern" else _of_draws(build)
     write_json(build.results / "summary.json", summary_of(plot_data), indent=1)

@@ -30,11 +30,14 @@ FILES_SHOWN = 20
 
 @dataclass(frozen=True)
 class DrawsQuestion:
+    """The models to compare, and the parameters at which each file of draws was made."""
+
     question: Question
     thetas: dict[str, Floats]  # by the name of the file of draws
 
 
 def prepare(study: LikelihoodStudy, inputs: list[Input]) -> tuple[DrawsQuestion, Round]:
+    """Read the question, and put each file of draws in the cache."""
     asked = _read_question(study, inputs)
     entries, reused = [], 0
     for file, draws, was_cached in _all_draws(study, inputs[2:], asked.question.statistics):
@@ -46,6 +49,7 @@ def prepare(study: LikelihoodStudy, inputs: list[Input]) -> tuple[DrawsQuestion,
 
 
 def describe(study: LikelihoodStudy, inputs: list[Input]) -> Iterator[str]:
+    """Yield the lines of `simverdict check` for a study of draws."""
     asked = _read_question(study, inputs)
     question = asked.question
 
@@ -67,6 +71,7 @@ def describe(study: LikelihoodStudy, inputs: list[Input]) -> Iterator[str]:
 
 
 def live_entries(study: LikelihoodStudy, inputs: list[Input]) -> list[str]:
+    """Return the names of the cache entries that the study's files of draws use."""
     statistics = _read_question(study, inputs).question.statistics
     return [_entry(file, statistics) for file in inputs[2:]]
 

@@ -11,6 +11,8 @@ CHAINS, QUESTION = "chains", "question.npz"
 
 
 class Input(NamedTuple):
+    """One input file of a model choice, and its digest."""
+
     name: str  # of a file of draws; otherwise the setting that names the file
     path: str  # as the study file would spell it
     sha256: str

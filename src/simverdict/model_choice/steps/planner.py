@@ -54,10 +54,12 @@ def plan(study: Choice, machine: Machine, build: BuildFolder | None = None) -> B
 
 
 def check(study: Choice) -> list[str]:
+    """Return lines that say how each input of a model choice would be read."""
     return list(steps_for(study).describe(study, list_inputs(study)))
 
 
 def clean(study: Choice) -> None:
+    """Remove the chains that neither this study nor another in its cache uses."""
     entries = set(steps_for(study).live_entries(study, list_inputs(study)))
     for other in builds_of_others(study.cache_folder, study.results_folder):
         if "first_round" in other.plan:
@@ -66,6 +68,7 @@ def clean(study: Choice) -> None:
 
 
 def progress(build: BuildFolder) -> tuple[str, int, int]:
+    """Return what a build's jobs are doing, how many chains of the round are done, and of how many."""
     if not (build.folder / "plan.json").exists():
         return "Reading the inputs", 0, 0
     planned = rounds(build)
@@ -80,6 +83,7 @@ def progress(build: BuildFolder) -> tuple[str, int, int]:
 
 
 def steps_for(study: Choice) -> ModuleType:
+    """Return the module with the steps of the study's kind of choice."""
     if isinstance(study, LikelihoodStudy):
         from simverdict.model_choice.steps import draws
 

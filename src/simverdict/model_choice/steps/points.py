@@ -31,6 +31,7 @@ COORDINATES = (("x", "y"), ("easting", "northing"))
 
 
 def prepare(study: PointPatternStudy, inputs: list[Input]) -> tuple[PatternQuestion, Round]:
+    """Read the pattern, and leave a task for each first fit that the cache lacks."""
     question = read_pattern(study, inputs[0])
     first = _hand_out(study.cache_folder, question.first_round())
     if first.reused < len(first.entries) and question.cpu_seconds()[1] > LONG_SECONDS:
@@ -39,6 +40,7 @@ def prepare(study: PointPatternStudy, inputs: list[Input]) -> tuple[PatternQuest
 
 
 def describe(study: PointPatternStudy, inputs: list[Input]) -> Iterator[str]:
+    """Yield the lines of `simverdict check` for a point pattern."""
     question = read_pattern(study, inputs[0])
     statistics = canonical_statistics(question.points, question.geometry)
     low, high = question.points.min(axis=0), question.points.max(axis=0)
@@ -64,7 +66,7 @@ def _time_needed(question: PatternQuestion) -> str:
 
 
 def live_entries(study: PointPatternStudy, inputs: list[Input]) -> list[str]:
-    """Go through the rounds again for as long as the cache has their chains."""
+    """Return the names of the study's chains, going through its rounds for as long as the cache has them."""
     question = read_pattern(study, inputs[0])
     entries: list[str] = []
     samples: list[list[Sample]] = []
@@ -78,6 +80,7 @@ def live_entries(study: PointPatternStudy, inputs: list[Input]) -> list[str]:
 
 
 def read_pattern(study: PointPatternStudy, file: Input) -> PatternQuestion:
+    """Read and check the points, and return them with the models to compare."""
     geometry = Geometry(study.window, study.boundary == "periodic", study.radius, study.saturation)
     with table_of(study, file) as table:
         points = complete_numbers(table, _coordinates(table))
@@ -95,6 +98,7 @@ def review_round(plan: Path) -> None:
 
 
 def samples_of(build: BuildFolder) -> list[list[Sample]]:
+    """Return the samples of each round of a build so far."""
     return [[_sample(build.cache, entry) for entry in each.entries] for each in rounds(build) if each.entries]
 
 

@@ -8,6 +8,7 @@ from simverdict.storage import load_record, save_record
 
 
 def sample(entry: Path) -> None:
+    """Carry out the task beside an entry of the cache, and save its result as that entry."""
     try:
         save_record(entry, carry_out(load_record(entry.with_suffix(".task"))))
     except StudyError as error:

@@ -24,7 +24,7 @@ def parameters_of(study: RankingStudy) -> pd.DataFrame:
 
 
 def read_parameters(given: Path | TableSource) -> pd.DataFrame:
-    """Return a table of parameters, indexed by the run names in its first column."""
+    """Read a parameter table, indexed by the run names in its first column."""
     with small_table(given, "parameters") as (table, source):
         if len(table.names) < 2:
             raise InputError("It needs a column of run names, and then a column for each parameter.")
@@ -36,7 +36,7 @@ def read_parameters(given: Path | TableSource) -> pd.DataFrame:
 
 
 def match_parameters(names: Sequence[str], parameters: pd.DataFrame) -> pd.DataFrame:
-    """The table with run names as its index. A row may also name its run's file."""
+    """Return the rows that name one of the runs, or its file, with run names as their index."""
     labels = [str(label).strip() for label in parameters.index]
     runs = runs_of_rows(labels, names)
     matched = parameters.set_axis([runs.get(label, label) for label in labels]).loc[[label in runs for label in labels]]
@@ -63,6 +63,7 @@ def own_parameters(held: Mapping[str, Mapping[str, float | str]]) -> list[pd.Dat
 
 
 def join_parameters(ranking: pd.DataFrame, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Return the ranking with a column for each parameter of the tables, matched by run name."""
     names, columns = ranking["simulation"].tolist(), dict[str, pd.Series]()
     for table in tables:
         for name, values in match_parameters(names, table).reindex(names).set_axis(ranking.index).items():
