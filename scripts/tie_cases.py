@@ -19,6 +19,7 @@ from simverdict.measures.summary import Summary, summarise
 from simverdict.measures.ties import ties_under
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
+from simverdict.uncertainty.tail import Tail
 from simverdict.uncertainty.ties import Ties
 
 Shape = tuple[int, ...]
@@ -144,7 +145,8 @@ def ties_of_pairs(pairs: list[Pair], measure: Measure, *, confidence: float, see
     scores, influences = zip(*(score_by(pair, measure) for pair in pairs), strict=True)
     score = Score.from_matrix(np.vstack([each.matrix() for each in scores]))
     evidence = score, counts, np.vstack(influences), target.blocks
-    return ties_under(measure, *evidence, confidence=confidence, seed=seed, observed_sd=float(target.values.std()))
+    observed = {"observed_sd": float(target.values.std()), "tail": Tail.of(target.values, target.blocks)}
+    return ties_under(measure, *evidence, confidence=confidence, seed=seed, **observed)
 
 
 @np.errstate(all="ignore")

@@ -63,6 +63,7 @@ class Comparison(ABC):
     rank_by: Measure
     transformed: bool  # whether the score that ranks is on the scale of the fits
     variance: str | None  # of the fit
+    baseline: Floats | None = None  # the block sums of its squared errors
 
     @abstractmethod
     def merged(self, members: Sequence[Member]) -> Member:
@@ -94,7 +95,9 @@ class Comparison(ABC):
 
     def _scores(self, pair: Pair, layout: Layout | None = None) -> Scores:
         measures = list(self.measures.values())
-        return score_runs(pair, measures, self.rank_by, rank_transformed=self.transformed, layout=layout)
+        return score_runs(
+            pair, measures, self.rank_by, rank_transformed=self.transformed, layout=layout, baseline=self.baseline
+        )
 
     def _of_each_member(self, members: Sequence[Member]) -> Scores:
         height = self.height_for(members[0])

@@ -52,7 +52,17 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
         error_of_mean=mean.measures["rmse"],
     )
     quantiles = members.quantiles.mean(axis=0, keepdims=True)
-    return Scores.of(score, _summary(members.summary), mean.fit, mean.checks, record, columns, quantiles, influences)
+    of_skill = {name: getattr(mean.summary, name) for name in ("log_error_ratio_se", "log_error_ratio_df")}
+    return Scores.of(
+        score,
+        replace(_summary(members.summary), **of_skill),
+        mean.fit,
+        mean.checks,
+        record,
+        columns,
+        quantiles,
+        influences,
+    )
 
 
 @np.errstate(all="ignore")

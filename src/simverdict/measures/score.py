@@ -122,7 +122,13 @@ class Scores:
 
 @stack_arithmetic()  # a measure that is undefined for a run comes out as NaN
 def score_runs(
-    pair: Pair, measures: Sequence[Measure], rank_by: Measure, *, rank_transformed: bool, layout: Layout | None
+    pair: Pair,
+    measures: Sequence[Measure],
+    rank_by: Measure,
+    *,
+    rank_transformed: bool,
+    layout: Layout | None,
+    baseline: Floats | None = None,
 ) -> Scores:
     """Fit, check and score a stack of runs. The checks need the runs' `layout`, and are skipped without it."""
     runs, transformed = len(pair.run.values), pair.transformed
@@ -148,7 +154,7 @@ def score_runs(
     }
     quantiles = np.vstack([part.quantiles() for part in pair.run.ordered])
     members = Members.of(runs, level=pair.bounds.level if pair.bounds else np.nan)
-    return Scores.of(score, summarise(pair), fit, checks, members, columns, quantiles, influences)
+    return Scores.of(score, summarise(pair, baseline), fit, checks, members, columns, quantiles, influences)
 
 
 @stack_arithmetic()

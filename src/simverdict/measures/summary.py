@@ -10,8 +10,10 @@ from simverdict.measures.errors import rmse
 from simverdict.measures.pair import Pair
 from simverdict.measures.sums import product
 from simverdict.regression.fit import FitRecord
-from simverdict.uncertainty.blocks import Blocks, add_variances
+from simverdict.regression.observations import Observations, worked_out_once
+from simverdict.uncertainty.blocks import Blocks, add_variances, jackknifed
 from simverdict.uncertainty.equivalence import SD_RATIO_LIMIT, is_outside, is_within
+from simverdict.uncertainty.tail import Tail
 
 MOST_QUANTILE_PAIRS = 1_000_000
 
@@ -29,6 +31,8 @@ class Summary(Record):
     log_sd_ratio: Floats
     log_sd_ratio_se: Floats
     log_sd_ratio_df: Floats
+    log_error_ratio_se: Floats  # of the mean squared error over the baseline's
+    log_error_ratio_df: Floats
     correlation: Floats  # row by row, even for distributions that happen to have one length
     effective_points: Floats
     kappa: Floats  # of events and classes, which have none of the above but `n`: their agreement beyond chance
@@ -52,8 +56,8 @@ class Summary(Record):
         ]
 
 
-def summarise(pair: Pair) -> Summary:
-    """Compare each run's level and spread with the observed ones."""
+def summarise(pair: Pair, baseline: Floats | None = None) -> Summary:
+    """Compare each run's level and spread with the observed ones, and its errors with a `baseline`'s block sums."""
     observed, run = pair.observed, pair.run
     if run.blocks is observed.blocks:
         sides = [_standard_errors(run.blocks, run.influences - observed.influences)]
@@ -68,6 +72,10 @@ def summarise(pair: Pair) -> Summary:
     else:
         worth = (observed.sd / _standard_errors(observed.blocks, observed.influences)[0][0]) ** 2
         covariance = _row_covariance(pair)
+        variances[1] = np.fmax(variances[1], _least_error_of_log_sd(pair) ** 2)
+    against = (
+        (np.nan, np.nan) if baseline is None else error_of_log_ratio(*pair.sums(*rmse.statistics), baseline, run.blocks)
+    )
     return Summary.of(
         len(run.values),
         n=pair.stands_for or run.size,
@@ -79,14 +87,39 @@ def summarise(pair: Pair) -> Summary:
         log_sd_ratio=np.log(run.sd / observed.sd),
         log_sd_ratio_se=np.sqrt(variances[1]),
         log_sd_ratio_df=df[1],
+        log_error_ratio_se=against[0],
+        log_error_ratio_df=against[1],
         correlation=np.clip(covariance * run.size / np.sqrt(run.sum_of_squares) / observed.sum_of_squares**0.5, -1, 1),
         effective_points=np.fmin(observed.size, worth),
     )
 
 
+@np.errstate(all="ignore")
+def error_of_log_ratio(losses: Floats, reference: Floats, blocks: Blocks) -> tuple[Floats, Floats]:
+    """Return the standard error and df of the log of each run's loss over a reference's, from their block sums."""
+    rest = [np.maximum(1 - each / each.sum(axis=-1, keepdims=True), 1e-4) for each in (losses, reference)]
+    return blocks.standard_errors(jackknifed(np.nan_to_num(np.log(rest[0] / rest[1])), blocks))
+
+
 def _standard_errors(blocks: Blocks, influences: Floats) -> tuple[Floats, Floats]:
     errors, df = blocks.standard_errors(influences.reshape(-1, blocks.count))
     return errors.reshape(2, -1), df.reshape(2, -1)
+
+
+def _least_error_of_log_sd(pair: Pair) -> Floats | float:
+    """Return the error that the ratio of two samples' SDs has from the rare values that either may lack."""
+    if (tail := _tail(pair.observations)) is None:
+        return 0.0
+    if pair.run.blocks is not pair.observed.blocks:
+        return tail.error_of_log_sd
+    run, observed = pair.run.influences[1], pair.observed.influences[1]  # on one grid they may lack the same ones
+    apart = np.vecdot(run - observed, run - observed) / (np.vecdot(run, run) + np.vecdot(observed, observed))
+    return tail.error_of_log_sd * np.sqrt(apart)
+
+
+@worked_out_once
+def _tail(observations: Observations) -> Tail | None:
+    return Tail.of(observations.values, observations.blocks)
 
 
 def _row_covariance(pair: Pair) -> Floats:

@@ -10,6 +10,7 @@ from simverdict.measures.score import Score
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.gaps import GapsToBest, finite
 from simverdict.uncertainty.sizes import Sizes, SquaredDistances
+from simverdict.uncertainty.tail import Tail, shrunk
 from simverdict.uncertainty.ties import Ties, find_ties
 
 ROUNDING = 1e-11
@@ -26,10 +27,11 @@ def ties_under(
     confidence: float,
     seed: int,
     observed_sd: float,
+    tail: Tail | None = None,
 ) -> Ties:
     """Find the runs that cannot be told from the best, with gaps and their errors in the measure's own units.
 
-    At least one score must be defined. `observed_sd` is on the scale of the score.
+    At least one score must be defined. `observed_sd` and the observed `tail` are on the scale of the score.
     """
     losses = measure.sign * score.value
     leader = int(np.nanargmin(losses))
@@ -40,13 +42,15 @@ def ties_under(
     own_errors, own_df = finite(score.own_error), np.fmax(score.own_df, 1)
     if measure.as_error and own_errors.any():
         own_errors = own_errors * slope_of_errors(measure, score.value, counts)
-    gaps = GapsToBest(errors, influences, blocks, measure.power, own_errors, own_df, leader)
+    gaps = as_scored = GapsToBest(errors, influences, blocks, measure.power, own_errors, own_df, leader)
+    if tail and measure.power:
+        gaps = shrunk(gaps, np.exp(-measure.power * tail.allowance(influences, leader)))
     sizes = (
         SquaredDistances(gaps, observed_sd) if measure.degree == 2 else Sizes(gaps) if measure.proportional else None
     )
     # A fitted line moves with every point, so its blocks cannot be capped one by one.
     cap = gaps.capped if measure.power and not measure.rescales else None
-    ties = find_ties(gaps, sizes, cap, confidence=confidence, seed=seed)
+    ties = find_ties(gaps, sizes, cap, confidence=confidence, seed=seed).of_gaps(as_scored.behind)
     gap = np.where(losses == losses[leader], 0.0, losses - losses[leader])
     return replace(
         ties,

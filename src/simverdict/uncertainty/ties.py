@@ -58,6 +58,10 @@ class Ties:
         """Whether each run could be the best, because no rule excluded it."""
         return self.untied_by == UntiedBy.NONE
 
+    def of_gaps(self, gap: Floats) -> "Ties":
+        """Return the ties with these wider gaps, and with errors that keep the lower ends of their intervals."""
+        return replace(self, gap=gap, gap_se=self.gap_se + np.where(gap > self.gap, gap - self.gap, 0) / self.critical)
+
 
 @np.errstate(all="ignore")  # NaN and infinite scores pass through, and fail every comparison
 def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confidence: float, seed: int) -> Ties:

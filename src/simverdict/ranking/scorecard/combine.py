@@ -17,6 +17,7 @@ from simverdict.uncertainty.blocks import jackknifed
 from simverdict.uncertainty.gaps import GapsToBest, ceiling_over, finite
 from simverdict.uncertainty.joined import JoinedBlocks
 from simverdict.uncertainty.sizes import Sizes
+from simverdict.uncertainty.tail import shrunk
 from simverdict.uncertainty.ties import Ties, find_ties
 
 FLOOR = 0.05  # so that one nearly exact site cannot outweigh all the others
@@ -125,7 +126,8 @@ class Combination:
             int(np.nanargmin(losses)),
             JoinedBlocks([each.ranking.placed for each in self.groups], self.weights),
         )
-        errors = self._errors(blocks, leader)
+        as_scored = self._errors(blocks, leader)
+        errors = shrunk(as_scored, self._for_tails(as_scored, blocks)) if self._has_sizes else as_scored
 
         def cap(leader: int, runs: Ints) -> Iterator[tuple[Ints, GapsToBest]]:
             if (spiky := runs[self._have_spikes(leader, runs)]).size:
@@ -139,10 +141,23 @@ class Combination:
             cap if sizes else None,
             confidence=confidence,
             seed=self.groups[0].ranking.analysis.seed,
-        )
+        ).of_gaps(self._as_tested(as_scored).behind)
         gap = np.where(losses == losses[leader], 0.0, losses - losses[leader])
         at_leader = losses if self.rule.relative else 1
         return replace(ties, gap=gap, gap_se=ties.gap_se * np.where(ties.gap > 0, gap / ties.gap, at_leader))
+
+    def _for_tails(self, errors: GapsToBest, blocks: JoinedBlocks) -> Floats:
+        """Return the factor on each run's size of error that allows for the floods that the records may lack."""
+        tails = {number: tail for number, group in enumerate(self.groups) if (tail := group.tail)}
+        places, logs = np.zeros((1, blocks.count)), np.zeros(self.rows.size)
+        for number, tail in tails.items():
+            group, weight = self.groups[number], self.weights[number]
+            logs += weight * (group.measure.power or 0) * tail.allowance(group.influences[self.rows], errors.leader)
+            blocks.add(places, number, weight * tail.places[None] / tail.places.size)
+        if logs.any():  # sites with weather of their own do not all lack floods
+            apart = sum(self.weights[number] * tail.error for number, tail in tails.items())
+            logs *= min(blocks.standard_error(places[0])[0] / apart, 1)
+        return np.exp(-logs)
 
     @property
     def _has_sizes(self) -> bool:

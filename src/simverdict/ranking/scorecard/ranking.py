@@ -3,31 +3,35 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from simverdict.data.arrays import Bools, Floats, Ints, weighted_mean
 from simverdict.measures.registry import Measure, MeasureFacts
+from simverdict.measures.summary import error_of_log_ratio
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.ranking.scorecard.baseline import Baseline, hardest_baseline, hardest_for_angles
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.members import RunMembers
 from simverdict.ranking.scorecard.placing import place_blocks
 from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable
 from simverdict.ranking.scorecard.shared_points import SharedPoints
+from simverdict.ranking.scoring.baseline import Baseline
 from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import RunValues, Scorer
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
 from simverdict.study.ranking import TargetSettings
+from simverdict.uncertainty.equivalence import is_outside
 from simverdict.uncertainty.joined import Placed
 from simverdict.uncertainty.ties import Ties, UntiedBy
 
 DEFAULT_MARGIN = 0.2  # observed SDs
 MARGIN_OF_MEAN = 0.1
+NO_SKILL = 1e-9
+MOST_CONTENDERS = 500  # beyond these, a winner's luck hardly grows
 # Programs may count on the places of these columns. Any other follows them.
 FIRST_COLUMNS = (
     *("rank", "simulation", "status", "reason", "score", "gap", "gap_se", "tied", "n", "bias", "rmse", "mae", "nse"),
@@ -162,12 +166,11 @@ class Ranking:
         """The forecast that needs no model, and that a run must beat. Distributions have none."""
         if not self.method.is_numeric and self.method.rank_by.name != "brier":
             return Baseline("chance", np.nan)  # a run's own values, shuffled
-        if self.method.compare == "distribution":
+        if not (self.method.is_pointwise or self.method.rank_by.name == "brier"):
             return None
-        coords = self.observed.coords if self.keep is None else self.observed.coords.subset(self.keep)
-        if self.shared.circular:
-            return hardest_for_angles(self.observations.values, self.observations.weights, coords, self.shared.circular)
-        found = hardest_baseline(self.observations.values, self.observations.weights, coords)
+        found, period = self.scorer.baseline, self.shared.circular
+        if found is None or period != self.observed.as_read.circular:  # only the runs may say that these are angles
+            found = self.scorer.baseline_of(period)
         return found._replace(squared_error=found.squared_error * self._beyond_sample**2)
 
     @property
@@ -187,10 +190,24 @@ class Ranking:
         return 1 - np.square(errors) / (self.baseline.squared_error if self.baseline else np.nan)
 
     @cached_property
-    def beyond_chance(self) -> Bools:
-        """Whether each run's events or classes agree with the observed ones more than the luckiest shuffle would."""
-        summary, risk = self.runs.scores.summary, (1 - self.analysis.confidence) / max(self.ranked.size, 1)
-        return summary.kappa > np.maximum(-stdtrit(summary.kappa_df, risk) * summary.kappa_se, 1e-9)
+    @np.errstate(all="ignore")
+    def beats_baseline(self) -> Bools:
+        """Whether the data show that each run does better than the baseline.
+
+        Any run that is tied for the lead could have been picked, so the risk of a false claim is shared among them.
+        """
+        scores, contenders = self.runs.scores, min(max(np.count_nonzero(self.ties.tied), 1), MOST_CONTENDERS)
+        summary, lead = scores.summary, -np.log1p(-np.minimum(self.skill, 1))
+        errors, df = summary.log_error_ratio_se, summary.log_error_ratio_df
+        if self.baseline and self.baseline.sums is None:
+            lead, errors, df = summary.kappa, summary.kappa_se, summary.kappa_df
+        elif self.baseline and not self.method.is_numeric:
+            errors, df = error_of_log_ratio(scores.influences, self.baseline.sums, self.observations.blocks)
+        return is_outside(NO_SKILL, np.maximum(lead, 0), errors, df, 1 - (1 - self.analysis.confidence) / contenders)
+
+    def baseline_outcome(self, row: int) -> Literal["better", "undecided", "no better"]:
+        """Return whether a run is shown to beat the baseline, is ahead of it by what may be luck, or is not ahead."""
+        return "better" if self.beats_baseline[row] else "undecided" if self.skill[row] > NO_SKILL else "no better"
 
     @cached_property
     def losses(self) -> Floats:
@@ -243,14 +260,13 @@ class Ranking:
         mean, spread = summary.equivalent(self.margin, confidence)
         tests = {"mean_equivalent": mean, "spread_equivalent": spread}
         tests["mean_differs"], tests["spread_differs"] = summary.different(self.margin, confidence)
-        beats = (self.skill > 1e-9) & (self.method.is_numeric or self.beyond_chance)
         return {
             **standing(scores.score.value, rank_by.sign, self.runs.status, self.ties),
             **{"n": summary.n, "delta_aic": delta_aic},
             "within_2_aic": np.where(ranked & ~np.isnan(delta_aic), delta_aic <= 2, np.nan),
             **{"intercept": fit.intercept, "slope": fit.slope, "r2": fit.r2, "regression_bic": fit.regression_bic},
             **{name: np.where(np.isnan(summary.mean), np.nan, passed) for name, passed in tests.items()},
-            "beats_baseline": np.where(np.isnan(self.skill), np.nan, beats),
+            "beats_baseline": np.where(np.isnan(self.skill), np.nan, self.beats_baseline),
             "skill": self.skill,
             **scores.measures,
             **{name: np.full(ranked.size, np.nan) for name in self.meaningless},

@@ -12,10 +12,9 @@ from simverdict.measures.score import Score
 from simverdict.ranking.scorecard.combine import Rule
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.ranking import Ranking, as_losses
+from simverdict.ranking.scorecard.ranking import MOST_CONTENDERS, Ranking, as_losses
 
 Outcome = Literal["beaten", "tied", "ahead"]
-MOST_CONTENDERS = 500  # beyond these, the critical value hardly grows
 
 
 def against_references(overall: Overall) -> dict[str, Outcome]:

@@ -13,6 +13,7 @@ from simverdict.measures.comparisons import COMPARISONS, Comparison, Member
 from simverdict.measures.members import own_errors
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, score_by
+from simverdict.ranking.scoring.baseline import Baseline, hardest_baseline
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
@@ -44,11 +45,24 @@ class Scorer:
     measures: dict[str, Measure]
 
     @cached_property
+    def baseline(self) -> Baseline | None:
+        """The hardest forecast that needs no model, where each point has an error that is a number."""
+        return self.baseline_of(self.group.observed.as_read.circular) if self.group.method.is_pointwise else None
+
+    def baseline_of(self, period: float | None) -> Baseline:
+        """Return the hardest baseline at these points, were the values angles with this period, or plain numbers."""
+        coords = self.group.observed.coords
+        return hardest_baseline(self.observations, coords if self.keep is None else coords.subset(self.keep), period)
+
+    @cached_property
     def comparison(self) -> Comparison:
         """The group's way of comparing, set to these points."""
         method = self.group.method
         rank_by, transformed = self.measures[method.rank_by.name], method.score_is_transformed
-        return COMPARISONS[method.compare](self.observations, self.measures, rank_by, transformed, method.variance)
+        baseline = self.baseline.sums if self.baseline else None
+        return COMPARISONS[method.compare](
+            self.observations, self.measures, rank_by, transformed, method.variance, baseline
+        )
 
     def members_of(self, run: Run) -> list[Member]:
         """Return a run's members at the scored points."""

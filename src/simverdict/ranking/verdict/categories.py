@@ -91,10 +91,11 @@ def _against_baseline(ranking: Ranking, best: int) -> str:
         against = f"better than a forecast of {FREQUENCIES[ranking.baseline_name]} (Brier skill {number(skill, 2)})"
         if skill <= 0:
             return f"It does no {against}."
-        if ranking.beyond_chance[best]:
+        if ranking.beats_baseline[best]:
             return f"It does {against}."
+        return f"The data do not show that it does {against}."
     figure = f"(kappa {number(kappa, 2)})"
-    if ranking.beyond_chance[best]:
+    if ranking.beats_baseline[best]:
         return f"It does clearly better than chance {figure}."
     if kappa > 1e-9:
         return f"The data do not show that it does better than chance {figure}."

@@ -1,6 +1,7 @@
 """The forecast that needs no model, which a run must beat to be of any use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints, sorted_distinct, weighted_mean
 from simverdict.data.field import Coordinates
 from simverdict.prepare.quantity import angles
+from simverdict.regression.observations import Observations
 
 Name = Literal["mean", "local mean", "seasonal cycle", "chance"]
 FEWEST_TIMES = 5  # at the average place, or its own mean would be little else than its observations
@@ -20,38 +22,49 @@ class Baseline(NamedTuple):
 
     name: Name
     squared_error: float  # its mean
+    sums: Floats | None = None  # of its squared errors in each block
 
 
-def hardest_baseline(values: Floats, weights: Floats | None, coords: Coordinates) -> Baseline:
-    """Return the baseline with the least error, of those that the observations allow."""
-    centred = values - weighted_mean(values, weights)
-    mean = Baseline("mean", float(weighted_mean(np.square(centred), weights)))
-    best = mean
-    for name, explained in _sums_explained(centred, weights, coords):
-        error = mean.squared_error - explained / values.size
-        if EXACT * mean.squared_error < error < best.squared_error:
-            best = Baseline(name, error)
-    return best
+def hardest_baseline(observations: Observations, coords: Coordinates, period: float | None = None) -> Baseline:
+    """Return the baseline with the least error, of those that the observations allow.
 
-
-def hardest_for_angles(values: Floats, weights: Floats | None, coords: Coordinates, period: float) -> Baseline:
-    """Return the baseline with the least error, when each takes the angles about its own mean directions."""
+    For angles, which have a `period`, each baseline takes them about its own mean directions.
+    """
+    if not period:
+        return _hardest(observations.values, observations, coords)
     groupings = None, angles.places(coords), angles.places(coords, by_month=True)
-    found = [hardest_baseline(angles.unwrapped(values, period, groups), weights, coords) for groups in groupings]
+    found = [_hardest(angles.unwrapped(observations.values, period, each), observations, coords) for each in groupings]
     return min(found, key=lambda baseline: baseline.squared_error)
 
 
-def _sums_explained(centred: Floats, weights: Floats | None, coords: Coordinates) -> Iterator[tuple[Name, float]]:
-    """Yield how much each baseline takes from the sum of squares: 2 f s − n f², for n values that sum to s."""
+def _hardest(values: Floats, observations: Observations, coords: Coordinates) -> Baseline:
+    weights = observations.weights
+    centred = values - weighted_mean(values, weights)
+    variance = least = float(weighted_mean(np.square(centred), weights))
+    best: tuple[Name, Callable[[], Floats | float]] = "mean", lambda: 0.0
+    for name, explained, forecast in _sums_explained(centred, weights, coords):
+        if EXACT * variance < (error := variance - explained / values.size) < least:
+            least, best = error, (name, forecast)
+    centred -= best[1]()
+    return Baseline(best[0], least, observations.blocks.sums(np.square(centred, out=centred)))
+
+
+def _sums_explained(
+    centred: Floats, weights: Floats | None, coords: Coordinates
+) -> Iterator[tuple[Name, float, Callable[[], Floats]]]:
+    """Yield each baseline, how much it takes from the sum of squares, and a way to its forecast at every point.
+
+    A forecast f takes 2 f s − n f² from n values that sum to s.
+    """
     axis = coords.axis("time")
     if axis is None or not (axis.step or coords.axes[1:]):
         return
     months, month_of = np.unique(axis.coordinates // dates.MONTH if axis.step else [0], return_inverse=True)
-    place, month, sums, sizes = _by_place_and_month(centred, weights, coords, month_of, months.size)
+    place, month, sums, sizes, at_points = _by_place_and_month(centred, weights, coords, month_of, months.size)
     at_place = np.bincount(place, sizes)
     means = np.bincount(place, sums) / np.where(at_place > 0, at_place, 1)
     if 1 < np.count_nonzero(at_place) <= centred.size / FEWEST_TIMES:
-        yield "local mean", float(at_place @ np.square(means))
+        yield "local mean", float(at_place @ np.square(means)), partial(at_points, means[place])
     if axis.step in (None, "year") or sorted_distinct(months % 12).size == 1:
         return
     season = place * 12 + (months % 12)[month]
@@ -59,13 +72,13 @@ def _sums_explained(centred: Floats, weights: Floats | None, coords: Coordinates
     if 2 * sizes.sum(where=has_others) > sizes.sum():
         others, size_of_others = (np.bincount(season, each)[season] - each for each in (sums, sizes))
         forecast = np.divide(others, size_of_others, out=means[place], where=has_others)
-        yield "seasonal cycle", float(forecast @ (2 * sums - sizes * forecast))
+        yield "seasonal cycle", float(forecast @ (2 * sums - sizes * forecast)), partial(at_points, forecast)
 
 
 def _by_place_and_month(
     values: Floats, weights: Floats | None, coords: Coordinates, month_of: Ints, months: int
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """Return each place and month that has values, with their weighted sum and their weight."""
+) -> tuple[Ints, Ints, Floats, Floats, Callable[[Floats], Floats]]:
+    """Return each place and month that has values, their weighted sum and weight, and a way back to the points."""
     position = coords.position("time")
     inner = int(np.prod(coords.shape[position + 1 :]))
     outer, within = np.divmod(coords.flat_cells(), inner * coords.shape[position])
@@ -78,4 +91,5 @@ def _by_place_and_month(
     held = np.flatnonzero(sizes)
     sums = np.bincount(groups, values if weights is None else values * weights)[held].astype(np.float64, copy=False)
     place, month = np.divmod(held if labels is None else labels[held], months)
-    return place if labels is None else np.unique(place, return_inverse=True)[1], month, sums, sizes[held]
+    place = place if labels is None else np.unique(place, return_inverse=True)[1]
+    return place, month, sums, sizes[held], lambda each: np.bincount(held, each, sizes.size)[groups]
