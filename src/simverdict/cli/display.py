@@ -51,7 +51,7 @@ def shortest(path: Path) -> str:
 def show_result(results: Path) -> None:
     """Print the verdict, the top of the ranking, what was set aside and what has changed."""
     summary, counts = read_json(results / "summary.json"), read_json(results / "run.json")
-    say(summary["verdict"], "")
+    say(*([summary["headline"], ""] if "headline" in summary else []), summary["verdict"], "")
     if "rank_by" in summary:
         say(*_top_of_ranking(results, "score" if summary["combine"] else summary["rank_by"], summary["ranked"]), "")
         if summary["set_aside"]:
@@ -123,16 +123,20 @@ def _top_of_ranking(results: Path, measure: str, ranked: int) -> list[str]:
     def number(text: str, digits: int) -> str:
         return briefly(float(text), digits) if text else ""
 
-    table = [["rank", "simulation", measure, "gap", "± SE", "tied"]]
+    table = [["rank", "simulation", measure, "gap", "its interval", "tied"]]
     for row in islice(_rows(results), min(ranked, ROWS_SHOWN)):
-        numbers = number(row["score"], 5), number(row["gap"], 3), number(row["gap_se"], 2)
-        table.append([row["rank"], row["simulation"], *numbers, "yes" if row["tied"] == "True" else ""])
+        numbers = number(row["score"], 5), number(row["gap"], 3)
+        ends = [number(row[end], 2) for end in ("gap_lower", "gap_upper") if float(row["gap_se"] or 0)]
+        tied = "yes" if row["tied"] == "True" else "no*" if ends and float(row["gap_lower"]) <= 0 else "no"
+        table.append([row["rank"], row["simulation"], *numbers, " to ".join(ends), tied])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [
         "  ".join(cell.ljust(widths[at]) if at in (1, 5) else cell.rjust(widths[at]) for at, cell in enumerate(cells))
         for cells in table
     ]
     more = [f"      and {ranked - ROWS_SHOWN:,} more"] if ranked > ROWS_SHOWN else []
+    if any(cells[-1] == "no*" for cells in table):
+        more.append("* Its interval reaches zero, but another test rules it out. The report says which.")
     return [line.rstrip() for line in lines] + more
 
 

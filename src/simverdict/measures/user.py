@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OTHER_COLUMNS = (
     *("rank", "simulation", "status", "reason", "score", "gap", "gap_se", "tied", "n", "delta_aic", "within_2_aic"),
     *("intercept", "slope", "r2", "regression_bic", "mean_equivalent", "spread_equivalent", "failed_checks"),
-    *("beats_baseline", "target", "site", "period", "wins", "untied_by"),
+    *("beats_baseline", "target", "site", "period", "wins", "untied_by", "gap_lower", "gap_upper"),
     *("members", "member", "spread_ratio", "skill", "baseline", "mean_differs", "spread_differs"),
 )
 

@@ -69,12 +69,15 @@ def _scores(context: ReportContext) -> list[Column]:
     if context.scored > 1:
         columns.append(Column("Gap", "How far the score is behind the best run's.", to_errors(gap, errors), units))
     if (errors > 0).any():
-        meaning = "The standard error of the gap, allowing for correlation between neighbouring points."
-        columns.append(Column("±\u00a0SE", meaning, to_errors(np.where(errors > 0, errors, np.nan), errors), units))
+        meaning = f"An end of the gap's interval at {context.level} confidence. A tied run's interval reaches zero."
+        for title, name in (("Gap at least", "gap_lower"), ("Gap at most", "gap_upper")):
+            ends = np.where(errors > 0, context.column(name), np.nan)
+            columns.append(Column(title, meaning, to_errors(ends, errors), units))
     rules = context.ranking["untied_by"].iloc[: context.scored].replace("", None)
     if causes := [f"“{rule}” if {cause}" for rule, cause in UNTIED_BY.items() if (rules == rule).any()]:
         meaning = f"Why it is not tied: {'; '.join(causes)}."
-        columns.append(Column("Not tied by", meaning, as_texts(rules), kind="text", extra=True))
+        unexplained = (rules.notna().to_numpy() & ~(context.column("gap_lower")[: context.scored] > 0)).any()
+        columns.append(Column("Not tied by", meaning, as_texts(rules), kind="text", extra=not unexplained))
     return columns
 
 
@@ -142,7 +145,7 @@ def _over_sites(context: ReportContext) -> list[Column]:
     paired = sum(max(each.sites, 1) for each in context.plot_data.targets if each.compare != "distribution")
     baseline = Column(
         "Beats baseline in",
-        f"The number of {kinds} in which it does better than the baseline, a forecast that needs no model.",
+        f"The number of {kinds} in which it is shown to do better than the baseline, a forecast that needs no model.",
         written_by(scores.beats_baseline.sum(axis=1), count),
         f"of {count(paired)}",
     )

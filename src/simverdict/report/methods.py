@@ -261,14 +261,15 @@ def _equivalence(context: ReportContext) -> str:
     if baseline := context.summary["baseline"]:
         hardest = "whichever of the observed mean, local means and seasonal cycle was hardest to beat in each record"
         against = hardest if context.is_combined else baseline_in_words(baseline)
-        text += f" Skill was judged by squared error against {against}."
+        text += f" Skill was judged by squared error against {against}, and tested one-sided on the same blocks"
+        text += ", with the risk shared among the tied simulations." if context.ranked > 1 else "."
     return text
 
 
 def _chance(context: ReportContext) -> str:
     text = (
         "Agreement beyond chance was tested by Cohen's kappa (Cohen 1960), with a standard error from the same blocks "
-        "and the risk shared among the simulations."
+        "and the risk shared among the tied simulations."
     )
     if context.summary["baseline"] == "chance":
         return text

@@ -121,7 +121,7 @@ def _headline(context: ReportContext) -> str:
         scores = context.plot_data.scores
         where = f" at half or more of the {scores.kind}s" if scores else ""
         baseline = "the baseline" if scores else baseline_in_words(summary["baseline"])
-        if not context.has_numbers:
+        if summary["baseline_outcome"] == "undecided":
             return f"{opening}, but is not clearly better than {baseline}{where}"
         return f"{opening}, but {unscaled}does no better than {baseline}{where}"
     return f"{opening}, but {counted(others, 'other')} cannot be told apart from it" if others else opening

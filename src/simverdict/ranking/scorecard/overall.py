@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from simverdict.data.wording import listed
 from simverdict.errors import StudyError
 from simverdict.measures.registry import MeasureFacts
 from simverdict.ranking.scorecard.combine import Combination, Rule
-from simverdict.ranking.scorecard.ranking import Ranking, as_losses, best_first, standing
+from simverdict.ranking.scorecard.ranking import BaselineOutcome, Ranking, as_losses, best_first, standing
 from simverdict.ranking.scorecard.shared_points import ABSENT
 from simverdict.uncertainty.ties import Ties
 
@@ -24,6 +25,15 @@ MOST_LEFT_OUT = 3  # sites that are tried, since each costs a tie set
 EVERYWHERE = ("mean_equivalent", "spread_equivalent", "members")  # the least over the sites
 ANYWHERE = ("mean_differs", "spread_differs")
 OF_ONE_SITE = ("delta_aic", "within_2_aic")
+
+
+class Without(NamedTuple):
+    """How the leader would fare without one site or target."""
+
+    label: str
+    leader: str  # the run that would lead
+    place: int
+    tied: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +178,8 @@ class Overall:
         return [name for name, _ in Counter(each.baseline_name for each in self.rankings).most_common() if name]
 
     @cached_property
-    def deciders(self) -> list[tuple[str, str]]:
-        """Each site or target without which another run leads beyond a tie, and that run."""
+    def without_each(self) -> list[Without]:
+        """The few sites or targets without which the leader would fall furthest behind, if it would at all."""
         if len(self.rankings) < 2 or self.ranked.size < 2:
             return []
         groups = {each.label: [number] for number, each in enumerate(self.rankings) if each.group.site}
@@ -188,13 +198,29 @@ class Overall:
             weights[same] *= full.weights[same].sum() / (weights[same].sum() or 1)
             losses = np.nan_to_num(self.measure.sign * full.average(weights), nan=np.inf)
             if losses.min() < losses[leader]:
-                found.append((losses.min() - losses[leader], label, int(losses.argmin())))
-        deciders = []
-        for _, label, rival in sorted(found)[:MOST_LEFT_OUT]:
+                place = 1 + int(np.count_nonzero(losses < losses[leader]))
+                found.append((losses.min() - losses[leader], label, int(losses.argmin()), place))
+        changes = []
+        for _, label, rival, place in sorted(found)[:MOST_LEFT_OUT]:
             rest = [each.evidence for number, each in enumerate(self.rankings) if number not in groups[label]]
-            if not self.rule.over(rest, rows).ties(self.rankings[0].analysis.confidence).tied[leader]:
-                deciders.append((label, self.run_names[rows[rival]]))
-        return deciders
+            tied = self.rule.over(rest, rows).ties(self.rankings[0].analysis.confidence).tied[leader]
+            changes.append(Without(label, self.run_names[rows[rival]], place, bool(tied)))
+        return changes
+
+    @property
+    def deciders(self) -> list[tuple[str, str]]:
+        """Each site or target without which another run leads beyond a tie, and that run."""
+        return [(each.label, each.leader) for each in self.without_each if not each.tied]
+
+    def baseline_outcome(self, row: int) -> BaselineOutcome | None:
+        """Return how a run stands against the baselines at over half of the groups' weight; None without any."""
+        weights = self.combination.weights * [bool(each.baseline_name) for each in self.rankings]
+        if not weights.any():
+            return None
+        if self.columns["beats_baseline"][row] == 1:
+            return "better"
+        ahead = [bool(each.baseline_name) and each.baseline_outcome(row) != "no better" for each in self.rankings]
+        return "undecided" if weights @ ahead / weights.sum() > 0.5 + 1e-9 else "no better"
 
 
 def _shared(scored: Bools, candidates: Bools, min_coverage: float) -> Bools:

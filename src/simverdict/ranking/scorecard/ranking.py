@@ -38,6 +38,8 @@ FIRST_COLUMNS = (
     *("kge", "wasserstein", "ks", "aic", "delta_aic", "within_2_aic", "intercept", "slope", "r2", "regression_aic"),
     *("regression_bic", "mean_equivalent", "spread_equivalent", "failed_checks", "beats_baseline"),
 )
+BaselineOutcome = Literal["better", "undecided", "no better"]
+INTERVAL = ("gap_lower", "gap_upper")
 TYPES = dict.fromkeys(("rank", "n", "wins", "members"), "Int64") | dict.fromkeys(
     (
         "tied",
@@ -205,7 +207,7 @@ class Ranking:
             errors, df = error_of_log_ratio(scores.influences, self.baseline.sums, self.observations.blocks)
         return is_outside(NO_SKILL, np.maximum(lead, 0), errors, df, 1 - (1 - self.analysis.confidence) / contenders)
 
-    def baseline_outcome(self, row: int) -> Literal["better", "undecided", "no better"]:
+    def baseline_outcome(self, row: int) -> BaselineOutcome:
         """Return whether a run is shown to beat the baseline, is ahead of it by what may be luck, or is not ahead."""
         return "better" if self.beats_baseline[row] else "undecided" if self.skill[row] > NO_SKILL else "no better"
 
@@ -303,7 +305,7 @@ def best_first(losses: Floats, status: np.ndarray) -> Ints:
 
 
 def standing(scores: Floats, sign: int, status: np.ndarray, ties: Ties) -> dict[str, Floats]:
-    """Return the columns from `rank` to `tied`, and `untied_by` as the numbers of `UntiedBy`."""
+    """Return the columns from `rank` to `tied`, the gaps' intervals, and `untied_by` as the numbers of `UntiedBy`."""
     ranked = status == "ranked"
     losses = as_losses(scores[ranked], sign)
     rank, gap_se, tied = np.full((3, scores.size), np.nan)
@@ -312,7 +314,16 @@ def standing(scores: Floats, sign: int, status: np.ndarray, ties: Ties) -> dict[
     gap[ranked], gap_se[ranked], tied[ranked] = ties.gap, ties.gap_se, ties.tied | (rank[ranked] == 1)
     untied_by = np.zeros(scores.size)
     untied_by[ranked] = np.where(tied[ranked], UntiedBy.NONE, ties.untied_by)
-    return {"rank": rank, "score": scores, "gap": gap, "gap_se": gap_se, "tied": tied, "untied_by": untied_by}
+    with np.errstate(invalid="ignore"):
+        interval = {"gap_lower": gap - ties.critical * gap_se, "gap_upper": gap + ties.critical * gap_se}
+    return {
+        "rank": rank,
+        "score": scores,
+        "gap": gap,
+        "gap_se": gap_se,
+        "tied": tied,
+        "untied_by": untied_by,
+    } | interval
 
 
 def excess(values: Floats, least: float) -> Floats:
@@ -326,7 +337,7 @@ def as_table(columns: dict) -> pd.DataFrame:
     words = np.array([rule.word for rule in UntiedBy], dtype=object)
     columns = columns | {"untied_by": words[columns["untied_by"].astype(int)]}
     names = [name for name in FIRST_COLUMNS if name in columns] + [
-        name for name in columns if name not in FIRST_COLUMNS
+        name for name in sorted(columns, key=lambda name: name in INTERVAL) if name not in FIRST_COLUMNS
     ]
     return pd.DataFrame({name: columns[name] for name in names}).astype(
         {name: TYPES[name] for name in names if name in TYPES}

@@ -75,6 +75,7 @@ def diagnostics_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
             CheckRecord.from_matrix(np.vstack([each.runs.scores.checks[each.scored].matrix() for each in own])),
             _fits(own),
             compare=own[0].observed.compare,
+            ranked_by_fit=own[0].method.rank_by.on_fitted_scale,
             validity=own[0].analysis.validity,
             describe_point=lambda row, point: own[which[row]].describe_point(point),
         )

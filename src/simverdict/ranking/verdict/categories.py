@@ -41,7 +41,7 @@ def on_events(overall: Overall) -> str | None:
 def figures(ranking: Ranking, best: int) -> str:
     """Say what the leader gets right and wrong at one group, and whether that beats needing no model."""
     found = of_events([ranking], best) if ranking.method.compare == "events" else _of_classes(ranking, best)
-    return f"{found} {_against_baseline(ranking, best)}"
+    return f"{found} {against_baseline(ranking, best)}"
 
 
 def of_events(rankings: Sequence[Ranking], best: int) -> str:
@@ -85,7 +85,8 @@ def confusion_of(ranking: Ranking, name: str) -> np.ndarray | None:
     return np.mean([confusion(ranking.observations, each.values) for each in ranking.scorer.members_of(run)], axis=0)
 
 
-def _against_baseline(ranking: Ranking, best: int) -> str:
+def against_baseline(ranking: Ranking, best: int) -> str:
+    """Say whether the leader at one group does better than chance, or than the observed frequency."""
     skill, kappa = ranking.skill[best], ranking.runs.scores.summary.kappa[best]
     if ranking.baseline_name != "chance":
         against = f"better than a forecast of {FREQUENCIES[ranking.baseline_name]} (Brier skill {number(skill, 2)})"

@@ -24,6 +24,7 @@ class Caution(NamedTuple):
 
     finding: str
     advice: str = ""  # a sentence that stands alone
+    brief: str = ""  # for the headline, where the finding's first sentence would be too long
 
 
 def cautions(overall: Overall) -> list[Caution]:
@@ -36,7 +37,7 @@ def cautions(overall: Overall) -> list[Caution]:
             hits = [(each, caution) for each, caution in hits if each.target not in spared]
         if not hits:
             continue
-        ranking, (finding, advice) = hits[0]
+        ranking, (finding, advice, _) = hits[0]
         if len(hits) < len(overall.rankings) + len(overall.lacked) or len({caution for _, caution in hits}) > 1:
             others, where = f" (and {len(hits) - 1:,} more)" if hits[1:] else "", place_of(ranking, overall)
             finding = f"{where[0].upper()}{where[1:]}{others}: {finding}"
@@ -63,7 +64,7 @@ def _other_comparison(ranking: Ranking) -> Caution | None:
         return None
     if ranking.method.is_pointwise:
         # A run that has the seasons right is in phase, however it fares against their cycle.
-        if (ranking.columns["nse"][rows] > 0).any() or ranking.columns["beats_baseline"][rows].any():
+        if (ranking.columns["nse"][rows] > 0).any() or (ranking.skill[rows] > 0).any():
             return None
         closest = ranking.runs.names[rows[as_losses(ranking.columns["cramer"][rows], 1).argmin()]]
         other = f" The closest distribution is {closest}'s." * (closest != ranking.runs.names[rows[0]])

@@ -1,17 +1,18 @@
 """Whether the leader is any good: against the baseline, and in its mean and spread."""
 
 from collections import Counter
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from simverdict.data.numbers import number, with_units
-from simverdict.data.wording import count, listed
+from simverdict.data.wording import listed, ordinal
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.ranking import NO_SKILL, Ranking
 from simverdict.ranking.scorecard.rivals import Outcome
 from simverdict.ranking.verdict import categories
-from simverdict.ranking.verdict.places import kind_of, place_of
+from simverdict.ranking.verdict.places import kind_of, place_of, preposition, share_of
 from simverdict.ranking.verdict.unsure import is_beyond_error_bars
 
 Tone = Literal["good", "mixed", "bad", "plain"]
@@ -37,21 +38,24 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
     judged = [each for each in rankings if each.baseline_name]
     off = [name for name in MOMENTS if overall.columns[f"{name}_differs"][best] == 1]
     open_ = [name for name in MOMENTS if not overall.columns[f"{name}_equivalent"][best]]
-    fails = overall.columns["beats_baseline"][best] == 0
+    outcome = overall.baseline_outcome(best)
+    fails = outcome == "no better"
     if not fails and set(references.values()) - {"beaten"}:
         ahead = "ahead" in references.values()
         return ("No better than a reference", "bad") if ahead else ("Not clearly better than a reference", "mixed")
     if overall.is_combined and judged:
         beaten = sum(each.columns["beats_baseline"][best] == 1 for each in judged)
         tone: Tone = "bad" if fails else "good" if beaten == len(judged) and not off else "mixed"
-        return f"Beats the baseline in {beaten:,} of {len(judged):,}", tone
+        return f"Clearly beats the baseline in {beaten:,} of {len(judged):,}", tone
     if overall.is_combined:
         matched = sum(all(_outcome(each, best, name) == "within" for name in MOMENTS) for each in rankings)
         return f"Mean and spread match in {matched:,} of {len(rankings):,}", "mixed" if open_ else "good"
     if not rankings[0].method.is_numeric:
-        return categories.grade(rankings[0], best), "bad" if fails else "plain"
+        return categories.grade(rankings[0], best), "bad" if fails else "mixed" if outcome == "undecided" else "plain"
     if fails:
         return f"No better than the {BASELINES[rankings[0].baseline_name]}", "bad"
+    if outcome == "undecided":
+        return f"Not clearly better than the {BASELINES[rankings[0].baseline_name]}", "mixed"
     if not off and rankings[0].observations.uncertainty is not None and is_beyond_error_bars(rankings[0], best):
         return "In part: beyond the error bars", "mixed"
     if off:
@@ -100,48 +104,94 @@ def _against_baseline(ranking: Ranking, best: int) -> str:
     else:
         subject, figures = "it", f"skill {number(skill)}, " * (name != "mean") + f"NSE {number(nse)}"
     against = f"better than the observed {BASELINES[name]} alone" + f" ({figures})" * bool(skill < 0.9995)
-    if ranking.columns["beats_baseline"][best]:
+    if (outcome := ranking.baseline_outcome(best)) == "better":
         return f"{subject.capitalize()} does {against}."
+    if outcome == "undecided":
+        return f"Allowing for luck, it is undecided whether {subject} does {against}."
     return (
         f"It is not close: {subject} does no {against}." if nse <= 0 else f"{subject.capitalize()} does no {against}."
     )
 
 
 def targets_not_close(overall: Overall) -> list[str]:
-    """Name the targets for which the leader fails to beat the baseline at half or more of the sites."""
+    """Name the targets for which the leader is not even ahead of the baseline at half or more of the sites."""
     beats: dict[str, list[bool]] = {}
     for each in (each for each in overall.rankings if each.baseline_name):
-        beats.setdefault(each.target_name, []).append(each.columns["beats_baseline"][overall.ranked[0]] == 1)
+        beats.setdefault(each.target_name, []).append(each.baseline_outcome(overall.ranked[0]) != "no better")
     return [name for name, own in beats.items() if 2 * sum(own) <= len(own)]
+
+
+def _where_beaten(overall: Overall, which: str = "") -> str:
+    """Count the groups at which the leader is shown to beat the baseline, and those at which that is undecided."""
+    outcomes = [each.baseline_outcome(overall.ranked[0]) for each in overall.rankings if each.baseline_name]
+    open_ = outcomes.count("undecided")
+    beaten = share_of(overall.rankings, outcomes.count("better"), len(outcomes))
+    return f"{beaten}{which}" + f" (undecided {preposition(overall.rankings)} {open_:,})" * bool(open_)
+
+
+def at_its_worst(overall: Overall, row: int, *, briefly: bool = False) -> str:
+    """Say at which of several groups a run scores worst, and what is wrong with it there."""
+    worst = int(np.nan_to_num(overall.measure.sign * overall.terms[row], nan=np.inf).argmax())
+    ranking = overall.rankings[worst]
+    label = "relative error" if overall.rule.relative else ranking.method.rank_by.label
+    facts, (rank, nse) = [], (ranking.columns[name][row] for name in ("rank", "nse"))
+    if rank > 1:
+        facts.append(f"{ordinal(int(rank))} of {ranking.ranked.size:,}")
+    if nse <= 0 and label != "NSE":
+        facts.append(f"NSE {number(nse, 2)}")
+    if ranking.method.is_numeric and _outcome(ranking, row, "mean") != "within":
+        facts.append(f"on average {_too_high(ranking, row)}")
+    if not (briefly and facts):
+        facts.insert(0, f"{label} {number(overall.terms[row][worst])}")
+    return f"It is worst {place_of(ranking, overall)} ({'; '.join(facts)})."
+
+
+def _too_high(ranking: Ranking, row: int) -> str:
+    bias = ranking.runs.scores.summary.bias[row]
+    return f"{with_units(abs(bias), ranking.observed.units)} too {'high' if bias > 0 else 'low'}"
+
+
+def in_brief(overall: Overall) -> list[str]:
+    """Say whether the leader is any good in a sentence or two, of which the first can stand alone."""
+    best, ranking = int(overall.ranked[0]), overall.rankings[0]
+    if overall.is_combined:
+        matched = sum(all(_outcome(each, best, name) == "within" for name in MOMENTS) for each in overall.rankings)
+        shown = f"Its mean and spread are shown to match {share_of(overall.rankings, matched, len(overall.rankings))}."
+        worst = [at_its_worst(overall, best, briefly=True)] if overall.rankings[1:] else []
+        return [f"It beats the baseline {_where_beaten(overall)}." if overall.baselines else shown, *worst]
+    if not ranking.method.is_numeric:
+        return [categories.against_baseline(ranking, best)]
+    outcomes = [_outcome(ranking, best, name) for name in MOMENTS]
+    ratio = number(float(np.exp(ranking.runs.scores.summary.log_sd_ratio[best])), 2)
+    faults = f"mean is {_too_high(ranking, best)}", f"SD is {ratio} times the observed"
+    off = [fault for fault, outcome in zip(faults, outcomes, strict=True) if outcome == "outside"]
+    wrong = [f"Its {', and its '.join(off)}."] if off else []
+    if ranking.baseline_name:
+        return [_against_baseline(ranking, best), *wrong]
+    if open_ := [name for name, outcome in zip(MOMENTS, outcomes, strict=True) if outcome == "undecided"]:
+        return wrong or [f"Whether it matches the observed {' and '.join(open_)} is undecided."]
+    return wrong or ["It matches the observed mean and spread."]
 
 
 def _tallies(overall: Overall) -> str:
     best, rankings, kind = int(overall.ranked[0]), overall.rankings, kind_of(overall.rankings)
-    at, several = "at" if kind == "site" else "for" if kind == "target" else "in", len(overall.run_names) > 1
+    at, several = preposition(rankings), len(overall.run_names) > 1
     judged = [each for each in rankings if each.baseline_name]
 
-    def share(hits: int, of: int) -> str:
-        whole = f"both {kind}s" if of == 2 else f"all {of:,} {kind}s" if of > 1 else f"the one {kind}"
-        some = f"{f'{hits:,}' if hits else 'none'} of the {count(of, kind)}" if of > 1 else f"no {kind}"
-        return f"{at} {whole if hits == of else some}"
-
+    share = partial(share_of, rankings)
     wins = sum(each.columns["rank"][best] == 1 for each in rankings)
     facts = [f"is first {share(wins, len(rankings))}"] if several else []
     if judged:
-        beaten = sum(each.columns["beats_baseline"][best] == 1 for each in judged)
         first, *others = map(baseline_in_words, overall.baselines)
         names = " or ".join([first, *(each.removeprefix("the observed ") for each in others)])
         which = " compared point by point" * (len(judged) < len(rankings))
-        facts.append(f"beats the baseline, {names}, {share(beaten, len(judged))}{which}")
+        facts.append(f"beats the baseline, {names}, {_where_beaten(overall, which)}")
     far = targets_not_close(overall)
     sentences = [f"It is not close{f' for {listed(far, 3)}' if far[0] else ''}."] if far else []
     sentences += [f"It {', and '.join(facts)}."] if facts else []
     if len(rankings) > 1:
-        worst = int(np.nan_to_num(overall.measure.sign * overall.terms[best], nan=np.inf).argmax())
-        label = "relative error" if overall.rule.relative else rankings[worst].method.rank_by.label
-        place = place_of(rankings[worst], overall)
-        sentences.append(f"It is worst {place} ({label} {number(overall.terms[best][worst])}).")
-    hopeless = [each for each in judged if not (each.columns["beats_baseline"][each.ranked] == 1).any()]
+        sentences.append(at_its_worst(overall, best))
+    hopeless = [each for each in judged if not (each.skill[each.ranked] > NO_SKILL).any()]
     if hopeless and several:
         places = [each.group.site if kind == "site" else each.label for each in hopeless]
         sentences.append(f"No run beats the baseline {'at' if kind == 'site' else 'for'} {listed(places, 3)}.")

@@ -7,17 +7,24 @@ from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.ranking.verdict.standing import score_text
 
 
-def closest(overall: Overall) -> str:
-    """Say which run is best, by which score, and on what data."""
+def closest(overall: Overall, *, briefly: bool = False) -> str:
+    """Say which run is best, by which score and, unless `briefly`, on what data."""
     best, runs = int(overall.ranked[0]), overall.ranked.size
     over, detail = _over_groups(overall) if overall.is_combined else ("", _of_group(overall.rankings[0]))
+    if briefly:
+        method = overall.rankings[0].method
+        scaled = method.score_is_transformed and not overall.is_combined
+        over, detail = (
+            overall.period and f"in {overall.period} ",
+            f" on the {SCALE_NAMES[method.transform.name]} scale" if scaled else "",
+        )
     name = overall.run_names[best]
     score = f"{over}({overall.measure.label} {score_text(overall, overall.scores[best])}{detail})"
     if runs == 1:
         return f"{name} is the only run ranked {score}."
     if overall.measure.rescales:
         return f"{name} predicts the observations best of {runs:,} runs, once rescaled{over and ','} {score}."
-    return f"{name} is the closest of {runs:,} runs to the observations {score}."
+    return f"{name} is the closest of {runs:,} runs {'' if briefly else 'to the observations '}{score}."
 
 
 def _of_group(ranking: Ranking) -> str:

@@ -1,5 +1,6 @@
 """How sentences name the groups of a study."""
 
+from simverdict.data.wording import count
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 
@@ -9,6 +10,19 @@ def kind_of(rankings: list[Ranking]) -> str:
     if len({each.target for each in rankings}) == 1:
         return "site" if rankings[0].group.site else "target"
     return "comparison" if any(each.group.site for each in rankings) else "target"
+
+
+def preposition(rankings: list[Ranking]) -> str:
+    """Return the word that goes before these groups: "at" sites, "for" targets, and "in" comparisons."""
+    return {"site": "at", "target": "for"}.get(kind_of(rankings), "in")
+
+
+def share_of(rankings: list[Ranking], hits: int, of: int) -> str:
+    """Return a phrase such as "at 3 of the 5 sites"."""
+    kind = kind_of(rankings)
+    whole = f"both {kind}s" if of == 2 else f"all {of:,} {kind}s" if of > 1 else f"the one {kind}"
+    some = f"{f'{hits:,}' if hits else 'none'} of the {count(of, kind)}" if of > 1 else f"no {kind}"
+    return f"{preposition(rankings)} {whole if hits == of else some}"
 
 
 def place_of(ranking: Ranking, overall: Overall) -> str:

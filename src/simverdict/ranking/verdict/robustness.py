@@ -2,36 +2,40 @@
 
 from collections import defaultdict
 
-from simverdict.data.wording import listed
+from simverdict.data.wording import listed, ordinal
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.rivals import View, leader_under
 from simverdict.ranking.scoring.method import SCALE_NAMES
+from simverdict.ranking.verdict.cautions import Caution
 from simverdict.ranking.verdict.places import kind_of
 
 OTHER_SCALE = ""  # the key of that view; those of other measures are their phrases
 
 
-def robustness(overall: Overall) -> tuple[list[str], list[str]]:
-    """Return the sentences on where the lead holds, and those on where it does not."""
+def robustness(overall: Overall) -> list[Caution | str]:
+    """Return sentences on where the lead holds, and cautions on where it does not."""
     if overall.ranked.size == 1:
-        return [], []
-    holds, fails = zip(_without_each_group(overall), _under_other_views(overall), strict=True)
-    return list(holds), list(fails)
+        return []
+    return [each for each in (_without_each_group(overall), *_under_other_views(overall)) if each]
 
 
-def _without_each_group(overall: Overall) -> tuple[str, str]:
+def _without_each_group(overall: Overall) -> Caution | str:
     if len(overall.rankings) == 1:
-        return "", ""
-    if not overall.deciders:
+        return ""
+    if not overall.without_each:
         kind = {"comparison": "site or target"}.get(kind_of(overall.rankings), kind_of(overall.rankings))
-        return f"No one {kind} decides its lead.", ""
-    return "", " ".join(
-        f"Its lead hangs on {label}: without that, {name} is clearly ahead." for label, name in overall.deciders
-    )
+        return f"It would also lead without any one {kind}."
+    if overall.deciders:
+        hangs = (
+            f"Its lead hangs on {label}: without that, {name} is clearly ahead." for label, name in overall.deciders
+        )
+        return Caution(" ".join(hangs))
+    worst = max(overall.without_each, key=lambda each: each.place)
+    return Caution(f"Without {worst.label} it would be {ordinal(worst.place)}, though still tied for the lead.")
 
 
-def _under_other_views(overall: Overall) -> tuple[str, str]:
+def _under_other_views(overall: Overall) -> tuple[str, Caution | str]:
     at_groups = [_views_of(each) for each in overall.rankings]
     better: dict[int | None, list[str]] = defaultdict(list)
     for key in sorted(dict.fromkeys(key for views in at_groups for key in views), key=lambda key: key == OTHER_SCALE):
@@ -41,7 +45,9 @@ def _under_other_views(overall: Overall) -> tuple[str, str]:
     lost = [f"{overall.run_names[row or 0]} is clearly better {_listed(at, 'and')}" for row, at in better.items()]
     return (
         f"No run is clearly better {_listed(held, 'or')}." if held else "",
-        f"Its lead depends on the measure: {'; '.join(lost)}." if lost else "",
+        Caution(f"Its lead depends on the measure: {'; '.join(lost)}.", brief="Its lead depends on the measure.")
+        if lost
+        else "",
     )
 
 

@@ -8,6 +8,7 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.rivals import Outcome
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict.cautions import Caution
+from simverdict.ranking.verdict.closeness import at_its_worst
 
 LUCK_WORTH_A_WORD = 0.05  # of the leader's distance from a perfect score
 
@@ -24,6 +25,19 @@ def score_text(overall: Overall, score: float) -> str:
     return with_units(score, ranking.observed.units if has_units else None)
 
 
+def ties_in_brief(overall: Overall, *, named: bool) -> str:
+    """Say which runs, or how many, cannot be told apart from the best."""
+    if overall.ranked.size == 1:
+        return ""
+    others = tied_names(overall)[1:]
+    if not overall.ties.enough:
+        return f"The data are too few to tell close runs apart{f' ({len(others):,} tied)' * bool(others)}."
+    if not others:
+        return "No other run is tied with it."
+    who = listed(others) if named and not others[3:] else count(len(others), "other run")
+    return f"{who} cannot be told apart from it."
+
+
 def ties(overall: Overall) -> str:
     """Say which runs cannot be told apart from the best."""
     if overall.ranked.size == 1:
@@ -38,31 +52,35 @@ def ties(overall: Overall) -> str:
     return f"At {level}, {listed(others)} cannot be told apart from it{here}."
 
 
-def in_other_period(overall: Overall, other: Overall) -> tuple[str, bool]:
-    """Say how the leader fares in another period, and tell whether it keeps its lead there."""
+def in_other_period(overall: Overall, other: Overall) -> Caution | str:
+    """Say how the leader fares in another period. That is a caution unless it keeps its lead there."""
     best, period = int(overall.ranked[0]), other.period
     if other.status[best] != "ranked":
-        return f"It could not be scored in {period}: {other.reasons[best]}", False
+        return Caution(
+            f"It could not be scored in {period}: {other.reasons[best]}", brief=f"It has no score in {period}."
+        )
     if np.isnan(other.scores[best]):
-        return f"Its {other.measure.label} is undefined in {period}.", False
+        return Caution(f"Its {other.measure.label} is undefined in {period}.")
     there, here = (score_text(each, each.scores[best]) for each in (other, overall))
     score, place = f"{other.measure.label} {there}, against {here} in {overall.period}", other.standing["rank"][best]
-    fails = other.columns["beats_baseline"][best] == 0 and overall.columns["beats_baseline"][best] == 1
+    fails = other.baseline_outcome(best) == "no better" != overall.baseline_outcome(best)
     where = " at half or more of the sites or targets" * other.is_combined
-    baseline = f" In {period} it does no better than the baseline{where}." * bool(fails)
+    worse = [f"In {period} it does no better than the baseline{where}."] * fails
+    if other.rankings[1:] and any(
+        at.baseline_name and at.baseline_outcome(best) == "no better" for at in other.rankings
+    ):
+        worse.append(f"In {period} it{at_its_worst(other, best).removeprefix('It')}")
     if place == 1:
-        leads = "also leads" if other.ranked.size > 1 else "is the only run ranked"
-        return f"It {leads} in {period} ({score}).{baseline}", not fails
-    leader = int(other.ranked[0])
+        text = f"It {'also leads' if other.ranked.size > 1 else 'is the only run ranked'} in {period} ({score})."
+        return Caution(" ".join([text, *worse]), brief=worse[0]) if worse else text
+    leader, stands = int(other.ranked[0]), f"{ordinal(int(place))} of {other.ranked.size:,}"
     behind = f"{other.run_names[leader]} ({score_text(other, other.scores[leader])})"
     tie = "though it cannot be told apart from" if other.standing["tied"][best] else "and clearly behind"
-    return (
-        f"It does not keep that lead in {period}: there it is {ordinal(int(place))} of {other.ranked.size:,} "
-        f"({score}), {tie} {behind}.{baseline}"
-    ), False
+    text = f"It does not keep that lead in {period}: there it is {stands} ({score}), {tie} {behind}."
+    return Caution(" ".join([text, *worse]), brief=f"In {period} it is {stands}, {tie} {other.run_names[leader]}.")
 
 
-def luck(scorecard: Scorecard) -> str | None:
+def luck(scorecard: Scorecard) -> Caution | None:
     """Say so where the leader's score owes much to its being picked."""
     overall, held_out = scorecard.overall, scorecard.held_out
     best, measure = overall.ranked[0], overall.measure
@@ -72,9 +90,11 @@ def luck(scorecard: Scorecard) -> str | None:
         loses_skill or measure.sign * (held_out.score - own) > LUCK_WORTH_A_WORD * abs(own - (measure.perfect or 0))
     ):
         return None
-    return (
-        f"Being picked as the best flatters it: a leader picked on four fifths of the data has {measure.label} "
-        f"{score_text(overall, held_out.score)} on the rest{', and does not beat the baseline' * bool(loses_skill)}."
+    score = f"{measure.label} {score_text(overall, held_out.score)}"
+    return Caution(
+        f"Being picked as the best flatters it: a leader picked on four fifths of the data has {score} on the "
+        f"rest{', and does not beat the baseline' * bool(loses_skill)}.",
+        brief=f"Its lead owes something to luck: expect {score}.",
     )
 
 

@@ -25,6 +25,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
     numeric = all(each.method.is_numeric for each in rankings)
     effective = sum(each.effective_points for each in rankings) if not overall.is_combined and numeric else np.nan
     return {
+        "headline": verdict.headline,
         "verdict": verdict.text,
         "best": overall.run_names[best],
         "tied": tied_names(overall),
@@ -37,6 +38,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "ranked": overall.ranked.size,
         "set_aside": int(scorecard.table["status"].isin(["incomplete", "failed", "missing"]).sum()),
         "baseline": " or ".join(overall.baselines) or None,
+        "baseline_outcome": overall.baseline_outcome(best),
         "skill": _finite(overall.columns["skill"][best]),
         **{name: None if np.isnan(passed := overall.columns[name][best]) else bool(passed) for name in TESTS},
         "not_close_for": [name for name in targets_not_close(overall) if name],

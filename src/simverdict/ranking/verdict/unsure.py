@@ -8,6 +8,7 @@ from simverdict.data.wording import count, listed
 from simverdict.ranking.scorecard.members import FEWEST_FOR_CRPS
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.verdict.cautions import Caution
 
 HONEST_SPREAD = 1.5  # times the error, either way
 MOST_WITHIN = 2  # χ² per point, however few the points
@@ -35,25 +36,30 @@ def on_members(overall: Overall) -> str | None:
     return text
 
 
-def on_spread_of_members(overall: Overall) -> str | None:
-    """Say where the leader's members scatter too little or too much, by the median over each target's sites."""
+def on_spread_of_members(overall: Overall) -> list[Caution | str]:
+    """Say how the leader's members scatter against its error, by the median over each target's sites.
+
+    A spread that is too small or too large is a caution.
+    """
     by_target: dict[str, list[float]] = {}
     for each in overall.rankings:
         if not np.isnan(ratio := each.columns["spread_ratio"][overall.ranked[0]]):
             by_target.setdefault(each.target_name, []).append(ratio)
     ratios = {name: float(np.median(own)) for name, own in by_target.items()}
-    sentences = []
+    sentences: list[Caution | str] = []
+    honest = [name for name in ratios if 1 / HONEST_SPREAD <= ratios[name] <= HONEST_SPREAD]
     for fault, names in (
         ("are too alike to show how wrong it is", [name for name in ratios if ratios[name] < 1 / HONEST_SPREAD]),
         ("scatter more than they need to", [name for name in ratios if ratios[name] > HONEST_SPREAD]),
+        ("show about how wrong it is", honest),
     ):
         if names:
             ends = dict.fromkeys(number(end(ratios[name] for name in names), 2) for end in (min, max))
             where = f" for {listed(names, 3)}" if names[0] else ""
-            sentences.append(
-                f"The leader's members {fault}{where}: their spread is {' to '.join(ends)} times their mean's error."
-            )
-    return " ".join(sentences) or None
+            found = f"The leader's members {fault}{where}"
+            text = f"{found}: their spread is {' to '.join(ends)} times their mean's error."
+            sentences.append(text if names is honest else Caution(text, brief=f"{found}."))
+    return sentences
 
 
 def lost_members(overall: Overall) -> str | None:

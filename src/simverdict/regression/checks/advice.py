@@ -51,13 +51,13 @@ LINEARITY = (
     "The relation bends, but too little to matter.",
     "The relation may bend, but there are too few independent points to be sure: plot the residuals.",
     "The relation bends, so do not quote one slope for the whole range: the residual plot shows where the run is too "
-    "high or too low. The ranks stand, as no measure but `regression_aic` needs a straight line.",
+    "high or too low. {if_bent}",
 )
 EQUAL_VARIANCE = (
     "There is no clear sign that the errors grow or shrink along the line.",
     "The spread of the errors changes along the line, but too little to matter.",
     "The spread of the errors may change along the line: prefer the robust intervals.",
-    "The spread of the errors changes along the line. The ranks stand, and ties allow for it. Quote the robust "
+    "The spread of the errors changes along the line. {if_unequal} Quote the robust "
     "intervals, or set `variance: fitted` to weight the line.",
 )
 STILL_UNEQUAL = "The spread of the errors changes along the line even after weighting: quote the robust intervals."
@@ -82,19 +82,29 @@ WORDS = {
     "paired": {
         "data": "values simulated from the fit",
         "things": "errors",
-        "remedy": "The ranks stand, and ties allow for it. Quote the robust intervals, and do not go by `delta_aic`.",
+        "remedy": "The ties allow for it. Quote the robust intervals, and do not go by `delta_aic`.",
         "consequence": "the ranks do not assume a normal curve, but if a few large errors could decide them, see "
         "whether `mae` agrees",
         "unfit": "do not use the line to predict such values. The ranks are not affected",
+        "if_bent": "The ranks stand, as their measure needs no straight line.",
+        "if_unequal": "The ranks stand, and ties allow for it.",
     },
     "distribution": {
         "data": "values of the run",
         "things": "values",
-        "remedy": "The ranks stand, and ties allow for it. Do not go by `delta_aic`.",
+        "remedy": "The ties allow for it. Do not go by `delta_aic`.",
         "consequence": "that is no flaw if the observations are too, but `aic` assumes a normal curve, so trust the "
         "Cramér distance over it",
         "unfit": "do not use this run for how often such values occur",
     },
+}
+
+# In the place of those words, where a likelihood ranks: it assumes what the checks test.
+RANKED_BY_FIT = {
+    "consequence": "the measure that ranks assumes a normal curve, so the ranks are in doubt",
+    "unfit": "the measure that ranks assumes otherwise, so the ranks are in doubt",
+    "if_bent": "The measure that ranks assumes a straight line, so the ranks are in doubt.",
+    "if_unequal": "The measure that ranks assumes that it does not, so the ranks are in doubt.",
 }
 
 CHANCE = "{passed} The classical p-value is small, but it assumes independent {things} of one size."

@@ -74,6 +74,7 @@ def judge(
     fits: FitRecord,
     *,
     compare: str,
+    ranked_by_fit: bool = False,
     validity: str | None,
     describe_point: Callable[[int, int], str],
 ) -> pd.DataFrame:
@@ -81,7 +82,7 @@ def judge(
 
     `describe_point` names a point, given the run's row and the point's index. `fits` is read only for paired data.
     """
-    runs, words = checks.points.size, advice.WORDS[compare]
+    runs, words = checks.points.size, advice.WORDS[compare] | (advice.RANKED_BY_FIT if ranked_by_fit else {})
     sentences: dict[str, int] = {}
     found = {check: _Findings(runs, sentences) for check in CHECKS}
     found["validity"].say(slice(None), "unchecked", validity or advice.VALIDITY_PROMPT)
@@ -90,8 +91,8 @@ def judge(
     _independence(found["independence"], checks, words)
     _normality(found["normality"], checks, words)
     if compare == "paired":
-        _linearity(found["linearity"], checks)
-        _equal_variance(found["equal_variance"], checks, fits.reweighted == 1)
+        _linearity(found["linearity"], checks, words)
+        _equal_variance(found["equal_variance"], checks, words, fits.reweighted == 1)
         _influence(found["influence"], checks, describe_point)
     else:
         for check in ("linearity", "equal_variance", "influence"):
@@ -140,13 +141,13 @@ def _features(found: _Findings, checks: CheckRecord, words: dict[str, str]) -> N
     found.explain_undefined(checks)
 
 
-def _linearity(found: _Findings, checks: CheckRecord) -> None:
+def _linearity(found: _Findings, checks: CheckRecord, words: dict[str, str]) -> None:
     f, terms = checks.linearity_f, checks.linearity_terms
     p = special.fdtrc(terms, checks.linearity_df, f)
     robust = special.fdtrc(terms, checks.linearity_robust_df, checks.linearity_robust_f)
     effect = checks.linearity_share
     found.numbers = {"statistic": f, "p_value": p, "effect": effect, "adjusted_p": np.fmax(p, robust)}
-    found.grade(MATTERS["linearity"], advice.LINEARITY, things="errors")
+    found.grade(MATTERS["linearity"], advice.LINEARITY, True, **words)
     found.explain_undefined(checks, "two_values")
 
 
@@ -165,7 +166,7 @@ def _independence(found: _Findings, checks: CheckRecord, words: dict[str, str]) 
     found.explain_undefined(checks, "no_neighbours")
 
 
-def _equal_variance(found: _Findings, checks: CheckRecord, reweighted: Bools) -> None:
+def _equal_variance(found: _Findings, checks: CheckRecord, words: dict[str, str], reweighted: Bools) -> None:
     statistic, ratio = checks.equal_variance_bp, checks.equal_variance_ratio
     p = special.chdtrc(1, statistic)
     robust = special.fdtrc(1, checks.equal_variance_robust_df, checks.equal_variance_robust_f)
@@ -180,8 +181,8 @@ def _equal_variance(found: _Findings, checks: CheckRecord, reweighted: Bools) ->
         "levene_p": special.fdtrc(groups - 1, left, levene),
     }
     matters = MATTERS["equal_variance"]
-    found.grade(matters, advice.EQUAL_VARIANCE, things="errors")
-    found.grade(matters, (*advice.EQUAL_VARIANCE[:-1], advice.STILL_UNEQUAL), reweighted, things="errors")
+    found.grade(matters, advice.EQUAL_VARIANCE, True, **words)
+    found.grade(matters, (*advice.EQUAL_VARIANCE[:-1], advice.STILL_UNEQUAL), reweighted, **words)
     # Breusch-Pagan sees only a steady trend. Levene's test sees a bulge or a waist too.
     inflation = np.maximum(checks.equal_variance_levene_points / checks.independence_effective_size, 1)
     uneven = special.fdtrc(groups - 1, left, levene / inflation) < FAIL_P

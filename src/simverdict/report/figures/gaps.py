@@ -57,10 +57,7 @@ def _on_bars(context: ReportContext, gaps: Floats, reach: Floats) -> str:
     if not reach.any():
         return ""
     standing = context.standing[context.plot_data.named]
-    text = (
-        f" Bars reach {number(context.plot_data.critical)} standard errors either way, the critical value at "
-        f"{context.level} confidence."
-    )
+    text = f" Each bar is the gap's interval, as the test of ties used it at {context.level} confidence."
     clear = (gaps > reach) & (reach > 0)
     if not (clear & (standing == "tied")).any():
         text += " A run whose bar stays clear of zero is not tied."
