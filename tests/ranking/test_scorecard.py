@@ -124,7 +124,9 @@ def test_the_verdict_names_the_site_that_decides():
     assert (table.attrs["best"], table.attrs["decided_by"]) == ("carried", {"a": "even"})
     assert "first at 1 of the 4 sites" in table.attrs["verdict"]
     assert "Its lead hangs on a: without that, even is clearly ahead." in table.attrs["verdict"]
-    assert "No one site decides its lead." in rank().attrs["verdict"]
+    assert "Without a it would be 2nd, though still tied for the lead." in rank().attrs["verdict"]
+    alone = rank({"good": noisy(0.3, 1), "poor": noisy(0.9, 2)})
+    assert "It would also lead without any one site." in alone.attrs["verdict"]
 
 
 @pytest.mark.parametrize("by_site", [False, True])

@@ -64,7 +64,8 @@ def test_another_leader_on_the_transformed_scale_is_named():
     runs = {"misses_floods": observed.clip(upper=10), "misses_droughts": observed + 0.5}
     text = verdict(observed, runs)
     assert text.startswith("misses_droughts")
-    assert "misses_floods is clearly better under MAE and on the log scale" in text
+    # Its MAE is less too, but only as this record lacks floods: that of the whole lognormal is 0.87 against 0.5.
+    assert "misses_floods is clearly better on the log scale" in text
     # It leads in the data's units by a few floods, which is no more than a tie.
     assert "misses_droughts is clearly" not in verdict(observed, runs, transform="log")
     runs["misses_floods"] = observed.clip(upper=2)

@@ -73,9 +73,9 @@ def summarise(pair: Pair, baseline: Floats | None = None) -> Summary:
         worth = (observed.sd / _standard_errors(observed.blocks, observed.influences)[0][0]) ** 2
         covariance = _row_covariance(pair)
         variances[1] = np.fmax(variances[1], _least_error_of_log_sd(pair) ** 2)
-    against = (
-        (np.nan, np.nan) if baseline is None else error_of_log_ratio(*pair.sums(*rmse.statistics), baseline, run.blocks)
-    )
+    against: tuple[Floats | float, Floats | float] = np.nan, np.nan
+    if baseline is not None:
+        against = error_of_log_ratio(pair.sums(*rmse.statistics)[0], baseline, run.blocks)
     return Summary.of(
         len(run.values),
         n=pair.stands_for or run.size,

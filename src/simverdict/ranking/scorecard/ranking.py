@@ -198,12 +198,12 @@ class Ranking:
 
         Any run that is tied for the lead could have been picked, so the risk of a false claim is shared among them.
         """
-        scores, contenders = self.runs.scores, min(max(np.count_nonzero(self.ties.tied), 1), MOST_CONTENDERS)
+        scores, contenders = self.runs.scores, min(max(int(self.ties.tied.sum()), 1), MOST_CONTENDERS)
         summary, lead = scores.summary, -np.log1p(-np.minimum(self.skill, 1))
         errors, df = summary.log_error_ratio_se, summary.log_error_ratio_df
         if self.baseline and self.baseline.sums is None:
             lead, errors, df = summary.kappa, summary.kappa_se, summary.kappa_df
-        elif self.baseline and not self.method.is_numeric:
+        elif self.baseline and self.baseline.sums is not None and not self.method.is_numeric:
             errors, df = error_of_log_ratio(scores.influences, self.baseline.sums, self.observations.blocks)
         return is_outside(NO_SKILL, np.maximum(lead, 0), errors, df, 1 - (1 - self.analysis.confidence) / contenders)
 

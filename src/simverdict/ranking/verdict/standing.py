@@ -1,5 +1,7 @@
 """The sentences on ties, periods, luck, references and what was left out."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from simverdict.data.numbers import with_units
@@ -98,7 +100,7 @@ def luck(scorecard: Scorecard) -> Caution | None:
     )
 
 
-def on_references(overall: Overall, references: dict[str, Outcome]) -> str:
+def on_references(overall: Overall, references: Mapping[str, Outcome]) -> str:
     """Say which references the leader beats, and which it does not."""
     closer = "predicts better, once rescaled," if overall.measure.rescales else "is closer"
     openings = {

@@ -82,7 +82,7 @@ WORDS = {
     "paired": {
         "data": "values simulated from the fit",
         "things": "errors",
-        "remedy": "The ties allow for it. Quote the robust intervals, and do not go by `delta_aic`.",
+        "remedy": "The ranks stand, and ties allow for it. Quote the robust intervals, and do not go by `delta_aic`.",
         "consequence": "the ranks do not assume a normal curve, but if a few large errors could decide them, see "
         "whether `mae` agrees",
         "unfit": "do not use the line to predict such values. The ranks are not affected",
@@ -92,7 +92,7 @@ WORDS = {
     "distribution": {
         "data": "values of the run",
         "things": "values",
-        "remedy": "The ties allow for it. Do not go by `delta_aic`.",
+        "remedy": "The ranks stand, and ties allow for it. Do not go by `delta_aic`.",
         "consequence": "that is no flaw if the observations are too, but `aic` assumes a normal curve, so trust the "
         "Cramér distance over it",
         "unfit": "do not use this run for how often such values occur",
@@ -101,6 +101,7 @@ WORDS = {
 
 # In the place of those words, where a likelihood ranks: it assumes what the checks test.
 RANKED_BY_FIT = {
+    "remedy": "The measure that ranks assumes independent points, so it overstates the gaps. The ties allow for that.",
     "consequence": "the measure that ranks assumes a normal curve, so the ranks are in doubt",
     "unfit": "the measure that ranks assumes otherwise, so the ranks are in doubt",
     "if_bent": "The measure that ranks assumes a straight line, so the ranks are in doubt.",
