@@ -19,7 +19,7 @@ def headline(scorecard: Scorecard, suspicions: Sequence[str], cautions: Sequence
     """Return the fullest wording that has at most 60 words. `cautions` come in order of importance."""
     for sentences in _wordings(scorecard, suspicions, cautions):
         if len(words := " ".join(sentences).split()) <= MOST_WORDS:
-            return " ".join(filter(None, sentences))
+            return " ".join(words)
     return " ".join(words[:MOST_WORDS]) + "…"  # names of very many words
 
 
@@ -30,18 +30,19 @@ def _wordings(scorecard: Scorecard, suspicions: Sequence[str], cautions: Sequenc
     if scorecard.lost:
         fault = "its own" if len(scorecard.lost) == 1 else "theirs"
         lacking = f"The ranking lacks {count(len(scorecard.lost), 'run')}, through no fault of {fault}."
-    if suspicions:
-        caution, least = f"The data may have been misread. {_first_sentence(suspicions[0])}", MISREAD
-    elif unbeaten:
+    if unbeaten:
         caution, least = _first_sentence(on_references(overall, unbeaten)), "It does not clearly beat every reference."
     elif cautions and not lacking:
         caution, least = cautions[0].brief or _first_sentence(cautions[0].finding), HEEDED
     else:
         caution = least = ""
+    endings = [caution, least]
+    if suspicions:
+        endings = [f"The data may have been misread. {_first_sentence(suspicions[0])}", f"{caution} {MISREAD}", MISREAD]
     opening, good = [lacking, closest(overall, briefly=True)], in_brief(overall)
-    yield [*opening, ties_in_brief(overall, named=True), *good, caution]
+    yield [*opening, ties_in_brief(overall, named=True), *good, endings[0]]
     opening.append(ties_in_brief(overall, named=False))
-    for last in (caution, least):
+    for last in endings:
         yield [*opening, *good, last]
         yield [*opening, good[0], last]
 

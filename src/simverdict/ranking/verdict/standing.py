@@ -68,18 +68,22 @@ def in_other_period(overall: Overall, other: Overall) -> Caution | str:
     fails = other.baseline_outcome(best) == "no better" != overall.baseline_outcome(best)
     where = " at half or more of the sites or targets" * other.is_combined
     worse = [f"In {period} it does no better than the baseline{where}."] * fails
+    brief = "".join(worse)
     if other.rankings[1:] and any(
         at.baseline_name and at.baseline_outcome(best) == "no better" for at in other.rankings
     ):
-        worse.append(f"In {period} it{at_its_worst(other, best).removeprefix('It')}")
+        worst = [f"In {period} it{at_its_worst(other, best, briefly=each)[2:]}" for each in (False, True)]
+        worse, brief = [*worse, worst[0]], brief or worst[1]
     if place == 1:
         text = f"It {'also leads' if other.ranked.size > 1 else 'is the only run ranked'} in {period} ({score})."
-        return Caution(" ".join([text, *worse]), brief=worse[0]) if worse else text
+        return Caution(" ".join([text, *worse]), brief=brief) if worse else text
     leader, stands = int(other.ranked[0]), f"{ordinal(int(place))} of {other.ranked.size:,}"
     behind = f"{other.run_names[leader]} ({score_text(other, other.scores[leader])})"
     tie = "though it cannot be told apart from" if other.standing["tied"][best] else "and clearly behind"
     text = f"It does not keep that lead in {period}: there it is {stands} ({score}), {tie} {behind}."
-    return Caution(" ".join([text, *worse]), brief=f"In {period} it is {stands}, {tie} {other.run_names[leader]}.")
+    if not (brief and other.standing["tied"][best]):
+        brief = f"In {period} it is {stands}, {tie} {other.run_names[leader]}."
+    return Caution(" ".join([text, *worse]), brief=brief)
 
 
 def luck(scorecard: Scorecard) -> Caution | None:
