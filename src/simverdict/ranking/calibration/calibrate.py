@@ -59,7 +59,7 @@ def calibrate(
         read, errors = sample.read(names[rows].tolist(), read_runs)
         rows = rows[np.isin(names[rows], read)]
         if rows.size > 1:
-            leading = LeadingErrors.of(read, errors, sample.is_the_score, _resolution(overall, errors[0]))
+            leading = LeadingErrors.of(read, errors, sample.is_the_score, _resolution(sample, errors[0]))
         if leading and rows[0] == 0:
             alike = np.ones(rows.size, bool)
             for axis in texts:
@@ -81,7 +81,7 @@ def _points_read(ranking: "Ranking") -> int:
     return ranking.observed.streamed.coords.size if ranking.observed.streamed else ranking.observed.values.size
 
 
-def _resolution(overall: "Overall", best: Floats) -> float:
+def _resolution(sample: ErrorSample, best: Floats) -> float:
     """Return the fall in the sum of squares below which a run lies within a standard error of the least."""
-    squares, points = float(best @ best), sum(each.effective_points for each in overall.rankings)
+    squares, points = float(best @ best), sample.effective_points
     return float(f"{squares * np.fmax(0.5 / points, FINEST) + (EXACT / FLOOR) ** 2 * (1 - squares) ** 2:.3g}")

@@ -49,6 +49,11 @@ class ErrorSample:
         is_squared = all(each.method.rank_by.name in SQUARED for each in overall.rankings)
         return is_squared and (not overall.is_combined or overall.rule.average == "geometric mean")
 
+    @property
+    def effective_points(self) -> float:
+        """How many independent points those of all groups are worth, were the groups independent."""
+        return float(np.fmax(sum(each.effective_points for each in self.overall.rankings), 1))
+
     def read(self, names: Sequence[str], read_runs: ReadRuns) -> tuple[list[str], Floats]:
         """Return those of the runs that could be read again, and their errors, `[run, point]`.
 

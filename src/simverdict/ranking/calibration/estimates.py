@@ -63,7 +63,9 @@ def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, samp
     if len(np.unique(positions, axis=0)) < FEWEST_RUNS or not np.ptp(rotated, axis=0).any():
         return lacking
     confidence = sample.overall.rankings[0].analysis.confidence
-    fit = LeastSquares(ErrorEmulator.fit(positions, rotated), errors, sample.standard_errors, confidence)
+    fit = LeastSquares(
+        ErrorEmulator.fit(positions, rotated), errors, sample.standard_errors, sample.effective_points, confidence
+    )
     least_at = {axis.name: _end_at(axis, position) for axis, position in zip(axes, fit.estimate, strict=True)}
     if not sample.is_paired or not fit.has_runs_enough:
         return Estimates(lacking.rows, [], least_at)

@@ -20,6 +20,7 @@ STARTS = 5
 WIDEST = 0.5  # half-width of a constrained parameter
 FOLLOWS = 0.95  # a correlation with an unconstrained parameter that leaves this one unconstrained too
 MOST_MISSED = 0.25  # the emulator's squared error over that of the run at the estimate
+LEAST_LEFT = 0.25  # of the noise's variance, in the errors at the estimate
 ON_EDGE = 1e-3
 LEAST_SQUARES = 1e-12  # so that a perfect run leaves nothing singular
 
@@ -31,6 +32,7 @@ class LeastSquares:
     emulator: ErrorEmulator
     errors: Floats  # of the emulator's runs, `[run, point]`
     standard_errors: Callable[[Floats], tuple[Floats, Floats]]  # of each row's sum, and their degrees of freedom
+    effective_points: float  # how many independent ones the points are worth
     confidence: float
 
     @cached_property
@@ -111,7 +113,9 @@ class LeastSquares:
 
     @cached_property
     def _of_data(self) -> tuple[Floats, Floats]:
-        return self.standard_errors(self._gain * self._residuals)
+        """The standard errors and their degrees of freedom, allowing for the share of the noise that the fit took."""
+        errors, df = self.standard_errors(self._gain * self._residuals)
+        return errors / np.sqrt(max(1 - self.estimate.size / self.effective_points, LEAST_LEFT)), df
 
     @cached_property
     def _of_prior(self) -> Floats:

@@ -29,6 +29,7 @@ class RankedRuns:
     axes: list[Axis]
     losses: Floats  # lower is better; NaN for a run without a score
     ranks: Floats
+    failed: Bools  # gave no score, unlike a run that is only awaited
     tied: Bools
     errors: LeadingErrors | None
     lacks_intervals: bool  # whether the runs were too few for those of the parameters
@@ -56,8 +57,7 @@ def ranked_runs(ranking: Results | None, space: Mapping[str, Any] | None) -> Ran
         raise StudyError("These runs have no parameters. Give a table of them as `parameters`, and rank them again.")
     if absent := [name for name in (*NEEDED_COLUMNS, *names) if name not in table.columns]:
         raise StudyError(f"The ranking lacks its column `{absent[0]}`. Give the whole table.")
-    was_run = ~table["status"].isin(["reference", "missing"])
-    table = table[was_run & table[names].notna().any(axis=1)].sort_values("simulation")
+    table = table[(table["status"] != "reference") & table[names].notna().any(axis=1)].sort_values("simulation")
     scores = table["score"].to_numpy(dtype=float, na_value=np.nan)
     scored = (table["status"] == "ranked").to_numpy() & np.isfinite(scores)
     if not scored.any() and not stated:
@@ -68,6 +68,7 @@ def ranked_runs(ranking: Results | None, space: Mapping[str, Any] | None) -> Ran
         axes_of(table, names, stated),
         np.where(scored, -scores if better == "higher" else scores, np.nan),
         np.where(scored, table["rank"].to_numpy(dtype=float, na_value=np.nan), np.nan),
+        (table["status"] != "missing").to_numpy() & ~scored,
         table["tied"].to_numpy(dtype=bool, na_value=False),
         LeadingErrors.unpacked(summary["leading_errors"]) if summary.get("leading_errors") else None,
         any(each["status"] == "too_few_runs" for each in summary.get("estimates") or ()),

@@ -145,7 +145,8 @@ class Search:
 
     @cached_property
     def _success(self) -> Callable[[Floats], Floats]:
-        return success_model(self.space.features(self.space.tried), ~np.isnan(self.runs.losses), self.random)
+        was_run = self.runs.failed | ~np.isnan(self.runs.losses)
+        return success_model(self.space.features(self.space.tried[was_run]), ~self.runs.failed[was_run], self.random)
 
     def _chance(self, points: Floats) -> Floats:
         return self._success(self.space.features(points))

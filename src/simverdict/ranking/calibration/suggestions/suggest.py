@@ -163,7 +163,7 @@ def _cautions(table: pd.DataFrame, runs: RankedRuns, effects: dict[Axis, Influen
             f"The best run is on the edge of the sweep, so they go beyond it, to {listed(limits)}. "
             "Check that your model allows that."
         )
-    if failed := int(np.isnan(runs.losses).sum()):
+    if failed := int(runs.failed.sum()):
         notes.append(f"They keep away from where runs gave no score ({failed:,} of {runs.losses.size:,}).")
     if together := [axis.name for axis, effect in effects.items() if effect.untested == "varied with others"]:
         notes.append(f"The sweep varied {listed(together)} in step with other parameters; these suggestions do not.")
