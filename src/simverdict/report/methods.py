@@ -38,8 +38,24 @@ def write_methods(context: ReportContext, version: str) -> str:
         *_fits(context),
         _checks(context),
         _rivals(context.plot_data.rivals),
+        *_calibration(context),
     ]
     return " ".join(filter(None, sentences)).replace(") (", "; ")
+
+
+def _calibration(context: ReportContext) -> list[str]:
+    summary, sentences = context.summary, []
+    if any(row["status"] != "too_few_runs" for row in summary.get("estimates", ())):
+        sentences.append(
+            "We estimated the parameters by least squares on a Gaussian-process emulator of the leading simulations' "
+            f"errors. Their {context.level} intervals allow for dependent errors, and for the emulator's own."
+        )
+    if "blend" in summary:
+        sentences.append(
+            f"We blended the best {len(summary['blend']['weights'])} simulations by least squares, with non-negative "
+            "weights that sum to one, and judged the blend by cross-validation over five contiguous folds."
+        )
+    return sentences
 
 
 def _cited(name: str) -> str:

@@ -13,7 +13,9 @@ from markupsafe import Markup, escape
 from simverdict.data.numbers import count
 from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
+from simverdict.ranking.calibration.estimates import Estimate
 from simverdict.ranking.verdict.closeness import baseline_in_words
+from simverdict.ranking.verdict.parameters import interval_words
 from simverdict.regression.checks.judge import QUESTIONS
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.explorer import explorer_data, plotting_library
@@ -77,6 +79,7 @@ def ranking_page(context: ReportContext, provenance: Provenance, results: Path |
         files=provenance.files,
         files_left_out=[(PurePath(path).name, why) for path, why in provenance.left_out.items()],
         listed=listed,
+        interval_words=lambda row: interval_words(Estimate(**row)),
         subject=_subject(context),
         message=partial(typeset, code=QUOTED),
         statement=partial(typeset, code=SETTING),

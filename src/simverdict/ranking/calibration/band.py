@@ -94,9 +94,11 @@ class Band:
         """The share of the observations that lie inside the band, by period."""
         return {period: self.inside[period] / total for period, total in self.points.items()}
 
-    def stretches(self) -> Iterator[Stretch]:
-        """Yield the band at each site and period in which the run has all the shared points."""
+    def stretches(self, place: tuple[int, str] | None = None) -> Iterator[Stretch]:
+        """Yield the band in each period that the run covers: at every site, or at one `place`, a target and site."""
         for ranking, width in self.groups:
+            if place not in (None, (ranking.target, ranking.group.site)):
+                continue
             values = ranking.values_of(self.run)
             if values and np.isfinite(values.values).all():
                 lower, upper = width.around(values.values)

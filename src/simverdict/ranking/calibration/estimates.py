@@ -44,6 +44,7 @@ class Estimates:
     trade_offs: list[TradeOff] = field(default_factory=list)  # the strongest first
     # By parameter: the end of the values tried at which, or beyond which, the errors are least; None if within them.
     least_at: dict[str, Side | None] = field(default_factory=dict)
+    outlines: list[Floats] = field(default_factory=list)  # of the region that fits, for each of `trade_offs`
 
     @property
     def has_intervals(self) -> bool:
@@ -73,12 +74,20 @@ def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, samp
         _in_units(axis, rows[0], fit.estimate[at], fit.intervals[:, at], fit.statuses[at])
         for at, axis in enumerate(axes)
     ]
-    pairs = [
-        TradeOff(axes[first].name, axes[second].name, round(float(fit.correlations[first, second]), 3))
-        for first, second in combinations(range(len(axes)), 2)
-        if abs(fit.correlations[first, second]) >= TRADES_OFF
-    ]
-    return Estimates(found, sorted(pairs, key=lambda pair: -abs(pair.correlation)), least_at)
+    pairs = [pair for pair in combinations(range(len(axes)), 2) if abs(fit.correlations[pair]) >= TRADES_OFF]
+    pairs.sort(key=lambda pair: -abs(fit.correlations[pair]))
+    trade_offs = [TradeOff(axes[a].name, axes[b].name, round(float(fit.correlations[a, b]), 3)) for a, b in pairs]
+    return Estimates(found, trade_offs, least_at, [_outline(axes, fit, pair) for pair in pairs])
+
+
+def _outline(axes: list[Axis], fit: LeastSquares, pair: tuple[int, int]) -> Floats:
+    """Return the ellipse that spans two parameters' intervals, `[parameter, point]`, cut off at their limits."""
+    angles, lag = np.linspace(0, 2 * np.pi, 200), np.arccos(np.clip(fit.correlations[pair], -1, 1))
+    outline = []
+    for at, wave in zip(pair, (np.cos(angles), np.cos(angles + lag)), strict=True):
+        positions = np.interp(wave, (-1, 1), fit.intervals[:, at])
+        outline.append(axes[at].from_unit(positions.clip(0, 1)))
+    return np.array(outline)
 
 
 def _end_at(axis: Axis, position: float) -> Side | None:

@@ -77,16 +77,18 @@ def _intervals(calibration: Calibration) -> str:
     return " ".join(sentences)
 
 
+def interval_words(row: Estimate) -> list[str]:
+    """Write an estimate and the two ends of its interval, to the digits that the interval's width supports."""
+    assert row.lower is not None and row.upper is not None
+    half, numbers = (row.upper - row.lower) / 2, [row.estimate, row.lower, row.upper]
+    if all(each is not None and each.is_integer() for each in numbers):
+        return [briefly(each or 0, 15) for each in numbers]
+    # On a log scale, an end may be far smaller than the interval is wide.
+    return [rounded(each, min(half, abs(each or half))) for each in numbers]
+
+
 def _interval(row: Estimate) -> str:
-    assert row.estimate is not None and row.lower is not None and row.upper is not None
-    if all(value.is_integer() for value in (row.estimate, row.lower, row.upper)):
-        value, low, high = (briefly(each, 15) for each in (row.estimate, row.lower, row.upper))
-    else:
-        half = (row.upper - row.lower) / 2
-        # On a log scale, an end may be far smaller than the interval is wide.
-        value, low, high = (
-            rounded(each, min(half, abs(each) or half)) for each in (row.estimate, row.lower, row.upper)
-        )
+    value, low, high = interval_words(row)
     return f"{row.parameter} = {value} [{low} to {high}]"
 
 

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from simverdict.report.context import ReportContext
 from simverdict.report.figures import (
+    calibration,
     categories,
     checks,
     gaps,
@@ -62,6 +63,9 @@ OF_MANY_SITES: dict[str, Draw] = {
 }
 OF_ANY_STUDY: dict[str, Draw] = {
     "parameters": parameters.draw_parameters,
+    "band": calibration.draw_band,
+    "parameter_pairs": calibration.draw_pairs,
+    "progress": calibration.draw_progress,
     "gaps": gaps.draw_gaps,
     "periods": paired_scores.draw_periods,
     "performance": categories.draw_performance,

@@ -12,17 +12,20 @@ from simverdict.report.figures.canvas import MOST_VECTOR_POINTS, Drawing, legend
 from simverdict.report.figures.runs import keys, left_out, scatter_runs
 from simverdict.report.marks import mark_runs
 from simverdict.report.plot_data.shapes import within_reach
-from simverdict.report.style import FULL_WIDTH, REFERENCE, TINT, new_figure, seaborn
+from simverdict.report.style import FULL_WIDTH, REFERENCE, SECOND, TINT, new_figure, seaborn
+from simverdict.study.space import ROUND
 
 MOST_PLOTS, HEIGHT, SHADES = 9, 2.7, 32
 
 
 def draw_parameters(context: ReportContext) -> Drawing | None:
     """Draw the score against each parameter that was varied, if any was."""
-    sweeps = {name: sweep for name, sweep in context.summary["parameters"].items() if np.ptp(sweep["swept"]) > 0}
+    swept_over = {name: sweep["swept"] for name, sweep in context.summary["parameters"].items()}
+    sweeps = [name for name, ends in swept_over.items() if np.ptp(ends) > 0 and name.strip().lower() != ROUND]
+    estimates = {row["parameter"]: row for row in context.summary.get("estimates", ())}
     if not sweeps:
         return None
-    values = {name: context.column(name)[: context.ranked] for name in list(sweeps)[:MOST_PLOTS]}
+    values = {name: context.column(name)[: context.ranked] for name in sweeps[:MOST_PLOTS]}
     plane, across = len(values) == 2, {1: 1, 4: 2}.get(len(values), 3)
     down = math.ceil(len(values) / across)
     figure = new_figure(FULL_WIDTH / (2 if across == 1 else 1), 0.3 + down * HEIGHT + 0.6 * plane)
@@ -32,8 +35,9 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
     entries = keys(context, np.s_[: context.ranked])
     for cell, (name, swept) in zip(cells, values.items(), strict=False):
         set_scales(axes := cell.subplots(), _scale(name, swept), y)
-        if (tied := sweeps[name]["tied"]) and tied[0] < tied[1]:
-            entries["Range of tied runs"] = axes.axvspan(*tied, facecolor=TINT, edgecolor="none", zorder=0)
+        if (row := estimates.get(name)) and row["status"] in ("constrained", "at_limit"):
+            span = axes.axvspan(row["lower"], row["upper"], facecolor=TINT, edgecolor=SECOND, linewidth=0.5, zorder=0)
+            entries[f"{context.level} interval"] = span
         scatter_runs(axes, context, swept, scores)
     legend(figure, entries)
     better, colours = ("higher", "viridis") if context.higher_is_better else ("lower", "viridis_r")  # bright is good
