@@ -2,6 +2,7 @@
 
 python scripts/calibrate_estimates.py hypercube [--trials 500] [--runs 200] [--noise 0.3] [--errors ar]
 python scripts/calibrate_estimates.py search [--trials 500] [--runs 60]
+python scripts/calibrate_estimates.py sites [--trials 500]
 python scripts/calibrate_estimates.py blend [--trials 500]
 
 The model has five parameters and one that it ignores. It is fitted to two years of daily flow, and two more are held
@@ -11,12 +12,15 @@ out. Each trial has its own true parameters, and AR(0.9) noise whose SD is `--no
 
 import argparse
 from collections import Counter
+from functools import partial
+from multiprocessing import Pool
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from calibrate_suggest import ranking_with_errors
 from numpy.random import Generator
+from scipy.optimize import minimize
 from scipy.signal import lfilter
 from scipy.special import stdtrit
 from toy_models import MODELS, Model, stores
@@ -25,6 +29,7 @@ import simverdict
 from simverdict.data.arrays import Floats
 from simverdict.data.layout import Layout
 from simverdict.ranking.calibration.calibrate import USUAL_RUNS
+from simverdict.ranking.calibration.error_sample import FLOOR
 from simverdict.uncertainty.blocks import Blocks
 
 MODEL, FITTED = MODELS["stores"], 730
@@ -83,7 +88,8 @@ def trial_of(options: argparse.Namespace, trial: int) -> list[dict[str, Any]]:
 
 
 def report_intervals(options: argparse.Namespace, trials: range) -> None:
-    table = pd.DataFrame([row for trial in trials for row in trial_of(options, trial)])
+    with Pool(options.processes) as pool:
+        table = pd.DataFrame([row for rows in pool.imap(partial(trial_of, options), trials) for row in rows])
     inert, active = table[table["parameter"] == "inert"], table[table["parameter"] != "inert"]
     given = active[active["status"].isin(["constrained", "at_limit"])]
     covers = given.groupby("parameter")["covers"].mean()
@@ -93,6 +99,30 @@ def report_intervals(options: argparse.Namespace, trials: range) -> None:
     print(f"  width over the model's own: median {given['width'].median():.2f}, mean {given['width'].mean():.2f}")
     print(f"  the inert parameter is constrained in {(inert['status'] == 'constrained').mean():.1%}")
     print(f"  the band holds {table['band'].mean():.1%} of the held-out period", flush=True)
+
+
+def report_sites(trials: range) -> None:
+    """Six sites share half of their noise, and each has its own true values. The truth is their best compromise."""
+    terms, covered = np.array([np.sin(np.arange(FITTED) / 9), np.linspace(-1, 1, FITTED)]), []
+    for trial in trials:
+        random = np.random.default_rng([trial, 6])
+        exact, sd = random.normal([2, 1], 0.4, (6, 2)) @ terms, random.uniform(0.4, 0.8, (6, 1))
+        observed = exact + sd * (correlated(random, FITTED) + correlated(random, 6, FITTED)) / 2**0.5
+        floors = (sd**2 + FLOOR**2 * (exact.var(axis=1, keepdims=True) + sd**2))[:, 0]
+        truth = minimize(_log_errors, [2, 1], (terms, exact, floors)).x
+        sets = pd.DataFrame(random.uniform([0, -1], [4, 3], (15, 2)), columns=["a", "b"]).rename_axis("run")
+        runs = {name: _at_sites(np.tile(values @ terms, (6, 1))) for name, values in sets.iterrows()}
+        found = simverdict.rank(_at_sites(observed), runs, parameters=sets, transform="none").attrs["estimates"]
+        covered += [row["lower"] <= at <= row["upper"] for row, at in zip(found, truth, strict=True) if row["estimate"]]
+    print(f"six sites: intervals for {len(covered) / 2 / len(trials):.1%}, and covers {np.mean(covered):.1%}")
+
+
+def _log_errors(values: Floats, terms: Floats, exact: Floats, floors: Floats) -> float:
+    return np.log(np.mean((values @ terms - exact) ** 2, axis=1) + floors).sum()
+
+
+def _at_sites(values: Floats) -> pd.DataFrame:
+    return pd.DataFrame(values.T, DATES[:FITTED], list("ABCDEF"))
 
 
 def blend_study(case: str, random: Generator) -> tuple[Floats, Floats]:
@@ -127,17 +157,20 @@ def report_blend(trials: range) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["hypercube", "search", "blend"])
+    parser.add_argument("what", choices=["hypercube", "search", "sites", "blend"])
     parser.add_argument("--trials", type=int, default=500)
     parser.add_argument("--first", type=int, default=0, help="the seed of the first trial")
     parser.add_argument("--runs", type=int)
     parser.add_argument("--noise", type=float, default=0.3)
     parser.add_argument("--errors", choices=["ar", "uneven"], default="ar")
+    parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
     options.runs = options.runs or (60 if options.what == "search" else 200)
     trials = range(options.first, options.first + options.trials)
     if options.what == "blend":
         report_blend(trials)
+    elif options.what == "sites":
+        report_sites(trials)
     else:
         report_intervals(options, trials)
 

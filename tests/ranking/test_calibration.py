@@ -138,6 +138,18 @@ def test_each_site_and_target_informs_its_own_parameter():
     assert (found.upper - found.lower)["a"] / 2 == pytest.approx(1.96 * 0.5 / np.sqrt(WAVE @ WAVE), rel=0.25)
 
 
+def test_sites_that_disagree_are_fitted_where_their_combined_score_is_best():
+    observed = pd.DataFrame({"Aire": 2 * WAVE + NOISE, "Brue": 3 * WAVE + 2 * NOISE[::-1]}, DAYS)
+
+    def score(a):
+        squares = observed.sub(a[0] * WAVE, axis=0).pow(2).mean() / observed.var(ddof=0)
+        return np.log(squares + 0.05**2).sum()
+
+    sets = pd.DataFrame({"a": [0.0, 1.5, 2.7, 4.0, 5.5]})
+    found = estimates(rank(sets, lambda a: pd.DataFrame(dict.fromkeys(observed, a * WAVE), DAYS), observed))
+    assert found.estimate["a"] == pytest.approx(minimize(score, [2]).x[0], abs=0.002)
+
+
 def test_a_ridge_a_limit_and_too_few_runs_are_each_told():
     ridge = rank(design(40, c=[-2, 2]), lambda a, b, c: line(a, b + c))
     assert estimates(ridge).status.tolist() == ["constrained", "unconstrained", "unconstrained"]

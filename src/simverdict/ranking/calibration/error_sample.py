@@ -15,6 +15,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.ordered import QUANTILE_LEVELS, quantiles_of
+from simverdict.ranking.calibration.intervals import Groups
 from simverdict.ranking.scoring.run import Run
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.joined import JoinedBlocks
@@ -53,6 +54,11 @@ class ErrorSample:
     def effective_points(self) -> float:
         """How many independent points those of all groups are worth, were the groups independent."""
         return float(np.fmax(sum(each.effective_points for each in self.overall.rankings), 1))
+
+    @property
+    def groups(self) -> Groups:
+        """Where each group's points start, and its weight."""
+        return Groups(np.array([span.start for span in self._spans]), self.overall.combination.weights)
 
     def read(self, names: Sequence[str], read_runs: ReadRuns) -> tuple[list[str], Floats]:
         """Return those of the runs that could be read again, and their errors, `[run, point]`.

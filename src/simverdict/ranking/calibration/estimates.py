@@ -11,7 +11,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.ranking.calibration.error_emulator import ErrorEmulator
 from simverdict.ranking.calibration.error_sample import ErrorSample
 from simverdict.ranking.calibration.intervals import ON_EDGE, LeastSquares, Status
-from simverdict.ranking.calibration.parameter_axes import SIDES, Axis, Side
+from simverdict.ranking.calibration.parameter_axes import Axis, Side
 
 TRADES_OFF = 0.8  # the correlation from which a pair is named
 FEWEST_RUNS = 3
@@ -64,9 +64,9 @@ def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, samp
     if len(np.unique(positions, axis=0)) < FEWEST_RUNS or not np.ptp(rotated, axis=0).any():
         return lacking
     confidence = sample.overall.rankings[0].analysis.confidence
-    fit = LeastSquares(
-        ErrorEmulator.fit(positions, rotated), errors, sample.standard_errors, sample.effective_points, confidence
-    )
+    emulator = ErrorEmulator.fit(positions, rotated)
+    fit = LeastSquares(emulator, errors, sample.groups, sample.standard_errors, sample.effective_points, confidence)
+    fit = fit.reweighted()
     least_at = {axis.name: _end_at(axis, position) for axis, position in zip(axes, fit.estimate, strict=True)}
     if not sample.is_paired or not fit.has_runs_enough:
         return Estimates(lacking.rows, [], least_at)
@@ -96,13 +96,9 @@ def _end_at(axis: Axis, position: float) -> Side | None:
 
 
 def _in_units(axis: Axis, best: int, position: float, interval: Floats, status: Status) -> Estimate:
-    """The interval stops at the limits of `space`. Without those it may reach a step beyond the sweep."""
-    reach = axis.limits.copy()
+    reach = axis.reach if status == "constrained" else axis.limits
     if status == "unconstrained":
         interval = np.array([0.0, 1.0])
-    elif status == "constrained" and not axis.stated:
-        for end, side in enumerate(SIDES):
-            reach[end] = axis.beyond(side) or reach[end]
     value, lower, upper = axis.from_unit(np.clip([position, *interval], *axis.to_unit(reach))).tolist()
     if status == "at_limit":
         value = float(axis.limits[round(position)])

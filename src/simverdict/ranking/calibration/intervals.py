@@ -4,14 +4,14 @@ All positions are in the unit box. docs/calibration.md gives the method, and how
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, Ints
 from simverdict.ranking.calibration.error_emulator import ErrorEmulator
 
 Status = Literal["constrained", "unconstrained", "at_limit", "too_few_runs"]
@@ -23,6 +23,22 @@ MOST_MISSED = 0.25  # the emulator's squared error over that of the run at the e
 LEAST_LEFT = 0.25  # of the noise's variance, in the errors at the estimate
 ON_EDGE = 1e-3
 LEAST_SQUARES = 1e-12  # so that a perfect run leaves nothing singular
+MOST_REWEIGHTINGS, REWEIGHTED = 30, 1e-4  # they end when the estimate moves by less than that
+
+
+class Groups(NamedTuple):
+    """The sites and targets among the points. A group's errors and its floor have squares that sum to its weight."""
+
+    starts: Ints
+    weights: Floats
+
+    def sums(self, values: Floats) -> Floats:
+        """Return the sum over each group's points, along the last axis."""
+        return np.add.reduceat(values, self.starts, axis=-1)
+
+    def at_points(self, values: Floats, points: int) -> Floats:
+        """Repeat each group's value, along the last axis, for each of its points."""
+        return values.repeat(np.diff(self.starts, append=points), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +47,39 @@ class LeastSquares:
 
     emulator: ErrorEmulator
     errors: Floats  # of the emulator's runs, `[run, point]`
+    groups: Groups
     standard_errors: Callable[[Floats], tuple[Floats, Floats]]  # of each row's sum, and their degrees of freedom
     effective_points: float  # how many independent ones the points are worth
     confidence: float
 
+    def reweighted(self) -> "LeastSquares":
+        """Return the fit whose groups are weighted by their errors at the estimate, and not at the best run.
+
+        Its estimate is then where the geometric mean of the groups' errors is least, as the combined score is.
+        """
+        groups, fit = self.groups, self
+        if groups.weights.size == 1:
+            return self
+        floors, position = groups.weights - groups.sums(self.errors[0] ** 2), self.estimate
+        for _ in range(MOST_REWEIGHTINGS):
+            squares = groups.sums((self.emulator.weights(position)[0] @ self.errors) ** 2)
+            errors = self.errors * groups.at_points(np.sqrt(groups.weights / (squares + floors)), self.errors.shape[1])
+            sizes, directions = np.linalg.eigh(errors @ errors.T)
+            emulator = replace(self.emulator, errors=directions * np.sqrt(np.maximum(sizes, 0)))
+            fit, earlier = replace(self, emulator=emulator, errors=errors), position
+            position = emulator.least(position, self._box, pull=fit._pull)
+            if np.abs(position - earlier).max() < REWEIGHTED:
+                break
+        return fit
+
+    @property
+    def _box(self) -> Floats:
+        return np.array([[0.0], [1.0]]).repeat(self.emulator.lengths.size, axis=1)
+
     @cached_property
     def minima(self) -> Floats:
         """The position downhill from each of the best runs, the lowest first."""
-        emulator, box = self.emulator, np.array([[0.0], [1.0]]).repeat(self.emulator.lengths.size, axis=1)
+        emulator, box = self.emulator, self._box
         found = np.array([emulator.least(start, box, pull=self._pull) for start in emulator.positions[:STARTS]])
         sums = np.square(emulator.predict(found)).sum(axis=1)
         sums += self._pull * np.square(found - emulator.positions[0]).sum(axis=1)
@@ -102,8 +143,18 @@ class LeastSquares:
         return self.emulator.weights(self.estimate)[1] @ self.errors
 
     @cached_property
+    def _disagreement(self) -> Floats:
+        """How each group's relative squared error changes with each parameter, halved: `[parameter, group]`.
+
+        Groups that pull different ways leave the estimate less sure, since each gains weight as it is approached.
+        """
+        changes = self.groups.sums(self._slopes * self._residuals) / self.groups.weights
+        return changes - (changes @ self.groups.weights)[:, None]
+
+    @cached_property
     def _inverse(self) -> Floats:
-        sizes, directions = np.linalg.eigh(self._slopes @ self._slopes.T)
+        apart = self._disagreement
+        sizes, directions = np.linalg.eigh(self._slopes @ self._slopes.T - 2 * (apart * self.groups.weights) @ apart.T)
         return directions / (np.maximum(sizes, 0) + self._pull) @ directions.T
 
     @cached_property
@@ -112,9 +163,14 @@ class LeastSquares:
         return self._inverse @ self._slopes
 
     @cached_property
+    def _through_weights(self) -> Floats:
+        """Half of what is taken from the gain because an error also changes its group's weight."""
+        return self.groups.at_points(self._inverse @ self._disagreement, self._residuals.size) * self._residuals
+
+    @cached_property
     def _of_data(self) -> tuple[Floats, Floats]:
         """The standard errors and their degrees of freedom, allowing for the share of the noise that the fit took."""
-        errors, df = self.standard_errors(self._gain * self._residuals)
+        errors, df = self.standard_errors((self._gain - self._through_weights) * self._residuals)
         return errors / np.sqrt(max(1 - self.estimate.size / self.effective_points, LEAST_LEFT)), df
 
     @cached_property
@@ -131,7 +187,7 @@ class LeastSquares:
 
     @cached_property
     def _of_emulator(self) -> Floats:
-        return np.square(self._missed @ self._gain.T).mean(axis=0)
+        return np.square(self._missed @ (self._gain - 2 * self._through_weights).T).mean(axis=0)
 
     def _is_tied(self, other: Floats, half: Floats) -> bool:
         """Tell whether another minimum lies apart from the estimate, and fits no worse than chance allows."""

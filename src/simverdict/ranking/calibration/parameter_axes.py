@@ -70,6 +70,13 @@ class Axis:
         return np.array([0, len(listed) - 1] if listed else [self.stated.min, self.stated.max], float)
 
     @cached_property
+    def reach(self) -> Floats:
+        """The ends beyond which no interval goes: the limits of `space` or, without it, a step beyond the sweep."""
+        if self.stated:
+            return self.limits
+        return np.array([self.beyond(side) or limit for side, limit in zip(SIDES, self.limits, strict=True)])
+
+    @cached_property
     def levels(self) -> Floats:
         """The distinct values that were tried, in rising order."""
         return np.unique(self.values[~np.isnan(self.values)])

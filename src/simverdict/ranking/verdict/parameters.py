@@ -1,5 +1,6 @@
 """What the verdict says of the parameters: the best values, their intervals or their influence, and where to go on."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -68,6 +69,8 @@ def _intervals(calibration: Calibration) -> str:
     if known := [_interval(row) for row in rows if row.status == "constrained"]:
         kind = f"{percent(calibration.confidence)} interval{'s' if known[1:] else ''}"
         sentences.append(f"Least squares gives {listed(known, INTERVALS_NAMED)} ({kind}{held}).")
+    if cut := [row.parameter for row in rows if _is_cut_off(row, axes[row.parameter])]:
+        sentences.append(f"For {listed(cut, INTERVALS_NAMED)}, it is a limit of the range that ends the interval.")
     if limited := [_at_limit(row, axes[row.parameter]) for row in rows if row.status == "at_limit"]:
         effect = ", and the other intervals assume that" if known else ""
         sentences.append(f"The errors are least with {listed(limited, NAMED)}{effect}.")
@@ -90,6 +93,13 @@ def interval_words(row: Estimate) -> list[str]:
 def _interval(row: Estimate) -> str:
     value, low, high = interval_words(row)
     return f"{row.parameter} = {value} [{low} to {high}]"
+
+
+def _is_cut_off(row: Estimate, axis: Axis) -> bool:
+    if row.status != "constrained":
+        return False
+    ends = zip((row.lower, row.upper), axis.reach.tolist(), strict=True)
+    return any(end is not None and math.isclose(end, limit, rel_tol=1e-9) for end, limit in ends)
 
 
 def _at_limit(row: Estimate, axis: Axis) -> str:

@@ -63,7 +63,7 @@ def draw_band(context: ReportContext) -> Drawing | None:
     figure = new_figure(FULL_WIDTH, 0.3 + 2.4 * len(data.band))
     label, entries = bracketed(context.quantity, context.units), dict[str, Any]()
     for axes, view in zip(figure.subplots(len(data.band), squeeze=False).flat, data.band, strict=True):
-        x = AxisScale.over(view.at, label=view.name, pad=0.01, whole=np.ptp(view.at) >= 5)
+        x = AxisScale.over(view.at, label=view.name, pad=0.01, named=view.ticks, whole=np.ptp(view.at) >= 5)
         set_scales(axes, x, AxisScale.over(view.observed, view.lower, view.upper, label=label))
         entries |= _band(axes, view, f"{context.level} band")
         share = f"{view.coverage:.0%} of the observations are inside"
@@ -85,8 +85,8 @@ def _band(axes: Axes, view: BandView, label: str) -> dict[str, Any]:
     outside = (view.observed < view.lower) | (view.observed > view.upper)
     dot: dict[str, Any] = {"marker": "o", "linestyle": "none", "markeredgewidth": 0}
     return {
-        label: axes.fill_between(at, lower, upper, **BAND),
-        "Best run": axes.plot(at, best, color=DATA, linewidth=0.9)[0],
+        label: axes.fill_between(at, lower, upper, **BAND | {"alpha": 0.3}),
+        "Best run": axes.plot(at, best, color=DATA, linewidth=0.7)[0],
         "Observed": axes.plot(view.at[~outside], view.observed[~outside], color=REFERENCE, ms=2.2, **dot)[0],
         "Observed, outside": axes.plot(view.at[outside], view.observed[outside], color=TROUBLE, ms=3.4, **dot)[0],
     }

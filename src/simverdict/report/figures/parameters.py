@@ -1,6 +1,7 @@
 """The score against each parameter of a sweep."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,6 +23,7 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
     """Draw the score against each parameter that was varied, if any was."""
     swept_over = {name: sweep["swept"] for name, sweep in context.summary["parameters"].items()}
     sweeps = [name for name, ends in swept_over.items() if np.ptp(ends) > 0 and name.strip().lower() != ROUND]
+    space = context.summary.get("space", {})
     estimates = {row["parameter"]: row for row in context.summary.get("estimates", ())}
     if not sweeps:
         return None
@@ -34,7 +36,7 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
     y = AxisScale.over(scores[within_reach(gaps)], label=bracketed(context.measure, context.score_units))
     entries = keys(context, np.s_[: context.ranked])
     for cell, (name, swept) in zip(cells, values.items(), strict=False):
-        set_scales(axes := cell.subplots(), _scale(name, swept), y)
+        set_scales(axes := cell.subplots(), _scale(name, swept, space.get(name)), y)
         if (row := estimates.get(name)) and row["status"] in ("constrained", "at_limit"):
             span = axes.axvspan(row["lower"], row["upper"], facecolor=TINT, edgecolor=SECOND, linewidth=0.5, zorder=0)
             entries[f"{context.level} interval"] = span
@@ -54,10 +56,12 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
     return Drawing(figure, "Score against parameters", caption)
 
 
-def _scale(name: str, values: Floats) -> AxisScale:
-    """Return a parameter's axis, which is logarithmic where the values are more evenly spread that way."""
+def _scale(name: str, values: Floats, stated: dict[str, Any] | None = None) -> AxisScale:
+    """Return a parameter's axis, which is logarithmic if `space` says so, or else the values suggest it."""
     levels = np.unique(values[np.isfinite(values)])
     logarithmic = levels[0] > 0 and levels[-1] >= 8 * levels[0] and _unevenness(np.log(levels)) < _unevenness(levels)
+    if stated:
+        logarithmic = levels[0] > 0 and stated.get("scale") == "log"
     label = bracketed(name, "log scale" if logarithmic else None)
     return AxisScale.over(levels, label=label, transform=LOGARITHMIC if logarithmic else LINEAR, pad=0.07)
 

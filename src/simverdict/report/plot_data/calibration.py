@@ -9,9 +9,9 @@ from simverdict.data.arrays import Floats
 from simverdict.ranking.calibration.band import Stretch
 from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.report.plot_data.views import axis_label, place_name
+from simverdict.report.plot_data.views import axis_label, axis_of, date_ticks, place_name
 
-MOST_PERIODS, MOST_POINTS, MOST_PAIRS = 3, 731, 3
+MOST_PERIODS, MOST_POINTS, MOST_PAIRS = 3, 366, 3
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class BandView:
     coverage: float  # over the whole period
     is_whole: bool
     name: str  # of the axis
+    ticks: dict[str, float]
     at: Floats
     observed: Floats
     best: Floats
@@ -64,12 +65,15 @@ def _view(stretch: Stretch) -> BandView:
     line = np.flatnonzero(on_line)
     start = int(np.clip(np.searchsorted(line, highest) - MOST_POINTS // 2, 0, max(line.size - MOST_POINTS, 0)))
     points = line[start : start + MOST_POINTS]
+    along, source = positions[axis][points], axis_of(ranking.observed, axis)
+    at = ranking.observed.lattice_coordinates()[axis][along].astype(float)
     return BandView(
         ranking.group.period,
         place_name(ranking.observed, int(positions[0][highest])) if layout.axes[0] == "place" else "",
         float(np.mean((lower <= observed) & (observed <= upper))),
         points.size == layout.size,
         axis_label(ranking.observed, axis),
-        ranking.observed.lattice_coordinates()[axis][positions[axis][points]].astype(float),
+        date_ticks(source, along[[0, -1]], np.ptp(at)) if source and source.step else {},
+        at,
         *(each[points] for each in (observed, best, lower, upper)),
     )

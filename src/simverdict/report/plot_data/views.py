@@ -182,8 +182,7 @@ class Viewer:
     def _ticks(self, axis: int, ends: Ints) -> dict[str, float]:
         source = axis_of(self._observed, axis)
         if source is not None and source.step:
-            years = np.ptp(self._coordinates[axis][ends])
-            return _date_ticks(source, ends) if years < YEARS_READ_AS_NUMBERS else {}
+            return date_ticks(source, ends, np.ptp(self._coordinates[axis][ends]))
         if source is None or source.role != "place":
             return {}
         shown = np.unique(np.linspace(ends[0], ends[1], 60).round().astype(int)).tolist()
@@ -215,8 +214,10 @@ def place_name(observed: PreparedObservations, place: int) -> str:
     return ", ".join(f"{axis.name} {axis.spell(int(at))}" for axis, at in zip(leading, where, strict=False))
 
 
-def _date_ticks(axis: Axis, ends: Ints) -> dict[str, float]:
-    """The starts of years, months or days: the longest of which there are a few."""
+def date_ticks(axis: Axis, ends: Ints, years: float) -> dict[str, float]:
+    """Name the starts of years, months or days between two positions; none if so many `years` read as numbers."""
+    if years >= YEARS_READ_AS_NUMBERS:
+        return {}
     stamps = axis.coordinates[ends[0] : ends[1] + 1]
     step: dates.Step
     for step in ("year", "month", "day", "instant"):
