@@ -76,8 +76,8 @@ def test_a_sweep_gives_its_ranges_and_what_matters(tmp_path):
     (tmp_path / "sweep.csv").write_text("run,noise,scheme\nlow,1,upwind\nmid,2,upwind\nhigh,4,central\n")
     runs = {"low": studies.noisy(1), "mid": studies.noisy(2), "high": studies.noisy(4)}
     text = Report(wide_study(tmp_path, runs, "parameters: sweep.csv")).text
-    assert "noise 1 1 1 to 4 too few runs" in text
-    assert "scheme upwind upwind central and upwind" in text
+    assert "noise 1 1 to 4 too few runs" in text
+    assert "scheme upwind central and upwind" in text
 
 
 @pytest.mark.parametrize(

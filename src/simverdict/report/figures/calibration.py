@@ -80,12 +80,13 @@ def draw_band(context: ReportContext) -> Drawing | None:
 def _band(axes: Axes, view: BandView, label: str) -> dict[str, Any]:
     """Draw one period, with the band broken where the record is, and return the entries of a legend."""
     steps = np.abs(np.diff(view.at))
-    breaks = np.flatnonzero(steps > BREAK * np.median(steps)) + 1 if steps.size else []
+    breaks = np.flatnonzero(steps > BREAK * (np.median(steps) if steps.size else 0)) + 1
     at, best, lower, upper = (np.insert(each, breaks, np.nan) for each in (view.at, view.best, view.lower, view.upper))
     outside = (view.observed < view.lower) | (view.observed > view.upper)
     dot: dict[str, Any] = {"marker": "o", "linestyle": "none", "markeredgewidth": 0}
+    shading: dict[str, Any] = BAND | {"alpha": 0.3}
     return {
-        label: axes.fill_between(at, lower, upper, **BAND | {"alpha": 0.3}),
+        label: axes.fill_between(at, lower, upper, **shading),
         "Best run": axes.plot(at, best, color=DATA, linewidth=0.7)[0],
         "Observed": axes.plot(view.at[~outside], view.observed[~outside], color=REFERENCE, ms=2.2, **dot)[0],
         "Observed, outside": axes.plot(view.at[outside], view.observed[outside], color=TROUBLE, ms=3.4, **dot)[0],
