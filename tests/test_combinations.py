@@ -210,7 +210,9 @@ class Anomalies(Feature):
     def prepare(self, data, case):
         sides = data[["observed", "flow"]]
         baseline = sides.where(data.observed.notnull()).sel(time=slice("2001-01", "2002-08"))
-        return data.assign(sides - baseline.mean("time"))
+        by_month = baseline.resample(time="MS").mean().notnull().groupby("time.month")
+        normal = baseline.groupby("time.month").mean().where(by_month.all())
+        return data.assign((sides.groupby("time.month") - normal).drop_vars("month"))
 
 
 class Masks(Feature):

@@ -70,13 +70,17 @@ def test_months_are_chosen_before_years_and_baselines(study):
     assert_array_equal(observed.in_period(("2001", "2001-01")), winter.index.strftime("%Y-%m") == "2001-01")
     assert not observed.in_period(("1990", "1991")).any()
     observed = study.observe(days.to_csv(), months=[12, 1, 2], aggregate="year")
-    assert_allclose(observed.values, winter.resample("YS").mean())
+    assert_allclose(observed.values, winter.resample("YS-DEC").mean()[1:-1])
     for run in (winter, days.resample("MS").mean()):
         assert_allclose(study.run(run.to_csv()).values, observed.values)
     for values in (days, days.resample("MS").mean()):
         kept = values[values.index.month.isin([12, 1, 2])]
         observed = study.observe(values.to_csv(), months=[12, 1, 2], anomaly=[2000, 2000])
-        assert_allclose(observed.values, kept - kept["2000"].mean())
+        assert_allclose(
+            observed.values,
+            kept - kept["2000"].groupby(kept["2000"].index.month).mean()[kept.index.month].values,
+            atol=1e-12,
+        )
     study.observe(days.to_csv(), months=[12, 1, 2], compare="distribution")
     assert_array_equal(study.run(days.to_csv()).values, winter)
     with pytest.raises(StudyError, match="annual, so `months` cannot choose"):

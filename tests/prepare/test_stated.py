@@ -29,9 +29,10 @@ def test_stamps_at_the_end_or_middle_of_a_step(study, freq):
         )
 
 
-def test_means_of_different_lengths_are_not_paired(study):
+def test_hours_are_averaged_over_observed_means_of_six(study):
     study.observe(series("2000-01-01", 12, "6h").to_csv(), stamp="start")
-    assert "covers 6 hours" in study.fault(series("2000-01-01", 72, "h").to_csv())
+    hours = series("2000-01-01", 72, "h")
+    assert_allclose(study.run(hours.to_csv()).values, hours.resample("6h").mean())
 
 
 @pytest.mark.parametrize("start", ["2021-03-12", "2021-11-05"])

@@ -193,8 +193,11 @@ def test_a_gap_in_either_baseline_is_no_bias(study, gaps, side):
     partial = truth[gaps(months) | (months.year > 1990)]
     first, second = (partial, truth) if side == "observed" else (truth, partial)
     observed = study.observe(first.to_csv(), anomaly=[1961, 1990], period=[1991, 2000])
-    assert_allclose(observed.values, first["1991":] - first[:"1990"].mean())
-    assert_allclose(study.run((second + 273).to_csv()).values, observed.values, atol=1e-10)
+    baseline = truth[:"1990"].reindex(first.index).groupby(first.index.month).transform("mean")
+    assert_allclose(observed.values, (first - baseline)["1991":].dropna())
+    found = study.run((second + 273).to_csv()).values
+    has_baseline = np.isin(baseline["1991":].dropna().index.month, second[:"1990"].index.month)
+    assert_allclose(found, np.where(has_baseline, observed.values, np.nan), atol=1e-10)
 
 
 def test_one_july_a_year_is_not_taken_for_annual_means(study):

@@ -125,7 +125,7 @@ def test_a_climatology_keeps_its_span(study):
         ({"cell_methods": "area: mean where land time: sum (interval: 1 hr)"}, {"statistic": "sum"}),
         ({"cell_methods": "time: maximum within years time: mean over years"}, {"statistic": "max"}),
         ({"cell_methods": "time: lat: lon: mean"}, {"statistic": "mean", "difference": False}),
-        ({"cell_methods": "time: range"}, {"statistic": None, "difference": True}),
+        ({"cell_methods": "time: range"}, {"statistic": "range", "difference": True}),
         ({"standard_name": "air_temperature_anomaly"}, {"difference": True, "circular": None}),
         ({"units_metadata": "temperature: difference"}, {"difference": True}),
         ({"standard_name": "sea_surface_wave_from_direction", "units": "radian"}, {"circular": 2 * np.pi}),

@@ -53,7 +53,7 @@ def test_water_years(month):
 
 def test_minima_are_not_ranked_against_maxima():
     observed, run = (dataset(series("D"), cell_methods=f"time: {each}") for each in ("maximum", "minimum"))
-    with pytest.raises(StudyError, match="daily minima, and the observations are maxima"):
+    with pytest.raises(StudyError, match="daily minima, and the observations are daily maxima"):
         rmse(observed, run)
     assert rmse(observed, run, align="position") == 0
 

@@ -61,10 +61,10 @@ def test_an_index_of_dates_is_not_matched_with_one_of_row_numbers(study):
 
 
 def test_of_two_columns_of_dates_one_must_be_named(study):
-    table = "issued,from,to,q\n" + "".join(f"2019-12-01,2020-01-0{d},2020-01-0{d + 1},{d}\n" for d in (1, 2, 3))
-    with pytest.raises(StudyError, match=r"`from`, `to` could date a row. Set `key`"):
+    table = "issued,taken,read,q\n" + "".join(f"2019-12-01,2020-01-0{d},2020-01-0{d + 1},{d}\n" for d in (1, 2, 3))
+    with pytest.raises(StudyError, match=r"`taken`, `read` could date a row. Set `key`"):
         study.observe(table)
-    assert study.observe(table, key="to").describe_point(0) == "2020-01-02"
+    assert study.observe(table, key="read").describe_point(0) == "2020-01-02"
     assert_array_equal(study.run(table).values, [1, 2, 3])
 
 

@@ -14,7 +14,8 @@ from simverdict.data.arrays import Bools, Floats, Ints, sorted_distinct
 
 Step = Literal["instant", "day", "week", "month", "quarter", "year"]
 
-DAY = 86_400_000
+HOUR = 3_600_000
+DAY = 24 * HOUR
 MONTH = 31 * DAY
 YEAR = 12 * MONTH
 LENGTH: dict[Step, int] = {
@@ -26,7 +27,7 @@ LENGTH: dict[Step, int] = {
     "year": YEAR,
 }
 # The values of a source's `step`: how long those are that never vary, and what each makes of a date.
-DURATION = {"second": 1000, "minute": 60_000, "hour": 3_600_000, "day": DAY, "week": 7 * DAY}
+DURATION = {"second": 1000, "minute": 60_000, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 STEP_OF: dict[str, Step] = {"second": "instant", "minute": "instant", "hour": "instant"}
 STEP_OF |= {step: step for step in LENGTH}
 ADJECTIVE: dict[Step, str] = {
@@ -142,6 +143,11 @@ def floor(stamps: Ints, step: Step) -> Ints:
         return from_elapsed((days - (days + 3) % 7) * DAY, "standard")  # day 0 is a Thursday
     # Seasons need not begin in January, so a quarter keeps the month that it was stamped with.
     return stamps - stamps % LENGTH["month" if step == "quarter" else step]
+
+
+def told_apart(starts: Ints) -> Ints:
+    """Return rising stamps with each repeat a millisecond on, as labels for intervals that start together."""
+    return starts + np.arange(starts.size) - np.searchsorted(starts, starts)
 
 
 def infer_step(stamps: Ints) -> Step:

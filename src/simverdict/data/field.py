@@ -231,7 +231,8 @@ class Field:
     standard_name: str | None = None  # of the CF conventions
     difference: bool = False  # of temperatures, and so converted with no offset
     circular: float | None = None  # the period of an angle, in its units
-    statistic: str | None = None  # what each value is of its time step: mean, sum, min, max or point
+    statistic: str | None = None  # what each value is of its time step, such as mean, sum, min, max or point
+    of_daily: str | None = None  # what was taken of each day before that, as in a mean of daily maxima
     meanings: Meanings = ()  # its CF `flag_values`, with their `flag_meanings`
     has_colour_table: bool = False
     threshold: Threshold | None = None  # of its source. Its `units` are then with this, so that none are converted.

@@ -4,6 +4,7 @@ from simverdict.data.field import Field
 from simverdict.errors import IdleSetting
 from simverdict.prepare.axes import is_ordered
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.time.aggregate import is_weekly
 
 
 def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
@@ -21,11 +22,18 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
     by_position = preparation.align == "position" and coords.spatial and not coords.scattered
     time = coords.axis("time")
     timed, needs_dates = time is not None and time.labels is not None, f"it needs dates, and {has}. Name them in `key`"
-    may_differ = observed.statistic or preparation.aggregate or (time and time.times and time.times.bounds is not None)
+    bounded = bool(time and time.times and time.times.bounds is not None)
+    may_differ = observed.statistic or preparation.aggregate or bounded
+    samples = time is not None and not bounded and (time.step == "instant" or is_weekly(time))
     cases = [
         *((name, not timed, needs_dates) for name in ("period", "anomaly", "months")),
         ("aggregate", not (time and time.step), needs_dates),
-        ("statistic", not preparation.aggregate, "`aggregate` is not set"),
+        (
+            "aggregate",
+            preparation.aggregate == "observed" and samples,
+            "the observations do not say which times each covers. Give them `bounds`, or their `stamp`",
+        ),
+        ("statistic", not (preparation.aggregate or bounded), "`aggregate` is not set"),
         ("interpolate", not paired, "distributions are compared"),
         ("interpolate", not (any(map(is_ordered, coords.axes)) or at_level), f"it needs times or positions, and {has}"),
         ("regrid", not placed, f"it needs a grid or points with coordinates, and {has}"),

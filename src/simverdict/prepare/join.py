@@ -231,5 +231,7 @@ def _dates(axes: list[Axis], source: Source) -> tuple[Axis, Ints]:
         precision = None  # it was judged from the stamps, which `stamp` has yet to place
     utc = any(axis.zone == "utc" for axis in axes)
     parsed = ParsedDates(written, precision, of_all("offsets"), bounds, utc=utc, climatology=times[0].climatology)
+    if bounds is not None and not parsed.climatology:
+        parsed = parsed.between(bounds, calendar)
     axis, codes = parsed.on_axis(axes[0].name, source, calendar)
     return replace(axis, yearly_in=axis.yearly_in or axes[0].yearly_in), codes

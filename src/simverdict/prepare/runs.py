@@ -45,6 +45,8 @@ class PreparedRun:
     impossible: Bools | None = None  # the observed points whose dates its calendar does not have
     read_units: str | None = None
     time: Axis | None = None  # as it was read
+    statistic: str | None = None  # that its file states
+    aggregated: bool = False  # whether any of its values were merged in time
     parameters: dict[str, float | str] = dataclasses.field(default_factory=dict)  # where its file holds them
     stream: RunStream | None = None  # where `values` are only those at a sample
     extent: int | None = None  # how many of all its cells are above zero, where the observations have a doubted one
@@ -104,6 +106,8 @@ class RunPreparer:
             impossible=side.impossible,
             read_units=read.units,
             time=time,
+            statistic=read.statistic,
+            aggregated=side.aggregated,
             stream=stream,
             extent=int(np.count_nonzero(source.whole.values > 0)) if may_be_wider else None,
             reversed=side.reversed,

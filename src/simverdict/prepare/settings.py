@@ -6,11 +6,14 @@ from pydantic import BeforeValidator, ByteSize, Field, field_validator
 
 from simverdict.data import limits
 from simverdict.data.options import Options, Span, Text, as_list
+from simverdict.prepare.calendar_period import Aggregate, CalendarPeriod
 from simverdict.readers.source import Source, ThresholdSetting
 
 if TYPE_CHECKING:
     from simverdict.data.field import Coordinates
     from simverdict.data.field import Field as Values
+
+WaterYear = Annotated[dict[Literal["water_year"], Annotated[int, Field(ge=1, le=12)]], Field(min_length=1)]
 
 
 class Preparation(Options):
@@ -37,16 +40,20 @@ class Preparation(Options):
     months: Annotated[list[Annotated[int, Field(ge=1, le=12)]], BeforeValidator(as_list)] | None = Field(
         default=None, description="Calendar months to keep: `[12, 1, 2]`."
     )
-    aggregate: Literal["day", "week", "month", "year"] | None = Field(
+    aggregate: Aggregate | WaterYear | None = Field(
         default=None,
-        description="Compare by `day`, `week` (Monday to Sunday), `month` or `year`. One that is only partly covered "
-        "is missing.",
+        description="Compare by `hour`, `day`, `week` (from Monday), `month`, `season` (from December), `year` or "
+        "`water_year` (from October, or as in `{water_year: 7}`). One that is only partly covered is missing. "
+        "`observed` takes each observed value's own interval, and is the default where they state bounds.",
     )
     statistic: Literal["mean", "sum", "min", "max"] | None = Field(
-        default=None, description="What `aggregate` takes. Unless given, the mean weighted by time."
+        default=None,
+        description="What `aggregate` takes. Unless given, what the observations state, or the mean weighted by time.",
     )
     anomaly: Span | None = Field(
-        default=None, description="`[first, last]` of the baseline over which each series has its own mean subtracted."
+        default=None,
+        description="`[first, last]` of the baseline over which each series has its own mean subtracted, by calendar "
+        "month if it is finer than years.",
     )
     mask: Text | None = Field(
         default=None, description="A raster of cells to keep: those that are neither zero nor missing."
@@ -62,9 +69,24 @@ class Preparation(Options):
 
     def settled(self, observed: "Values") -> "Preparation":
         """Return the settings with the `statistic` that observed totals or extremes state, unless one is given."""
-        axis = observed.coords.axis("time")
-        stated = observed.statistic in ("sum", "min", "max") and axis and axis.step and axis.step == self.aggregate
-        return self.model_copy(update={"statistic": observed.statistic}) if stated and not self.statistic else self
+        if self.statistic or observed.statistic not in ("sum", "min", "max"):
+            return self
+        from simverdict.prepare.time.aggregate import takes_observed_statistic  # needs numpy
+
+        taken = takes_observed_statistic(observed, self.calendar_period)
+        return self.model_copy(update={"statistic": observed.statistic}) if taken else self
+
+    @property
+    def calendar_period(self) -> CalendarPeriod | None:
+        """The period that `aggregate` names, unless it is unset or `observed`."""
+        if self.aggregate is None or self.aggregate == "observed":
+            return None
+        return CalendarPeriod.named(self.aggregate, self.months)
+
+    @property
+    def period_noun(self) -> str:
+        """What a message calls one of the intervals over which values are merged."""
+        return self.calendar_period.noun if self.calendar_period else "observed interval"
 
     threshold: ThresholdSetting | None = Field(
         default=None,

@@ -89,14 +89,16 @@ def _refuse_totals_against_means(
     observed: PreparedObservations, preparation: Preparation, leader: PreparedRun, factors: Floats
 ) -> None:
     ours, theirs = _step_length(observed.stored.axis("time")), _step_length(leader.time)
-    if not (preparation.aggregate and ours and theirs) or preparation.statistic or observed.statistic != "mean":
+    if not ((preparation.aggregate or leader.aggregated) and ours and theirs) or preparation.statistic:
+        return
+    if observed.statistic != "mean" or leader.statistic == "sum" or (observed.as_read.statistic and leader.statistic):
         return
     converted_rates = observed.units and leader.read_units and as_rate(observed.units)
     if not converted_rates and max(ours / theirs, theirs / ours) > 2 and _nearer(factors, theirs / ours):
         raise StudyError(
             f"The median run is {_how_far(factors)}, as if totals were compared with means: one side has "
             f"{number(max(ours / theirs, theirs / ours), 2)} values for each of the other's. Set `statistic: sum` to "
-            f"compare totals by {preparation.aggregate}, or `statistic: mean` if means are meant."
+            f"compare totals by {preparation.period_noun}, or `statistic: mean` if means are meant."
         )
 
 
@@ -117,7 +119,7 @@ def _weeks_against_days(
     observed: PreparedObservations, preparation: Preparation, leader: PreparedRun, factors: Floats
 ) -> str | None:
     axis = observed.stored.axis("time")
-    if preparation.aggregate or observed.step_stated or not (axis and is_weekly(axis)):
+    if preparation.aggregate or leader.aggregated or observed.step_stated or not (axis and is_weekly(axis)):
         return None
     if _step_length(leader.time) != dates.DAY:
         return None

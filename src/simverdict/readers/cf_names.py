@@ -11,6 +11,7 @@ from simverdict.data.categories import Meanings
 from simverdict.data.field import LATITUDES, LONGITUDES, role_of
 from simverdict.data.layout import Axis as Role
 from simverdict.data.wording import bare
+from simverdict.readers import cell_methods
 
 _STANDARD_ROLES: dict[str, Role] = {
     **dict.fromkeys(("latitude", "grid_latitude", "projection_y_coordinate", "Y"), "row"),
@@ -30,7 +31,6 @@ _ANGLE = re.compile(r"_(from|to)_direction(_at_\w+)?$|^direction_of_|azimuth_ang
 _DIFFERENCE = re.compile(
     r"_anomaly|difference|change_|_depression|_lapse_|standard_error|: *(range|standard_deviation)"
 )
-_STATISTICS = {"mean": "mean", "sum": "sum", "minimum": "min", "maximum": "max", "point": "point"}
 
 
 def attribute(item: xr.Variable, name: str) -> str:
@@ -81,9 +81,6 @@ def vertical(name: str, item: xr.Variable) -> dict[str, Any]:
 def quantity(item: xr.Variable, times: set[str]) -> dict[str, Any]:
     """Return what a variable says of its values, as fields of `Field`. `times` are the names of its time."""
     standard, methods = attribute(item, "standard_name"), re.sub(r"\(.*?\)", "", attribute(item, "cell_methods"))
-    entries = re.findall(r"((?:\w+: *)+)(\w+)([^:]*?)(?=\w+:|$)", methods)
-    # The mean over years of a climatology says nothing of what a value is within its month.
-    along = [how for names, how, rest in entries if times & set(re.findall(r"\w+", names)) and "over years" not in rest]
     scale = attribute(item, "units_metadata")
     turn = 2 * math.pi if attribute(item, "units").lower().startswith("rad") else 360.0
     return {
@@ -91,7 +88,7 @@ def quantity(item: xr.Variable, times: set[str]) -> dict[str, Any]:
         "difference": "difference" in scale
         or ("on_scale" not in scale and bool(_DIFFERENCE.search(standard + methods))),
         "circular": turn if _ANGLE.search(standard) else None,
-        "statistic": _STATISTICS.get(along[-1].lower()) if along else None,
+        **cell_methods.in_time(methods, times),
         "meanings": _meanings(item),
     }
 

@@ -20,7 +20,7 @@ from simverdict.readers.time_axis import ParsedDates
 
 Decoded = TypeVar("Decoded")
 _CALENDARS = {
-    **dict.fromkeys(("standard", "gregorian", "proleptic_gregorian"), "standard"),
+    **dict.fromkeys(("standard", "gregorian", "proleptic_gregorian", "utc", "tai"), "standard"),
     **dict.fromkeys(("noleap", "no_leap", "365_day", "365_days", "365"), "noleap"),
     **dict.fromkeys(("all_leap", "366_day", "366_days", "366"), "all_leap"),
     **dict.fromkeys(("360_day", "360_days", "360"), "360_day"),
@@ -34,13 +34,6 @@ _SINCE = re.compile(
 )
 _ABSOLUTE = re.compile(r"(day|month|year) as %Y(%m)?(%d)?(\.%f)?")  # CDO's
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[_T ]\d\d(?::\d\d){0,2})?")  # as WRF writes its times
-_DAYS: dict[dates.Step, tuple[float, float]] = {
-    "instant": (0, 0.95),
-    "day": (0.95, 1.05),
-    "month": (27, 32),
-    "quarter": (88, 93),
-    "year": (359, 367),
-}
 _CODER = xr.coders.CFDatetimeCoder(use_cftime=False, time_unit="ms")
 
 
@@ -62,7 +55,7 @@ def read(dataset: xr.Dataset, name: str, methods: str = "") -> Time | None:
     named = [each for key in ("climatology", "bounds") if (each := attribute(item, key))]
     # Before CF, a climatology was marked by the year 0, which the real calendar lacks.
     year_zero = time.calendar == "standard" and not (time.parsed.stamps // dates.YEAR).any()
-    climatology = bool(attribute(item, "climatology")) or "over years" in methods or year_zero
+    climatology = _names_a_climatology(dataset, item, time) or "over years" in methods or year_zero
     time = replace(time, parsed=replace(time.parsed, climatology=climatology))
     edges = next((dataset.variables[each] for each in named if each in dataset.variables), None)
     if re.search(rf"\b(time|{re.escape(name)}): *point", methods) and not climatology:
@@ -75,23 +68,32 @@ def read(dataset: xr.Dataset, name: str, methods: str = "") -> Time | None:
     return _bounded(time, np.sort(bounds.parsed.stamps.reshape(-1, 2)))
 
 
+def _names_a_climatology(dataset: xr.Dataset, item: xr.Variable, time: Time) -> bool:
+    """Return whether `climatology` names its bounds, even lost ones. Some files write their baseline's years there."""
+    named = attribute(item, "climatology")
+    if not named or named in dataset.variables:
+        return bool(named)
+    return attribute(item, "bounds") not in dataset.variables and bool(np.ptp(time.parsed.stamps) < dates.YEAR)
+
+
 def _bounded(time: Time, bounds: Ints) -> Time:
     days = np.diff(dates.elapsed(bounds, time.calendar))[:, 0] / dates.DAY
     if not days.any():
         return time
     parsed = time.parsed
     if parsed.climatology:  # its bounds run from the start in the first year to the end in the last
-        days = np.diff(bounds)[:, 0] % dates.YEAR / dates.DAY
-        step = next((step for step, (low, high) in _DAYS.items() if low < np.median(days) < high + 1), None)
-        step = step if step in ("month", "quarter") else None
+        months = np.median(np.diff(bounds) % dates.YEAR) / dates.MONTH
+        steps: dict[float, dates.Step] = {1: "month", 3: "quarter"}
+        step = steps.get(round(months)) if abs(months - round(months)) < 0.15 else None
+        if np.ptp(bounds[:, 0] % dates.DAY):  # the hours of a typical day
+            step = "instant"
         # Seasons go by their first month, as other seasons do.
         stamps = dates.floor(parsed.stamps, "year") + bounds[:, 0] % dates.YEAR if step else parsed.stamps
         return replace(time, parsed=replace(parsed, stamps=stamps, bounds=bounds, precision=step))
     # Some models write their initial state as a mean over no time.
     kept = np.flatnonzero(days)
-    step = next((step for step, (low, high) in _DAYS.items() if low < np.median(days[kept]) <= high), None)
     offsets = None if parsed.offsets is None else parsed.offsets[kept]
-    parsed = replace(parsed, stamps=parsed.stamps[kept], precision=step, offsets=offsets, bounds=bounds[kept])
+    parsed = replace(parsed, stamps=parsed.stamps[kept], offsets=offsets).between(bounds[kept], time.calendar)
     return Time(parsed, time.calendar, None if days.all() else kept)
 
 
@@ -112,6 +114,11 @@ def _dates(name: str, item: xr.Variable, attributes: dict[Any, Any], owner: xr.V
         return None
     if xr.Variable("t", values).isnull().any() or (numeric and np.abs(values).max() > 1e30):
         raise InputError(f"Its coordinate {quote(name)} has missing values. The file may be unfinished.")
+    if "month_lengths" in attributes and str(attributes.get("calendar")).strip().lower() not in _CALENDARS:
+        raise InputError(
+            f"Its {quote(name)} defines a calendar of its own by `month_lengths`, whose dates cannot be lined up with "
+            "others. Convert it to a calendar that CF names, such as `noleap`."
+        )
     if decoded:
         return _once(_decoded, values, str((item if owner is None else owner).encoding.get("units", "")))
     calendar = str(attributes.get("calendar", attributes.get("calendar_type", "standard"))).strip().lower()
@@ -175,6 +182,7 @@ def _from_numbers(values: np.ndarray, unit: str, calendar: str) -> ParsedDates:
 def _after(year: int, month: int, day: int, milliseconds: Ints, calendar: str) -> Ints:
     if _CALENDARS[calendar] != "standard" or year < 1:
         return dates.later(dates.stamp(year, month, day), milliseconds, _CALENDARS[calendar])
+    calendar = "standard" if calendar in ("utc", "tai") else calendar  # they differ by under a minute
     since = f"milliseconds since {year:04d}-{month:02d}-{day:02d}"
     with suppress(ValueError, OverflowError):  # the standard calendar is the Julian one before 1582, which numpy lacks
         times = _CODER.decode(xr.Variable("t", milliseconds, {"units": since, "calendar": calendar}))

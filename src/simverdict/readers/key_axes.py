@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Axis, role_of
-from simverdict.data.wording import bare
+from simverdict.data.wording import bare, quote
 from simverdict.errors import InputError
-from simverdict.readers.key_names import DATE_NAMES, FIELDS, MIDNIGHT, is_date_field
+from simverdict.readers.bound_columns import as_bounds
+from simverdict.readers.key_names import DATE_NAMES, FIELDS, MIDNIGHT, bound_columns, is_date_field
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells, date_text
@@ -41,7 +42,10 @@ class KeyColumns:
         texts = {name: self._text(name) for name in names}
         fields = {FIELDS[bare(name)]: name for name in names if is_date_field(name)}
         dated = next((name for name in names if self._holds_dates(name, texts[name])), None)
-        if dated:
+        used: list[str | None]
+        if pair := bound_columns(self.table, names, self.source):
+            dated, used, written = pair[0], [*pair], self._intervals(pair[0], pair[1], texts)
+        elif dated:
             clock = next((name for name in names if date_text.is_clock(texts[name][0].as_py())), fields.get("hour"))
             used, written = [dated, clock], self._dates(dated, clock, texts)
         elif "year" in fields and (found := self._from_fields(fields, texts)):
@@ -89,6 +93,24 @@ class KeyColumns:
             text = pc.binary_join_element_wise(text, hours, " ")
         header = f"{name} {self.table.units.get(name, '')}"
         return date_text.parse(text, self._locate(name), self.source.date_order, header)
+
+    def _intervals(self, first: str, last: str, texts: dict[str, pa.Array]) -> ParsedDates:
+        """Read a start and an end. Both are parsed as one, so that day and month come in one order."""
+        size, header = len(texts[first]), f"{first} {self.table.units.get(first, '')}"
+
+        def locate(row: int) -> str:
+            return self._locate(first if row < size else last)(row % size)
+
+        both = date_text.parse(pa.concat_arrays([texts[first], texts[last]]), locate, self.source.date_order, header)
+        offsets = (None, None) if both.offsets is None else np.split(both.offsets, 2)
+        starts, ends = (
+            ParsedDates(at, both.precision, own) for at, own in zip(np.split(both.stamps, 2), offsets, strict=True)
+        )
+        calendar = dates.infer_calendar(both.stamps)
+        bounds = as_bounds(starts, ends, calendar, with_clock=bool(date_text.has_clock(texts[last][0].as_py())))
+        if (backwards := bounds[:, 1] <= bounds[:, 0]).any():
+            raise InputError(f"{self._locate(last)(int(backwards.argmax()))} is not after its start in {quote(first)}.")
+        return starts.between(bounds, calendar)
 
     def _from_fields(self, names: dict[str, str], texts: dict[str, pa.Array]) -> ParsedDates | None:
         fields = {field: self._field(name, texts[name]) for field, name in names.items()}

@@ -12,6 +12,7 @@ from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, ro
 from simverdict.data.site_names import loose_name
 from simverdict.data.wording import bare, fold, listing, quote, split_units
 from simverdict.errors import InputError, StudyError
+from simverdict.readers.bound_columns import named_pairs
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells, date_text
@@ -27,11 +28,56 @@ FIELDS = {
 DATE_NAMES = frozenset({"date", "dates", "datetime", "fecha", "yyyymmdd", "yyyymm"})
 MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?$"  # what a spreadsheet adds to a date
 _POSITIONS = frozenset({"x", "y", "z", "r", "t", "depth", "distance", "position", "week", "step", "wavelength"})
+_TIME_WORDS = re.compile("^(?:time|date)|stamp|datum|zeit|epoch")
 _COUNTER_NAMES = frozenset({"index", "idx", "id", "row", "x", "i", "n", "no", "#"})
 
 
 def key_columns(table: Table, source: Source, hints: Hints, values: set[str], rows: Ints | None) -> list[str]:
-    """Return the key that the source gives, else the observations', else the columns that say when or where."""
+    """Return the key that the source gives, else the observations', else the columns that say when or where.
+
+    The columns that bound each row's time are a part of it.
+    """
+    if source.bounds:
+        pair = [table.require(name, "bounds") for name in source.bounds]
+        others = _key_columns(table, source, hints, values | set(pair[1:]), rows)
+        if any(date_text.is_clock(_first_text(table, name)) for name in others):
+            raise InputError("`bounds` needs the date and the time of day together, in each of its two columns.")
+        others = [name for name in others if not (_holds_dates(table, name) or is_date_field(name))]
+        return [*others, *pair]
+    key = _key_columns(table, source, hints, values, rows)
+    if source.stamp or len(table.names) < 3 or any(date_text.is_clock(_first_text(table, name)) for name in key):
+        return key
+    pairs = [pair for pair in named_pairs(table.names) if all(_holds_dates(table, name) for name in pair)]
+    pairs = [pair for pair in pairs if not values & set(pair) and _bounds_the_key(table, pair, key)]
+    if len(pairs) != 1:
+        return key
+    return [*(name for name in key if not (_holds_dates(table, name) or is_date_field(name))), *pairs[0]]
+
+
+def bound_columns(table: Table, key: list[str], source: Source) -> list[str]:
+    """Return the first and the last column of each row's interval, if a key from `key_columns` ends in them."""
+    named = tuple(key[-2:]) in named_pairs(key) and not source.stamp
+    return key[-2:] if source.bounds or (named and all(_holds_dates(table, name) for name in key[-2:])) else []
+
+
+def _holds_dates(table: Table, name: str) -> bool:
+    return bool(date_text.is_date(_first_text(table, name))) or holds_compact_dates(table, name)
+
+
+def _bounds_the_key(table: Table, pair: tuple[str, str], key: list[str]) -> bool:
+    """Return whether a start and an end are in the key, or have one interval for each of its dates."""
+    if set(pair) & set(key):
+        return True
+    dated = [name for name in key if _holds_dates(table, name) or FIELDS.get(bare(name)) == "year"]
+    if len(dated) != 1:
+        return False
+    when = [cells.as_text(table.column(name)) for name in key if name in dated or is_date_field(name)]
+    starts = cells.as_text(table.column(pair[0]))
+    together = [pc.binary_join_element_wise(*texts, " ") for texts in (when, [starts], [*when, starts])]
+    return len({len(each.unique()) for each in together}) == 1
+
+
+def _key_columns(table: Table, source: Source, hints: Hints, values: set[str], rows: Ints | None) -> list[str]:
     if source.key:
         return list(dict.fromkeys(table.require(name, "key") for name in source.key))
     free = [name for name in table.names if name not in values]
@@ -104,7 +150,12 @@ def unused_keys(table: Table, names: list[str], rows: Ints | None) -> tuple[tupl
             continue
         text = cells.as_text(cells.take(table.column(name), rows))
         labels = role_of(name, numeric=table.is_numeric(name)) == "place" and 2 * len(text.unique()) > len(text)
-        if labels or bare(name) in _POSITIONS | ROW_NAMES | COLUMN_NAMES or _orders(table, name, rows):
+        if (
+            labels
+            or _TIME_WORDS.search(bare(name))
+            or bare(name) in _POSITIONS | ROW_NAMES | COLUMN_NAMES
+            or _orders(table, name, rows)
+        ):
             found.append((name, _checksum(text)))
     return tuple(found)
 
@@ -127,6 +178,16 @@ def refuse_ignored_key(table: Table, hints: Hints, values: set[str], rows: Ints 
             shared.append(name)
     if shared:
         raise ask_for_key(f"Both the observations and the runs have {listing(shared)}, which could say")
+    if not hints.by_row and any(_TIME_WORDS.search(bare(name)) for name in table.names if name not in values):
+        refuse_unread_times(tuple(each for each in hints.unused if _TIME_WORDS.search(bare(each[0]))))
+
+
+def refuse_unread_times(unused: tuple[tuple[str, int], ...]) -> None:
+    """Stop if a run has times, and observations without a key have an `unused` column that may hold theirs."""
+    if names := [name for name, _ in unused if role_of(name, numeric=True) not in ("place", "row", "column")]:
+        raise ask_for_key(
+            f"The runs have times, and none were recognised in the observations, where {listing(names)} could say"
+        )
 
 
 def ask_for_key(cause: str) -> StudyError:
@@ -183,9 +244,8 @@ def time_columns(table: Table, names: list[str], preferred: list[str | None]) ->
 def _only_date(table: Table, dated: list[str], preferred: list[str | None]) -> str:
     """Of several columns of dates: the observations' own, else the one that tells most rows apart."""
     dated = [name for name in dated if name in preferred] or dated
-    # FLUXNET's half hours and hours go by their start, as an interval in NetCDF does.
-    if list(map(fold, dated)) == ["timestampstart", "timestampend"] and len(table.sample(dated[0], 1)[0]) == 12:
-        return dated[0]
+    ends = {last for _, last in named_pairs(dated)}  # an interval goes by its start
+    dated = [name for name in dated if name not in ends]
     texts = {name: cells.as_text(table.column(name)) for name in dated}
     sizes = {name: len(text.unique()) for name, text in texts.items()}
     first, *others = [name for name in dated if 2 * sizes[name] > max(sizes.values())]

@@ -52,7 +52,7 @@ class Key:
 def read_key(table: Table, names: list[str], source: Source, rows: Ints | None) -> Key:
     """Read the key of some rows from the named columns. The last few are remembered, as runs tend to share one."""
     columns = [cells.take(table.column(name), rows) for name in (*names, zone_column(table)) if name]
-    dating = source.date_order, source.step, source.stamp, source.timezone
+    dating = source.date_order, source.step, source.stamp, source.timezone, source.bounds
     options = names, [table.units.get(name) for name in names], dating, source.decimal, table.decimal
     for known, known_columns, key in tuple(_memo):
         if known == options and known_columns == columns:

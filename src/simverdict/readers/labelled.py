@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 import xarray as xr
 
-from simverdict.data import limits, units
+from simverdict.data import dates, limits, units
 from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates, Field, LazyField, Scope, role_of, shared
 from simverdict.data.layout import Axis as Role
@@ -245,7 +245,8 @@ class Variable:
         numbered = label is not None and cf_names.is_count(along[label])
         if label is None:
             role = "time" if bare(name) in _UNLABELLED_TIME else role_of(name, numeric=True)
-            return _Dimension(name, Axis(name, role if stations is None else "place", size, xy=stations))
+            times = None if stations is None else self._moments(along)
+            return _Dimension(name, Axis(name, role if stations is None else "place", size, xy=stations, times=times))
         item = along[label]
         labels, role = (
             plain_labels(item.values),
@@ -257,7 +258,18 @@ class Variable:
         unit = "s" if item.dtype.kind == "m" else str(item.attrs.get("units", "")).partition(" since ")[0] or None
         facts = cf_names.vertical(label, item) if role == "level" else {}
         axis = Axis(label, role, size, labels, units=None if degrees else unit, xy=stations, numbered=numbered, **facts)
+        if stations is not None:
+            axis = replace(axis, times=self._moments(along))
         return _Dimension(name, *_distinct(axis), degrees)
+
+    def _moments(self, along: dict[str, xr.Variable]) -> dates.Times | None:
+        """Return when each of a list of points was taken, in UTC, unless the values have other dimensions."""
+        if len(self.sizes) > 1 or not (found := self._time(along)) or found[1].kept is not None:
+            return None
+        parsed = found[1].parsed
+        return dates.Times(
+            dates.later(parsed.stamps, 0 if parsed.offsets is None else -parsed.offsets, found[1].calendar)
+        )
 
     def _dated(self, dimension: str, name: str, time: cf_time.Time) -> _Dimension:
         axis, codes = time.parsed.on_axis(name, self.source, time.calendar)

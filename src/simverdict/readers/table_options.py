@@ -25,6 +25,10 @@ class TableOptions(Parsing):
     site_columns: Texts | None = Field(
         default=None, description="Wide table: names or patterns of the columns that are each a site."
     )
+    bounds: Texts | None = Field(
+        default=None,
+        description="Two columns: the first and last day, or the start and end time, that each value covers.",
+    )
     rows: Texts | None = Field(
         default=None, description="Each row is a run: names or patterns of the columns that hold its values."
     )
@@ -37,6 +41,10 @@ class TableOptions(Parsing):
         given = [f"`{key}`" for key in ("columns", "site_columns", "rows") if getattr(self, key, None)]
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} each say what the table's columns are. Keep one.")
+        if self.bounds is not None and (len(self.bounds) != 2 or self.bounds[0] == self.bounds[1]):
+            raise ValueError("`bounds` names two columns, as in `[start, end]`.")
+        if self.bounds and (self.rows or getattr(self, "stamp", None)):
+            raise ValueError("`bounds` gives each row its interval, so it does not go with `rows` or `stamp`.")
         if self.parameters and not self.rows:
             raise ValueError("`parameters` in a source names columns beside `rows`, which is not set.")
         return self

@@ -11,6 +11,13 @@ from simverdict.errors import InputError
 from simverdict.readers.source import Source, Stamp, zone_named
 
 _SHARE_BEFORE = {"start": 0, "middle": 0.5, "end": 1}
+_DAYS: dict[dates.Step, tuple[float, float]] = {
+    "instant": (0, 0.95),
+    "day": (0.95, 1.05),
+    "month": (27, 32),
+    "quarter": (88, 93),
+    "year": (359, 367),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +31,21 @@ class ParsedDates:
     stamp: Stamp | None = None  # where the file shows it, as the hours 01:00 to 24:00 do
     utc: bool = False  # no zone is written, but UTC is the format's convention
     climatology: bool = False
+
+    def between(self, bounds: Ints, calendar: str) -> "ParsedDates":
+        """Return the dates with the interval that each covers, and the step that suits those.
+
+        Intervals that no step of the calendar tells apart, such as four weeks, go by their first day or time.
+        """
+        distinct = np.unique(bounds, axis=0) if (np.diff(bounds[:, 0]) <= 0).any() else bounds
+        days = np.median(np.diff(dates.elapsed(distinct, calendar))) / dates.DAY
+        by_length = next((step for step, (low, high) in _DAYS.items() if low < days <= high), None)
+        at_one_hour = not np.ptp(bounds % dates.DAY)
+        steps: list[dates.Step] = [by_length or dates.infer_step(bounds[:, 0]), "day" if at_one_hour else "instant"]
+        for step in steps:
+            if np.unique(dates.floor(_placed(distinct, step, calendar), step)).size == len(distinct):
+                return replace(self, bounds=bounds, precision=step)
+        return replace(self, bounds=bounds, precision="instant")
 
     def on_axis(self, name: str, source: Source, calendar: str | None = None) -> tuple[Axis, Ints]:
         """Return the axis of the distinct dates, and where each row lies on it."""
@@ -43,6 +65,8 @@ class ParsedDates:
         # The other side is likely to write the hours 01:00 to 24:00 as the same instants, and not to show it.
         as_written = self.climatology or (step == "instant" and self.stamp and not source.stamp)
         placed = stamps if bounds is None or as_written else _placed(bounds, step, calendar)
+        if step == "instant" and self.bounds is not None and bounds is not None and not as_written:
+            placed = _told_apart(bounds)
         labels, first, codes = np.unique(dates.floor(placed, step), return_index=True, return_inverse=True)
         times = dates.Times(stamps, bounds, offsets, self.climatology).select(first)
         axis = Axis(name, "time", labels.size, labels, step, calendar, times=times)
@@ -94,6 +118,14 @@ def _intervals(stamps: Ints, step: dates.Step, before: float, stated: str | None
         back, ahead = np.append(steps[0], steps), np.append(steps, steps[-1])
     edges = np.column_stack([times - before * back, times + (1 - before) * ahead])
     return dates.from_elapsed(np.round(edges).astype(np.int64), calendar)[rows]
+
+
+def _told_apart(bounds: Ints) -> Ints:
+    """Return a label for each row's interval: its start, where samplers that start together each keep their own."""
+    if (np.diff(bounds[:, 0]) > 0).all():
+        return bounds[:, 0]
+    distinct, rows = np.unique(bounds, axis=0, return_inverse=True)
+    return dates.told_apart(distinct[:, 0])[rows.reshape(-1)]
 
 
 def _placed(bounds: Ints, step: dates.Step, calendar: str) -> Ints:

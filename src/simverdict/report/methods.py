@@ -8,6 +8,7 @@ from simverdict.data.dates import ADJECTIVE
 from simverdict.data.numbers import briefly, count, number
 from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
+from simverdict.prepare.calendar_period import CalendarPeriod
 from simverdict.ranking.scorecard.ranking import DEFAULT_MARGIN, MARGIN_OF_MEAN
 from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.ranking.verdict.closeness import baseline_in_words
@@ -19,6 +20,7 @@ from simverdict.report.references import SOURCES
 REGRIDDING = {"nearest": "from the nearest cell", "linear": "by linear interpolation", "average": "by averaging"}
 INTERPOLATION = {"linear": "linearly", "nearest": "from the nearest value"}
 STATISTICS = {"mean": "means", "sum": "sums", "min": "minima", "max": "maxima"}
+PERIODS = {"hour": "hourly", "season": "seasonal", "water_year": "water-year"}
 MONTHS = ("January", "February", "March", "April", "May", "June", "July")
 MONTHS_BY_NUMBER = dict(enumerate((*MONTHS, "August", "September", "October", "November", "December"), 1))
 
@@ -106,11 +108,17 @@ def _preparation(target: TargetData) -> list[str]:
         )
     if target.derivations:
         steps.append(f"we derived {', and then '.join(target.derivations)} from observations and simulations alike")
-    if step := settings["aggregate"]:
-        taken = f"{ADJECTIVE[step]} {STATISTICS[settings['statistic'] or 'mean']}"
-        steps.append(f"values were taken as {taken}, a partly covered {step} counting as missing")
+    statistics = STATISTICS[target.statistic]
+    if settings["aggregate"] == "observed":
+        steps.append("simulations were taken over the interval that each observation covers")
+    elif settings["aggregate"]:
+        period = CalendarPeriod.named(settings["aggregate"], settings["months"])
+        start = f" from {MONTHS_BY_NUMBER[period.first_month]}" if period.first_month != 1 else ""
+        taken = f"{PERIODS.get(period.name) or ADJECTIVE[period.step]} {statistics}{start}"
+        steps.append(f"values were taken as {taken}, a partly covered {period.noun} counting as missing")
     if span := settings["anomaly"]:
-        steps.append(f"each series had its own mean from {span[0]} to {span[1]} subtracted")
+        mean = "mean of each calendar month" if target.anomalies_by_month else "mean"
+        steps.append(f"each series had its own {mean} from {span[0]} to {span[1]} subtracted")
     if span := settings["period"]:
         steps.append(f"the comparison was limited to the period from {span[0]} to {span[1]}")
     if months := settings["months"]:

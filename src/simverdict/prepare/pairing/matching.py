@@ -8,15 +8,15 @@ import numpy as np
 
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints
-from simverdict.data.field import Axis, Coordinates, Field
+from simverdict.data.field import Axis, Coordinates
 from simverdict.data.geometry import in_space, in_units_of
 from simverdict.data.wording import bare, fold, quote
 from simverdict.errors import InputError
 from simverdict.prepare.time import coverage
 from simverdict.prepare.time.aggregate import check_zones, once_a_year
+from simverdict.prepare.time.like_observed import pairing_labels
 
 _DECIMAL_ZEROS = re.compile(r"^(\d+\.\d*[1-9]|\d+(?=\.))\.?0+$")
-_STATISTICS: dict[str | None, str] = {"mean": "means", "min": "minima", "max": "maxima"}
 _VAGUE_NAMES = frozenset({"t", "step", "steps", "iter", "iteration", "index", "seconds", "elapsed", "week", "age"})
 
 
@@ -127,39 +127,6 @@ def check_steps(ours: Axis, theirs: Axis) -> None:
         )
 
 
-def check_meaning(observed: Field, run: Field, step: dates.Step | None) -> None:
-    """Refuse a run whose values are another statistic, or of days or years that begin at another time.
-
-    `step` is that of `aggregate`.
-    """
-    ours, theirs = observed.coords.axis("time"), run.coords.axis("time")
-    if not (ours and theirs and ours.step and theirs.step):
-        return
-    stated, way_out = {observed.statistic, run.statistic}, "Set `align: position` to compare them all the same."
-    if ours.step == theirs.step != "instant" and len(stated) == 2 and stated <= _STATISTICS.keys():
-        raise InputError(
-            f"Its values are {dates.ADJECTIVE[ours.step]} {_STATISTICS[run.statistic]}, and the observations are "
-            f"{_STATISTICS[observed.statistic]}. {way_out}"
-        )
-    step = step or ours.step
-    if theirs.step != step and step != "month":  # `aggregate` takes it over the observed days or years
-        return
-    if (held := coverage.phase(theirs) if theirs.step == step else 0) is None:
-        return
-    wanted = coverage.phase(ours) if ours.step == step else 0
-    if wanted is not None and abs(wanted - held) > 0.05 * dates.LENGTH[step]:
-        raise InputError(
-            f"By the time bounds, its {step}s begin {_beginning(theirs, held)}, and the observed ones "
-            f"{_beginning(ours, wanted)}. {way_out}"
-        )
-
-
-def _beginning(axis: Axis, phase: int) -> str:
-    if not phase or axis.times is None or axis.times.bounds is None:
-        return "by the calendar"
-    return f"as on {dates.spell(axis.times.bounds[0, 0], 'instant').removesuffix(':00')}"
-
-
 def check_slices(ours: Coordinates, theirs: Coordinates) -> None:
     """Refuse a single map of another date or level than the observed one, which would line up all too well."""
     for wanted, held in product(ours.fixed, theirs.fixed):
@@ -199,7 +166,21 @@ def _other_level(ours: Axis, theirs: Axis) -> bool:
 
 
 def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:
-    """Return for each observed label its position on the run's axis, or -1."""
+    """Return for each observed label its position on the run's axis, or -1. Points that have times must share them."""
+    found = _match_labels(ours, theirs, circular=circular)
+    if ours.role != "place" or not (ours.times and theirs.times):
+        return found
+    at_once = (found >= 0) & (ours.times.written == theirs.times.written[found])
+    if found.max() >= 0 and not at_once.any():
+        first = int(np.argmax(found >= 0))
+        held, wanted = (
+            dates.spell(at, "instant") for at in (theirs.times.written[found[first]], ours.times.written[first])
+        )
+        raise InputError(f"Its points are at the observed places but of other times, such as {held} for {wanted}.")
+    return np.where(at_once, found, -1)
+
+
+def _match_labels(ours: Axis, theirs: Axis, *, circular: bool) -> Ints:
     if "place" in (ours.role, theirs.role):
         named = [axis.labels is not None and not axis.numbered for axis in (ours, theirs)]
         if ours.xy is not None and theirs.xy is not None and (not all(named) or _by_text(ours, theirs).max() < 0):
@@ -239,9 +220,8 @@ def _as_dates(ours: Axis, theirs: Axis) -> tuple[Ints, Ints]:
     _check_lengths(ours, theirs)
     if is_climatology(ours) or is_climatology(theirs):
         return ours.coordinates % dates.YEAR, theirs.coordinates % dates.YEAR
-    bounds = [axis.times.bounds for axis in (ours, theirs) if axis.times and axis.times.bounds is not None]
-    if ours.step == "instant" and len(bounds) == 2:
-        return bounds[0][:, 0], bounds[1][:, 0]
+    if all(coverage.stated_bounds(axis) is not None for axis in (ours, theirs)):
+        return pairing_labels(ours), pairing_labels(theirs)
     return ours.coordinates, theirs.coordinates
 
 
@@ -259,6 +239,10 @@ def _check_lengths(ours: Axis, theirs: Axis) -> None:
     """Refuse to pair a mean of six hours or eight days with the value of its first hour or day."""
     if ours.step not in ("instant", "day") or min(ours.size, theirs.size) < 2:
         return
+    if all(coverage.stated_bounds(axis) is not None for axis in (ours, theirs)):
+        at = _exact(pairing_labels(theirs), pairing_labels(ours))
+        if at.min() >= 0 and np.allclose(coverage.durations(ours)[at], coverage.durations(theirs), rtol=0.4):
+            return  # these are the observed intervals, which may differ in length among themselves
     for covering, other in ((ours, theirs), (theirs, ours)):
         if coverage.intervals(covering):
             long, short = (float(np.median(coverage.durations(axis))) / 3_600_000 for axis in (covering, other))

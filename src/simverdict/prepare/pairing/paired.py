@@ -18,11 +18,11 @@ _FLIP_POINTS = 20_000
 
 
 def on_common_baseline(
-    pairing: Operation, baseline: Coordinates, anomalies: Floats, preparation: Preparation
+    pairing: Operation, baseline: Coordinates, anomalies: Floats, stored: Coordinates, preparation: Preparation
 ) -> Operation:
     """Return the pairing with both baselines over the dates that both sides have, or a gap would pass for a bias."""
     at_baseline = interpolate.pair(baseline, pairing.given, preparation).operation
-    means_of = periods.series_means(baseline, pairing.coords)
+    means_of = periods.series_means(baseline, pairing.coords, periods.is_by_month(baseline, stored, preparation))
 
     def uses(wanted: Selection) -> Selection:
         both = [each.uses(everything(each.coords)) for each in (pairing, at_baseline)]

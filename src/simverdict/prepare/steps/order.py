@@ -13,6 +13,7 @@ STEPS: list[PlanStep] = [
     points.position,
     quantity.sense,
     quantity.units,
+    time.intervals,
     quantity.derive,
     reductions.span,
     time.aggregate,

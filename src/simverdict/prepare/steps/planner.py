@@ -117,6 +117,6 @@ class Planner:
 def _key(side: Side) -> Hashable:
     """Return all that a plan can depend on. Readers hand out one object for equal coordinates, so identity will do."""
     field = side.field
-    facts = field.units, field.standard_name, field.difference, field.circular, field.statistic
+    facts = field.units, field.standard_name, field.difference, field.circular, field.statistic, field.of_daily
     state = [id(each) for each in vars(side).values() if each is not field]
     return id(field.coords), meaning_of_name(field.variable), facts, *state

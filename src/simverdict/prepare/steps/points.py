@@ -18,6 +18,7 @@ from simverdict.prepare.pairing.matching import check_slices, check_steps
 from simverdict.prepare.quantity import angles
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.steps.step import FieldStep, NotPaired, Side, Step
+from simverdict.readers.key_names import refuse_unread_times
 
 
 def _point_by_point(side: Side, target: PreparedObservations) -> bool:
@@ -30,6 +31,8 @@ def position(side: Side) -> Step | None:
     if not (target := side.target):
         return None
     coords, stored, placed = side.coords, target.stored, None
+    if side.preparation.compare == "auto" and coords.axis("time") and coords.keyed:
+        refuse_unread_times(stored.unused)
     if _point_by_point(side, target):
         try:
             if side.preparation.align == "coordinates":
@@ -69,7 +72,7 @@ def _paired(side: Side, target: PreparedObservations) -> Step:
     coords, preparation, fault = side.coords, side.preparation, NotPaired if side.reducing else InputError
     operation, notes = interpolate.pair(target.coords, coords, preparation)
     if target.baseline:
-        operation = paired.on_common_baseline(operation, *target.baseline, preparation)
+        operation = paired.on_common_baseline(operation, *target.baseline, target.stored, preparation)
     if preparation.interpolate or preparation.regrid:
         operation = angles.averaging(operation, side.circular)
     if _point_by_point(side, target):
@@ -79,7 +82,7 @@ def _paired(side: Side, target: PreparedObservations) -> Step:
             operation = chained(operation, angles.beside(target.coords, target.values, side.circular))
 
     def if_empty(emptied_before: bool) -> InputError:
-        partly = f": no {preparation.aggregate} is wholly covered" if emptied_before and preparation.aggregate else ""
+        partly = f": no {preparation.period_noun} is wholly covered" if emptied_before and preparation.aggregate else ""
         return fault(f"It has no value at any observed point{partly}.")
 
     impossible = paired.impossible_dates(target.coords, coords) if target.values.size else None  # none if streamed

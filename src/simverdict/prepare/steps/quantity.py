@@ -7,16 +7,14 @@ import numpy as np
 from simverdict.data.field import shared
 from simverdict.data.units import convert
 from simverdict.errors import InputError
-from simverdict.prepare.pairing.matching import check_meaning
 from simverdict.prepare.quantity import angles, conversion
 from simverdict.prepare.steps.step import FieldStep, Side, Step
+from simverdict.prepare.time import methods
 
 
 def meaning(side: Side) -> Step:
-    """Check that a run's values stand for what the observed ones do, and settle whether they are angles."""
-    field, observed, circular = side.field, side.observed, side.observed.circular
-    if side.target and side.preparation.align == "coordinates":
-        check_meaning(observed, field, side.preparation.aggregate)
+    """Settle whether the values are angles, and which statistic they are once their units are converted."""
+    field, circular = side.field, side.observed.circular
     if side.target and field.circular and not circular:
         if side.target.aggregated:
             raise InputError(
@@ -25,7 +23,8 @@ def meaning(side: Side) -> Step:
         circular = float(convert(np.array([field.circular]), field.units, side.target.units)[0][0])
     if field.circular:
         angles.check_settings(side.preparation)
-    return side.then(circular=circular)
+    statistic = methods.as_converted(field, totals=side.preparation.statistic == "sum")
+    return side.then(circular=circular, field=replace(field, statistic=statistic))
 
 
 def sense(side: Side) -> Step:

@@ -11,7 +11,7 @@ from simverdict.data.options import Span
 from simverdict.data.wording import count
 from simverdict.errors import InputError
 from simverdict.prepare.observed import PreparedObservations, Unreduced
-from simverdict.prepare.pairing.matching import check_meaning, is_climatology
+from simverdict.prepare.pairing.matching import is_climatology
 from simverdict.prepare.quantity import reductions
 from simverdict.prepare.quantity.conversion import in_observed_units
 from simverdict.prepare.quantity.derive import Derivation, check_time_steps
@@ -47,8 +47,8 @@ def like_the_observed(side: Side) -> FieldStep | None:
         assert side.target.unreduced
         observed = side.target.unreduced.points.as_read
         field, footprint = _taken(side, taken, side.target.unreduced)
-        if left.align == "coordinates":
-            check_meaning(observed, field, left.aggregate)
+        if field.statistic == "point":  # it is a mean of snapshots now
+            field = replace(field, statistic=None)
         field = replace(field, coords=shared(field.coords))
         return replace(side, field=field, preparation=left, observed=observed, footprint=footprint)
 

@@ -1,30 +1,55 @@
 """The steps along time."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from simverdict.errors import InputError
 from simverdict.prepare.axes import only
 from simverdict.prepare.quantity import angles
 from simverdict.prepare.steps.step import FieldStep, Side, Step
 from simverdict.prepare.time import periods
 from simverdict.prepare.time.aggregate import by_period
+from simverdict.prepare.time.like_observed import LikeObserved
+from simverdict.prepare.time.merging import Merging
+from simverdict.prepare.time.methods import Method
+
+
+def intervals(side: Side) -> Step | None:
+    """Make a run the statistic that the observations are, over the intervals that they cover, or refuse it."""
+    ours, theirs = side.observed.coords.axis("time"), side.coords.axis("time")
+    if not (side.target and ours and theirs and ours.step and theirs.step):
+        return None
+    like = LikeObserved(side.observed, side.field, side.preparation, ours, theirs)
+    if not (found := like.mergings()):
+        return None
+    if side.target.comparison == "classes":
+        raise InputError("Its codes cover other times than the observed ones, and codes cannot be averaged.")
+    note = f"Its {Method(like.statistic)} over the observed intervals were taken."
+    return _merged(side, found, note, field=replace(side.field, statistic=like.statistic))
 
 
 def aggregate(side: Side) -> Step:
-    """Take the `statistic` of each day, week, month or year that is wholly covered."""
+    """Take the `statistic` of each period of the calendar that is wholly covered."""
     if side.preparation.months:
         periods.check_months(side.coords)
-    found = by_period(side.coords, side.preparation, side.observed.coords.axis("time"))
-    operations = [angles.averaging(each, side.circular) if each.sizes else each for each in found]
-    return side.then(*operations, aggregated=any(each.sizes for each in found))
+    return _merged(side, by_period(side.coords, side.preparation, side.observed.coords.axis("time")))
+
+
+def _merged(side: Side, found: list[Merging], *notes: str, **changes: Any) -> Step:
+    merges = any(each.operation.sizes for each in found)
+    operations = [angles.averaging(each, side.circular) if each.sizes else each for each, _ in found]
+    notes += tuple(note for each in found for note in each.notes)
+    return side.then(*operations, notes=notes, aggregated=side.aggregated or merges, **changes)
 
 
 def anomaly(side: Side) -> Step | None:
-    """Subtract from each series its own mean over the baseline."""
+    """Subtract from each series its own mean over the baseline, by calendar month if it is finer than years."""
     if not side.preparation.anomaly:
         return None
-    return side.then(periods.anomalies(side.coords, side.preparation.anomaly, side.preparation.months))
+    by_month = periods.is_by_month(side.coords, side.observed.coords, side.preparation)
+    return side.then(periods.anomalies(side.coords, side.preparation.anomaly, side.preparation.months, by_month))
 
 
 def baseline(side: Side) -> FieldStep | None:

@@ -1,54 +1,122 @@
-"""`aggregate`: means, totals or extremes by day, week, month or year."""
+"""`aggregate`: means, totals or extremes by the hours, days, weeks, months, seasons or years of the calendar."""
 
 import calendar
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.data.arrays import Floats, Ints, sorted_distinct
-from simverdict.data.field import Axis, Coordinates
-from simverdict.data.selection import Selection, shape_of, spanning, with_range
+from simverdict.data.field import Axis, Coordinates, Field
+from simverdict.data.unit_text import as_rate
 from simverdict.errors import InputError
-from simverdict.prepare.axes import NothingLeft, each_series, time_axis
-from simverdict.prepare.operation import Apply, Operation, of_whole_field, pointwise
+from simverdict.prepare.axes import time_axis
+from simverdict.prepare.calendar_period import CalendarPeriod
+from simverdict.prepare.operation import pointwise
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.time import coverage
-from simverdict.prepare.time.coverage import Shares
+from simverdict.prepare.time import bins, coverage
+from simverdict.prepare.time.merging import Merging, length_text, merging
 
 _WEEK = dates.LENGTH["week"]
-_REDUCERS = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
-def by_period(coords: Coordinates, preparation: Preparation, observed: Axis | None) -> list[Operation]:
-    """Return the operations that give one value for each period of `aggregate`: none if that is what there is.
-
-    Days are those of the `observed` clock, if it has one.
-    """
-    step, statistic = preparation.aggregate, preparation.statistic or "mean"
-    if step is None:
+def by_period(coords: Coordinates, preparation: Preparation, observed: Axis | None) -> list[Merging]:
+    """Return the mergings that give one value for each period of `aggregate`: none if that is what there is."""
+    period, statistic = preparation.calendar_period, preparation.statistic or "mean"
+    if period is None:
         return []
     position, axis = time_axis(coords, "aggregate", dated=True)
-    if axis.step == step:
-        if axis.yearly_in:
-            raise InputError(once_a_year(axis, "It has"))
+    if observed and has_own_periods(observed, period):
         return []
-    if step == "week" and is_weekly(axis):
+    if relabelled := _already_by(axis, period, observed):
         unchanged = pointwise(coords, lambda _: lambda values: values)
-        return [replace(unchanged, coords=coords.with_axis(position, _as_weeks(axis)))]
-    _check_finer(axis, step, statistic)
-    clock = axis
-    if observed and (observed.step == "instant" or (observed.times and observed.times.offsets is not None)):
-        clock = observed
-        if step == "day":
-            check_zones(observed, axis)
-    elif observed and observed.step == step and coverage.phase(observed):
-        clock = observed
-    if step == "year" and preparation.months and axis.step != "month":
-        monthly = _merging(coords, "month", statistic, clock, None)
-        return [monthly, _merging(monthly.coords, step, statistic, clock, preparation.months)]
-    return [_merging(coords, step, statistic, clock, preparation.months if step == "year" else None)]
+        return (
+            [] if relabelled is axis else [Merging(replace(unchanged, coords=coords.with_axis(position, relabelled)))]
+        )
+    _check_finer(axis, period, statistic)
+    if observed and period.length <= dates.DAY:
+        check_zones(observed, axis)
+    months = preparation.months if period.length > dates.MONTH else None
+    found = []
+    if months and axis.step != "month":
+        found.append(merging(coords, bins.by_calendar(axis, CalendarPeriod("month"), observed), statistic))
+        coords = found[0].operation.coords
+    return [
+        *found,
+        merging(coords, bins.by_calendar(coords.axes[position], period, observed), statistic, months=months),
+    ]
+
+
+def is_merged_by(observed: Axis, period: CalendarPeriod | None) -> bool:
+    """Return whether `aggregate` merges the observed values, as it does unless they come one to a period."""
+    if period is None or has_own_periods(observed, period):
+        return False
+    if coverage.stated_bounds(observed) is not None or period.name == "hour":
+        return coverage.usual_length(observed) < 0.85 * period.length
+    return observed.step != period.step and not (period.name == "week" and is_weekly(observed))
+
+
+def takes_observed_statistic(observed: Field, period: CalendarPeriod | None) -> bool:
+    """Return whether the totals or extremes that observations state are also what is taken over each period.
+
+    Totals are added, but the mean of daily maxima is what is usually meant by month. A total that is written as a
+    rate stays one, unless a period is asked for.
+    """
+    axis = observed.coords.axis("time")
+    if axis is None or not axis.step:
+        return False
+    if observed.statistic == "sum":
+        return period is not None or not (observed.units and as_rate(observed.units))
+    return period is not None and not is_merged_by(axis, period)
+
+
+def has_own_periods(observed: Axis, period: CalendarPeriod) -> bool:
+    """Return whether observed bounds give one value a period, but other ones than the calendar's.
+
+    Weeks from Sunday do so under `aggregate: week`, and winters under `aggregate: year`. They are then kept.
+    """
+    bounds = coverage.stated_bounds(observed)
+    if bounds is None:
+        return False
+    begins, ends = dates.elapsed(bounds, observed.calendar).T
+    apart = np.median(np.diff(begins)) if begins.size > 1 else np.inf
+    if apart < 0.85 * period.length or np.median(ends - begins) > 1.05 * period.length:
+        return False
+    opens, closes = bins.by_calendar(observed, period, None).spans
+    at = np.minimum(np.searchsorted(opens, begins), opens.size - 1)
+    return not (np.array_equal(opens[at], begins) and np.array_equal(closes[at], ends))
+
+
+def _already_by(axis: Axis, period: CalendarPeriod, observed: Axis | None) -> Axis | None:
+    """Return the axis with the labels of the periods, if its values are of those already."""
+    if period.name == "week" and is_weekly(axis) and coverage.stated_bounds(axis) is None:
+        return _as_weeks(axis)
+    if axis.step != period.step or period.name == "hour":
+        return None
+    if axis.yearly_in and period.name == "year":
+        raise InputError(once_a_year(axis, "It has"))
+    if period.first_month == 1 and (axis.step != "day" or coverage.intervals(axis) is None):
+        return axis
+    if coverage.stated_bounds(axis) is not None:
+        return None
+    return _by_their_dates(axis, period, observed)
+
+
+def _by_their_dates(axis: Axis, period: CalendarPeriod, observed: Axis | None) -> Axis:
+    """Return seasons or water years without bounds as those that hold their dates, unless the dates suit others."""
+    written = axis.times.written if axis.times else axis.coordinates
+    month, day = int(dates.month_of(written[0])), int(written[0] % dates.MONTH // dates.DAY) + 1
+    place = (month - period.first_month) % (period.length // dates.MONTH)
+    if period.name == "season":
+        fits = (day == 1, 13 <= day <= 16, day >= 27)[place]
+    else:
+        fits = place in (0, 11) or (month, day) == (1, 1)
+    if not fits:
+        raise InputError(
+            f"Its values are dated as on {dates.spell(written[0], 'day')}, which is not where a {period.noun} starts "
+            "or ends. Give that source its `bounds` or its `stamp`."
+        )
+    found = bins.by_calendar(axis, period, observed)
+    return found.axis.select(np.searchsorted(found.spans[1], dates.elapsed(written, axis.calendar), side="right"))
 
 
 def check_zones(ours: Axis, theirs: Axis) -> None:
@@ -79,118 +147,28 @@ def is_weekly(axis: Axis) -> bool:
 
 
 def _as_weeks(axis: Axis) -> Axis:
-    spans = coverage.intervals(axis)
-    stamps = dates.from_elapsed((spans[0] + spans[1]) // 2, axis.calendar) if spans else axis.coordinates
     weekday = int(dates.elapsed(axis.coordinates[:1], "standard")[0] // dates.DAY + 3) % 7
-    if not spans and weekday not in (calendar.MONDAY, calendar.SUNDAY):
+    if weekday not in (calendar.MONDAY, calendar.SUNDAY):
         raise InputError(
             f"It has one value a week, dated on {calendar.day_name[weekday]}s, while `aggregate: week` is from Monday "
-            "to Sunday. Give that source `step: week` to take each value for the week that holds its date."
+            "to Sunday. Give that source its `stamp`, or `step: week` to take each value for the week that holds "
+            "its date."
         )
-    return replace(axis, labels=dates.floor(stamps, "week"), step="week", times=None)
+    return replace(axis, labels=dates.floor(axis.coordinates, "week"), step="week", times=None)
 
 
-def _check_finer(axis: Axis, step: dates.Step, statistic: str) -> None:
+def _check_finer(axis: Axis, period: CalendarPeriod, statistic: str) -> None:
     assert axis.step
-    if dates.LENGTH[axis.step] > dates.LENGTH[step]:
+    length, is_interval = coverage.usual_length(axis), coverage.intervals(axis) is not None
+    if dates.LENGTH[axis.step] > period.length:
         raise InputError(
-            f"Its values are {dates.ADJECTIVE[axis.step]}, so they give no {statistic} by {step}. "
+            f"Its values are {dates.ADJECTIVE[axis.step]}, so they give no {statistic} by {period.noun}. "
             f"Set `aggregate: {dates.aggregate_for(axis.step)}`."
         )
-    length = float(np.median(coverage.durations(axis)))
-    if coverage.intervals(axis):
-        if length > dates.LENGTH[step]:
-            raise InputError(f"Each of its values covers {length / dates.DAY:.3g} days. Set a longer `aggregate`.")
-    elif axis.step == "day" and statistic != "mean" and length > dates.DAY:
+    if length > period.length and (is_interval or period.name == "hour"):
+        raise InputError(f"Each of its values covers {length_text(length)}. Set a longer `aggregate`.")
+    if not is_interval and axis.step == "day" and statistic != "mean" and length > dates.DAY:
         raise InputError(
-            f"It has a value every {length / dates.DAY:.3g} days, so its {statistic} by {step} is unknown. If each "
+            f"It has a value every {length_text(length)}, so its {statistic} by {period.noun} is unknown. If each "
             "value covers all those days, give that source its `stamp`."
         )
-
-
-def _merging(
-    coords: Coordinates, step: dates.Step, statistic: str, clock: Axis | None, months: list[int] | None
-) -> Operation:
-    position = coords.position("time")
-    axis = coords.axes[position]
-    labels, edges = coverage.period_edges(axis, step, clock)
-
-    def shares_of(part: Axis) -> Shares:
-        found = coverage.shares(part, edges, statistic)
-        return _in_months(found, part, months) if months else found
-
-    if coords.cells is None:
-        shares = shares_of(axis)
-        used, shape, along = shares.periods, coords.shape, position
-    else:
-        shares, series = _of_each_series(coords, shares_of)
-        used, shape, along = sorted_distinct(shares.periods), (coords.size,), 0
-    if not used.size:
-        raise NothingLeft(f"Its times, {axis.extent()}, hold none of the `months`.")
-    coarse = coords.with_axis(position, replace(axis, size=used.size, labels=labels[used], step=step, times=None))
-    order: Ints | slice = slice(None)
-    if coords.cells is not None:
-        where = list(np.unravel_index(coords.cells[series], coords.shape))
-        where[position] = np.searchsorted(used, shares.periods)
-        cells = np.ravel_multi_index(where, coarse.shape)
-        order = np.argsort(cells)
-        coarse = replace(coarse, cells=cells[order])
-
-    spread = [-1 if i == along else 1 for i in range(len(shape))]
-    bounds = np.append(shares.starts, shares.times.size)
-    weighted = statistic in ("mean", "sum") and (shares.weights != 1).any()
-    totals = np.add.reduceat(shares.weights, shares.starts) if statistic == "mean" else 1
-    divisors = np.where(shares.whole, totals, np.nan)
-
-    def members(groups: slice) -> slice:
-        return slice(bounds[groups.start], bounds[groups.stop])
-
-    def uses(wanted: Selection) -> Selection:
-        return with_range(wanted, along, spanning(shares.times[members(wanted[along])]))
-
-    def between(held: Selection, wanted: Selection) -> Apply:
-        groups, stored = wanted[along], shape_of(held)
-        times, starts = shares.times[members(groups)] - held[along].start, shares.starts[groups] - bounds[groups.start]
-        in_place = times.size == stored[along] and bool((np.diff(times) == 1).all())
-        weights, divisor = shares.weights[members(groups)].reshape(spread), divisors[groups].reshape(spread)
-
-        def reduce(values: Floats) -> Floats:
-            cube = values.reshape(stored) if in_place else values.reshape(stored).take(times, axis=along)
-            cube = _REDUCERS[statistic].reduceat(cube * weights if weighted else cube, starts, axis=along)
-            return np.asarray(cube / divisor).reshape(-1)[order]
-
-        return reduce
-
-    def sizes() -> Ints:
-        once = np.zeros(shares.times.size, dtype=np.int64)
-        once[np.unique(shares.times, return_index=True)[1]] = 1
-        counts = np.add.reduceat(once, shares.starts).reshape(spread)
-        return np.broadcast_to(counts, coarse.shape if coords.cells is None else counts.shape).reshape(-1)[order]
-
-    loss = f"in a partly covered {step}" + (" or outside the months" if months else "")
-    if coords.cells is None:
-        return Operation(coords, coarse, uses, between, loss=loss, sizes=sizes)
-    of_list = between((slice(0, coords.size),), (slice(0, shares.starts.size),))
-    return of_whole_field(coords, coarse, of_list, loss=loss, sizes=sizes)
-
-
-def _in_months(shares: Shares, axis: Axis, months: list[int]) -> Shares:
-    """Return the shares of years that are made of only these months."""
-    kept = np.isin(dates.month_of(axis.coordinates[shares.times]), months)
-    period = np.repeat(shares.periods, np.diff(shares.starts, append=kept.size))[kept]
-    periods, starts, sizes = np.unique(period, return_index=True, return_counts=True)
-    return Shares(periods, starts, shares.times[kept], shares.weights[kept], sizes == len(set(months)))
-
-
-def _of_each_series(coords: Coordinates, shares_of: Callable[[Axis], Shares]) -> tuple[Shares, Ints]:
-    """Where each station has its own dates: the shares of all their values, and one value of each group."""
-    found = list(each_series(coords, coords.position("time"), shares_of))
-    offsets = np.cumsum([0] + [each.times.size for _, each in found])
-    joined = Shares(
-        np.concatenate([each.periods for _, each in found]),
-        np.concatenate([each.starts + offset for (_, each), offset in zip(found, offsets, strict=False)]),
-        np.concatenate([members[each.times] for members, each in found]),
-        np.concatenate([each.weights for _, each in found]),
-        np.concatenate([each.whole for _, each in found]),
-    )
-    return joined, joined.times[joined.starts]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.data.arrays import Bools, Floats, sorted_distinct
+from simverdict.data.arrays import Bools, Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis, Coordinates
 from simverdict.data.options import Span
 from simverdict.data.selection import Selection, cropped, relative_to, window, with_range
@@ -15,6 +15,8 @@ from simverdict.data.wording import bare, quote
 from simverdict.errors import InputError, StudyError
 from simverdict.prepare.axes import NothingLeft, series_of, time_axis
 from simverdict.prepare.operation import Apply, Operation, of_whole_field, take_along_axes
+from simverdict.prepare.settings import Preparation
+from simverdict.prepare.time import coverage
 
 _BOUND = re.compile(
     r"(-?\d{1,7})(?:[-/](\d\d?)(?:[-/](\d\d?)(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?(?:Z|\+00:00)?)?)?)?"
@@ -57,12 +59,15 @@ def _on_one_scale(axis: Axis, span: Span, setting: str) -> tuple[np.ndarray, np.
 def in_span(axis: Axis, span: Span, setting: str, *, wholly: bool = False) -> Bools:
     """Return which steps of an axis touch a span; or lie `wholly` in it, as those made by `aggregate` must."""
     begins, ends, first, last = _on_one_scale(axis, span, setting)
+    by_number = axis.step == "year" and all(end.strip().lstrip("-").isdecimal() for end in span)
+    if wholly and not by_number and axis.step != "day" and (spans := coverage.intervals(axis)):
+        begins, ends = spans  # a season or a water year begins before or ends after its label
     return np.asarray((begins >= first) & (ends <= last) if wholly else (ends > first) & (begins < last))
 
 
 def in_months(axis: Axis, months: list[int] | None) -> Bools:
-    """Return which steps of an axis lie in these months. A week goes by its Thursday, and every year counts."""
-    if not months or axis.step == "year":
+    """Return which steps of an axis lie in these months. A week goes by its Thursday. Seasons and years all do."""
+    if not months or axis.step in ("quarter", "year"):
         return np.ones(axis.size, dtype=bool)
     if not axis.step:
         return np.isin(axis.coordinates, months)
@@ -116,10 +121,40 @@ def in_baseline(coords: Coordinates, span: Span, months: list[int] | None) -> Bo
     return (in_span(axis, span, "anomaly") & in_months(axis, months))[coords.along(position)]
 
 
-def series_means(coords: Coordinates, at: Coordinates) -> Callable[[Floats], Floats]:
-    """Return the function from values on `coords` to their series' mean at each point of `at`."""
-    labels, series = np.unique(series_of(coords, coords.position("time")), return_inverse=True)
-    wanted = np.searchsorted(labels, series_of(at, at.position("time")))
+def is_by_month(coords: Coordinates, observed: Coordinates, preparation: Preparation) -> bool:
+    """Return whether anomalies are from each calendar month's baseline, given the `observed` coordinates as read.
+
+    They are if values come more often than yearly and the baseline has every month, unless the seasonal cycle is
+    what `derive` compares.
+    """
+    axis, ours = coords.axis("time"), observed.axis("time")
+    if not (preparation.anomaly and axis and axis.step) or axis.step == "year":
+        return False
+    if ours and ours.step and ours.size > 1 and np.median(np.diff(ours.coordinates)) > 10 * dates.MONTH:
+        return False
+    if "climatology" in dict(preparation.derivations):
+        return False
+    first, last = (date_bound(end, "anomaly") for end in preparation.anomaly)
+    return last[1] - first[0] >= dates.YEAR
+
+
+def _month_numbers(axis: Axis) -> Ints:
+    """Return the month of each step, counted from year 0. A week goes by its Thursday."""
+    stamps = dates.later(axis.coordinates, 3 * dates.DAY, "standard") if axis.step == "week" else axis.coordinates
+    return stamps // dates.MONTH
+
+
+def _groups(coords: Coordinates, by_month: bool) -> Ints:
+    """Return for each value a number that those with the same baseline share: its series, and its calendar month."""
+    position = coords.position("time")
+    series = series_of(coords, position)
+    return series * 12 + (_month_numbers(coords.axes[position]) % 12)[coords.along(position)] if by_month else series
+
+
+def series_means(coords: Coordinates, at: Coordinates, by_month: bool) -> Callable[[Floats], Floats]:
+    """Return the function from values on `coords` to the mean of their series, or of its month, at each of `at`."""
+    labels, series = np.unique(_groups(coords, by_month), return_inverse=True)
+    wanted = np.searchsorted(labels, _groups(at, by_month))
 
     def means_of(values: Floats) -> Floats:
         present = ~np.isnan(values)
@@ -129,11 +164,11 @@ def series_means(coords: Coordinates, at: Coordinates) -> Callable[[Floats], Flo
     return means_of
 
 
-def anomalies(coords: Coordinates, span: Span, months: list[int] | None) -> Operation:
-    """Return the operation that subtracts from each series its own mean over the baseline.
+def anomalies(coords: Coordinates, span: Span, months: list[int] | None, by_month: bool) -> Operation:
+    """Return the operation that subtracts from each series its mean over the baseline, or `by_month`.
 
     A mean over other years than the rest use would pass for a bias. So the baseline is cut into ten stretches, and a
-    series with values in fewer than eight of them becomes missing.
+    series or month with values in fewer than eight of them becomes missing.
     """
     position, axis = time_axis(coords, "anomaly")
     _on_one_scale(axis, span, "anomaly")  # refuses a baseline that does not fit the axis, before any value is read
@@ -143,32 +178,47 @@ def anomalies(coords: Coordinates, span: Span, months: list[int] | None) -> Oper
 
     def between(used: Selection, wanted: Selection) -> Apply:
         held = window(coords, used)
-        subtract = _subtracting(held, span, months)
+        subtract = _subtracting(held, span, months, by_month)
         return lambda values: cropped(subtract(values), held, relative_to(wanted, used))
 
     return Operation(coords, coords, uses, between, "series", "without a baseline")
 
 
-def _subtracting(coords: Coordinates, span: Span, months: list[int] | None) -> Apply:
-    position, axis = time_axis(coords, "anomaly")
+def _stretches(axis: Axis, span: Span, months: list[int] | None) -> tuple[Ints, Ints]:
+    """Return the stretch of the baseline that each step lies in, and how many stretches could hold a value."""
     begins, ends, first, last = _on_one_scale(axis, span, "anomaly")
     gap = np.median(np.diff(begins)) if axis.size > 1 else np.inf
-    stretches = int(np.clip(round((last - first) / gap), 1, _BASELINE_STRETCHES))
-    stretch = np.clip((((begins + ends) / 2 - first) / (last - first) * stretches).astype(np.int64), 0, stretches - 1)
-    times = coords.along(position)
-    inside = np.flatnonzero(in_baseline(coords, span, months))
-    series = series_of(coords, coords.position("time"))
-    if coords.cells is not None:
-        series = np.unique(series, return_inverse=True)[1]
-    slots, size = series[inside] * stretches + stretch[times[inside]], int(series.max()) + 1
-    possible = stretches
+    size = possible = int(np.clip(round((last - first) / gap), 1, _BASELINE_STRETCHES))
+    stretch = np.clip((((begins + ends) / 2 - first) / (last - first) * size).astype(np.int64), 0, size - 1)
     if months and axis.step not in (None, "year"):  # a stretch that holds none of the months can have no value
         days = np.arange(first, last, dates.DAY, dtype=np.int64)
         days = days[np.isin(dates.month_of(dates.from_elapsed(days, axis.calendar)), months)]
-        middles = (
-            days if axis.step != "month" else days[dates.from_elapsed(days, axis.calendar) // dates.DAY % 31 == 15]
-        )
-        possible = max(sorted_distinct((middles - first) * stretches // (last - first)).size, 1)
+        if axis.step == "month":
+            days = days[dates.from_elapsed(days, axis.calendar) // dates.DAY % 31 == 15]
+        possible = max(sorted_distinct((days - first) * size // (last - first)).size, 1)
+    return stretch, np.full(axis.size, possible)
+
+
+def _stretches_by_month(axis: Axis, span: Span) -> tuple[Ints, Ints]:
+    """Return for each step its stretch among the baseline's years that have its month, and how many there are."""
+    first = date_bound(span[0], "anomaly")[0] // dates.MONTH
+    last = (date_bound(span[1], "anomaly")[1] - 1) // dates.MONTH
+    turn, month = np.divmod(_month_numbers(axis) - first, 12)
+    years = (last - first - month) // 12 + 1
+    possible = np.minimum(years, _BASELINE_STRETCHES)
+    return np.clip(turn, 0, years - 1) * possible // years, possible
+
+
+def _subtracting(coords: Coordinates, span: Span, months: list[int] | None, by_month: bool) -> Apply:
+    position, axis = time_axis(coords, "anomaly")
+    stretch, needed = _stretches_by_month(axis, span) if by_month else _stretches(axis, span, months)
+    times, inside = coords.along(position), np.flatnonzero(in_baseline(coords, span, months))
+    series = _groups(coords, by_month)
+    if coords.cells is not None:
+        series = np.unique(series, return_inverse=True)[1]
+    size, stretches = int(series.max()) + 1, int(stretch.max()) + 1
+    slots, possible = series[inside] * stretches + stretch[times[inside]], np.ones(size)
+    possible[series[inside]] = needed[times[inside]]
 
     def subtract(values: Floats) -> Floats:
         baseline = values[inside]
@@ -176,9 +226,11 @@ def _subtracting(coords: Coordinates, span: Span, months: list[int] | None) -> A
         counts = np.bincount(slots[present], minlength=size * stretches).reshape(size, stretches)
         enough = (counts > 0).sum(axis=1) / possible >= _BASELINE_SHARE
         if not enough.any():
+            each = " in some calendar month" if by_month else ""
             raise NothingLeft(
                 f"It has values for too little of the `anomaly` baseline, {span[0]} to {span[1]}: "
-                f"they must reach into {_BASELINE_SHARE:.0%} of its tenths, and its times run from {axis.extent()}."
+                f"they must reach into {_BASELINE_SHARE:.0%} of its tenths{each}, "
+                f"and its times run from {axis.extent()}."
             )
         totals = np.bincount(slots[present] // stretches, baseline[present], minlength=size)
         return values - (totals / np.where(enough, counts.sum(axis=1), np.nan))[series]

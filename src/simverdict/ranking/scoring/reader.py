@@ -132,6 +132,9 @@ def _with_interval(
     note = None
     if fault := next((each for each in (lower, upper) if isinstance(each, Fault)), None):
         note = f"Its interval cannot be scored. {fault.reason.replace('`variable`', '`interval`')}"
+    elif run.aggregated:
+        low = high = run.values * np.nan
+        note = "Its interval cannot be scored: that of a mean or a total does not follow from those of its parts."
     elif not (low <= high)[~np.isnan(run.values)].all():
         note = "Its interval is missing or upside down at some points, so it has no score there."
     return ReadMember(replace(run, notes=(*run.notes, note)) if note else run, Bounds(low, high, level))

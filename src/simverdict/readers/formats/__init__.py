@@ -72,7 +72,7 @@ class InputFile(ExitStack):
                 "Both `by` and `columns` are set. A file holds its runs in one way or the other: keep one."
             )
         # To ignore one of these would compare other values than were meant.
-        for option in ("columns", "by", "where", "rows", "site_columns"):
+        for option in ("columns", "by", "where", "rows", "site_columns", "bounds"):
             if getattr(source, option) and option not in self.format.options:
                 raise InputError(f"It is {self.format.label}, to which `{option}` does not apply.")
         for part in self._reader(source, hints):

@@ -12,7 +12,7 @@ from simverdict.readers.registry import Reader, file_format
 
 _BLOCK_BYTES = 1 << 20
 _KEYS = ("variable", "key", "columns", "by", "where", "duplicates", "step", "names", "date_order", "decimal")
-TABLE_OPTIONS = (*_KEYS, "site_columns", "rows", "parameters")
+TABLE_OPTIONS = (*_KEYS, "site_columns", "bounds", "rows", "parameters")
 
 
 @file_format(

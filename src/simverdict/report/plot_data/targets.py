@@ -9,6 +9,7 @@ import numpy as np
 
 from simverdict.data import dates
 from simverdict.prepare.pairing.matching import is_climatology
+from simverdict.prepare.time.periods import is_by_month
 from simverdict.ranking.notebook_study import is_object_name
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
@@ -36,6 +37,8 @@ class TargetData:
     span: tuple[str, str] | None  # the first and last date that was compared
     periods: dict[str, str]  # when each is
     derivations: list[str]
+    statistic: str  # that `aggregate` took
+    anomalies_by_month: bool
     masked: int
     weights: str  # what points were weighted by, if anything
     transforms: dict[str, int]  # at how many sites each was used
@@ -75,6 +78,10 @@ def _describe(question: Question, rankings: list[Ranking]) -> TargetData:
         span=_span(rankings),
         periods={name: "with dates for each site" if len(own) > 1 else min(own) for name, own in spans.items()},
         derivations=[_derivation(name, options) for name, options in analysis.derivations],
+        statistic=field.statistic,
+        anomalies_by_month=is_by_month(
+            (field.unreduced.points if field.unreduced else field).coords, field.stored, analysis.preparation
+        ),
         fills=_fills(analysis),
         event=field.categories.definition if field.categories else "",
         neighbourhood=first.observations.neighbourhood,
