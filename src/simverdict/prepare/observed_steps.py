@@ -28,6 +28,7 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import Planner
 from simverdict.prepare.steps.step import NamedLayer, Side
 from simverdict.prepare.steps.target import as_target
+from simverdict.prepare.time.aggregate import settled
 from simverdict.readers.formats import Input, open_file
 from simverdict.readers.source import Source
 
@@ -69,7 +70,7 @@ def prepare_observed(
 
     `of_runs` are the thresholds in the runs' sources, any of which makes this a comparison of events.
     """
-    preparation = preparation.settled(field)
+    preparation = settled(preparation, field)
     mask, weights = _layers(field.coords, preparation, open_input)
     before = Side(
         field,

@@ -23,6 +23,7 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import Side
 from simverdict.prepare.steps.target import as_target
+from simverdict.prepare.time.aggregate import settled
 
 SLAB_POINTS = 1 << 20  # few enough for the processor's cache to help
 
@@ -41,7 +42,7 @@ class ObservedStream:
 
     def __init__(self, source: LazyField, preparation: Preparation) -> None:
         header = source.header
-        self._preparation = preparation = preparation.settled(header)
+        self._preparation = preparation = settled(preparation, header)
         slab_values = limits.slab_values(preparation.memory_bytes)
         # Which points count is settled for each slab, since a mask of them all is as large as the values.
         planner = Planner(STEPS[: STEPS.index(points.mask)], slab_values)

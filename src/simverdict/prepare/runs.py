@@ -21,6 +21,7 @@ from simverdict.prepare.space.footprint import Footprint
 from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import NotPaired, Side
+from simverdict.prepare.time.aggregate import settled
 from simverdict.prepare.zeros import zeros_note
 
 
@@ -69,7 +70,7 @@ class RunPreparer:
     def __init__(
         self, observed: PreparedObservations, preparation: Preparation, slab_values: int | None = None
     ) -> None:
-        self.observed, self.preparation = observed, preparation.settled(observed.as_read)
+        self.observed, self.preparation = observed, settled(preparation, observed.as_read)
         remembered = 4 if observed.values.size < 10**6 else 1
         self._planner = Planner(STEPS, slab_values or limits.slab_values(preparation.memory_bytes), remembered)
 

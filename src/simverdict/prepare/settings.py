@@ -11,7 +11,6 @@ from simverdict.readers.source import Source, ThresholdSetting
 
 if TYPE_CHECKING:
     from simverdict.data.field import Coordinates
-    from simverdict.data.field import Field as Values
 
 WaterYear = Annotated[dict[Literal["water_year"], Annotated[int, Field(ge=1, le=12)]], Field(min_length=1)]
 
@@ -66,15 +65,6 @@ class Preparation(Options):
     def pairs(self, observed: "Coordinates") -> bool:
         """Return whether observations on these coordinates are compared point by point, and not as a distribution."""
         return self.compare == "paired" or (self.compare == "auto" and observed.keyed)
-
-    def settled(self, observed: "Values") -> "Preparation":
-        """Return the settings with the `statistic` that observed totals or extremes state, unless one is given."""
-        if self.statistic or observed.statistic not in ("sum", "min", "max"):
-            return self
-        from simverdict.prepare.time.aggregate import takes_observed_statistic  # needs numpy
-
-        taken = takes_observed_statistic(observed, self.calendar_period)
-        return self.model_copy(update={"statistic": observed.statistic}) if taken else self
 
     @property
     def calendar_period(self) -> CalendarPeriod | None:

@@ -55,7 +55,15 @@ def is_merged_by(observed: Axis, period: CalendarPeriod | None) -> bool:
     return observed.step != period.step and not (period.name == "week" and is_weekly(observed))
 
 
-def takes_observed_statistic(observed: Field, period: CalendarPeriod | None) -> bool:
+def settled(preparation: Preparation, observed: Field) -> Preparation:
+    """Return the settings with the `statistic` that observed totals or extremes state, unless one is given."""
+    if preparation.statistic or observed.statistic not in ("sum", "min", "max"):
+        return preparation
+    taken = _takes_observed_statistic(observed, preparation.calendar_period)
+    return preparation.model_copy(update={"statistic": observed.statistic}) if taken else preparation
+
+
+def _takes_observed_statistic(observed: Field, period: CalendarPeriod | None) -> bool:
     """Return whether the totals or extremes that observations state are also what is taken over each period.
 
     Totals are added, but the mean of daily maxima is what is usually meant by month. A total that is written as a
