@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 from simverdict import examples
 from simverdict.study.load import KINDS
 from simverdict.study.ranking import ObservedSource, RunSource
+from simverdict.study.simulate import Simulate
 
 ROOT = Path(__file__).parents[1]
 FIRST = (
@@ -102,6 +103,8 @@ def _settings_page() -> str:
         SOURCES,
         _table(RunSource) + _row(ObservedSource, "uncertainty") + "\n",
         NAMES,
+        "## `simulate`\n\nSee [Calibrating a model](simulate.md).\n",
+        _table(Simulate),
     ]
     return "\n".join(sections + [part for pair in zip(others, tables, strict=True) for part in pair])
 
@@ -109,7 +112,7 @@ def _settings_page() -> str:
 def _table(model: type[BaseModel]) -> str:
     fields = model.model_fields
     names = sorted(fields, key=lambda name: FIRST.index(name) if name in FIRST else len(FIRST) + (name in LAST))
-    if model is RunSource:
+    if model in (RunSource, Simulate):
         names = list(fields)
     rows = [_row(model, name) for name in names]
     return "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *rows]) + "\n"

@@ -6,13 +6,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 
-from simverdict.cache.build import Machine
+from simverdict.cache.build import Machine, new_build, request_build
 from simverdict.cache.isolation import FORK, isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
@@ -22,7 +23,7 @@ from simverdict.steps.evaluate import evaluate
 from simverdict.steps.gather import gather
 from simverdict.steps.kinds import action_for
 from simverdict.steps.publish import publish
-from simverdict.steps.ranking import batches_in
+from simverdict.steps.ranking import batches_in, simulations_in
 from simverdict.steps.review import review_batches
 from simverdict.study.load import load_study
 
@@ -77,7 +78,9 @@ def run_workflow(path, *, cores=1, cluster=False, after_planning=None, after_eva
     """
     study, machine = load_study(path, overrides), Machine(cores, cluster)
     with locked(study), mock.patch("os.fsync"):
-        build = isolated(lambda: action_for(study, "plan")(study, machine), study)
+        build = _search(study, machine) if getattr(study, "simulate", None) else None
+        if not (build and build.is_published):
+            build = isolated(lambda: action_for(study, "plan")(study, machine, build), study)
         if build.is_published:
             record_nothing_evaluated(study)
             return study.results_folder
@@ -89,6 +92,23 @@ def run_workflow(path, *, cores=1, cluster=False, after_planning=None, after_eva
             _choose(build)
         publish(build.folder / "plan.json")
     return Path(build.plan["results"])
+
+
+def _search(study, machine):
+    from simverdict.steps.next_round import next_round
+    from simverdict.steps.simulate import Killed, simulate
+
+    if published := action_for(study, "current")(study):
+        return published
+    request_build(build := new_build(study), study, machine)
+    for number in itertools.count(1):
+        next_round(listing := build.folder / f"search{number}.json")
+        if not simulations_in(listing):
+            break
+        for name, attempt in itertools.product(simulations_in(listing), "123"):
+            with mock.patch.dict(os.environ, SIMVERDICT_ATTEMPT=attempt), suppress(Killed):
+                simulate(build.folder / f"{name}.simulated")
+    return build
 
 
 def _rank(build, evaluate_batch, after_evaluating):

@@ -3,10 +3,18 @@ from pathlib import Path
 
 from simverdict.cache.build import BuildFolder
 from simverdict.cache.digests import evaluating_code
-from simverdict.cache.resources import ATTEMPTS, BATCH_ATTEMPTS, for_batch, for_ranking, for_target
+from simverdict.cache.resources import (
+    ATTEMPTS,
+    BATCH_ATTEMPTS,
+    for_batch,
+    for_ranking,
+    for_round,
+    for_simulation,
+    for_target,
+)
 from simverdict.model_choice.steps.plan import CHAINS, rounds
 from simverdict.steps.launch import Launch
-from simverdict.steps.ranking import PLOT_DATA, batches_in
+from simverdict.steps.ranking import PLOT_DATA, batches_in, simulations_in
 from simverdict.storage import RESULT_NAMES
 
 LAUNCH = Launch(config, workflow, globals().get("DEFAULT_STUDY"))

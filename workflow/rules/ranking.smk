@@ -55,6 +55,7 @@ checkpoint plan:
     """List the runs, look each up in the cache, and split those that are new into batches."""
     input:
         files=when_scheduling(lambda wildcards: LAUNCH.inputs(runs=True)),
+        simulations=when_scheduling(end_of_search) if LAUNCH.simulates else [],
         targets=when_scheduling(
             lambda wildcards: [cached(f"builds/{wildcards.build}/target{at}.prepared") for at in LAUNCH.targets()]
         ),

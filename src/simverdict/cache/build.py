@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 RUNS, SHARED_POINTS = "runs.json", "shared_points.json"  # a ranking's specs and their places, at each scoring
 REQUEST = "request.json"  # the study and the machine, for a plan that Snakemake is to make
+DRAFT = ".draft"
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
 
 
@@ -75,7 +76,19 @@ class BuildFolder:
 
     def reviews(self) -> list[Path]:
         """Return the files that the checkpoint after each round has written so far, in order."""
-        return list(takewhile(Path.exists, (self.folder / f"round{number}.json" for number in count(1))))
+        return self._numbered("round")
+
+    def searches(self) -> list[Path]:
+        """Return the files in which `next_round` has listed each round's simulations so far, in order."""
+        return self._numbered("search")
+
+    def _numbered(self, name: str) -> list[Path]:
+        return list(takewhile(Path.exists, (self.folder / f"{name}{number}.json" for number in count(1))))
+
+    @property
+    def draft(self) -> "BuildFolder":
+        """The build in which `next_round` ranks the runs so far. It is never published."""
+        return BuildFolder(self.folder.with_suffix(DRAFT))
 
     def start_afresh(self) -> None:
         """Remove all that follows from a plan, since Snakemake makes one again if a rule has remade its inputs."""
@@ -181,6 +194,8 @@ def new_build(study: "Study") -> BuildFolder:
 def request_build(build: BuildFolder, study: "Study", machine: Machine) -> None:
     """Leave the study for the jobs up to the plan, which must not read its file: that may be edited meanwhile."""
     _refuse_to_overwrite(study.results_folder, RESULT_NAMES)
+    for earlier in build.folder.parent.glob(f"*/{REQUEST}"):  # so that no job of a killed command starts from now on
+        earlier.unlink()
     write_json(build.folder / REQUEST, plain_study(study) | {"machine": machine})
 
 
@@ -188,7 +203,9 @@ def open_build(study: "Study", build: BuildFolder | None, identity: str, **detai
     """Write the `plan`, which holds `details`, of a build or of a new one, and remove the study's earlier builds."""
     _refuse_to_overwrite(study.results_folder, RESULT_NAMES)
     cache, results, build = study.cache_folder, study.results_folder, build or new_build(study)
-    remove_own_entries(cache / "builds", keep={each.folder.name for each in (build, *builds_of_others(cache, results))})
+    if build.folder.suffix != DRAFT:
+        kept = (build, *builds_of_others(cache, results))
+        remove_own_entries(cache / "builds", keep={each.folder.name for each in kept})
     plan = plain_study(study) | {"identity": identity, "results": str(results), "cache": str(cache)}
     plan |= {"owner": _owner(study), "store": evaluating_code()}
     write_json(build.folder / "plan.json", plan | details)

@@ -37,6 +37,22 @@ def locked(study: Study) -> Iterator[None]:
             raise
 
 
+@contextmanager
+def in_turn(path: Path) -> Iterator[int]:
+    """Wait for the lock on a file and hold it. Yields its descriptor, with which a child process can hold it too."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("ab")
+    except (PermissionError, NotADirectoryError) as error:
+        raise StudyError(f"The folder {path.parents[1]} cannot be written to: {error.strerror}.") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError as error:
+            raise StudyError(f"The file system of {path.parents[1]} cannot lock files ({error.strerror}).") from None
+        yield file.fileno()
+
+
 def _remove_if_empty(folders: set[Path]) -> None:
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):

@@ -42,6 +42,9 @@ def write_provenance(
         "inputs": inputs,
         "left_out": plan.get("left_out", {}),
     }
+    searches = map(read_json, BuildFolder(results.parent).searches())
+    if search := next((each for each in searches if not each["simulations"]), None):
+        content["search"] = {name: search[name] for name in ("runs", "rounds", "ended")}
     write_json(results / "run.json", content | ({"changes": changes} if changes else {}), indent=1)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from simverdict.data.numbers import briefly
-from simverdict.data.wording import listed
+from simverdict.data.wording import count, listed
 from simverdict.storage import read_json
 
 ROWS_SHOWN = 10
@@ -22,6 +22,11 @@ REASONS_SHOWN, NAMES_SHOWN = 3, 5
 MAX_WIDTH = 110
 # A file name may hold these, and a terminal would obey them.
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+ENDINGS = {
+    "settled": "The search has settled: further runs are unlikely to be told from the best.",
+    "spent": "The search has not settled, so a better run may exist. Raise `simulate.runs` to go on.",
+    "exhausted": "That is every combination in `space`.",
+}
 # Where Snakemake's log gives the cause of a failure, from the most exact to the least.
 CAUSES = (
     r"(?s)SLURM sbatch failed\. The error message was '(.*?)'\.$",
@@ -60,6 +65,9 @@ def show_result(results: Path) -> None:
         say("Matched, but left out:", *_by_reason(left_out, "run.json"), "")
     if (changes := counts.get("changes")) and changes["previous_best"] is not None:
         say(*_what_changed(changes, summary["best"]), "")
+    if search := counts.get("search"):
+        made = f"{count(search['runs'], 'run')} in {count(search['rounds'], 'round')}"
+        say(f"Simulated {made}. {ENDINGS[search['ended']]}")
     say(f"{counts['evaluated']:,} evaluated, {counts['reused']:,} reused. Report: {shortest(results / 'report.html')}")
 
 

@@ -10,6 +10,7 @@ EXAMPLES = {
     "erosion": ("erosion", "write_erosion"),
     "basins": ("basins", "write_basins"),
     "epidemic": ("epidemic", "write_epidemic"),
+    "calibrate": ("calibrate", "write_calibrate"),
     "flood": ("flood", "write_flood"),
     "distributions": ("distributions", "write_distributions"),
     "point_pattern": ("choice", "write_point_pattern"),

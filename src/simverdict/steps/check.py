@@ -27,7 +27,8 @@ from simverdict.ranking.scoring.target import Target
 from simverdict.steps.ranking import refuse_unusable_settings
 from simverdict.study.discover import LeftOut, printable
 from simverdict.study.ranking import RankingStudy, TargetSettings
-from simverdict.study.runs import RunSpec, list_runs
+from simverdict.study.runs import RunSpec, Unfinished, list_runs
+from simverdict.study.simulations import has_results
 
 FILES_READ, POINTS_READ, RUNS_READ_AT_LEAST = 200, 200_000_000, 8
 GROUPS_SHOWN, NAMES_SHOWN, SITES_SHOWN = 10, 2, 5
@@ -35,10 +36,12 @@ GROUPS_SHOWN, NAMES_SHOWN, SITES_SHOWN = 10, 2, 5
 
 def check(study: RankingStudy) -> list[str]:
     """Return lines that say how a ranking's inputs would be read and paired, from a sample of its runs."""
+    if study.simulate and not has_results(study):
+        return list(_before_simulating(study))
     inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
     questions = study.for_each_target(read_question)
     targets, studies = [each.target for each in questions], list(study.by_target.values())
-    replicates, left_out, unfinished = replicates_of(study, inputs, store=False), LeftOut(), dict[str, str]()
+    replicates, left_out, unfinished = replicates_of(study, inputs, store=False), LeftOut(), Unfinished()
     specs = list_runs(study, [target.site_names for target in targets], replicates, left_out, unfinished)
     refuse_unusable_settings(study, [(target.compare, target.scored_periods) for target in targets], specs)
     sample = _sample(specs, sum(target.points for target in targets))
@@ -62,9 +65,23 @@ def check(study: RankingStudy) -> list[str]:
             "",
         ]
     if unfinished:
-        lines += [*_grouped("Would not be read", [(reason, name) for name, reason in unfinished.items()]), ""]
+        lines += [*_grouped("Would not be read", [(reason, name) for name, (_, reason) in unfinished.items()]), ""]
     passed = [(reason, printable(study.label(path))) for path, reason in sorted(left_out.items())]
     return [*lines, *_grouped("Matched, but left out", passed)] if passed else lines[:-1]
+
+
+def _before_simulating(study: RankingStudy) -> Iterator[str]:
+    simulate = study.simulating
+    for (name, each), question in zip(study.by_target.items(), study.for_each_target(read_question), strict=True):
+        yield from [f"TARGET {name}"] if name else []
+        yield from _on_observations(each, question.target, has_enough_for_crps([len(simulate.members)]))
+        yield ""
+    seeds = f", each with {len(simulate.members)} seeds," if simulate.has_members else ""
+    yield (
+        f"No simulation has worked yet. Up to {count(simulate.runs, 'parameter set')}{seeds} would be run in "
+        f"{study.label(study.simulations_folder)}/, {simulate.at_once:,} at a time. "
+        f"Each must write {listed(list(dict.fromkeys(study.outputs)))}."
+    )
 
 
 def _sample(specs: list[RunSpec], points: int) -> list[RunSpec]:

@@ -12,6 +12,7 @@ from simverdict.cache.targets import StoredTarget, digests_of_named_inputs, keys
 from simverdict.storage import read_json, replacing
 from simverdict.study.ranking import RankingStudy
 from simverdict.study.runs import list_runs
+from simverdict.study.simulations import has_results
 
 FOLDERS = ("targets", "batches", "chains", "builds")
 
@@ -29,6 +30,8 @@ def clean_everything(cache: Path) -> None:
 
 def clean(study: RankingStudy) -> None:
     """Remove the cache entries that neither this study as it stands, nor another in its cache, uses."""
+    if study.simulate and not has_results(study):
+        return
     cache, digests, store = study.cache_folder, KnownDigests(study.cache_folder), Store.of(study.cache_folder)
     inputs = digests_of_named_inputs(study, digests)
     found = [stored_target(each, inputs) for each in study.by_target.values()]

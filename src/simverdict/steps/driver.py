@@ -23,7 +23,7 @@ from simverdict.steps import STUDY_ERROR
 from simverdict.steps.interruption import interruptible
 from simverdict.steps.job_server import job_server
 from simverdict.steps.kinds import action_for
-from simverdict.steps.launch import BUILD_NAME, KIND, TARGETS
+from simverdict.steps.launch import BUILD_NAME, KIND, SIMULATES, TARGETS
 from simverdict.study.base import Study
 
 PROFILES = Path(SNAKEFILE).parent / "profiles"
@@ -73,7 +73,7 @@ def run_study(
         _ensure_user_cache(study.cache_folder / ".snakemake" / "user")
         start_server = cache(lambda: machine.cluster or servers.enter_context(job_server(study)))
         targets: list[int] = []
-        if not machine.cluster:
+        if not (machine.cluster or _simulates(study)):
             if not (study.results_folder / "run.json").exists():  # there is sure to be work, so it imports meanwhile
                 start_server()
                 import_module("pandas")  # once, for both the plan and Snakemake
@@ -109,7 +109,17 @@ def _look(study: Study, arguments: list[str]) -> str:
 
 
 def _config(study: Study, build: BuildFolder, targets: list[int]) -> list[str]:
-    return ["--config", f"{BUILD_NAME}=builds/{build.folder.name}", f"{KIND}={study.kind}", f"{TARGETS}={targets}"]
+    given = {
+        BUILD_NAME: f"builds/{build.folder.name}",
+        KIND: study.kind,
+        TARGETS: targets,
+        SIMULATES: _simulates(study),
+    }
+    return ["--config", *(f"{name}={value}" for name, value in given.items())]
+
+
+def _simulates(study: Study) -> bool:
+    return bool(getattr(study, "simulate", None))
 
 
 def _profile_folder(profile: str) -> str:

@@ -32,11 +32,7 @@ from simverdict.study.runs import RunSpec
 def gather(plan: Path) -> None:
     """Rank a build's evaluated runs, and write the tables, the JSON files and the data for the report."""
     build = BuildFolder(plan.parent)
-    study, questions, first = build.study, questions_of(build), first_round(build)
-    shared, second = second_round(build, first)
-    new = {batch.name for path in (plan, *build.reviews()) for batch in batches_in(path)}
-    store = CachedRuns(study, questions, first, second, shared, new)
-    scorecard = rank_runs(questions, store, _expected(build, first.specs))
+    study, (scorecard, store, first, second) = build.study, scorecard_of(build)
     with ExitStack() as writing:
         if cores_of_job() > 1:
             writing.enter_context(meanwhile(lambda: _write_tables(build.results, scorecard)))
@@ -64,6 +60,16 @@ def gather(plan: Path) -> None:
     if store.is_provisional:
         build.mark_provisional()
     save_record(build.folder / PLOT_DATA, plot_data)
+
+
+def scorecard_of(build: BuildFolder) -> tuple[Scorecard, CachedRuns, RunIndex, RunIndex]:
+    """Rank a build's evaluated runs. Also returns their store, and where their first and second scores are."""
+    questions, first = questions_of(build), first_round(build)
+    shared, second = second_round(build, first)
+    planned = (*build.searches(), build.folder / "plan.json", *build.reviews())
+    new = {batch.name for path in planned for batch in batches_in(path)}
+    store = CachedRuns(build.study, questions, first, second, shared, new)
+    return rank_runs(questions, store, _expected(build, first.specs)), store, first, second
 
 
 def _expected(build: BuildFolder, specs: Sequence[RunSpec]) -> Expected:

@@ -15,8 +15,9 @@ def interruptible() -> Iterator[None]:
     interrupted = False
     others = set(psutil.Process().children(recursive=True))
 
-    def jobs() -> set[psutil.Process]:
-        return set(psutil.Process().children(recursive=True)) - others
+    def jobs() -> list[psutil.Process]:
+        """Return parents first, so that none lives to take its child's end for a result."""
+        return [each for each in psutil.Process().children(recursive=True) if each not in others]
 
     def interrupt(*_: object) -> None:
         nonlocal interrupted

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from simverdict.cache.build import BuildFolder, Machine, new_build, request_build
+from simverdict.cache.build import BuildFolder, Machine, new_build, request_build, study_from
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
 from simverdict.errors import StudyError
@@ -21,9 +21,11 @@ from simverdict.steps.slurm import choose_status_command
 from simverdict.storage import RESULT_NAMES, write_text
 from simverdict.study.base import Study
 from simverdict.study.load import load_study, parse_study
+from simverdict.study.simulate import Simulate
 
 # The command starts Snakemake in the cache, and passes these in place of a study.
 BUILD_NAME, KIND, TARGETS = "simverdict_build", "simverdict_kind", "simverdict_targets"
+SIMULATES = "simverdict_simulates"
 
 
 class Launch:
@@ -35,12 +37,14 @@ class Launch:
         self._host: Host | None = None  # None under the command, which holds the lock and has chosen the build
         if BUILD_NAME in config:
             self.kind, self.cache = config[KIND], ""
+            self.simulates = bool(config[SIMULATES])
             self.published = [f"{config[BUILD_NAME]}/published"]
             return
         with self._stopping():
             self._host = Host(workflow, _configured_study(config, workflow, default_study), config.get("inputs"))
         study = self._host.study
         self.kind, self.cache = study.kind, f"{study.cache_folder}/"
+        self.simulates = bool(self.simulate)
         names = RESULT_NAMES if study.kind == "ranking" else RESULT_NAMES[:3]
         self.published = [self._host.spelled(study.results_folder / name) for name in names]
 
@@ -61,6 +65,15 @@ class Launch:
             self._host.watch_for_late_runs(build)
         return build
 
+    @cached_property
+    def simulate(self) -> Simulate | None:
+        """The study's `simulate`. None too in the command's dry run, which has written no request."""
+        if self._host:
+            return getattr(self._host.study, "simulate", None)
+        with suppress(FileNotFoundError):
+            return study_from(BuildFolder(Path(self._config[BUILD_NAME])).request).simulate
+        return None
+
     def inputs(self, *, runs: bool) -> list[str]:
         """Return the study's files as a rule's inputs, with or without those of the runs."""
         return self._host.inputs(runs=runs) if self._host else []
@@ -74,7 +87,7 @@ class Launch:
         if self._host is None:
             return list(self._config.get(TARGETS, ()))
         study = self._host.study
-        if self._host.makes_named_inputs:
+        if self._host.makes_named_inputs and not self.simulates:
             return list(range(len(study.by_target)))  # type: ignore[attr-defined]
         prepared = [int(path.stem.removeprefix("target")) for path in self.build.folder.glob("target*.prepared")]
         return sorted({*prepared, *action_for(study, "unprepared")(study)})

@@ -32,7 +32,9 @@ from simverdict.study.discover import LeftOut, for_results
 from simverdict.study.periods import ranking_period_of
 from simverdict.study.ranking import RankingStudy
 from simverdict.study.replicates import group_replicates
-from simverdict.study.runs import RunSpec, absolute, all_runs, list_runs
+from simverdict.study.runs import RunSpec, Unfinished, absolute, all_runs, list_runs
+from simverdict.study.simulate import MODEL
+from simverdict.study.simulations import has_results
 
 PLOT_DATA = "plot_data.npz"
 
@@ -50,7 +52,7 @@ class _Survey:
     ) -> None:
         self.study, self.inputs = study, inputs
         left_out: LeftOut = {}
-        self.unfinished: dict[str, str] = {}
+        self.unfinished: Unfinished = {}
         replicates = replicates_of(study, inputs, store=store)
         self.specs = list_runs(study, [target.sites for target in targets], replicates, left_out, self.unfinished)
         self.left_out = for_results(study, left_out)
@@ -68,6 +70,8 @@ class _Survey:
 
 def current(study: RankingStudy) -> BuildFolder | None:
     """Return the published build if nothing has changed since. Reads no data, and writes nothing."""
+    if study.simulate and not (has_results(study) and (study.simulations_folder / MODEL).exists()):
+        return None
     digests = KnownDigests(study.cache_folder)
     inputs = digests_of_named_inputs(study, digests)
     targets = [stored for each in study.by_target.values() if (stored := stored_target(each, inputs))]
@@ -79,6 +83,8 @@ def current(study: RankingStudy) -> BuildFolder | None:
 
 def unprepared(study: RankingStudy) -> list[int]:
     """Return the numbers of the targets whose prepared observations the cache lacks."""
+    if study.simulate:  # `next_round` prepares them
+        return []
     try:
         inputs = digests_of_named_inputs(study, KnownDigests(study.cache_folder))
     except StudyError:  # a rule may yet make the file
@@ -160,10 +166,15 @@ def batches_in(plan_or_review: Path) -> list[Batch]:
     return [Batch(*batch) for batch in read_json(plan_or_review)["batches"]]
 
 
+def simulations_in(search: Path) -> list[str]:
+    """Return the names of the simulations that `next_round` has asked for."""
+    return list(read_json(search)["simulations"])
+
+
 def progress(build: BuildFolder) -> tuple[str, int, int]:
     """Return what a build's jobs are doing, how many files of the round are done, and of how many."""
     if not (build.folder / "plan.json").exists():
-        return "Preparing the observations", 0, 0
+        return _progress_of_search(build) if build.searches() else ("Preparing the observations", 0, 0)
     if (build.folder / PLOT_DATA).exists():
         return "Drawing the report", 0, 0
     reviews, store = build.reviews(), Store.of(build.cache)
@@ -173,6 +184,14 @@ def progress(build: BuildFolder) -> tuple[str, int, int]:
         doing = "Trying files again with more memory"
     done, total = sum(_tasks_done(store, batch) for batch in batches), sum(batch.tasks for batch in batches)
     return (doing, done, total) if done < total else ("Ranking", 0, 0)
+
+
+def _progress_of_search(build: BuildFolder) -> tuple[str, int, int]:
+    latest = read_json(build.searches()[-1])
+    done = sum((build.folder / f"{name}.simulated").exists() for name in latest["simulations"])
+    if done < len(latest["simulations"]):
+        return f"Simulating round {latest['rounds']}", done, len(latest["simulations"])
+    return f"Scoring round {latest['rounds']}", 0, 0
 
 
 def _tasks_done(store: Store, batch: Batch) -> int:

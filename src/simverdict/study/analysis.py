@@ -116,6 +116,7 @@ STUDY_WIDE = (
     "parameters",
     "replicates",
     "space",
+    "simulate",
     "blend",
     "rank_on",
     "targets",

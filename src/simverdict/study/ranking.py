@@ -16,6 +16,8 @@ from simverdict.readers.source import TABLE_KEYS, Fill, Source, TableSource, tab
 from simverdict.study.analysis import Analysis, of_each_target
 from simverdict.study.base import Study
 from simverdict.study.discover import find_files, printable
+from simverdict.study.messages import validated
+from simverdict.study.simulate import Simulate
 from simverdict.study.wildcards import Pattern
 
 # The sources, which have keys of their own, and what bears only on the steps after the evaluation.
@@ -37,7 +39,7 @@ NOT_OF_EVALUATION = {
         "function_timeout",
     ),
 }
-
+FROM_SIMULATE = ("simulations", "parameters", "replicates")
 
 Result = TypeVar("Result")
 AnySource = TypeVar("AnySource", bound=Source)
@@ -318,18 +320,49 @@ class RankingStudy(_Settings):
         description="[Several quantities](scorecard.md#targets) to match: names to settings. The keys at the top are "
         "their defaults.",
     )
+    simulate: Simulate | None = Field(
+        None, description="[How to run your model](simulate.md) over `space`, in place of `simulations`."
+    )
 
     @model_validator(mode="after")
     def _targets_are_whole(self) -> Self:
+        if self.simulate:
+            if not self.space:
+                raise ValueError("`simulate` needs a `space`, which gives each parameter its limits.")
+            if given := [key for key in FROM_SIMULATE if key in self.model_fields_set]:
+                raise ValueError(f"`{given[0]}` follows from `simulate`, so leave it out.")
+            self.simulate.check_names(self.space)
+            # Not as set fields, so that the study is written down for its jobs as it was given.
+            vars(self).update(parameters=self.simulate.parameters, replicates="off")
         self._checked_targets()
         return self
 
     def _checked_targets(self) -> dict[str, TargetSettings]:
-        shared = {name: getattr(self, name) for name in self.model_fields_set - {"targets"}}
+        shared = {name: getattr(self, name) for name in self.model_fields_set - {"targets", "simulate"}}
         targets: dict[str, Any] = {
             name: {} if own in ("", None) else own for name, own in (self.targets or {"": {}}).items()
         }
+        if self.simulate:
+            shared |= {"parameters": self.parameters, "replicates": self.replicates}
+            targets = {name: _with_output(self.simulate, own) for name, own in targets.items()}
         return of_each_target(TargetSettings, shared, targets)
+
+    @property
+    def simulating(self) -> Simulate:
+        """The setting `simulate`, of a study that is known to have it."""
+        assert self.simulate
+        return self.simulate
+
+    @property
+    def simulations_folder(self) -> Path:
+        """The folder in which `simulate` makes its runs."""
+        return self.locate(self.simulating.folder)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The path of each target's `output`, within a simulation's folder."""
+        start = self.simulating.source_of("*")["path"].removesuffix("*")
+        return [each.simulations[0].path.removeprefix(start) for each in self.by_target.values()]
 
     @cached_property
     def by_target(self) -> dict[str, TargetSettings]:
@@ -356,3 +389,17 @@ class RankingStudy(_Settings):
     def run_globs(self) -> list[str]:
         """Return the patterns that find the runs and references, with `*` for each wildcard."""
         return [each.pattern(source).glob for each in self.by_target.values() for source in each.sources]
+
+
+def _with_output(simulate: Simulate, target: Any) -> Any:
+    """Return a target's own settings with its `output`, or else that of `simulate`, as its `simulations`."""
+    if not isinstance(target, dict):
+        return target
+    if "simulations" in target:
+        raise StudyError("With `simulate`, a target names its file as `output`, and takes no `simulations`.")
+    source = simulate.source_of(target.get("output") or simulate.output)
+    try:
+        validated(RunSource, source)
+    except StudyError as error:
+        raise StudyError(f"`output`: {error}") from None
+    return {key: value for key, value in target.items() if key != "output"} | {"simulations": source}

@@ -14,9 +14,11 @@ from simverdict.study.discover import LeftOut, Match, find_files, no_match, prin
 from simverdict.study.ranking import RankingStudy, RunSource, TargetSettings
 from simverdict.study.replicates import Replicates
 from simverdict.study.row_names import runs_of_rows
+from simverdict.study.simulations import read_sets, runs_to_read, simulations_of, without_results
 from simverdict.study.wildcards import Pattern
 
 SELECTORS = ("variable", "where", "sheet")
+Unfinished = dict[str, tuple[str, str]]  # the runs that are not read, each with its status and the reason
 
 
 class RunSpec(NamedTuple):
@@ -56,7 +58,7 @@ def list_runs(
     sites: Sequence[list[str]] | None = None,
     replicates: Replicates | None = None,
     left_out: LeftOut | None = None,
-    unfinished: dict[str, str] | None = None,
+    unfinished: Unfinished | None = None,
 ) -> list[RunSpec]:
     """Return the specs of the runs that are done, and add the name of each other, with the reason, to `unfinished`.
 
@@ -69,8 +71,11 @@ def list_runs(
         raise StudyError(f"No run is done yet. The first waits for {waiting[min(waiting)]}, which `done` names.")
     if unfinished is not None:
         unfinished |= {
-            name: f"It is not done: there is no {PurePath(waiting[name]).name} yet." for name in sorted(waiting)
+            name: ("incomplete", f"It is not done: there is no {PurePath(waiting[name]).name} yet.")
+            for name in sorted(waiting)
         }
+        if study.simulate:
+            unfinished |= without_results(simulations_of(study, read_sets(study)))
     return done
 
 
@@ -83,6 +88,9 @@ def all_runs(
     """Return the specs of all runs and references that have files, whether they are done or not."""
     targets, passed = enumerate(study.by_target.values()), LeftOut()
     specs = [spec for at, each in targets for spec in _runs_for(study, each, at, sites[at] if sites else [], passed)]
+    if study.simulate:  # what a failed simulation has left is not its output
+        worked = runs_to_read(simulations_of(study, read_sets(study)))
+        specs = [spec for spec in specs if spec.is_reference or spec.name in worked]
     if passed and left_out is not None:
         used = {path for spec in specs for path in absolute(study.folder, spec.files)}
         left_out |= {path: reason for path, reason in passed.items() if path not in used}

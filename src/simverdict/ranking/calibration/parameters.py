@@ -13,10 +13,14 @@ from simverdict.readers.small_tables import numbers_in, small_table
 from simverdict.readers.source import TableSource, located
 from simverdict.study.ranking import RankingStudy
 from simverdict.study.row_names import runs_of_rows
+from simverdict.study.simulations import read_sets
+from simverdict.study.space import ROUND
 
 
 def parameters_of(study: RankingStudy) -> pd.DataFrame:
     """Return a study's `parameters`, indexed by run name, from its table or from each run's file."""
+    if study.simulate:  # as text, so that a value such as `NA` or `none` is not taken for a gap
+        return own_parameters({each.run: each.values | {ROUND: each.round} for each in read_sets(study)})[0]
     files = study.parameter_files
     if study.parameters and "" in files:
         return read_parameters(located(study.parameters, study.locate))

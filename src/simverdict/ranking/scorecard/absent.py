@@ -20,7 +20,7 @@ class Expected(NamedTuple):
 
     parameters: Sequence[pd.DataFrame]  # tables with the runs' names as their index
     replicates: Replicates
-    unfinished: Mapping[str, str]  # the runs that are not done, and why
+    unfinished: Mapping[str, Sequence[str]]  # the status and reason of each run that is not done, or whose model failed
 
 
 def rows_not_read(runs: Sequence[EvaluatedRun], expected: Expected) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
@@ -38,7 +38,7 @@ def rows_not_read(runs: Sequence[EvaluatedRun], expected: Expected) -> tuple[pd.
             pd.concat([table, table.loc[list(members.values())].set_axis(list(members))]) if members else table
         )
         missing |= lacking | dict.fromkeys(members)
-    rows = [(name, "incomplete", reason) for name, reason in expected.unfinished.items()]
+    rows = [(name, status, reason) for name, (status, reason) in expected.unfinished.items()]
     rows += [(name, "missing", NO_OUTPUT) for name in sorted(missing)]
     return pd.DataFrame(rows, columns=["simulation", "status", "reason"]), tables
 

@@ -180,6 +180,7 @@ def not_read(scorecard: Scorecard) -> list[str]:
     rows, sentences = scorecard.table.iloc[scorecard.overall.order.size :], []
     for status, one, several in (
         ("incomplete", "is not done yet, and was not read", "are not done yet, and were not read"),
+        ("failed", "could not be simulated", "could not be simulated"),
         ("missing", "has parameters but no output", "have parameters but no output"),
     ):
         if names := rows["simulation"][rows["status"] == status].tolist():
