@@ -34,7 +34,7 @@ def _without_waiting(monkeypatch):
     monkeypatch.setattr(step, "SECONDS_TO_BE_STOPPED", 0)
 
 
-def calibration(folder, top=None, **simulate):
+def calibration(folder, top=None, /, **simulate):
     folder.mkdir(exist_ok=True)
     pd.DataFrame({"day": DAYS, "flow": OBSERVED}).to_csv(folder / "observed.csv", index=False)
     if not (folder / "model.sh").exists():

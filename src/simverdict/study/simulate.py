@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, field_validator, model_validator
 
 from simverdict.data.options import Options, Text, Texts
 from simverdict.data.wording import listed, quote
 from simverdict.errors import StudyError
-from simverdict.study.messages import did_you_mean
+from simverdict.study.messages import UNSET, did_you_mean
 from simverdict.study.placeholders import names_in
 from simverdict.study.space import Limits
 from simverdict.study.wildcards import Pattern
@@ -56,6 +56,11 @@ class Simulate(Options):
     )
     timeout: float | None = Field(None, gt=0, le=1e8, description="Seconds after which a simulation has failed.")
     folder: Text = Field("simulations", min_length=1, description="Where the runs' folders are made.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_the_default(cls, given: Any) -> Any:
+        return {key: at for key, at in given.items() if at not in UNSET} if isinstance(given, dict) else given
 
     @field_validator("members")
     @classmethod
