@@ -1,5 +1,6 @@
 """Where each point lies, which is all that the statistics need to know of space and time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -35,7 +36,7 @@ class Layout:
     @property
     def size(self) -> int:
         """The number of points."""
-        return int(np.prod(self.shape)) if self.cells is None else self.cells.size
+        return int(math.prod(self.shape)) if self.cells is None else self.cells.size
 
     def subset(self, keep: Bools) -> "Layout":
         """Return the layout of the points where `keep` holds."""
@@ -51,6 +52,6 @@ def built_on(layout: Layout, weights: Floats | None, build: Callable[[Layout, Fl
     return build(layout, weights)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=12)
 def _kept(layout: Layout, build: Callable[[Layout, None], Any]) -> Any:
     return build(layout, None)

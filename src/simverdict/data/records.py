@@ -1,11 +1,17 @@
 """Typed records of many runs at once."""
 
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Self
 
 import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
+
+
+@cache
+def _names_of(record: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(record))
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,7 @@ class Record:
     @classmethod
     def names(cls) -> list[str]:
         """Return the names of the fields, in the order of the columns of `matrix`."""
-        return [each.name for each in fields(cls)]
+        return list(_names_of(cls))
 
     @classmethod
     def of(cls, runs: int, **known: Floats | float) -> Self:

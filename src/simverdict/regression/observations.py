@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simverdict.data.arrays import Floats, weighted_mean, weighted_sum
-from simverdict.data.layout import Layout
+from simverdict.data.layout import Layout, built_on
 from simverdict.regression.transform import Transform
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.tiling import Tiling
@@ -52,7 +52,14 @@ class Observations:
     @cached_property
     def blocks(self) -> Blocks:
         """The blocks of neighbouring points from which standard errors are taken."""
-        return Blocks(self.layout, self.weights, self.tiling)
+        if self.tiling:
+            return Blocks(self.layout, self.weights, self.tiling)
+        return built_on(self.layout, self.weights, _observed_blocks)
+
+
+def _observed_blocks(layout: Layout, weights: Floats | None) -> Blocks:
+    """A builder of their own, so that sites share their blocks with each other, but never with a run's list."""
+    return Blocks(layout, weights)
 
 
 def worked_out_once(function: Callable[[Observations], Result]) -> Callable[[Observations], Result]:

@@ -8,6 +8,7 @@ import numpy as np
 from simverdict.data.arrays import Floats, PerRun, Where
 
 SAMPLE = 16_384
+_ERFC = np.frompyfunc(math.erfc, 1, 1)
 
 
 @lru_cache(maxsize=4)
@@ -42,4 +43,4 @@ def two_sided_p(deviates: Floats) -> PerRun:
 
     It avoids scipy.special, which would cost each scoring job a fifth of a second to import.
     """
-    return np.vectorize(math.erfc, [float])(deviates / math.sqrt(2))
+    return np.asarray(_ERFC(deviates / math.sqrt(2)), np.float64)

@@ -67,7 +67,8 @@ def compare_features(
     missed = np.exp(-drawn * drawn_count * np.log1p(observed_count / drawn_count))
     p = np.where(IS_BOUND, missed, two_sided_p(2 * gap / np.sqrt(1 / sampled + 1 / drawn_count)))
     excess = np.abs(drawn - observed) / GAP_THAT_MATTERS
-    which = np.lexsort(np.broadcast_arrays(-excess, ~IS_BOUND, np.maximum(p, BEYOND_DOUBT), excess < 1))[:, 0]
+    is_share = np.broadcast_to(~IS_BOUND, excess.shape)
+    which = np.lexsort((-excess, is_share, np.maximum(p, BEYOND_DOUBT), excess < 1))[:, 0]
     rows = np.arange(which.size)
     return {
         "features_which": which,
