@@ -11,8 +11,10 @@ from studies import TRUTH, noisy, run_rules, series_study, snapshot, write_study
 
 from simverdict.cache import build, digests, targets
 from simverdict.cache.batching import split
-from simverdict.cache.build import Machine
+from simverdict.cache.build import BuildFolder, Machine
+from simverdict.cache.provenance import changed_inputs
 from simverdict.steps.clean import clean, size_of
+from simverdict.steps.ranking import progress
 from simverdict.study.load import load_study
 
 
@@ -220,3 +222,31 @@ def test_clean_drops_dead_entries_and_keeps_the_live(study):
 )
 def test_batches_give_every_core_work_and_a_cluster_job_minutes(costs, machine, sizes):
     assert [len(batch) for batch in split(costs, machine, "auto")] == sizes
+
+
+def test_a_very_large_file_is_not_hashed_whole_yet_any_write_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "MOST_BYTES_HASHED", 1000)
+    monkeypatch.setattr(digests, "BLOCK_BYTES", 4)
+    monkeypatch.setattr(digests, "BLOCKS_SAMPLED", 1)
+    study, run = series_study(tmp_path), tmp_path / "runs" / "run_1.csv"
+    first = run_rules(study)
+    assert first.run["inputs"]["runs/run_1.csv"].startswith("sample:")
+    assert run_rules(study).counts == (0, 4)
+    assert changed_inputs(first.folder) == (5, {})
+    before, value = run.stat(), f"{noisy(1).iloc[100]}"
+    run.write_text(run.read_text().replace(value, f"9{value[1:]}"))
+    os.utime(run, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert changed_inputs(first.folder)[1]["runs/run_1.csv"].startswith("written or copied since")
+    second = run_rules(study)
+    assert second.counts == (1, 3)
+    assert second.ranking.rmse["run_1"] > 4 * first.ranking.rmse["run_1"]
+
+
+def test_progress_counts_values(tmp_path):
+    seen = []
+
+    def look():
+        seen.append(progress(BuildFolder(next(tmp_path.glob("results/.cache/builds/*/plan.json")).parent)))
+
+    run_rules(series_study(tmp_path), after_planning=look, after_evaluating=look)
+    assert seen == [("Comparing values", 0, 4 * TRUTH.size), ("Ranking", 0, 0)]

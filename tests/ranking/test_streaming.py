@@ -1,5 +1,8 @@
 """Observations that are too large for `memory` give the scores, ranks and ties of those that are held whole."""
 
+import os
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,9 +11,15 @@ from studies import run_rules, write_study
 
 import simverdict
 from simverdict import StudyError
+from simverdict.cache import batching
 from simverdict.cache.resources import for_batch
 from simverdict.data import limits
+from simverdict.measures.one_pass import FUSED, sum_in_one_pass
+from simverdict.measures.sums import Slab
 from simverdict.prepare import observed_stream, sample
+from simverdict.ranking.scoring import streaming
+from simverdict.steps.ranking import batches_in
+from simverdict.uncertainty.blocks import Piece
 
 EXACT = ["score", "n", "bias", "rmse", "mae", "nse", "kge", "aic", "slope", "intercept", "r2", "regression_aic"]
 COORDS = {"time": pd.date_range("2004-01-01", periods=91), "lat": np.linspace(70, 10, 13), "lon": np.arange(21.0)}
@@ -23,6 +32,7 @@ def little_memory(monkeypatch):
     monkeypatch.setattr(sample, "SAMPLE_POINTS", 1500)
     monkeypatch.setattr(sample, "SAMPLE_TIMES", 24)
     monkeypatch.setattr(observed_stream, "SLAB_POINTS", 1700)
+    monkeypatch.setattr(streaming, "STRETCH_VALUES", 4000)
 
 
 def fields(seed=0):
@@ -103,3 +113,43 @@ def test_files_are_streamed_and_a_change_between_the_sampled_points_is_seen(litt
         assert run_rules(study).ranking.rmse["run_a"] == pytest.approx(expected, rel=1e-10)
     manifests = list((tmp_path / "results").glob(".cache/batches/*/*.manifest"))
     assert {for_batch(each, attempt=1)["mem_mb"] for each in manifests} == {1400}
+
+
+def test_a_long_run_is_shared_among_jobs_whose_sums_add(little_memory, tmp_path, monkeypatch):
+    observed, runs = fields()
+    runs["c"][40, 0, 20] = np.nan
+    observed.to_netcdf(tmp_path / "observed.nc")
+    for name in "ac":
+        runs[name].to_netcdf(tmp_path / f"run_{name}.nc")
+    study = write_study(tmp_path, "memory: 1GB\nmin_coverage: 0.9", "observed.nc", "run_*.nc")
+    in_one_job = run_rules(study, results="alone")
+    monkeypatch.setattr(batching, "SECONDS_PER_STREAMED_VALUE", 1.0)
+    summed, sum_up = tmp_path / "summed.txt", streaming.GroupStream._sum_up
+
+    def noting(*arguments):
+        with summed.open("a") as file:
+            print(os.getpid(), file=file)
+        return sum_up(*arguments)
+
+    monkeypatch.setattr(streaming.GroupStream, "_sum_up", noting)
+    planned = []
+
+    def note_the_plan():
+        planned.extend(batches_in(next(tmp_path.glob("results/.cache/builds/*/plan.json"))))
+
+    assert run_rules(study, cores=4, after_planning=note_the_plan).csv == in_one_job.csv
+    assert [batch.values for batch in planned] == [observed.size // 2] * 4
+    # Eight stretches of both runs, and of one again on the shared points: each is summed once, by a share.
+    assert sorted(Counter(summed.read_text().split()).values()) == [2] * 4 + [4] * 4
+    assert not list(tmp_path.glob("results/.cache/batches/*/*.sums"))
+
+
+def test_the_compiled_pass_loses_no_digits_to_an_offset():
+    rng = np.random.default_rng(0)
+    run, observed = 2.0**30 + rng.normal(size=(2, 1, 4000))
+    labels, weights = np.repeat(np.arange(8, dtype=np.uint8) % 3, 500), np.repeat(rng.uniform(size=16), 250)
+    origin = np.array([2.0**30])
+    found = sum_in_one_pass(Slab(Piece.of(slice(None), labels, weights, 3), run, origin, observed, origin), FUSED)
+    e, x, y = (run - observed)[0], run[0] - 2**30, observed[0] - 2**30
+    expected = [np.bincount(labels, weights * each) for each in (1, e * e, abs(e), e, x, x * x, y, y * y, x * y)]
+    np.testing.assert_allclose(np.vstack(list(found.values())), expected, rtol=1e-12)

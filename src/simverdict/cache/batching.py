@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simverdict.cache.build import Machine, plain_study, study_from
-from simverdict.cache.digests import evaluating_code, file_digest
+from simverdict.cache.digests import MOST_BYTES_HASHED, evaluating_code, file_digest
 from simverdict.cache.resources import BASE_MB, MARGIN_MB, MAX_FILE_MB
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.cache.targets import StoredTarget
@@ -18,7 +18,8 @@ from simverdict.study.runs import RunSpec
 
 # Rough costs, which decide only how work is split and what is asked of a scheduler.
 SECONDS_PER_FILE, SECONDS_PER_BYTE, SECONDS_PER_POINT = 1e-3, 1e-8, 6e-8
-JOB_START_SECONDS = 0.5
+SECONDS_PER_STREAMED_VALUE = 1.5e-8
+JOB_START_SECONDS, LEAST_SHARE_SECONDS = 0.5, 4
 LOCAL_BATCH_SECONDS, CLUSTER_BATCH_SECONDS = 30, 120
 BYTES_PER_POINT, BYTES_PER_FILE_BYTE, BYTES_PER_MEMBER_POINT = 100, 8, 16
 # Gathering holds a row of scores for each run, site and period, and the values of the leading runs.
@@ -32,20 +33,35 @@ class Task(NamedTuple):
     key: str
     size: int  # of its files
     earlier: Place | None  # the files' last results, some of whose runs may be unchanged
+    values: int = 0  # about how many it compares, once it is in a manifest
+
+
+class Share(NamedTuple):
+    """Which part of a long batch's values a job sums."""
+
+    batch: str
+    number: int
+    of: int
 
 
 class Batch(NamedTuple):
-    """The work of one job: the name of its manifest, and how many tasks that holds."""
+    """The work of one job: the name of its manifest, and about how many values it compares."""
 
     name: str
-    tasks: int
+    values: int
     alone: bool = False  # whether it is one run, which has killed a job before
 
     @classmethod
-    def of(cls, store: Store, name: str) -> "Batch":
-        """Describe a batch from its manifest."""
-        content = read_json(store.manifest(name))
-        return cls(name, len(content["tasks"]), bool(content["killed_at_mb"]))
+    def of(cls, name: str, manifest: dict[str, Any]) -> "Batch":
+        """Describe a batch from the content of its manifest."""
+        return cls(name, sum(Task(*task).values for task in manifest["tasks"]), bool(manifest["killed_at_mb"]))
+
+
+def due_for(store: Store, name: str) -> list[Batch]:
+    """Return the jobs that an unfinished batch needs next: those of its shares, if any are left, or else its own."""
+    content = read_json(store.manifest(name))
+    shares = [share for share in content["shares"] if not store.index(share).exists()]
+    return [Batch.of(share, read_json(store.manifest(share))) for share in shares] or [Batch.of(name, content)]
 
 
 class Manifest(NamedTuple):
@@ -57,6 +73,8 @@ class Manifest(NamedTuple):
     cluster: bool
     killed_at_mb: int  # for a run by itself, the memory of the job that it killed
     tasks: list[Task]
+    shares: Sequence[str] = ()  # the batches that sum a share of this one's values each, before it runs
+    share: Share | None = None  # if this is one of those
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
@@ -65,11 +83,12 @@ class Manifest(NamedTuple):
         if path.parent.name != evaluating_code() or any(file_digest(at) != sha for at, sha in content["code"].items()):
             raise StudyError("simverdict or your own code has changed since this job was planned. Run the study again.")
         tasks = [
-            Task(RunSpec(*spec), key, size, place and Place(*place)) for spec, key, size, place in content["tasks"]
+            Task(RunSpec(*spec), key, size, place and Place(*place), values)
+            for spec, key, size, place, values in content["tasks"]
         ]
-        return cls(
-            study_from(content), content["targets"], content["gaps"], content["cluster"], content["killed_at_mb"], tasks
-        )
+        facts = content["targets"], content["gaps"], content["cluster"], content["killed_at_mb"]
+        share = Share(*content["share"]) if "share" in content else None
+        return cls(study_from(content), *facts, tasks, content["shares"], share)
 
 
 def write_manifests(
@@ -80,33 +99,73 @@ def write_manifests(
     tasks: dict[int, Task],
     gaps: list[list[str]] | None,
 ) -> tuple[list[Batch], dict[int, Place]]:
-    """Split tasks into batches and write their manifests. Returns the batches, and each task's place."""
+    """Split tasks into batches and write their manifests. Returns the first jobs, and each task's place."""
     by_files: dict[tuple[str, ...], list[int]] = {}
     # A site at a time, so that its runs can be stacked.
     for number, task in sorted(tasks.items(), key=lambda item: list(item[1].spec.sites[:1])):
         by_files.setdefault(tuple(task.spec.files), []).append(number)
     groups = list(by_files.values())
-    points = {number: _points_of(task.spec, targets[task.spec.target]) for number, task in tasks.items()}
-    costs = [
-        SECONDS_PER_FILE + tasks[group[0]].size * SECONDS_PER_BYTE + sum(points[at] for at in group) * SECONDS_PER_POINT
-        for group in groups
-    ]
+    tasks = {number: task._replace(values=_values_of(task, targets)) for number, task in tasks.items()}
+    costs = [_seconds_for([tasks[at] for at in group], targets) for group in groups]
     code = {str(path): inputs[study.label(path)] for each in study.by_target.values() for path in each.code_files}
     common: dict[str, Any] = {"targets": [each.name for each in targets], "gaps": gaps, "cluster": machine.cluster}
     batches: list[Batch] = []
     places: dict[int, Place] = {}
-    for members in split(costs, machine, study.batch_size):
+    store, ranges = Store.of(study.cache_folder), split(costs, machine, study.batch_size)
+    for members in ranges:
         chosen = [number for group in members for number in groups[group]]
         mem_mb = _memory_for([(tasks[at].spec, tasks[at].size) for at in chosen], targets)
+        name, own = uuid.uuid4().hex, [tasks[at] for at in chosen]
+        jobs = _jobs_for(sum(task.values for task in own if targets[task.spec.target].streamed), machine, len(ranges))
         # Ten times the estimate, as a cluster's disks can be that much slower.
-        resources = {"mem_mb": mem_mb, "runtime": 10 + math.ceil(10 * sum(costs[group] for group in members) / 60)}
-        batch = Batch(uuid.uuid4().hex, len(chosen))
+        minutes = 10 + math.ceil(10 * sum(costs[group] for group in members) / jobs / 60)
+        resources = {"mem_mb": mem_mb, "runtime": minutes}
         content = plain_study(study) | common | {"code": code, "resources": resources, "killed_at_mb": 0}
-        content["tasks"] = [tasks[at] for at in chosen]
-        write_json(Store.of(study.cache_folder).manifest(batch.name), content)
-        batches.append(batch)
-        places |= {number: Place(batch.name, slot) for slot, number in enumerate(chosen)}
+        content |= {"tasks": own, "shares": []}
+        shares = _write_shares(store, name, content, jobs) if jobs > 1 else []
+        write_json(store.manifest(name), content | {"shares": [share.name for share in shares]})
+        batches += shares or [Batch.of(name, content)]
+        places |= {number: Place(name, slot) for slot, number in enumerate(chosen)}
     return batches, places
+
+
+def _jobs_for(streamed_values: int, machine: Machine, batches: int) -> int:
+    """Return how many jobs should sum a batch: none may take too long, and no core of this machine should idle."""
+    seconds = streamed_values * SECONDS_PER_STREAMED_VALUE
+    if machine.cluster:
+        return max(round(seconds / CLUSTER_BATCH_SECONDS), 1)
+    return max(min(machine.cores // batches, int(seconds / LEAST_SHARE_SECONDS)), 1)
+
+
+def _write_shares(store: Store, batch: str, content: dict[str, Any], count: int) -> list[Batch]:
+    """Write the manifests of the jobs that share a batch."""
+    tasks, shares = [task._replace(values=task.values // count) for task in content["tasks"]], []
+    for number in range(count):
+        name, own = uuid.uuid4().hex, {"tasks": tasks, "share": Share(batch, number, count)}
+        write_json(store.manifest(name), content | own)
+        shares.append(Batch.of(name, content | own))
+    return shares
+
+
+def _values_of(task: Task, targets: Sequence[StoredTarget]) -> int:
+    target = targets[task.spec.target]
+    compared = _points_of(task.spec, target) * max(target.streamed / target.points, 1)
+    return round(compared * _runs_in(task.spec, task.size, target))
+
+
+def _runs_in(spec: RunSpec, size: int, target: StoredTarget) -> float:
+    """Guess how many runs a spec's files hold, from their size."""
+    return max(size / (4 * (target.streamed or target.points)), 1) if spec.holds_many else 1
+
+
+def _seconds_for(tasks: Sequence[Task], targets: Sequence[StoredTarget]) -> float:
+    """Estimate the time of some tasks that read the same files."""
+    seconds = SECONDS_PER_FILE + min(tasks[0].size, MOST_BYTES_HASHED) * SECONDS_PER_BYTE
+    for task in tasks:
+        seconds += task.values * (
+            SECONDS_PER_STREAMED_VALUE if targets[task.spec.target].streamed else SECONDS_PER_POINT
+        )
+    return seconds
 
 
 def split_manifest(store: Store, batch: str, undone: dict[int, Entry]) -> tuple[list[Batch], dict[Place, Place]]:
@@ -122,8 +181,8 @@ def split_manifest(store: Store, batch: str, undone: dict[int, Entry]) -> tuple[
     for slots in groups.values():
         name, killed_at_mb = uuid.uuid4().hex, undone[slots[0]].killed_at_mb
         tasks = [content["tasks"][slot] for slot in slots]
-        write_json(store.manifest(name), content | {"tasks": tasks, "killed_at_mb": killed_at_mb})
-        batches.append(Batch(name, len(slots), bool(killed_at_mb)))
+        write_json(store.manifest(name), own := content | {"tasks": tasks, "killed_at_mb": killed_at_mb, "shares": []})
+        batches.append(Batch.of(name, own))
         moved |= {Place(batch, slot): Place(name, number) for number, slot in enumerate(slots)}
     return batches, moved
 
@@ -135,7 +194,7 @@ def resources_to_gather(
     rows = 0.0
     for spec, size in zip(specs, sizes, strict=True):
         target = targets[spec.target]
-        runs = max(size / (4 * target.points), 1) if spec.holds_many else 1
+        runs = _runs_in(spec, size, target)
         rows += runs * (len(set(spec.sites)) or len(target.sites) or 1) * max(len(target.periods), 1)
     mem_mb = _memory_for(list(zip(specs, sizes, strict=True)), targets) + LEADERS_MB + rows * BYTES_PER_SCORE_ROW / 1e6
     minutes = 20 + rows / SCORE_ROWS_PER_MINUTE + sum(each.points for each in targets) / POINTS_PER_MINUTE

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import math
 import os
 import stat
 import time
@@ -21,6 +22,9 @@ LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "cf-units", "pyflw
 # File systems stamp times in ticks of up to two seconds, so a second write within one can go unseen.
 SETTLING_NANOSECONDS = 2_000_000_000
 BLOCK_BYTES = 1 << 18
+# Hashing a larger input would take as long as scoring it, and far longer than reading a few of its cells.
+MOST_BYTES_HASHED, BLOCKS_SAMPLED = 250_000_000, 32
+SAMPLED, STAMP = "sample:", "@"
 
 
 class Fingerprint(NamedTuple):
@@ -44,12 +48,36 @@ def fingerprint(*paths: str) -> Fingerprint:
     return Fingerprint(text, size, stats[0].st_mtime_ns, max(each.st_ctime_ns for each in stats))
 
 
-def content_digest(*paths: str) -> str:
-    """Return each file's SHA-256, followed by those of the sidecars that change how it is read."""
-    return " ".join(
-        "+".join([_own_digest(path), *(f"{Path(each).suffix}:{file_digest(each)}" for each in sidecars(path))])
-        for path in paths
-    )
+def content_digest(*paths: str, whole: bool = False) -> str:
+    """Return each file's SHA-256, followed by those of the sidecars that change how it is read.
+
+    A very large input is known by a sample of its bytes and by its times instead, unless `whole` is set.
+    """
+    digests = []
+    for path in paths:
+        beside = sidecars(path)
+        if not whole and sum(map(os.path.getsize, (path, *beside))) > MOST_BYTES_HASHED:
+            digests.append(_sampled_digest([path, *beside]))
+        else:
+            digests.append("+".join([_own_digest(path), *(f"{Path(at).suffix}:{file_digest(at)}" for at in beside)]))
+    return " ".join(digests)
+
+
+def _sampled_digest(paths: list[str]) -> str:
+    """Return a digest that any write changes, through the times. Its first part is the same for a copy."""
+    stats = {path: found for path in paths if stat.S_ISREG((found := Path(path).stat()).st_mode)}
+    age = time.time_ns() - max(each.st_ctime_ns for each in stats.values())
+    time.sleep(max(SETTLING_NANOSECONDS - max(age, 0), 0) / 1e9)  # or a further write might leave the same times
+    sample = hashlib.sha256(repr([each.st_size for each in stats.values()]).encode())
+    chosen = list(stats)[:: math.ceil(len(stats) / BLOCKS_SAMPLED)]
+    blocks = BLOCKS_SAMPLED // len(chosen)
+    for path in chosen:
+        with Path(path).open("rb", buffering=0) as file:
+            last = max(stats[path].st_size - BLOCK_BYTES, 0)
+            for start in sorted({last * at // blocks for at in range(blocks + 1)}):
+                sample.update(os.pread(file.fileno(), BLOCK_BYTES, start))
+    times = [(path.removeprefix(paths[0]), each.st_mtime_ns, each.st_ctime_ns) for path, each in stats.items()]
+    return f"{SAMPLED}{sample.hexdigest()}{STAMP}{digest_of(times)}"
 
 
 def _own_digest(path: str) -> str:

@@ -5,6 +5,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple, cast
 
@@ -12,8 +13,10 @@ import numpy as np
 
 from simverdict.cache.batching import Manifest
 from simverdict.cache.lookup import labelled
+from simverdict.cache.progress import Progress
 from simverdict.cache.reading import OpenFiles
 from simverdict.cache.shards import Row, read_rows
+from simverdict.cache.shares import SharedSums
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.cache.targets import load_target
 from simverdict.data.arrays import Floats
@@ -24,6 +27,7 @@ from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluation, Evaluat
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp, SpecReader
 from simverdict.ranking.scoring.run import PLAIN, Run
+from simverdict.ranking.scoring.stretches import Stretch, StretchSums
 
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent
@@ -44,7 +48,12 @@ class BatchEvaluator:
     """The evaluation of a manifest's tasks. `working_on` is told each slot, and the run within it if known."""
 
     def __init__(
-        self, store: Store, manifest: Manifest, working_on: Callable[[int, str | None], None], in_stacks: bool = True
+        self,
+        store: Store,
+        batch: str,
+        manifest: Manifest,
+        working_on: Callable[[int, str | None], None],
+        in_stacks: bool = True,
     ) -> None:
         self._study = manifest.study
         self._store, self._tasks, self._folder, self._working_on = (
@@ -53,6 +62,8 @@ class BatchEvaluator:
             manifest.study.folder,
             working_on,
         )
+        self._shared, self._is_share = SharedSums(store, batch, manifest), manifest.share is not None
+        self._progress = Progress(store.progress(batch), [task.values for task in manifest.tasks])
         studies = list(manifest.study.by_target.values())
         self._sources = [[each.completed(source) for source in each.sources] for each in studies]
         self._readers, self._evaluators = {}, {}
@@ -70,6 +81,8 @@ class BatchEvaluator:
 
     def groups(self, slots: Sequence[int]) -> Iterator[Group]:
         """Evaluate the slots, and yield the results in groups. A crash never leaves a finished spec half sent."""
+        for slot in set(range(len(self._tasks))).difference(slots):
+            self._progress.add(slot)
         for files, together in groupby(slots, key=lambda slot: self._tasks[slot].spec.files):
             with OpenFiles(self._folder, files) as opened:
                 for slot in together:
@@ -101,13 +114,17 @@ class BatchEvaluator:
     def _read(self, slot: int, opened: OpenFiles) -> Iterator[None]:
         """Put each of a spec's runs among those waiting, pausing after each."""
         self._working_on(slot, None)
-        spec, key, _, place = self._tasks[slot]
+        spec, key, _, place, _ = self._tasks[slot]
         entry, earlier = Entry(spec.files[0], key), self._earlier_rows(place) if place else {}
         try:
             before, trusted, digest = opened.version
             for field, run in opened.runs(spec, self._readers[spec.target], self._sources[spec.target][spec.source]):
-                _, run = self._evaluators[spec.target].summed(LinedUp(field, run))
+                _, run = self._evaluators[spec.target].summed(LinedUp(field, run), partial(self._sums_of, slot, digest))
+                if self._is_share:
+                    continue
                 is_whole = isinstance(run, Run) and not run.summed
+                if isinstance(run, Run) and is_whole:
+                    self._progress.add(slot, sum(member.values.size for member in run.members.values()))
                 content = (
                     _digest_of_values(field, run) if isinstance(run, Run) and is_whole and spec.holds_many else None
                 )
@@ -117,7 +134,9 @@ class BatchEvaluator:
                     self._wait(slot, content, LinedUp(field, run))
                 del run  # or it is still held while the next is read
                 yield
-            if opened.is_unchanged():
+            if self._is_share:
+                self._errors[slot] = "Another job scores it."
+            elif opened.is_unchanged():
                 entry = Entry(entry.path, key, digest, before.text if trusted else "", before.size, before.modified)
             else:
                 self._errors[slot] = CHANGED
@@ -133,6 +152,14 @@ class BatchEvaluator:
             traceback.print_exc()
             self._errors[slot] = f"Its reader crashed ({type(error).__name__})."
         self._entries[slot] = entry
+        self._progress.add(slot)
+
+    def _sums_of(self, slot: int, content: str, stretch: Stretch) -> StretchSums | None:
+        if not self._shared.is_own(slot, stretch):
+            return None
+        found = self._shared.sums(slot, content, stretch)
+        self._progress.add(slot, stretch.values)
+        return found
 
     def _score_waiting(self) -> Group:
         for target in self._evaluators:

@@ -26,13 +26,13 @@ class KnownDigests:
             self._stored = {}
         self._used: dict[str, tuple[str, str]] = {}
 
-    def of(self, *paths: str) -> str:
-        """Return the digest of files' content, reading them only if their fingerprint is new."""
-        path, before = paths[0], fingerprint(*paths)
+    def of(self, *paths: str, whole: bool = False) -> str:
+        """Return the `content_digest` of files, reading them only if their fingerprint is new."""
+        path, before = f"whole {paths[0]}" if whole else paths[0], fingerprint(*paths)
         text, digest = self._stored.get(path, ("", ""))
         if text != before.text:
             settled = before.is_settled()
-            digest = content_digest(*paths)
+            digest = content_digest(*paths, whole=whole)
             if not settled or fingerprint(*paths) != before:
                 return digest
         self._used[path] = before.text, digest
@@ -63,7 +63,7 @@ class UsedByCode:
         if label not in self._now:
             path = self._folder / label
             try:
-                self._now[label] = self._digests.of(str(path)).partition("+")[0] if path.is_file() else ""
+                self._now[label] = self._digests.of(str(path), whole=True).partition("+")[0] if path.is_file() else ""
             except OSError:
                 self._now[label] = ""
             self._now[label] = self._now[label] or digest_as_used(str(path))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from simverdict.cache.build import BuildFolder, record_owner
-from simverdict.cache.digests import code_digest, content_digest, library_versions
+from simverdict.cache.digests import SAMPLED, STAMP, code_digest, content_digest, library_versions
 from simverdict.data.used_files import digest_as_used
 from simverdict.errors import StudyError
 from simverdict.storage import RUNS_SEEN, read_json, real, write_json
@@ -109,7 +109,10 @@ def changed_inputs(results: Path, folder: Path | None = None) -> tuple[int, dict
 
 def _fault_in(path: Path, digest: str) -> str | None:
     try:
-        return None if content_digest(str(path)) == digest else "changed"
+        now = content_digest(str(path), whole=not digest.startswith(SAMPLED))
+        if now != digest and now.partition(STAMP)[0] == digest.partition(STAMP)[0]:
+            return "written or copied since. It was too large to hash whole, and the sample of its bytes still matches"
+        return None if now == digest else "changed"
     except FileNotFoundError:
         return "gone"
     except IsADirectoryError:  # that the user's code listed

@@ -62,8 +62,12 @@ class Store:
         return self.folder / f"{batch}.index"
 
     def progress(self, batch: str) -> Path:
-        """Return the file in which a running batch counts its finished tasks."""
+        """Return the file in which a running batch counts the values that it has compared."""
         return self.folder / f"{batch}.progress"
+
+    def sums(self, batch: str) -> Path:
+        """Return the folder in which the jobs that share a long batch leave their sums."""
+        return self.folder / f"{batch}.sums"
 
     def in_hand(self, batch: str) -> Path:
         """Return the file in which a batch's job notes what it is working on."""

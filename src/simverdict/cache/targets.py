@@ -33,6 +33,7 @@ class StoredTarget(NamedTuple):
     sha256: str
     used: dict[str, str]  # the digests of the files that the user's code imported or read
     memory_mb: int = 0  # the study's `memory`, where that was given or the observations are streamed
+    streamed: int = 0  # how many values its points stand for, where they are a sample
 
 
 def digests_of_named_inputs(study: RankingStudy, digests: KnownDigests) -> dict[str, str]:
@@ -65,11 +66,11 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     save_record(path, target)
     sha256 = file_digest(path)
     # Keyed by what was prepared, so a new column beside the observed one costs no evaluation.
-    is_sample = any(field.streamed for field in target.fields)
-    key = digest_of(sha256, _evaluation_settings(study, inputs), name if is_sample else None)
+    streamed = sum(field.streamed.coords.size for field in target.fields if field.streamed)
+    key = digest_of(sha256, _evaluation_settings(study, inputs), name if streamed else None)
     facts = target.points, target.compare, target.site_names, target.scored_periods
-    memory_mb = study.memory_bytes // 10**6 if study.memory or is_sample else 0
-    stored = StoredTarget(name, key, *facts, sha256, labelled(study, files_used()), memory_mb)
+    memory_mb = study.memory_bytes // 10**6 if study.memory or streamed else 0
+    stored = StoredTarget(name, key, *facts, sha256, labelled(study, files_used()), memory_mb, streamed)
     write_json(path.with_suffix(".json"), [stored, digest_of(stored)])
     return stored
 

@@ -1,9 +1,9 @@
 """Evaluating a batch. The work is done in a child process, so a file that crashes its reader costs only itself."""
 
 import os
+import shutil
 import signal
 import struct
-import time
 from contextlib import closing
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -19,7 +19,6 @@ from simverdict.readers import stalls
 from simverdict.storage import replacing
 
 NO_FILE = -1
-SECONDS_BETWEEN_COUNTS = 0.2
 SLOT = struct.Struct("<q")
 
 
@@ -37,6 +36,7 @@ def evaluate_batch(manifest_path: Path, *, last_attempt: bool, mem_mb: int) -> N
             worker.run_child(shard)
     store.write_index(batch, [worker.entries[slot] for slot in range(len(worker.tasks))])
     store.progress(batch).unlink(missing_ok=True)
+    shutil.rmtree(store.sums(batch), ignore_errors=True)
 
 
 class _InHand:
@@ -110,7 +110,8 @@ class _Worker:
         user_code.watch(self._function.set, self.manifest.study.function_timeout)
         remaining = [slot for slot in range(len(self.tasks)) if slot not in self.entries]
         try:
-            for group in BatchEvaluator(self.store, self.manifest, working_on, self._in_stacks).groups(remaining):
+            evaluator = BatchEvaluator(self.store, self.batch, self.manifest, working_on, self._in_stacks)
+            for group in evaluator.groups(remaining):
                 sender.send(group)
         except MemoryError:
             signal.raise_signal(signal.SIGKILL)
@@ -118,7 +119,7 @@ class _Worker:
             sender.send(error)
 
     def _collect(self, receiver: Connection, shard: ShardWriter) -> None:
-        told, needed = 0.0, self._mem_mb if self.manifest.killed_at_mb and self.manifest.cluster else 0
+        needed = self._mem_mb if self.manifest.killed_at_mb and self.manifest.cluster else 0
         while True:
             try:
                 group = receiver.recv()
@@ -129,9 +130,6 @@ class _Worker:
             for row in group.rows:
                 shard.add(row)
             self.entries |= {slot: entry._replace(needed_mb=needed) for slot, entry in group.entries.items()}
-            if time.monotonic() > told + SECONDS_BETWEEN_COUNTS:
-                self.store.progress(self.batch).write_text(str(len(self.entries)))
-                told = time.monotonic()
 
     def _blame(self, slot: int, exit_code: int) -> None:
         ending, killed, alone = ending_of(exit_code), exit_code == -signal.SIGKILL, self.manifest.killed_at_mb

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Record:
     @classmethod
     def names(cls) -> list[str]:
         """Return the names of the fields, in the order of the columns of `matrix`."""
-        return list(_names_of(cls))
+        return list(_names_of(cast("type", cls)))
 
     @classmethod
     def of(cls, runs: int, **known: Floats | float) -> Self:

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -78,18 +77,15 @@ class ObservedStream:
                 record.take_sample(own, where, sizes)
         return self._sampled(replace(record, checksums=np.array(checksums)), sample.ravel(), sizes.ravel(), +lost)
 
-    def slabs(self, record: Streamed, times: slice) -> Iterator[ObservedSlab]:
-        """Yield the slabs that reach into a range of the first axis. Only the points in that range are usable."""
-        for where, checksum in zip(record.slabs(), record.checksums, strict=True):
-            if where[0].stop <= times.start or where[0].start >= times.stop:
-                continue
-            values, shape = self._stream.read(where), shape_of(where)
-            if _checksum(values) != checksum:
-                raise StudyError("The observations changed while the study was running. Run it again.")
-            usable = np.unpackbits(record.usable[where[:-1]], axis=-1, count=shape[-1]).view(bool)
-            usable[: max(times.start - where[0].start, 0)] = usable[times.stop - where[0].start :] = False
-            weights = self._layers(record, where)[1]
-            yield ObservedSlab(where, values, weights, None if usable.all() else usable.reshape(-1))
+    def slab(self, record: Streamed, number: int, where: Selection, times: slice) -> ObservedSlab:
+        """Read one of the record's slabs. Only its points in a range of the first axis are usable."""
+        values, shape = self._stream.read(where), shape_of(where)
+        if _checksum(values) != record.checksums[number]:
+            raise StudyError("The observations changed while the study was running. Run it again.")
+        usable = np.unpackbits(record.usable[where[:-1]], axis=-1, count=shape[-1]).view(bool)
+        usable[: max(times.start - where[0].start, 0)] = usable[times.stop - where[0].start :] = False
+        weights = self._layers(record, where)[1]
+        return ObservedSlab(where, values, weights, None if usable.all() else usable.reshape(-1))
 
     def _layers(self, record: Streamed, where: Selection) -> tuple[Floats | None, Floats | None]:
         """Return the mask and the weights in a selection. Those without time serve the next selection too."""

@@ -172,17 +172,17 @@ def simulations_in(search: Path) -> list[str]:
 
 
 def progress(build: BuildFolder) -> tuple[str, int, int]:
-    """Return what a build's jobs are doing, how many files of the round are done, and of how many."""
+    """Return what a build's jobs are doing, how many values of the round are done, and of how many."""
     if not (build.folder / "plan.json").exists():
         return _progress_of_search(build) if build.searches() else ("Preparing the observations", 0, 0)
     if (build.folder / PLOT_DATA).exists():
         return "Drawing the report", 0, 0
     reviews, store = build.reviews(), Store.of(build.cache)
     batches = batches_in(reviews[-1]) if reviews else [Batch(*batch) for batch in build.plan["batches"]]
-    doing = "Scoring files on the shared points" if (build.folder / SHARED_POINTS).exists() else "Evaluating files"
+    doing = "Comparing the shared values" if (build.folder / SHARED_POINTS).exists() else "Comparing values"
     if any(batch.alone for batch in batches):
         doing = "Trying files again with more memory"
-    done, total = sum(_tasks_done(store, batch) for batch in batches), sum(batch.tasks for batch in batches)
+    done, total = sum(_values_done(store, batch) for batch in batches), sum(batch.values for batch in batches)
     return (doing, done, total) if done < total else ("Ranking", 0, 0)
 
 
@@ -194,8 +194,8 @@ def _progress_of_search(build: BuildFolder) -> tuple[str, int, int]:
     return f"Scoring round {latest['rounds']}", 0, 0
 
 
-def _tasks_done(store: Store, batch: Batch) -> int:
+def _values_done(store: Store, batch: Batch) -> int:
     try:
-        return batch.tasks if store.index(batch.name).exists() else int(store.progress(batch.name).read_text())
+        return batch.values if store.index(batch.name).exists() else int(store.progress(batch.name).read_text())
     except (OSError, ValueError):
         return 0

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from simverdict.cache.batching import Batch, split_manifest
+from simverdict.cache.batching import Batch, due_for, split_manifest
 from simverdict.cache.build import RUNS, SHARED_POINTS, BuildFolder
 from simverdict.cache.store import Entry, Place, Store, as_places
 from simverdict.steps.shared_points import find_shared_points
@@ -37,7 +37,7 @@ def _plan_retries(build: BuildFolder, store: Store) -> tuple[list[Batch], int]:
         moved: dict[Place, Place] = {}
         for batch, used in slots.items():
             if not store.index(batch).exists():
-                waiting.append(Batch.of(store, batch))
+                waiting += due_for(store, batch)
                 continue
             entries: dict[int, Entry] = {at: each for at, each in enumerate(store.entries(batch)) if at in used}
             most_mb = max(most_mb, *(each.needed_mb for each in entries.values()))

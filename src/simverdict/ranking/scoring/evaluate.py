@@ -19,6 +19,7 @@ from simverdict.ranking.scoring.reader import LinedUp
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import Packed, Scorer
 from simverdict.ranking.scoring.streaming import GroupStream
+from simverdict.ranking.scoring.stretches import Summer, sum_here
 from simverdict.ranking.scoring.target import Group
 
 MOST_IN_A_STACK, VALUES_HELD = 64, 40_000_000
@@ -66,15 +67,16 @@ class Evaluator:
         to_fill = VALUES_IN_A_STACK * len(groups) // sum(group.observed.values.size for group in groups)
         return int(np.clip(min(to_fill, VALUES_HELD // self.target.points), 1, MOST_IN_A_STACK))
 
-    def summed(self, lined_up: LinedUp) -> LinedUp:
+    def summed(self, lined_up: LinedUp, summer: Summer = sum_here) -> LinedUp:
         """Sum a streamed run over all its points, which needs its files open. Any other run is returned as it is."""
         field, run = lined_up
         if isinstance(run, Fault) or run.facts.stream is None:
             return lined_up
         question, cuts = self._question, []
         for number in self.target.groups_of_field[field]:
-            stream = GroupStream(self.target.groups[number], question.analysis, question.measures, question.open_input)
-            cuts.append(stream.summed(run, self._shared_gaps[number] if self._shared_gaps else None))
+            group, gaps = self.target.groups[number], self._shared_gaps[number] if self._shared_gaps else None
+            stream = GroupStream(group, number, question.analysis, question.measures, question.open_input)
+            cuts.append(stream.summed(run, gaps, summer))
         fault = next((cut for cut in cuts if isinstance(cut, Fault)), None)
         return LinedUp(field, fault or replace(run, facts=replace(run.facts, stream=None), summed=cuts))
 

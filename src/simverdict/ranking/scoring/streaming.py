@@ -1,15 +1,15 @@
 """Targets that are too large to hold: when they are streamed, and summing a run over all their points."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from simverdict.data import limits
 from simverdict.data.arrays import Bools, Floats, Where, part, weighted_mean
 from simverdict.data.field import LazyField
-from simverdict.data.selection import shape_of
+from simverdict.data.selection import Selection, shape_of, size_of
 from simverdict.errors import InputError, StudyError
 from simverdict.measures.comparisons import Member
 from simverdict.measures.errors import mae
@@ -23,12 +23,14 @@ from simverdict.prepare.runs import Fault, RunStream
 from simverdict.prepare.sample import Bits
 from simverdict.prepare.steps.planner import NeedsWhole
 from simverdict.ranking.scoring.run import PLAIN, Run, blow_up
+from simverdict.ranking.scoring.stretches import Stretch, StretchSums, Summer
 from simverdict.ranking.scoring.target import Group
 from simverdict.readers.source import Source
 from simverdict.study.ranking import TargetSettings
 from simverdict.uncertainty.blocks import POINTS_PER_PIECE, Piece
 from simverdict.uncertainty.tiling import MOST_BLOCKS, Labels, tile
 
+STRETCH_VALUES = 1 << 24
 # Any other setting needs the observations whole, so a new one is safe until it is listed here.
 STREAMABLE = {
     *(
@@ -99,16 +101,17 @@ class GroupStream:
     """Sums runs over all the points of one group of streamed observations, reading both sides a slab at a time."""
 
     def __init__(
-        self, group: Group, study: TargetSettings, measures: Mapping[str, Measure], open_input: Opener
+        self, group: Group, number: int, study: TargetSettings, measures: Mapping[str, Measure], open_input: Opener
     ) -> None:
         assert group.observed.streamed
         self._group, self._record, self._study, self._open = group, group.observed.streamed, study, open_input
-        adding = (each for each in measures.values() if each.needs is None)
-        self._statistics = list(dict.fromkeys(statistic for each in adding for statistic in each.statistics))
+        adding = (each for each in measures.values() if each.needs is None and "paired" in each.compares)
+        self._number = number
+        self._statistics = list(dict.fromkeys([weight, *(at for each in adding for at in each.statistics)]))
         self._latest: tuple[object, list[tuple[Where, Piece]], Floats | None] = None, [], None
         self._origin = float(weighted_mean(group.observed.values, group.observed.weights))
 
-    def summed(self, run: Run, shared_gaps: bytes | None) -> Run | Fault:
+    def summed(self, run: Run, shared_gaps: bytes | None, summer: Summer) -> Run | Fault:
         """Return a run at the group, with its sums over the points outside the `shared_gaps` that it has."""
         if not run.is_plain:
             raise StudyError(needs_memory("A run with members", self._record.coords.size))
@@ -117,7 +120,7 @@ class GroupStream:
         present = values[~np.isnan(values)]
         origin = float(present[0] if present.size and not np.ptp(present) else present.mean() if present.size else 0)
         try:
-            sums, lacking = self._scan(run.facts.stream, origin, shared_gaps)
+            sums, lacking = self._scan(run, origin, shared_gaps, summer)
         except InputError as error:
             return Fault(run.part, str(error))
         # Beside a value that blew up, no other adds anything to the sum of absolute errors.
@@ -133,33 +136,58 @@ class GroupStream:
             replace(run.facts, stream=None), {PLAIN: member}, {}, lacks if lacks.any() else None, (gaps, impossible)
         )
 
-    @np.errstate(all="ignore")  # a run that blew up is refused afterwards
-    def _scan(self, stream: RunStream, origin: float, shared_gaps: bytes | None) -> tuple[StreamedSums, Bits]:
-        """Return a run's sums, and the points that it lacks."""
-        points, usable = self._group.point_set, self._record.usable
-        lacking, unshared = np.zeros(usable.shape, np.uint8), np.zeros(usable.shape, np.uint8)
+    def _scan(self, run: Run, origin: float, shared_gaps: bytes | None, summer: Summer) -> tuple[StreamedSums, Bits]:
+        """Return a run's sums, and the points that it lacks. Stretches are added in order, whoever sums them."""
+        assert run.facts.stream
+        study, points, usable = self._study, self._group.point_set, self._record.usable
+        lacking, unshared = np.zeros(usable.shape, np.uint8), None
         if shared_gaps:
+            unshared = np.zeros(usable.shape, np.uint8)
             unshared[points.times] = points.of(shared_gaps).reshape(usable[points.times].shape)
-        total = Sums(dict.fromkeys([weight, *self._statistics], np.zeros((1, MOST_BLOCKS))))
-        size = 0
-        for slab in self._observed_slabs():
-            values, keep, shape, rows = stream.read(slab.where), slab.usable, shape_of(slab.where), slab.where[:-1]
+        total, size = np.zeros((len(self._statistics), 1, MOST_BLOCKS)), 0
+        with open_observed(study.completed(study.observed), study.preparation, self._open) as lazy:
+            observed = ObservedStream(lazy, study.preparation)
+            for number, slabs in enumerate(self._stretches()):
+                read = (observed.slab(self._record, *each, points.times) for each in slabs)
+                sum_up = partial(self._sum_up, read, run.facts.stream, origin, unshared)
+                values = sum(size_of(where) for _, where in slabs)
+                if found := summer(Stretch(run.part, self._number, number, values, sum_up)):
+                    total, size = total + found.sums, size + found.points
+                    for (_, where), own in zip(slabs, found.lacking, strict=True):
+                        if own is not None:
+                            lacking[where[:-1]] = own
+        sums = Sums(zip(self._statistics, total, strict=True))
+        return StreamedSums(sums, size, origin, self._origin), lacking[points.times].reshape(-1)
+
+    def _stretches(self) -> list[list[tuple[int, Selection]]]:
+        """Return the slabs that reach into the group, each with its number, in stretches."""
+        times, height = self._group.point_set.times, max(STRETCH_VALUES // self._record.slab_values, 1)
+        slabs = enumerate(self._record.slabs())
+        own = [(number, at) for number, at in slabs if at[0].stop > times.start and at[0].start < times.stop]
+        return [own[start : start + height] for start in range(0, len(own), height)]
+
+    @np.errstate(all="ignore")  # a run that blew up is refused afterwards
+    def _sum_up(
+        self, slabs: Iterable[ObservedSlab], stream: RunStream, origin: float, unshared: Bits | None
+    ) -> StretchSums:
+        from simverdict.measures.one_pass import sum_in_one_pass
+
+        total = Sums(dict.fromkeys(self._statistics, np.zeros((1, MOST_BLOCKS))))
+        size, lacking = 0, list[Bits | None]()
+        for slab in slabs:
+            values, keep, shape = stream.read(slab.where), slab.usable, shape_of(slab.where)
+            lacking.append(None)
             if np.isnan(values.max()):
                 absent = np.isnan(values) if keep is None else np.isnan(values) & keep
-                lacking[rows] = np.packbits(absent.reshape(shape), axis=-1)
+                lacking[-1] = np.packbits(absent.reshape(shape), axis=-1) if absent.any() else None
                 keep = ~absent if keep is None else keep & ~absent
-            if shared_gaps:
-                shared = np.unpackbits(~unshared[rows], axis=-1, count=shape[-1]).view(bool).reshape(-1)
+            if unshared is not None:
+                shared = np.unpackbits(~unshared[slab.where[:-1]], axis=-1, count=shape[-1]).view(bool).reshape(-1)
                 keep = shared if keep is None else keep & shared
             for piece in self._pieces(slab, values, keep, origin):
-                total += Sums.of(piece, total)
+                total += sum_in_one_pass(piece, total)
                 size += piece.run.size
-        return StreamedSums(total, size, origin, self._origin), lacking[points.times].reshape(-1)
-
-    def _observed_slabs(self) -> Iterator[ObservedSlab]:
-        study = self._study
-        with open_observed(study.completed(study.observed), study.preparation, self._open) as lazy:
-            yield from ObservedStream(lazy, study.preparation).slabs(self._record, self._group.point_set.times)
+        return StretchSums(np.array(list(total.values())), size, lacking)
 
     def _pieces(self, slab: ObservedSlab, values: Floats, keep: Bools | None, origin: float) -> Iterator[Slab]:
         """Yield the points to `keep`, few enough at a time to stay in the processor's cache."""
