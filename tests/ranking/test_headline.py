@@ -47,7 +47,7 @@ def test_the_baseline_has_three_outcomes(share, outcome):
     assert ("undecided whether it does better" in table.attrs["verdict"]) == (outcome == "undecided")
 
 
-@pytest.mark.parametrize("trial", list(FALSE.values())[::2], ids=["baseline", "ties", "spread"])
+@pytest.mark.parametrize("trial", list(FALSE.values())[:5:2], ids=["baseline", "ties", "spread"])
 def test_false_statements_are_rare(trial):
     assert rate(trial, 30) <= 4 / 30
 
@@ -65,6 +65,12 @@ def test_the_interval_of_the_gap_explains_the_ties(seed):
     assert (table.gap_lower[table.tied] <= 0).all()
     assert (table.gap_lower[table.untied_by == "gap"] > 0).all()
     assert ((table.gap_lower < table.gap) & (table.gap < table.gap_upper)).all()
+
+
+def test_tied_runs_with_unequal_numbers_of_members_are_mentioned():
+    members = [noisy(1, seed) for seed in range(9)]
+    assert "have 3 to 6 members" in simverdict.rank(TRUTH, {"a": members[:3], "b": members[3:]}).attrs["verdict"]
+    assert "fewer come first" not in simverdict.rank(TRUTH, {"a": members[:3], "b": members[6:]}).attrs["verdict"]
 
 
 def test_a_failed_check_puts_ranks_by_likelihood_in_doubt():

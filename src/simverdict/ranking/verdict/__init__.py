@@ -61,6 +61,7 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         categories.rare_classes(overall),
         *cautions(overall),
         unsure.lost_members(overall),
+        unsure.unequal_members(overall),
         *(each for each in spread if isinstance(each, Caution)),
         unsure.unscored_intervals(overall),
         unsure.on_intervals(overall, scorecard.other_periods),

@@ -36,6 +36,15 @@ def on_members(overall: Overall) -> str | None:
     return text
 
 
+def unequal_members(overall: Overall) -> str | None:
+    """Say so where the tied runs differ in their numbers of members."""
+    counts = np.nan_to_num(overall.columns["members"][overall.standing["tied"] == 1], nan=1)
+    if not counts.size or counts.min() == counts.max():
+        return None
+    sizes = f"{counts.min():,.0f} to {counts.max():,.0f}"
+    return f"The tied runs have {sizes} members, and those with fewer come first more often by luck."
+
+
 def on_spread_of_members(overall: Overall) -> list[Caution | str]:
     """Say how the leader's members scatter against its error, by the median over each target's sites.
 
