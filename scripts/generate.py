@@ -1,10 +1,11 @@
-"""Write the files that follow from the settings' one definition. A test fails when they are out of date."""
+"""Write the files that follow from the settings, the commands and the docstrings. A test fails when they are out of date."""
 
 import json
 from pathlib import Path
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from reference_pages import command_page, python_page
 
 from simverdict import examples
 from simverdict.study.load import KINDS
@@ -86,6 +87,8 @@ def generated_files() -> dict[Path, str]:
     study = (Path(examples.__file__).parent / "erosion.yaml").read_text(encoding="utf-8")
     files = {
         ROOT / "docs" / "settings.md": _settings_page(),
+        ROOT / "docs" / "reference" / "command.md": command_page(),
+        ROOT / "docs" / "reference" / "python.md": python_page(),
         ROOT / "config" / "config.yaml": study + "\nresults: ../results\n",
     }
     for kind, model in KINDS.items():

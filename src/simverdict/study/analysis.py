@@ -50,7 +50,7 @@ class Analysis(Preparation, Seeded):
     true_zero: Literal["auto"] | bool = Field(
         "auto",
         description="Whether zero means none, as for flow but not for a level. `auto` "
-        "[follows from the data](verdict.md#a-true-zero).",
+        "[follows from the data](methods/verdict.md#a-true-zero).",
     )
     min_coverage: float = Field(
         1.0, gt=0, le=1, description="The share of the candidate points that all ranked runs must have in common."
@@ -62,7 +62,7 @@ class Analysis(Preparation, Seeded):
     )
     rank_on: Text | None = Field(None, description="The period that ranks; the first unless given.")
     combine: Literal["auto", "median", "mean", "pooled"] = Field(
-        "auto", description="How sites and targets [become one score](scorecard.md#one-score). `pooled` ignores sites."
+        "auto", description="How sites and targets [become one score](methods/sites.md#one-score). `pooled` ignores sites."
     )
     weight: PositiveFloat = Field(1.0, description="How much a target counts in the combined score.")
     replicates: Text = Field(
