@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: example test lint generate pin
+.PHONY: example test docs lint generate pin
 
 example: .venv/.has-simverdict config/data/sweep.csv
 	$(BIN)/simverdict run config/config.yaml
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The manual as a site in site/, and the commands of its tutorials.
+docs: .venv/.has-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m tutorial tests/workflow/test_manual.py
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Write the files that follow from the settings, the commands and the docstrings. A test fails when they are out of date."""
+"""Write the files that follow from the settings, commands and docstrings. A test fails when they are out of date."""
 
 import json
 from pathlib import Path

@@ -22,9 +22,9 @@ PYTHON = """\
 
 <!-- Written by `make generate` from the docstrings. -->
 
-The [notebook tutorial](../tutorials/notebook.md) shows these functions at work. They run in your own process, and keep no
-cache. `simverdict.SNAKEFILE` is the path of the workflow, for use as a Snakemake module. `simverdict.StudyError` is a
-`ValueError` whose message names what is wrong with the data or settings.
+The [notebook tutorial](../tutorials/notebook.md) shows these functions at work. They run in your own process, and keep
+no cache. `simverdict.SNAKEFILE` is the path of the workflow, for use as a Snakemake module. `simverdict.StudyError` is
+a `ValueError` whose message names what is wrong with the data or settings.
 """
 
 

@@ -1,4 +1,4 @@
-"""The commands in the README and the tutorial do what those pages say."""
+"""The commands in the README and the tutorials do what those pages say."""
 
 import os
 import re
@@ -10,7 +10,9 @@ import pytest
 from studies import ROOT, Results, make_clone
 
 BIN = Path(sys.executable).parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "config" / "README.md"]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "config" / "README.md"]
+
+TUTORIALS = [ROOT / "docs" / "index.md", *sorted((ROOT / "docs" / "tutorials").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -24,6 +26,7 @@ def shell(script, folder):
     return done.stdout
 
 
+@pytest.mark.tutorial
 def test_the_readme(tmp_path):
     clone = make_clone(tmp_path / "clone")
     # This environment stands in for the one that make would spend minutes installing.
@@ -44,21 +47,18 @@ def test_the_readme(tmp_path):
     assert own.ranking["crps"].to_dict() == pytest.approx(elevation.to_dict())
 
 
-def test_the_tutorial(tmp_path):
-    printed = shell("".join(blocks("docs/tutorial.md", "sh")), tmp_path)
-    results = Results(tmp_path / "results")
-    assert "Would be set aside:\n  run_9" in printed
-    assert results.counts == (1, 9)
-    assert results.summary["best"] in ("run_5", "run_10")
-    (tmp_path / "notebook.py").write_text("".join(blocks("docs/tutorial.md", "python")))
-    assert shell("python notebook.py", tmp_path).startswith(f"{results.summary['best']} is the closest of 9 runs")
-
-
-def test_the_basins_tutorial(tmp_path):
-    printed = " ".join(shell("".join(blocks("docs/basins.md", "sh")), tmp_path).split())
-    quoted = re.findall('^[|] "(.*?)"', (ROOT / "docs" / "basins.md").read_text(encoding="utf-8"), re.MULTILINE)
-    assert [words for words in quoted if words in printed] == quoted != []
-    assert blocks("docs/basins.md", "yaml")[0] in (tmp_path / "basins" / "study.yaml").read_text()
+@pytest.mark.tutorial
+@pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
+def test_a_tutorial_prints_what_it_quotes(page, tmp_path):
+    (tmp_path / "notebook.py").write_text("".join(blocks(page, "python")))
+    printed = " ".join(shell("".join(blocks(page, "sh")) + "python notebook.py", tmp_path).split())
+    quoted = re.findall('^[|] "(.*?)"', page.read_text(encoding="utf-8"), re.MULTILINE)
+    assert [words for words in quoted if words not in printed] == [], printed
+    assert list(tmp_path.rglob("report.html"))
+    if page.parent.name == "tutorials":
+        studies = "".join(path.read_text() for path in tmp_path.rglob("study.yaml"))
+        assert quoted
+        assert [block for block in blocks(page, "yaml") if block not in studies] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -62,7 +62,8 @@ class Analysis(Preparation, Seeded):
     )
     rank_on: Text | None = Field(None, description="The period that ranks; the first unless given.")
     combine: Literal["auto", "median", "mean", "pooled"] = Field(
-        "auto", description="How sites and targets [become one score](methods/sites.md#one-score). `pooled` ignores sites."
+        "auto",
+        description="How sites and targets [become one score](methods/sites.md#one-score). `pooled` ignores sites.",
     )
     weight: PositiveFloat = Field(1.0, description="How much a target counts in the combined score.")
     replicates: Text = Field(

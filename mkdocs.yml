@@ -1,0 +1,60 @@
+site_name: simverdict
+strict: true
+use_directory_urls: false
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, navigation.footer, content.code.copy, search.highlight]
+
+plugins: [search]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+validation:
+  nav: {omitted_files: warn}
+  links: {anchors: warn, unrecognized_links: warn}
+
+nav:
+  - Start: index.md
+  - Tutorials:
+      - tutorials/gauge.md
+      - tutorials/basins.md
+      - tutorials/landscape.md
+      - tutorials/climate.md
+      - tutorials/flood.md
+      - tutorials/notebook.md
+  - How to:
+      - verdict.md
+      - report.md
+      - inputs.md
+      - lining-up.md
+      - scorecard.md
+      - members.md
+      - derived.md
+      - events.md
+      - calibration.md
+      - suggest.md
+      - clusters.md
+      - model-choice.md
+  - Reference:
+      - settings.md
+      - outputs.md
+      - reference/command.md
+      - reference/python.md
+      - tables.md
+      - reference/quantities.md
+      - reference/model-choice.md
+      - architecture.md
+  - Methods:
+      - methods.md
+      - ties.md
+      - methods/verdict.md
+      - methods/sites.md
+      - methods/members.md
+      - diagnostics.md
+      - methods/model-choice.md
+      - performance.md
