@@ -36,6 +36,7 @@ nav:
       - members.md
       - derived.md
       - events.md
+      - simulate.md
       - calibration.md
       - suggest.md
       - clusters.md
