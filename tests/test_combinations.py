@@ -38,6 +38,7 @@ class Case:
     observed_keys: dict = field(default_factory=dict)  # in a study file, these stand beside a source's path
     run_keys: dict = field(default_factory=dict)
     layers: dict = field(default_factory=dict)  # settings that are objects for the functions, and files for a study
+    in_tiles: bool = False  # in a study file, each run is two files that overlap, which the user's reader opens
 
     def objects(self):
         return {str(name): self.runs.sel(run=name, drop=True) for name in self.runs.run.values}
@@ -51,7 +52,16 @@ class Case:
     def write(self, folder):
         (folder / "runs").mkdir()
         for name, run in self.objects().items():
-            run.to_netcdf(folder / "runs" / f"{name}.nc")
+            along = next(dim for dim in ("x", "site", "time") if dim in run.dims)
+            pieces = (
+                {"_1": slice(1, None), "_2": slice(min(3, run.sizes[along] - 1))}
+                if self.in_tiles
+                else {"": slice(None)}
+            )
+            for ending, at in pieces.items():
+                run.isel({along: at}).to_netcdf(folder / "runs" / f"{name}{ending}.nc")
+        source = {"path": "runs/{run}_*.nc", "reader": "my.py:read"} if self.in_tiles else {"path": "runs/*.nc"}
+        (folder / "my.py").write_text("from xarray import open_dataset as read")
         observed, keys = self.observed.to_dataset(), self.observed_keys
         if self.uncertainty is not None:
             observed["sd"], keys = self.uncertainty, keys | {"variable": "flow", "uncertainty": "sd"}
@@ -59,7 +69,7 @@ class Case:
             values.to_netcdf(folder / f"{name}.nc")
         study = {
             "observed": {"path": "observed.nc", **keys},
-            "simulations": {"path": "runs/*.nc", **self.run_keys},
+            "simulations": source | self.run_keys,
             **{name: f"{name}.nc" for name in self.layers},
             **self.settings,
         }
@@ -127,6 +137,11 @@ class Members(Feature):
         between = abs(data.flow - data.flow.rename(member="other")).sum(["member", "other"]) / (size * (size - 1))
         crps = mean(abs(data.flow - data.observed).mean("member") - between / 2, data.weight)
         return {"crps": crps, "score": crps}
+
+
+class Tiles(Feature):
+    def set_up(self, case):
+        case.in_tiles = True
 
 
 class Intervals(Feature):
@@ -273,6 +288,7 @@ FEATURES = {
     "sites": Sites(),
     "grid": Grid(),
     "members": Members(),
+    "tiles": Tiles(),
     "intervals": Intervals(),
     "gaps": Gaps(),
     "short_run": ShortRun(),

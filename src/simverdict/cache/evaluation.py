@@ -28,6 +28,7 @@ from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp, SpecReader
 from simverdict.ranking.scoring.run import PLAIN, Run
 from simverdict.ranking.scoring.stretches import Stretch, StretchSums
+from simverdict.study.runs import absolute
 
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent
@@ -116,9 +117,10 @@ class BatchEvaluator:
         self._working_on(slot, None)
         spec, key, _, place, _ = self._tasks[slot]
         entry, earlier = Entry(spec.files[0], key), self._earlier_rows(place) if place else {}
+        source = self._sources[spec.target][spec.source]
         try:
             before, trusted, digest = opened.version
-            for field, run in opened.runs(spec, self._readers[spec.target], self._sources[spec.target][spec.source]):
+            for field, run in opened.runs(spec, self._readers[spec.target], source):
                 _, run = self._evaluators[spec.target].summed(LinedUp(field, run), partial(self._sums_of, slot, digest))
                 if self._is_share:
                     continue
@@ -136,6 +138,8 @@ class BatchEvaluator:
                 yield
             if self._is_share:
                 self._errors[slot] = "Another job scores it."
+            elif failure := next(filter(None, (file.failure_of(source) for file in opened.files)), None):
+                self._errors[slot] = failure
             elif opened.is_unchanged():
                 entry = Entry(entry.path, key, digest, before.text if trusted else "", before.size, before.modified)
             else:
@@ -164,13 +168,15 @@ class BatchEvaluator:
     def _score_waiting(self) -> Group:
         for target in self._evaluators:
             self._score(target, [each for each in self._waiting if self._tasks[each[0]].spec.target == target])
-        used = labelled(self._study, files_used()) or None
-        entries = {slot: entry._replace(used=used) for slot, entry in self._entries.items()}
+        entries = {slot: entry._replace(used=self._used_for(slot)) for slot, entry in self._entries.items()}
         for slot in entries.keys() & self._errors.keys():
             entries[slot] = Entry(entries[slot].path, entries[slot].key, transient_error=self._errors[slot])
         rows, self._waiting, self._rows, self._entries = self._rows, [], [], {}
         self._counts, self._values_waiting, self._enough_waiting = Counter(), 0, False
         return Group(rows, entries)
+
+    def _used_for(self, slot: int) -> dict[str, str] | None:
+        return labelled(self._study, files_used(absolute(self._folder, self._tasks[slot].spec.files))) or None
 
     def _score(self, target: int, waiting: list[tuple[int, str | None, LinedUp]]) -> None:
         if not waiting:

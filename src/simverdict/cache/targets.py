@@ -66,11 +66,12 @@ def ensure_target(study: TargetSettings, inputs: dict[str, str]) -> StoredTarget
     save_record(path, target)
     sha256 = file_digest(path)
     # Keyed by what was prepared, so a new column beside the observed one costs no evaluation.
+    used = labelled(study, files_used(map(str, study.inputs_by_setting())))
     streamed = sum(field.streamed.coords.size for field in target.fields if field.streamed)
-    key = digest_of(sha256, _evaluation_settings(study, inputs), name if streamed else None)
+    key = digest_of(sha256, _evaluation_settings(study, inputs), [name, used] if streamed else None)
     facts = target.points, target.compare, target.site_names, target.scored_periods
     memory_mb = study.memory_bytes // 10**6 if study.memory or streamed else 0
-    stored = StoredTarget(name, key, *facts, sha256, labelled(study, files_used()), memory_mb, streamed)
+    stored = StoredTarget(name, key, *facts, sha256, used, memory_mb, streamed)
     write_json(path.with_suffix(".json"), [stored, digest_of(stored)])
     return stored
 
@@ -142,8 +143,10 @@ def _name_of(study: TargetSettings, inputs: dict[str, str]) -> str:
         for path, setting in named.items()
         if setting not in NOT_OF_EVALUATION - {"observed"}
     }
-    observed = study.completed(study.observed).model_dump(mode="json", exclude={"path"})
-    return digest_of(observed, list(study.observed_files), contents, _evaluation_settings(study, inputs))
+    observed = study.completed(study.observed).model_dump(mode="json", exclude={"path", "reader"})
+    return digest_of(
+        observed, study.observed.reader, list(study.observed_files), contents, _evaluation_settings(study, inputs)
+    )
 
 
 def _evaluation_settings(study: TargetSettings, inputs: dict[str, str]) -> list[Any]:

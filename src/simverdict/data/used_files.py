@@ -3,10 +3,11 @@
 import ast
 import hashlib
 import os
+import re
 import sys
 import sysconfig
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,10 @@ class UsedFiles:
         self._seen: dict[str, tuple[str, object]] = {}  # each path's digest, and what `stat` said
         self._written: set[str] = set()
         self._folders = {Path()}  # from which the code may name a file
+        self._names: set[str] = set()  # in the code, of files that could be opened unseen
+        # What a reader opened beside each input and for it alone. A change to one costs only that input's results.
+        self._companions: dict[str, dict[str, str]] = {}
+        self._input: tuple[Path, bool] | None = None
 
     def __contains__(self, path: object) -> bool:
         return path in self._seen
@@ -58,9 +63,26 @@ class UsedFiles:
             sys.addaudithook(self._on_event)
         self._recording, self._is_hooked = value, True
 
-    def digests(self) -> dict[str, str]:
-        """Return each path's digest from when it was first used."""
-        return {path: digest for path, (digest, _) in self._seen.items()}
+    def digests(self, inputs: Iterable[str] | None = None) -> dict[str, str]:
+        """Return each path's digest from when it was first used, with the companions of these inputs, or of all."""
+        found = {path: digest for path, (digest, _) in self._seen.items()}
+        for each in self._companions if inputs is None else inputs:
+            found |= self._companions.get(os.path.abspath(each), {})  # noqa: PTH100
+        return found
+
+    @contextmanager
+    def reading(self, path: Path, *, has_own_folder: bool) -> Iterator[None]:
+        """Take what the block opens in an input's own folder, or under its name, for that input's companions."""
+        path = Path(os.path.abspath(path))  # noqa: PTH100
+        self._input = path, has_own_folder
+        try:
+            if str(path) not in self._companions:
+                self._companions[str(path)] = {}
+                named = (f"{path.parent}/{start}{name}" for name in self._names for start in ("", path.stem, path.name))
+                self.add_named(named)
+            yield
+        finally:
+            self._input = None
 
     def any_changed(self) -> bool:
         """Tell whether any of the files has been written to since it was used."""
@@ -69,6 +91,7 @@ class UsedFiles:
     def clear(self) -> None:
         """Forget all that was used."""
         self._seen, self._written, self._folders = {}, set(), {Path()}
+        self._names, self._companions = set(), {}
 
     def add_named(self, values: Iterable[Any]) -> None:
         """Add each of the values that is the path of a file which could be opened unseen."""
@@ -91,6 +114,7 @@ class UsedFiles:
             if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
                 self._written.add(path)
                 self._seen.pop(path, None)
+                self._companions.get(str(self._input[0]) if self._input else "", {}).pop(path, None)
             else:
                 with suppress(ValueError):
                     path = source_from_cache(path)
@@ -100,6 +124,11 @@ class UsedFiles:
 
     def _add(self, path: str) -> None:
         if path in self._seen or path in self._written or OF_LIBRARIES & set(Path(path).parts):
+            return
+        if self._input and not path.endswith(".py") and _belongs_to(Path(path), *self._input):
+            own = self._companions[str(self._input[0])]
+            if path not in own and not Path(path).is_relative_to(self._input[0]):  # the input has a digest already
+                own[path] = digest_as_used(path)
             return
         is_beside_code = not self._seen or any(Path(path).is_relative_to(each) for each in self._folders - {Path()})
         if f"{path}/".startswith(NOT_THE_USERS) and not is_beside_code:
@@ -112,6 +141,13 @@ class UsedFiles:
             within = (Path(path).parent / text for text in ("", *texts))
             self._folders |= {folder for folder in within if os.path.isdir(folder) and folder != Path("/")}  # noqa: PTH112
             self.add_named(texts)
+            self._names |= {text for text in texts if text.lower().endswith(OPENED_UNSEEN)}
+
+
+def _belongs_to(path: Path, given: Path, has_own_folder: bool) -> bool:
+    if has_own_folder or path.is_relative_to(given):
+        return path.is_relative_to(given.parent)
+    return path.parent == given.parent and re.match(rf"{re.escape(given.stem)}($|[\W_])", path.name) is not None
 
 
 def _texts_in(source: Path) -> set[str]:

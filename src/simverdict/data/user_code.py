@@ -4,16 +4,17 @@ import runpy
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from simverdict.data.used_files import UsedFiles
-from simverdict.errors import StudyError
+from simverdict.errors import InputError, StudyError
 
 # A call may take its time limit, and this for each value that it is given.
 SECONDS_PER_VALUE = 1e-4
+BYTES_PER_VALUE = 100  # of the file that a reader is given
 # The limit is counted in ticks, so that a job which was suspended for an hour has used only one.
 TICKS = 10
 STUCK = signal.SIGVTALRM
@@ -25,6 +26,10 @@ class UserCodeError(StudyError):
     def __init__(self, message: str, row: int = 0) -> None:
         super().__init__(message)
         self.row = row
+
+
+class ReaderFailed(InputError):
+    """The user's reader raised, or never returned. That costs only the run in its file."""
 
 
 class _Watch(NamedTuple):
@@ -46,9 +51,12 @@ def file_of(spec: str) -> Path:
     return Path(spec.rpartition(":")[0])
 
 
-def files_used() -> dict[str, str]:
-    """Return the digest of each file that the user's code has imported or read in this process, by its path."""
-    return _used.digests()
+def files_used(inputs: Iterable[str] | None = None) -> dict[str, str]:
+    """Return the digest of each file that the user's code has imported or read in this process, by its path.
+
+    Given `inputs`, those that a reader opened only as the companions of other inputs are left out.
+    """
+    return _used.digests(inputs)
 
 
 def watch(calling: Callable[[str], None], seconds: float) -> None:
@@ -96,6 +104,24 @@ def call(function: Callable[..., Any], *arguments: Any, row: int = 0, **options:
         raise UserCodeError(f"Your function `{function.__name__}` raised {_cause(error, path)}", row) from error
     except _TimeIsUp as error:
         raise UserCodeError(_too_slow(function.__name__, _where(error, path)), row) from None
+
+
+@contextmanager
+def reading(function: Callable[..., Any], path: Path, *, has_own_folder: bool) -> Iterator[None]:
+    """Run a block in which the user's reader works on a file. Whatever it raises becomes `ReaderFailed`."""
+    name = getattr(function, "__name__", "reader")
+    code, size = getattr(getattr(function, "__code__", None), "co_filename", ""), path.stat().st_size
+    try:
+        # With no name, a crash is put down to the file, and does not stop the study.
+        with _used.reading(path, has_own_folder=has_own_folder), _running("", size // BYTES_PER_VALUE):
+            yield
+    except (MemoryError, StudyError):
+        raise
+    except (Exception, SystemExit) as error:
+        cause = _cause(error, code).replace(f"{path.parent}/", "")
+        raise ReaderFailed(f"Your reader `{name}` raised {cause}") from error
+    except _TimeIsUp as error:
+        raise ReaderFailed(_too_slow(name, _where(error, code), "reader")) from None
 
 
 def _run(path: Path) -> dict[str, Any]:

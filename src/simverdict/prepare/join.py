@@ -1,9 +1,8 @@
-"""A run that comes in several files, joined along time in the order of their first times."""
+"""A run that comes in several files: those of the same places are joined along time, and the rest as tiles."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,9 +13,10 @@ from simverdict.data.field import Axis, Coordinates, Field, Lazy, LazyField, Par
 from simverdict.data.selection import Selection, everything, shape_of, spanning, with_range
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
-from simverdict.prepare.operation import Operation, arranging, pointwise
+from simverdict.prepare.pieces import Piece, identity_of, in_file, varying_roles
 from simverdict.prepare.space import grids
 from simverdict.prepare.stated import as_stated, with_fill
+from simverdict.prepare.tiles import mosaic
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
 from simverdict.readers.time_axis import ParsedDates
@@ -38,103 +38,88 @@ def _joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[P
         yield replace(parts[0], load=Lazy(partial(_open, parts, source)))
 
 
-@dataclass(frozen=True)
-class _Piece:
-    """One file of a run, with a time axis and its other axes in order."""
-
-    name: str  # for messages
-    header: Field
-    stored: LazyField
-    arrange: Operation
-
-    def read(self, selection: Selection, scope: Scope, unit: str | None) -> tuple[Floats, tuple[str, ...]]:
-        """Return the values of a selection in the given units, and the reader's notes."""
-        used, added = self.arrange.uses(selection), len(selection) - len(self.stored.header.coords.axes)
-        read = self.stored.fetch or self.stored.read  # `read` would keep each file that it has read in full
-        with _in_file(self.name):
-            values, notes = read(used[added:], scope._replace(used=self.arrange.uses(scope.used)[added:]))
-            return units.convert(self.arrange.between(used, selection)(values), self.header.units, unit)[0], notes
-
-
-@contextmanager
-def _in_file(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-
-
 def _open(parts: Sequence[Part], source: Source) -> LazyField:
-    pieces: list[_Piece] = []
-    held = 0
+    opened, held = {}, 0
     for number, part in enumerate(parts, 1):
-        with _in_file(name := f"File {number:,} of its {len(parts):,}"):
-            pieces.append(_piece(name, part.open()))
-            _check_alike(pieces[0].header, pieces[-1].header)
-        held += pieces[-1].header.values.size
+        with in_file(name := f"File {number:,} of its {len(parts):,}"):
+            opened[name] = part.open()
+        held += opened[name].header.values.size
         limits.check_values([held])
-    pieces.sort(key=_first_and_last_time)
-    return _join(pieces, source)
+    varying = varying_roles([each.header.coords for each in opened.values()])
+    pieces = [Piece.of(name, each, varying) for name, each in opened.items()]
+    # A table may leave out stations, so tables are joined row by row.
+    are_tables, by_place = any(piece.header.coords.tabular for piece in pieces), dict[object, list[Piece]]()
+    for piece in pieces:
+        axes = (axis for axis in piece.header.coords.axes if axis.role != "time" and not are_tables)
+        fellows = by_place.setdefault(tuple(map(identity_of, axes)), [])
+        fellows.append(piece)
+        with in_file(piece.name):
+            _check_alike(pieces[0].header, piece.header, _of_one_kind)
+            _check_alike(fellows[0].header, piece.header, _of_the_same_places)
+            if fellows[1:]:
+                _check_has_times(piece.header.coords)
+    if len(by_place) == 1:
+        run = _join(pieces, source)
+    else:
+        tiles = [Piece.of("", _join(each, source)) if each[1:] else each[0] for each in by_place.values()]
+        run = mosaic(tiles, source.duplicates, partial(_union, source=source))
+    origin = f"{pieces[0].header.origin}, joined from {len(pieces):,} files"
+    return replace(run, header=replace(run.header, origin=origin))
 
 
-def _first_and_last_time(piece: _Piece) -> tuple[float, float]:
-    coords = piece.header.coords
-    times = coords.axes[coords.position("time")].coordinates
-    return times.min(), times.max()
-
-
-def _piece(name: str, stored: LazyField) -> _Piece:
-    coords = stored.header.coords
-    if coords.axis("time") is None and (date := next((axis for axis in coords.fixed if axis.step), None)):
-        coords = replace(coords, axes=(date, *coords.axes), fixed=tuple(a for a in coords.fixed if a is not date))
-    if (time := coords.axis("time")) is None or time.labels is None:
+def _check_has_times(coords: Coordinates) -> None:
+    time = coords.axis("time")
+    is_map = coords.tabular and not coords.scattered and (coords.spatial or coords.axes[0].role == "place")
+    if (time is None or time.labels is None) and not is_map:
         raise InputError(f"It holds {coords.describe()}, with no times along which to join it to the others.")
-    arrange = arranging(coords) or pointwise(coords, lambda _: lambda values: values)
-    return _Piece(name, replace(stored.header, coords=arrange.coords), stored, arrange)
 
 
-def _check_alike(first: Field, other: Field) -> None:
+def _check_alike(first: Field, other: Field, alike: Callable[[Coordinates, Coordinates], bool]) -> None:
     if other is first:
         return
-    if other.variable != first.variable or not _alike(first.coords, other.coords):
+    if other.variable != first.variable or not alike(first.coords, other.coords):
+        curvilinear = "" if other.coords.mesh is None else " Curvilinear tiles need an x and a y that have units."
         raise InputError(
-            f"It holds {quote(other.variable)} on {other.coords.describe()}, but the first holds "
-            f"{quote(first.variable)} on {first.coords.describe()}. The files of a run may differ only in their times."
+            f"It holds {quote(other.variable)} on {other.coords.describe()}, but another holds {quote(first.variable)} "
+            f"on {first.coords.describe()}. The files of a run may differ only in their times, or as tiles of one grid."
+            + curvilinear
         )
     if other.meanings != first.meanings:
         raise InputError("Its `flag_values` or `flag_meanings` are not those of the first.")
     units.convert(np.zeros(1), other.units, first.units)
 
 
-def _alike(first: Coordinates, other: Coordinates) -> bool:
-    def same(ours: Axis, theirs: Axis) -> bool:
-        if (ours.role, ours.numeric, ours.units) != (theirs.role, theirs.numeric, theirs.units):
-            return False
-        if ours.role == "time" or (first.tabular and other.tabular):  # a table may leave out stations
-            return True
-        return np.array_equal(ours.coordinates, theirs.coordinates) and (
-            ours.xy is None or bool(np.all(ours.xy == theirs.xy))
-        )
+def _of_one_kind(first: Coordinates, other: Coordinates) -> bool:
+    def kinds(coords: Coordinates) -> list[object]:
+        facts = [(axis.role, axis.numeric, axis.units, axis.positive) for axis in (*coords.axes, *coords.fixed)]
+        return [*facts, *(identity_of(axis) for axis in coords.fixed if axis.role != "time")]
 
-    sides = [(*coords.axes, *coords.fixed) for coords in (first, other)]
-    if len(sides[0]) != len(sides[1]) or not all(map(same, *sides)):
+    if kinds(first) != kinds(other):
         return False
-    if first.mesh is not None and other.mesh is not None:
-        return grids.same_cells(first, other)
-    return not (first.located and grids.other_system(first, other))
+    return (first.mesh is not None and other.mesh is not None) or not (
+        first.located and grids.other_system(first, other)
+    )
 
 
-def _join(pieces: list[_Piece], source: Source) -> LazyField:
+def _of_the_same_places(first: Coordinates, other: Coordinates) -> bool:
+    axes = (pair for pair in zip(first.axes, other.axes, strict=True) if pair[0].role != "time")
+    if first.tabular != other.tabular and any(identity_of(ours) != identity_of(theirs) for ours, theirs in axes):
+        return False
+    return first.mesh is None or other.mesh is None or grids.same_cells(first, other)
+
+
+def _join(pieces: list[Piece], source: Source) -> LazyField:
     """Return the run that the pieces make up. Those that fill its lattice are read only as they are needed."""
+    pieces = sorted(pieces, key=lambda piece: piece.times)
     first, stored = pieces[0].header, [piece.header.coords for piece in pieces]
     unions = [_union(list(axes), source) for axes in zip(*(coords.axes for coords in stored), strict=True)]
     axes, codes = tuple(axis for axis, _ in unions), [positions for _, positions in unions]
-    coords, position = replace(first.coords, axes=axes, cells=None, in_order=False), first.coords.position("time")
+    coords = replace(first.coords, axes=axes, cells=None, in_order=False)
+    position = coords.position("time") if coords.axis("time") else 0
     notes = tuple(dict.fromkeys(note for piece in pieces for note in piece.header.notes))
-    origin = f"{first.origin}, joined from {len(pieces):,} files"
-    header = replace(first, coords=coords, values=np.zeros(0), notes=notes, origin=origin)
+    header = replace(first, coords=coords, values=np.zeros(0), notes=notes)
     per_time = math.prod(axis.size for axis in axes if axis.role != "time")
-    if all(each.size == each.shape[position] * per_time for each in stored):
+    if coords.axis("time") and all(each.size == each.shape[position] * per_time for each in stored):
         header = replace(header, coords=shared(coords))
         return LazyField(header, partial(_fetch, header, pieces, codes[position], source), pieces[0].stored.chunk)
     where = [
@@ -148,13 +133,14 @@ def _join(pieces: list[_Piece], source: Source) -> LazyField:
         for piece, whole in zip(pieces, map(everything, stored), strict=True)
     ]
     times = axes[position].select(coords.along(position))
+    coords = replace(coords, cells=None) if coords.size == math.prod(coords.shape) else coords
     values = _merged(np.concatenate([values for values, _ in read]), cells, times, source)
     notes = tuple(dict.fromkeys([*notes, *(note for _, said in read for note in said)]))
     return LazyField(replace(header, coords=coords, values=values, notes=notes))
 
 
 def _fetch(
-    header: Field, pieces: list[_Piece], codes: list[Ints], source: Source, selection: Selection, scope: Scope
+    header: Field, pieces: list[Piece], codes: list[Ints], source: Source, selection: Selection, scope: Scope
 ) -> tuple[Floats, tuple[str, ...]]:
     """Read a selection from the pieces that hold its times. `codes` are the positions of their times in the run."""
     position = header.coords.position("time")

@@ -39,17 +39,23 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
 
 def open_xarray(data: Any, hints: Hints) -> LazyField:
     """Return the coordinates and facts of a DataArray, or of the variable of a Dataset that the hints name."""
-    source = Source(path="-")
+    dataset, name = as_dataset(data)
+    return dataset_parts(dataset, Source(path="-", variable=name), hints, borrowed=True)[0].open()
+
+
+def as_dataset(data: Any, if_unnamed: str | None = None) -> tuple[xr.Dataset, str | None]:
+    """Return an xarray object as a decoded Dataset, and the name of its variable if it is a DataArray."""
+    name = None
     if isinstance(data, xr.DataArray):
-        name = "value" if data.name is None or data.name in data.coords else str(data.name)
-        data, source = data.to_dataset(name=name), Source(path="-", variable=name)
+        name = (if_unnamed or "value") if data.name is None or data.name in data.coords else str(data.name)
+        data = data.to_dataset(name=name)
     if not isinstance(data, xr.Dataset):
         raise InputError(f"It is an xarray {type(data).__name__}. Pass a Dataset or a DataArray.")
     zoned = {
         name: item for name, item in data.coords.variables.items() if hasattr(item.dtype, "tz")
     }  # it fails on these
     dataset = xr.decode_cf(data.drop_vars(list(zoned)), decode_times=False, decode_timedelta=False).assign_coords(zoned)
-    return dataset_parts(dataset, source, hints, borrowed=True)[0].open()
+    return dataset, name
 
 
 def _laid_out(dataset: xr.Dataset, name: str, duplicates: str | None) -> xr.Dataset:

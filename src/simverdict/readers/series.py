@@ -11,7 +11,7 @@ from simverdict.data.field import Field, Hints
 from simverdict.data.wording import listing
 from simverdict.errors import InputError, StudyError
 from simverdict.readers import npy, tables
-from simverdict.readers.columns import table_parts
+from simverdict.readers.columns import TableReader, table_parts
 from simverdict.readers.source import Source
 from simverdict.readers.typed_columns import from_index
 
@@ -52,6 +52,24 @@ def series_field(data: Any, source: Source, hints: Hints, *, paired: bool) -> Fi
     taken = {"site_columns": table.names[len(key) :]} if wide else {"variable": table.names[-1]}
     keyed = source.model_copy(update={**taken, "key": None if hints.replicates else key})
     return next(table_parts(table, keyed, replace(hints, key=tuple(key), unused=()))).load()
+
+
+def frame_reader(data: Any) -> TableReader:
+    """Return the reader of a Series or DataFrame as a table. Its index is a column, unless it only numbers the rows."""
+    is_frame, index = isinstance(data, pd.DataFrame), data.index
+    numbered = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"
+    levels = [] if numbered else [index.get_level_values(i) for i in range(index.nlevels)]
+    key = [_level_name(level, i, len(levels), Hints()) for i, level in enumerate(levels)]
+    values = [pd.Index(column) for _, column in data.items()] if is_frame else [pd.Index(data)]
+    columns = [from_index(each.astype("Float64") if each.dtype.kind == "b" else each) for each in (*levels, *values)]
+
+    def table(source: Source) -> tables.Table:
+        names = data.columns if is_frame else [(source.variable or "value") if data.name is None else data.name]
+        built = tables.build([*key, *map(str, names)], columns, "a pandas object", source)
+        durations = [str(each.name) for each in (*levels, *values) if isinstance(each, pd.TimedeltaIndex)]
+        return replace(built, units=dict.fromkeys(durations, "s"))
+
+    return TableReader(table)
 
 
 def _values(series: pd.Series) -> np.ndarray:

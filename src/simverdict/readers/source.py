@@ -41,6 +41,12 @@ def _crs(name: str) -> str:
     return name
 
 
+def _function(spec: str) -> str:
+    if not re.fullmatch(r"(?s).+\.py:[^\W\d]\w*", spec):
+        raise ValueError("It should name a Python file and a function in it, as in `my.py:read`.")
+    return spec
+
+
 class TableSource(Parsing):
     """Where a table of periods, parameters or site coordinates is, and how to read it."""
 
@@ -106,6 +112,11 @@ class Source(TableOptions):
     """Where values are, and how to read them."""
 
     path: Text = Field(min_length=1, description="File or glob (`**` too), relative to the study file.")
+    reader: Annotated[Text, AfterValidator(_function)] | None = Field(
+        default=None,
+        description="[Your own function](inputs.md#any-other-format) from a path to an xarray or pandas object: "
+        "`my.py:read`.",
+    )
     variable: Text | None = Field(
         default=None, description="Column, variable (also `group/name`), array or band, where several could be meant."
     )

@@ -33,13 +33,26 @@ def watch(reading: Callable[[str], None] = lambda path: None, hopeless: Mapping[
 
 
 @contextmanager
+def in_hand(path: Path) -> Iterator[None]:
+    """Tell the watcher which file this block reads, so that it is blamed if the process ends."""
+    if _watch is None:
+        yield
+        return
+    if ending := _watch.hopeless.get(str(path)):
+        raise OSError(errno.EIO, f"its reader {ending}", str(path))
+    _watch.reading(str(path))
+    try:
+        yield
+    finally:
+        _watch.reading("")
+
+
+@contextmanager
 def limited(path: Path) -> Iterator[None]:
     """End the process if one library call on a file stalls within this block, and `watch` is on."""
     if _watch is None or signal.getitimer(signal.ITIMER_VIRTUAL)[0]:
         yield
         return
-    if ending := _watch.hopeless.get(str(path)):
-        raise OSError(errno.EIO, f"its reader {ending}", str(path))
     seconds = SECONDS + path.stat().st_size * SECONDS_PER_BYTE
 
     def put_off(*_: object) -> None:
@@ -48,13 +61,12 @@ def limited(path: Path) -> Iterator[None]:
     # Python runs a handler only between calls, so this puts the end off for as long as calls return.
     signal.signal(signal.SIGPROF, put_off)
     signal.siginterrupt(signal.SIGPROF, False)
-    _watch.reading(str(path))
     put_off()
     signal.setitimer(signal.ITIMER_PROF, SECONDS / 10, SECONDS / 10)
     try:
-        yield
+        with in_hand(path):
+            yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, signal.SIG_IGN)
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        _watch.reading("")

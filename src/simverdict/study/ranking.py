@@ -236,12 +236,15 @@ class TargetSettings(_Settings):
         variable = source.variable or (None if source.columns or source.site_columns or source.rows else self.variable)
         return source.model_copy(
             update={
-                "path": str(self.locate(source.path)),
+                **self._located(source),
                 "variable": variable,
                 "key": source.key or self.key,
                 "fill": self.fill if source.fill is None else source.fill,
             }
         )
+
+    def _located(self, source: Source) -> dict[str, str | None]:
+        return {"path": str(self.locate(source.path)), "reader": source.reader and str(self.locate(source.reader))}
 
     def pattern(self, source: Source, sites: list[str] | None = None) -> Pattern:
         """Return a source's path as a pattern. The name of a file that exists is literal, whatever braces it holds."""
@@ -266,7 +269,7 @@ class TargetSettings(_Settings):
         """The settings that decide how both sides are prepared, with absolute paths."""
         files: dict[str, Any] = {"mask": self.mask and str(self.locate(self.mask))}
         if weights := self.weights_source:
-            files["weights"] = weights.model_copy(update={"path": str(self.locate(weights.path))})
+            files["weights"] = weights.model_copy(update=self._located(weights))
         if self.own_derivations:
             files["derive"] = [
                 {str(self.locate(name)) if ":" in name else name: given} for name, given in self.derivations
@@ -281,7 +284,12 @@ class TargetSettings(_Settings):
     @property
     def code_files(self) -> list[Path]:
         """The files that hold the user's own functions."""
-        return sorted({file_of(str(self.locate(spec))) for spec in (*(self.measures or ()), *self.own_derivations)})
+        return sorted(self._code_by_setting())
+
+    def _code_by_setting(self) -> dict[Path, str]:
+        readers = [each.reader for each in (self.observed, self.weights_source, *self.sources) if each and each.reader]
+        specs = {"reader": readers, "derive": self.own_derivations, "measures": self.measures or ()}
+        return {file_of(str(self.locate(spec))): setting for setting, each in specs.items() for spec in each}
 
     def evaluation_settings(self) -> dict[str, Any]:
         """What decides a run's scores, with the files left to their digests. A setting counts unless it is listed."""
@@ -304,7 +312,7 @@ class TargetSettings(_Settings):
             self.locate(table_path(each)): key for key, each in paths.items() if isinstance(each, str | TableSource)
         }
         named |= dict.fromkeys(self.parameter_files.values(), "parameters")
-        return named | dict.fromkeys(self.code_files, "measures" if self.measures else "derive")
+        return named | self._code_by_setting()
 
 
 class RankingStudy(_Settings):

@@ -48,9 +48,9 @@ class RunSpec(NamedTuple):
 
 def reading_options(study: TargetSettings, source: RunSource) -> dict[str, Any]:
     """Return the keys of a source that decide which values are read from its files."""
-    return study.completed(source).model_dump(
-        mode="json", exclude={"path", "with_file_name", "done"}, exclude_none=True
-    )
+    # The reader as the study spells it, so that its folder can be moved.
+    keys = study.completed(source).model_copy(update={"reader": source.reader})
+    return keys.model_dump(mode="json", exclude={"path", "with_file_name", "done"}, exclude_none=True)
 
 
 def list_runs(

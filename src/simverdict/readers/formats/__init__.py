@@ -18,6 +18,7 @@ from simverdict.readers.registry import Format, Reader, all_formats
 
 if TYPE_CHECKING:
     from simverdict.data.field import Field, Hints, LazyField, Part
+    from simverdict.readers.own import OwnReader
     from simverdict.readers.source import Source
 
 
@@ -48,9 +49,12 @@ class InputFile(ExitStack):
         super().__init__()
         self.path, self.label = path, str(path)
         self._loaders: dict[tuple[str, Hints, str], Any] = {}
+        self._own: dict[str, OwnReader] = {}
 
     def __exit__(self, *error: Any) -> None:
         self._loaders.clear()
+        while self._own:
+            self._own.popitem()[1].close()
         vars(self).pop("_reader", None)
         super().__exit__(None, None, None)
 
@@ -63,6 +67,23 @@ class InputFile(ExitStack):
     def _reader(self) -> Reader:
         return self.enter_context(self.format.open(self.path))
 
+    def failure_of(self, source: Source) -> str | None:
+        """Return how the source's own `reader` failed on this file, if it has."""
+        return self._own[source.reader].failure if source.reader in self._own else None
+
+    def _reader_for(self, source: Source) -> Reader:
+        if source.reader:
+            from simverdict.readers.own import OwnReader
+
+            if source.reader not in self._own:
+                self._own[source.reader] = OwnReader(self.path, source)
+            return self._own[source.reader]
+        # To ignore one of these would compare other values than were meant.
+        for option in ("columns", "by", "where", "rows", "site_columns", "bounds"):
+            if getattr(source, option) and option not in self.format.options:
+                raise InputError(f"It is {self.format.label}, to which `{option}` does not apply.")
+        return self._reader
+
     def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
         """Yield each run that the source selects, yet to be loaded."""
         from simverdict.data.field import Lazy
@@ -71,11 +92,7 @@ class InputFile(ExitStack):
             raise InputError(
                 "Both `by` and `columns` are set. A file holds its runs in one way or the other: keep one."
             )
-        # To ignore one of these would compare other values than were meant.
-        for option in ("columns", "by", "where", "rows", "site_columns", "bounds"):
-            if getattr(source, option) and option not in self.format.options:
-                raise InputError(f"It is {self.format.label}, to which `{option}` does not apply.")
-        for part in self._reader(source, hints):
+        for part in self._reader_for(source)(source, hints):
             if part.name is None:  # a file of many runs may not fit in memory
                 key = source.model_dump_json(), replace(hints, variable=None), part.variable
                 part = replace(part, load=self._loaders.setdefault(key, Lazy(cache(part.open))))
