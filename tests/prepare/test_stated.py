@@ -137,7 +137,8 @@ def test_maps_and_station_tables_are_joined(study):
     observed = study.observe(saved(cube))
     assert_array_equal(joined(study, [saved(cube[[i]]) for i in (2, 0, 1, 3)]).values, observed.values)
     assert_array_equal(joined(study, [saved(cube[:3].T), saved(cube[3:, ::-1])]).values, observed.values)
-    assert "only in their times" in joined(study, [saved(cube[:2]), saved(cube[2:, :, 1:])]).reason
+    shifted = cube[2:].assign_coords({cube.dims[2]: cube[cube.dims[2]] + 0.4})
+    assert "not tiles of one grid" in joined(study, [saved(cube[:2]), saved(shifted)]).reason
     table = pd.concat({"a": series("2000-01-01", 9, "D"), "b": series("2000-01-05", 5, "D", 1)}, names=["station"])
     early = table.index.get_level_values("date").day < 4
     study.observe(table.to_csv(), key=["station", "date"])
