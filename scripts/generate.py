@@ -69,7 +69,7 @@ Or say what each part of the path means, with wildcards as in Snakemake:
 |---|---|---|
 | `teams/{run}/out_{site}.csv` | `teams/a/out_Nile.csv` | The run `a`, at the [site](scorecard.md#sites) `Nile` |
 | `sweep/K{K}_D{D}.asc` | `sweep/K1e-05_D0.001.asc` | The run `K=1e-05, D=0.001`, with those two parameters |
-| `{run}/tas_*.nc` | `a/tas_1850.nc`, `a/tas_1950.nc` | Two parts of the run `a`, which are joined along time or as tiles |
+| `{run}/tas_*.nc` | `a/tas_1850.nc`, `a/tas_1950.nc` | Two parts of the run `a`: times, or tiles |
 
 Any wildcard but `{run}`, `{site}` and `{member}` is a parameter.
 A wildcard stays within one folder's or file's name. It may have a constraint, as in `{K,[0-9.]+}`. Double a brace that
