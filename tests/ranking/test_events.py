@@ -236,3 +236,48 @@ def test_the_report_has_their_figures_and_nothing_that_needs_numbers(observed, r
     assert "<town>" not in page
     text = re.sub(r"(?s)<(script|style)\b.*?</\1>|<[^>]*>", " ", page)
     assert not NUMERIC_WORDS.findall(text)
+
+
+def test_a_few_rounded_zeros_do_not_hide_that_nodata_means_dry():
+    rounded, runs = depth(4).round(1), {"near": depth(4.3, 0), "everywhere": np.fmax(depth(4), 0.3)}
+    assert (rounded == 0).any()
+    with pytest.raises(StudyError, match="nodata may mean dry"):
+        simverdict.rank(rounded, runs, threshold={"above": 0.1})
+    with pytest.raises(StudyError, match="If nodata means dry"):
+        simverdict.rank(rounded, runs)
+    ranking = simverdict.rank(depth(4, 0), runs | {"rounded": rounded}, threshold={"above": 0.1})
+    assert "`fill: 0`" in ranking.set_index("simulation").reason["rounded"]
+
+
+def test_runs_in_different_units_never_meet_one_number(tmp_path):
+    wet = (series(0).a > 0.5).astype(int)
+    wet.rename("wet").to_csv(tmp_path / "observed.csv")
+    for unit, factor in ("m", 1), ("cm", 100):
+        (series(0).a * factor).rename(f"stage ({unit})").to_csv(tmp_path / f"in_{unit}.csv")
+    for top, source in ("threshold: {above: 0.5}", "in_*.csv"), ("", "{path: in_*.csv, threshold: {above: 0.5}}"):
+        with pytest.raises(StudyError, match="in_cm is in cm and in_m is in m"):
+            run_rules(write_study(tmp_path, top, simulations=source))
+    each = "[{path: in_m.csv, threshold: {above: 0.5}}, {path: in_cm.csv, threshold: {above: 50}}]"
+    assert run_rules(write_study(tmp_path, simulations=each)).ranking.csi.tolist() == [1, 1]
+
+
+def flagged(values, meanings):
+    return xr.DataArray(values * 1.0, dims=("y", "x"), attrs={"flag_values": [0, 1], "flag_meanings": meanings})
+
+
+@pytest.mark.parametrize(
+    ("observed", "run", "settings", "cause"),
+    [
+        (np.where(DISTANCE > 12, 255, DISTANCE < 4), depth(4, 0), {"threshold": {"above": 0.1}}, r"missing: \[255\]"),
+        (cover().where(DISTANCE < 12, 0).assign_attrs(cover().attrs), cover(), {}, r"missing: \[0\]"),
+        (cover().values, cover((1, 2, 3)).values, {"classes": True}, "None of its codes"),
+        (flagged(DISTANCE < 4, "dry wet"), flagged(DISTANCE > 4, "wet dry"), {"threshold": {"above": 0.5}}, "code for"),
+    ],
+)
+def test_codes_that_would_be_misread_are_refused(observed, run, settings, cause):
+    with pytest.raises(StudyError, match=cause):
+        simverdict.rank(observed, {"run": run}, **settings)
+
+
+def test_yes_and_no_scored_as_amounts_get_a_word():
+    assert "set a `threshold`" in simverdict.rank(DISTANCE < 4, {"run": DISTANCE < 5}).attrs["verdict"]

@@ -27,6 +27,7 @@ class Categories:
     limits: Floats | float = 0.0  # its value: one for all, or one for each point of the field
     neighbourhood: int | None = None  # the width of the windows of FSS; None where there is no grid to hold one
     meanings: Meanings = ()  # that the observations state
+    one_for_runs: bool = False  # all runs' sources have the same threshold, so their units must agree
 
     def name_of(self, code: float) -> str:
         """Return the stated meaning of a class, or else its code as text."""

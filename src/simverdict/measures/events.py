@@ -12,7 +12,7 @@ from simverdict.measures.pair import Influence, Pair, influences_from
 from simverdict.measures.registry import EVENTS, Measure, measure
 from simverdict.measures.sums import Means, Slab
 
-BLOCKS_PER_EVENT = 4  # scripts/calibrate_events.py shows what this does to the ties
+BLOCKS_PER_EVENT = 6  # scripts/calibrate_events.py shows what this does to the ties
 
 
 def hit(slab: Slab) -> Floats:

@@ -9,7 +9,7 @@ from simverdict.data.arrays import Floats
 from simverdict.data.categories import Categories, Meanings, Threshold
 from simverdict.data.field import Field
 from simverdict.data.numbers import briefly
-from simverdict.data.wording import fold, listed, listing, number_text
+from simverdict.data.wording import fold, listed, listing, number_text, quote
 from simverdict.errors import IdleSetting, InputError
 from simverdict.prepare import sites as by_site
 from simverdict.prepare.axes import NothingLeft
@@ -18,7 +18,9 @@ from simverdict.prepare.settings import Preparation
 
 MOST_CLASSES = 256
 NEIGHBOURHOOD = 5
-WHOLE_NUMBERS = "Classes have whole numbers as their codes, but it holds {}."
+WHOLE_NUMBERS = "Classes have whole numbers as their codes, but it holds {}. If it holds amounts, set a `threshold`."
+MOST_UNLISTED = 2  # codes beside the `flag_values`; with more, the values are amounts that have a few flags
+LEAST_CODE = 99  # beside only zeros and ones, a value this large is no amount
 
 
 def kind_of(field: Field, preparation: Preparation, of_runs: Sequence[Threshold] = ()) -> str | None:
@@ -32,6 +34,11 @@ def kind_of(field: Field, preparation: Preparation, of_runs: Sequence[Threshold]
         return "classes" if preparation.classes else None
     if _are_all_flags(field.values, field.meanings):
         return "classes"
+    if field.meanings and (unlisted := _unlisted_codes(field)):
+        raise InputError(
+            f"Its `flag_values` make it classes, but do not say what {listed(unlisted)} means. If that is nodata, add "
+            f"`missing: [{', '.join(unlisted)}]` to its source. Otherwise set `classes` to `true` or `false`."
+        )
     if field.has_colour_table:
         raise InputError(
             "It has a colour table, so its values may be the codes of classes. Set `classes: true` if they are, or "
@@ -43,6 +50,12 @@ def kind_of(field: Field, preparation: Preparation, of_runs: Sequence[Threshold]
 def _are_all_flags(values: Floats, meanings: Meanings) -> bool:
     """Tell codes from amounts that merely have a few flags beside them, as sea ice has for land."""
     return bool(meanings) and bool((np.isin(values, [code for code, _ in meanings]) | np.isnan(values)).all())
+
+
+def _unlisted_codes(field: Field) -> list[str]:
+    """Return the values that are no flags, if they are so few that they must be codes too."""
+    others = np.setdiff1d(field.values[~np.isnan(field.values)], [code for code, _ in field.meanings])
+    return [] if others.size > MOST_UNLISTED or (others % 1).any() else list(map(number_text, others))
 
 
 def refuse_unsuited(kind: str | None, field: Field, preparation: Preparation) -> None:
@@ -88,9 +101,39 @@ def run_as(observed: PreparedObservations, preparation: Preparation, read: Field
         return values
     if categories.kind == "classes":
         return _in_observed_codes(values, read.meanings, categories.meanings, observed.values)
+    if not (read.threshold and observed.as_read.threshold):
+        _refuse_other_codes(read.meanings, observed.as_read.meanings)
     if rule := categories.shared or read.threshold:
+        _refuse_undeclared_code(values)
         return _events(values, rule, categories.limits if categories.shared else rule.value)
     return _yes_or_no(values)
+
+
+def units_to_agree(categories: Categories, read: Field, lined_up: str | None) -> str | None:
+    """Return the units in which a run meets a threshold that the others meet too, so that they must be the same."""
+    if categories.shared:
+        return lined_up
+    return read.threshold.units if read.threshold and categories.one_for_runs else None
+
+
+def _refuse_other_codes(theirs: Meanings, ours: Meanings) -> None:
+    codes = {fold(name): code for code, name in ours if name}
+    for code, name in theirs:
+        if (code, fold(name)) not in {(each, fold(meaning)) for each, meaning in ours} and fold(name) in codes:
+            raise InputError(
+                f"Its code for {quote(name)} is {number_text(code)}, but the observed one is "
+                f"{number_text(codes[fold(name)])}. Give each source its own `threshold`, or compare them as classes."
+            )
+
+
+def _refuse_undeclared_code(values: Floats) -> None:
+    """Refuse yes and no with one far larger value, such as 255 for cloud, which a threshold would take for yes."""
+    is_code = np.abs(values) >= LEAST_CODE
+    if not is_code.any() or np.ptp(codes := values[is_code]) or not (values == 1).any():
+        return
+    if (is_code | (values == 0) | (values == 1) | np.isnan(values)).all():
+        code = number_text(codes[0])
+        raise InputError(f"It holds only 0, 1 and {code}, so {code} is a code. Add `missing: [{code}]` to its source.")
 
 
 def _observed_events(
@@ -102,9 +145,12 @@ def _observed_events(
     if rule is None:
         values = _yes_or_no(observed.values)
     else:
+        _refuse_undeclared_code(observed.values)
         limits = _quantiles(observed, rule.value) if rule.kind == "above_quantile" else rule.value
         values = _events(observed.values, rule, limits)
     ours = f"value {_in_words(rule, limits)}" if rule else "1"
+    if not rule and (meaning := dict(observed.as_read.meanings).get(1)):
+        ours += f" ({meaning})"
     theirs = " or ".join(dict.fromkeys(_in_words(each, each.value) for each in of_runs))
     definition = f"a {ours}" if shared else f"an observed {ours}, or a simulated {f'value {theirs}' if theirs else 1}"
     if values.min() == values.max():
@@ -114,7 +160,8 @@ def _observed_events(
             f"event{'s' if values[0] else ''}, that is, {definition}. Check `threshold`. If it holds yes or no "
             "already, put `threshold` in the source of `simulations`."
         )
-    return values, Categories("events", definition, shared, limits, _neighbourhood(observed, preparation))
+    width = _neighbourhood(observed, preparation)
+    return values, Categories("events", definition, shared, limits, width, one_for_runs=len(set(of_runs)) == 1)
 
 
 def _in_words(rule: Threshold, limits: Floats | float) -> str:
@@ -184,6 +231,12 @@ def _in_observed_codes(values: Floats, theirs: Meanings, ours: Meanings, observe
         raise InputError(WHOLE_NUMBERS.format(number_text(values[fractional.argmax()])))
     names, our_codes = {code: name for code, name in theirs if name}, {fold(name): code for code, name in ours[::-1]}
     if not names or not any(our_codes):
+        if not np.isin(values, observed).any() and np.fmin.reduce(values) < np.fmax.reduce(values):
+            own, seen = (listing(list(map(number_text, np.unique(at[~np.isnan(at)]))), 4) for at in (values, observed))
+            raise InputError(
+                f"None of its codes ({own}) is an observed one ({seen}). Give both sides the same codes, or "
+                "`flag_values` with `flag_meanings`."
+            )
         return values
     codes, which = np.unique(values, return_inverse=True)
     extra = [names[code] for code in codes.tolist() if code in names and fold(names[code]) not in our_codes]

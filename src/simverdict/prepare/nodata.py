@@ -13,6 +13,7 @@ from simverdict.prepare.settings import Preparation
 
 QUESTION = "Set `fill: 0` if nodata means dry, or none; or `fill: missing` if nothing is known of those cells."
 NOTABLE = 0.1  # of the observed extent
+FEW_DRY = 0.2  # of a map's values: rounding leaves some zeros at the edge of the water, even where dry is nodata
 
 
 def _could_be_depths(field: Field) -> bool:
@@ -23,37 +24,38 @@ def _could_be_depths(field: Field) -> bool:
     return unit in (None, "1") or units.convertible(unit, "m")
 
 
-def _gaps_but_no_zero(values: Floats) -> bool:
-    return bool(np.isnan(values).any() and np.fmin.reduce(values) > 0)
+def _gaps_but_few_zeros(values: Floats) -> bool:
+    gaps = np.count_nonzero(np.isnan(values))
+    return bool(gaps and np.count_nonzero(values <= 0) < min(FEW_DRY * (values.size - gaps), gaps))
 
 
 def refuse_dry_observations(field: Field, mask: Layer | None, preparation: Preparation) -> None:
-    """Stop if an observed map of events has nodata and no zero, among the cells that a mask lets count."""
+    """Stop if an observed map of events has nodata and few zeros, among the cells that a mask lets count."""
     if not _could_be_depths(field):
         return
     values = field.values if mask is None else field.values[mask.at(field.coords, preparation) != 0]
-    if _gaps_but_no_zero(values):
+    if _gaps_but_few_zeros(values):
         raise InputError(
-            f"It has {np.isnan(values).sum():,} cells of nodata and none of zero, so nodata may mean dry. {QUESTION}"
+            f"It has {np.isnan(values).sum():,} cells of nodata and few of zero, so nodata may mean dry. {QUESTION}"
         )
 
 
 def refuse_dry_run(read: Field, values: Floats, observed: Coordinates) -> None:
-    """Refuse a lined-up run of events that has no zero, and a map with both values and nodata."""
-    if not (_could_be_depths(read) and _gaps_but_no_zero(values)):
+    """Refuse a lined-up run of events that has few zeros, and a map with both values and nodata."""
+    if not (_could_be_depths(read) and _gaps_but_few_zeros(values)):
         return
     lacking = np.isnan(values)
     times = observed.along(observed.position("time")) if observed.axis("time") else np.zeros(values.size, int)
     if np.intersect1d(times[lacking], times[~lacking]).size:  # or else it merely stopped early
-        raise InputError(f"It has cells of nodata and none of zero, so nodata may mean dry. {QUESTION}")
+        raise InputError(f"It has cells of nodata and few of zero, so nodata may mean dry. {QUESTION}")
 
 
 def extent_if_in_doubt(field: Field) -> int | None:
     """Return how many cells of an observed map of amounts have one, if its nodata may mean none; else None."""
-    if not (_could_be_depths(field) and _gaps_but_no_zero(field.values)):
+    if not (_could_be_depths(field) and _gaps_but_few_zeros(field.values)):
         return None
     held = field.values[~np.isnan(field.values)]
-    return held.size if held.min() < held.std() else None
+    return int(np.count_nonzero(held > 0)) if abs(held.min()) < held.std() else None
 
 
 def refuse_unjudged_extents(observed: int, extents: Mapping[str, int]) -> None:

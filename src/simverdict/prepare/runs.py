@@ -96,6 +96,9 @@ class RunPreparer:
         zeros = () if observed.categories else zeros_note(values, observed.values)
         may_be_wider = observed.doubted_extent and read.coords.size == observed.stored.size
         own_units, time = (read.units, read.coords.axis("time")) if observed.unreduced else (field.units, side.time)
+        own_units = None if observed.as_read.units else own_units
+        if observed.categories:
+            own_units = categories.units_to_agree(observed.categories, read, own_units)
         return PreparedRun(
             part=name,
             values=values,
@@ -103,7 +106,7 @@ class RunPreparer:
             layout=None if side.aligned else geometry.layout_of(field.coords),
             weights=geometry.averaging_one(side.weights),
             notes=tuple(dict.fromkeys(field.notes + zeros)),
-            units=None if observed.as_read.units or observed.categories else own_units,
+            units=own_units,
             impossible=side.impossible,
             read_units=read.units,
             time=time,

@@ -48,8 +48,19 @@ def suspect(
         _a_step_away(observed, leader, rivals or {}),
         _unwritten_zeros(observed, leader, rivals or {}),
         _angles_on_one_side(observed, leader),
+        _yes_or_no(observed),
     ]
     return [sentence for sentence in sentences if sentence]
+
+
+def _yes_or_no(observed: PreparedObservations) -> str | None:
+    values = observed.values[:_MOST_POINTS], observed.values
+    if observed.compare != "paired" or not all(((each == 0) | (each == 1)).all() for each in values):
+        return None
+    return (
+        "The observations are all 0 or 1, and were scored as amounts. If they are yes or no, set a `threshold`, so "
+        "that runs are ranked by their hits, misses and false alarms."
+    )
 
 
 def _factors(observed: PreparedObservations, leader: PreparedRun, run_means: Floats) -> Floats:

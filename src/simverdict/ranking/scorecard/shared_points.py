@@ -155,7 +155,8 @@ def _refuse_mixed_units(runs: Sequence[RunStatus]) -> None:
                 if units.differ(unit, other):
                     raise StudyError(
                         f"{name} is in {other} and {each.name} is in {unit}, but the observations state no units to "
-                        "convert them to. Give `observed` its `units`."
+                        "convert them to. Give `observed` its `units`; or, if a source has a `threshold`, make one "
+                        "source for each of the `units`."
                     )
             first_in[unit] = each.name
 

@@ -19,7 +19,7 @@ from simverdict.study.analysis import Analysis
 from simverdict.study.periods import Periods
 
 UNUSABLE = f"Its usable observations are constant, or fewer than {MIN_POINTS}."
-UNIFORM = "Its observations are all alike, so no error counts there. `combine: pooled` would count them."
+UNIFORM = "Its observations are all alike, so no error or false alarm counts there. `combine: pooled` would count them."
 
 
 def make_target(
@@ -167,7 +167,8 @@ def _refuse_unusable(target: Target) -> None:
     scored = {spec.period for spec in target.group_specs}
     for period in target.periods if scored != {""} else ():
         if period not in scored:
-            raise StudyError(f"`periods`: `{period}` holds too few observations to be scored, or only constant ones.")
+            lack = "no event" if target.compare == "events" else "only constant ones"
+            raise StudyError(f"`periods`: `{period}` holds too few observations to be scored, or {lack}.")
     if len({field.categories is None for field in target.fields}) > 1:
         raise StudyError("Only some of the observed files state classes. Set `classes` to `true` or `false`.")
     if len({field.compare for field in target.fields}) > 1:
