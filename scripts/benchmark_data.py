@@ -74,8 +74,30 @@ def write_members(folder: Path, count: int, members: int, side: int) -> Path:
     return folder
 
 
-def write_sites(folder: Path, count: int) -> Path:
-    return _write_study(folder, count, "nc", _write_stations)
+def write_rows(folder: Path, count: int, days: int = 300) -> Path:
+    """Write one NetCDF file with a row for each run."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_write_rows, folder, count, days).result()
+    (folder / "study.yaml").write_text("observed: observed.nc\nsimulations: {path: runs.nc, by: run}\n")
+    return folder
+
+
+def _write_rows(folder: Path, count: int, days: int) -> None:
+    import xarray as xr
+
+    folder.mkdir(parents=True, exist_ok=True)
+    rng, time = np.random.default_rng(0), np.datetime64("2000-01-01", "ns") + np.arange(days) * np.timedelta64(1, "D")
+    observed = (50 + 10 * np.sin(np.arange(days) / 9) + 4 * rng.standard_normal(days)).astype(np.float32)
+    runs = rng.standard_normal((count, days), np.float32)
+    runs *= rng.uniform(1, 5, (count, 1))
+    runs += rng.uniform(-2, 2, (count, 1))
+    runs += observed
+    xr.DataArray(observed, {"time": time}, name="flow").to_netcdf(folder / "observed.nc")
+    xr.DataArray(runs, {"run": np.arange(count), "time": time}, name="flow").to_netcdf(folder / "runs.nc")
+
+
+def write_sites(folder: Path, count: int, days: int = 3650) -> Path:
+    return _write_study(folder, count, "nc", partial(_write_stations, days=days))
 
 
 def _write_stations(path: Path, number: int, sites: int = 500, days: int = 3650) -> None:

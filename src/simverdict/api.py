@@ -74,7 +74,7 @@ def score(
         The rows of scores.csv. Its `attrs` are those of `rank`.
     """
     scorecard = _scorecard(observed, simulations, references, parameters, settings | {"measures": measures})
-    table = scores_of(scorecard.rankings)
+    table = pd.concat(scores_of(scorecard.rankings), ignore_index=True)
     table.attrs = summarise(scorecard)
     return table
 

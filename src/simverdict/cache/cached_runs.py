@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from pathlib import Path
 
 from simverdict.cache.digests import digest_of
 from simverdict.cache.evaluation import CHANGED
@@ -28,6 +29,7 @@ class CachedRuns:
         new: Container[str],
     ) -> None:
         self.shared: Shared | None = shared
+        self.scratch: Path | None = first.store.folder
         self.evaluated: set[str] = set()  # the runs that were evaluated for this build
         self.digests: dict[str, str] = {}  # of each run's files, or of its values where a file holds many runs
         self._study, self._questions, self._first, self._second, self._new = study, questions, first, second, new

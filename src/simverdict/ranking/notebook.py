@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ def scorecard_of_objects(
 
 class _ObjectStore:
     shared: Shared | None = None
+    scratch: Path | None = None
 
     def __init__(
         self, questions: list[Question], data: dict[str, tuple[bool, Any]], replicates: Replicates, has_variables: bool

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 from simverdict.ranking.calibration.calibrate import calibrate
@@ -20,6 +21,7 @@ class RunStore(Protocol):
     """Where a study's evaluations come from. A notebook's are made on the spot, and the workflow's are in its cache."""
 
     shared: Shared | None  # the shared points, where an earlier job has found them
+    scratch: Path | None  # a folder for what is too large to hold
 
     def on_own_points(self) -> list[EvaluatedRun]:
         """Return every run, scored on the points that it has."""
@@ -41,7 +43,7 @@ def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected
     again = [at for at, run in enumerate(runs) if needs_rescoring(run, questions, shared)]
     for at, run in zip(again, store.on_shared_points([runs[at] for at in again], shared), strict=True):
         runs[at] = run
-    return _with_fits(make_scorecard(questions, runs, shared, expected, store.read_again), store)
+    return _with_fits(make_scorecard(questions, runs, shared, expected, store.read_again, store.scratch), store)
 
 
 def _with_fits(scorecard: Scorecard, store: RunStore) -> Scorecard:

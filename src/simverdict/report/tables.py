@@ -1,10 +1,14 @@
 """Result tables as CSV that a spreadsheet opens without running anything."""
 
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from simverdict.storage import replacing
 
@@ -15,13 +19,30 @@ PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 
 
-def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Write a table with 12 significant digits, about four times as fast as `to_csv` with a `float_format`."""
+def write_csv(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame]) -> None:
+    """Write a table, or its parts, with 12 significant digits: four times as fast as `to_csv` with a `float_format`."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(",".join(_text_cell(str(name)) for name in table.columns) + "\n")
-        for start in range(0, len(table), ROWS_AT_A_TIME):
-            columns = [_cells(column) for _, column in table.iloc[start : start + ROWS_AT_A_TIME].items()]
-            file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+        for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+            if not number:
+                file.write(",".join(_text_cell(str(name)) for name in part.columns) + "\n")
+            for start in range(0, len(part), ROWS_AT_A_TIME):
+                columns = [_cells(column) for _, column in part.iloc[start : start + ROWS_AT_A_TIME].items()]
+                file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+
+
+def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """Write the parts of a table to a CSV file, and to a Parquet file beside it."""
+
+    def written() -> Iterator[pd.DataFrame]:
+        writer = None
+        for part in parts:
+            table = pa.Table.from_pandas(part, writer and writer.schema, preserve_index=False, nthreads=1)
+            writer = writer or files.enter_context(pq.ParquetWriter(file, table.schema))
+            writer.write_table(table)
+            yield part
+
+    with replacing(path.with_suffix(".parquet")) as scratch, scratch.open("wb") as file, ExitStack() as files:
+        write_csv(path, written())
 
 
 def _cells(column: pd.Series) -> list[str]:

@@ -20,11 +20,11 @@ from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import collect_plot_data
-from simverdict.report.tables import write_csv
+from simverdict.report.tables import write_csv, write_csv_and_parquet
 from simverdict.steps import cores_of_job
 from simverdict.steps.ranking import PLOT_DATA, batches_in
 from simverdict.steps.shared_points import first_round, questions_of, second_round
-from simverdict.storage import replacing, save_record, write_json
+from simverdict.storage import save_record, write_json
 from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec
 
@@ -94,13 +94,11 @@ def _used_by_code(build: BuildFolder, indexes: list[RunIndex]) -> dict[str, str]
 
 
 def _write_tables(results: Path, scorecard: Scorecard) -> None:
-    for name, table in (("ranking", scorecard.table), ("scores", tables.scores_of(scorecard.rankings))):
-        write_csv(results / f"{name}.csv", table)
-        with replacing(results / f"{name}.parquet") as scratch, scratch.open("wb") as file:
-            table.to_parquet(file, index=False)
+    write_csv_and_parquet(results / "ranking.csv", [scorecard.table])
+    write_csv_and_parquet(results / "scores.csv", tables.scores_of(scorecard.rankings))
     write_csv(results / "members.csv", tables.members_of(scorecard.rankings))
     write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period))
-    write_csv(results / "diagnostics.csv", scorecard.diagnostics)
+    write_csv(results / "diagnostics.csv", tables.diagnostics_of(scorecard.ranking_period))
     for name, table in tables.fitted_tables(scorecard.calibration, scorecard.blend).items():
         write_csv(results / f"{name}.csv", table)
 

@@ -4,11 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from simverdict.data.scratch_arrays import ScratchArrays
 from simverdict.errors import StudyError
 from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.calibration.parameters import join_parameters, own_parameters
@@ -23,7 +25,7 @@ from simverdict.ranking.scorecard.ranking import Ranking, as_table
 from simverdict.ranking.scorecard.rivals import Outcome, against_references
 from simverdict.ranking.scorecard.score_table import ScoreTable
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, ranking_period, statuses_of
-from simverdict.ranking.scorecard.tables import diagnostics_of, failed_checks
+from simverdict.ranking.scorecard.tables import RIVALS, diagnostics_of_runs, judge_all
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
 
@@ -47,7 +49,8 @@ class Scorecard:
     other_periods: list[Overall]  # among the runs that `overall` ranks
     left_out: list[LeftOut]
     table: pd.DataFrame  # ranking.csv
-    diagnostics: pd.DataFrame  # of `ranking_period`
+    diagnostics: pd.DataFrame  # of `ranking_period`, and only of the leading runs
+    check_statuses: np.ndarray  # of all runs there, `[run at a group, check]`
     parameters: list[str]  # their columns in `table`
     sweeps: list[Sweep]
     held_out: HeldOut
@@ -68,9 +71,10 @@ def make_scorecard(
     shared: Shared,
     expected: Expected,
     read_again: Callable[[Ranking, str], Run | None],
+    scratch: Path | None = None,
 ) -> Scorecard:
-    """Rank the runs, as scored on the shared points."""
-    rankings, left_out = [], []
+    """Rank the runs, as scored on the shared points. Very many scores are kept in the folder `scratch`."""
+    rankings, left_out, arrays = [], [], ScratchArrays(scratch)
     for number, (question, by_group) in enumerate(zip(questions, statuses_of(questions, runs), strict=True)):
         name, target, analysis, measures = question.name, question.target, question.analysis, question.measures
         left_out += [LeftOut(name, *each) for each in target.left_out]
@@ -79,7 +83,7 @@ def make_scorecard(
             if isinstance(points, str):
                 left_out.append(LeftOut(name, group.site, group.period, points))
             else:
-                table = ScoreTable.of(statuses, points, list(measures))
+                table = ScoreTable.of(statuses, points, list(measures), arrays)
                 rankings.append(
                     Ranking(analysis, number, name, group, measures, points, table, members[at], read_again)
                 )
@@ -101,9 +105,10 @@ def make_scorecard(
     for each, at_site in zip(overall.rankings, held_out.sites, strict=True):
         each.withhold(overall.ranked[0], at_site.mean_within, at_site.spread_within)
     references = against_references(overall)
-    diagnostics = diagnostics_of(_in_period(rankings, period))
+    check_statuses, failed = judge_all(_in_period(rankings, period))
+    diagnostics = diagnostics_of_runs(_in_period(rankings, period), overall.order[: RIVALS + 1])
     labels = {"simulation": overall.run_names, "status": overall.status, "reason": overall.reasons}
-    failed = np.where(np.isnan(overall.columns["n"]), "", failed_checks(diagnostics, overall.run_names))
+    failed = np.where(np.isnan(overall.columns["n"]), "", failed)
     ranking = as_table(labels | overall.columns | {"failed_checks": failed}).iloc[overall.order].reset_index(drop=True)
     held = {run.name: json.loads(run.evaluation.parameters) for run in runs if run.evaluation.parameters}
     not_read, parameters = rows_not_read(runs, expected)
@@ -122,6 +127,7 @@ def make_scorecard(
         left_out,
         joined,
         diagnostics,
+        check_statuses,
         names,
         sweeps,
         held_out,

@@ -1,5 +1,6 @@
 """Finding the shared points of every group of a study, from the runs as they were first evaluated."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from simverdict.ranking.scoring.evaluate import Evaluation
 from simverdict.ranking.scoring.field_reader import ALL_FIELDS
 from simverdict.ranking.scoring.gaps import ALL_GAPS
 from simverdict.ranking.scoring.question import Question
-from simverdict.ranking.scoring.target import Group
+from simverdict.ranking.scoring.target import Group, Target
 from simverdict.study.periods import ranking_period_of
 
 # By target, and then by group: its shared points, or why it has no ranking.
@@ -36,10 +37,9 @@ def share_points(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) ->
     period, shared = ranking_period(questions), []
     ranking = [group for each in questions for group in each.target.groups if group.period in (period, "")]
     for question, by_group in zip(questions, statuses_of(questions, runs), strict=True):
-        usable = [[run.name for run in statuses if run.is_usable and not run.is_reference] for statuses in by_group]
-        live, found = len({name for names in usable for name in names}), list[SharedPoints | str]()
-        for group, statuses, names in zip(question.target.groups, by_group, usable, strict=True):
-            counts = group.period in (period, "") and 2 * len(names) >= live
+        live, found = len({name for statuses in by_group for name in _usable(statuses)}), list[SharedPoints | str]()
+        for group, statuses in zip(question.target.groups, by_group, strict=True):
+            counts = group.period in (period, "") and 2 * len(_usable(statuses)) >= live
             try:
                 found.append(
                     find_shared_points(statuses, group.point_set, question.analysis.min_coverage, must_rank_most=counts)
@@ -56,6 +56,10 @@ def share_points(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) ->
             raise StudyError(f"{_where(question, tried[0][0])}{cause}")
         shared.append(found)
     return shared
+
+
+def _usable(runs: Sequence[RunStatus]) -> list[str]:
+    return [run.name for run in runs if run.is_usable and not run.is_reference]
 
 
 def _where(question: Question, group: Group) -> str:
@@ -81,23 +85,43 @@ def needs_rescoring(run: EvaluatedRun, questions: Sequence[Question], shared: Sh
     )
 
 
-def statuses_of(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> Iterator[list[list[RunStatus]]]:
+def statuses_of(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> Iterator["_Statuses"]:
     """Yield, for each target and each of its groups, every run of the study in order of name."""
     roles: dict[str, bool] = {}
     for run in sorted(runs, key=lambda run: run.name):
         if roles.setdefault(run.name, run.is_reference) != run.is_reference:
             raise StudyError(f"{run.name} is the name of a simulation and of a reference. Rename one.")
-    rows = {name: row for row, name in enumerate(roles)}
-    absent = [RunStatus(name, role, None, ALL_GAPS, (), 0, None, b"", (), 0) for name, role in roles.items()]
     for number, question in enumerate(questions):
-        statuses = [list(absent) for _ in question.target.groups]
-        for name, is_reference, _, _, found in (run for run in runs if run.target == number):
-            groups = range(len(statuses)) if found.field == ALL_FIELDS else question.target.groups_of_field[found.field]
-            for at, group in enumerate(groups):
-                reason = found.reason or (found.failures[at] if found.failures else None) or None
-                gaps = None if reason else found.gaps[at]
-                own = found.notes, found.size, found.units, found.impossible[at] if found.impossible else b""
-                statuses[group][rows[name]] = RunStatus(
-                    name, is_reference, reason, gaps, *own, found.scores, at, found.footprint, found.circular
-                )
-        yield statuses
+        yield _Statuses(question.target, [run for run in runs if run.target == number], roles)
+
+
+class _Statuses:
+    """The runs at each group of a target. A group's are worked out when asked for, as all of them may not fit."""
+
+    def __init__(self, target: Target, runs: Sequence[EvaluatedRun], roles: dict[str, bool]) -> None:
+        self._roles, self._by_field = roles, defaultdict[int, list[EvaluatedRun]](list)
+        for run in runs:
+            for field in range(len(target.fields)) if run.evaluation.field == ALL_FIELDS else [run.evaluation.field]:
+                self._by_field[field].append(run)
+        self._places = {
+            group: (field, at)
+            for field in range(len(target.fields))
+            for at, group in enumerate(target.groups_of_field[field])
+        }
+
+    def __iter__(self) -> Iterator[list[RunStatus]]:
+        return map(self.__getitem__, range(len(self._places)))
+
+    def __getitem__(self, group: int) -> list[RunStatus]:
+        (field, at), known = self._places[group], {}
+        for name, is_reference, _, _, found in self._by_field[field]:
+            reason = found.reason or (found.failures[at] if found.failures else None) or None
+            gaps = None if reason else found.gaps[at]
+            own = found.notes, found.size, found.units, found.impossible[at] if found.impossible else b""
+            known[name] = RunStatus(
+                name, is_reference, reason, gaps, *own, found.scores, at, found.footprint, found.circular
+            )
+        return [
+            known.get(name) or RunStatus(name, role, None, ALL_GAPS, (), 0, None, b"", (), 0)
+            for name, role in self._roles.items()
+        ]

@@ -1,6 +1,6 @@
 """The result tables beside the ranking."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, fields
 from itertools import groupby
 
@@ -21,7 +21,9 @@ RIVALS = 10
 MOST_COMPARISONS = 500  # over all sites, so that each of many has fewer rivals
 REFERENCES_DRAWN = 3
 COEFFICIENT_COLUMNS = ["simulation", "method", "term", "estimate", "lower", "upper", "target", "site"]
+RUNS_IN_A_PART = 20_000
 Rivals = dict[str, Comparison]
+Part = dict[int, Ints]  # for the positions of some rankings, the rows of some of their runs
 
 
 def leading_names(ranking: Ranking) -> list[str]:
@@ -30,15 +32,20 @@ def leading_names(ranking: Ranking) -> list[str]:
     return ranking.names(ranking.ranked[: RIVALS + 1]) + ranking.names(references)
 
 
-def scores_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """Return scores.csv: every run at every group, best first within each."""
-    runs, names = len(rankings[0].runs.names), list(dict.fromkeys(name for each in rankings for name in each.columns))
-    blank = np.full(runs, np.nan)
-    columns = {name: np.concatenate([at.columns.get(name, blank)[at.order] for at in rankings]) for name in names}
-    order, which = np.concatenate([each.order for each in rankings]), np.repeat(np.arange(len(rankings)), runs)
-    columns["status"] = np.concatenate([each.runs.status[each.order] for each in rankings])
-    columns["reason"] = np.array([at.runs.reasons[row] for at in rankings for row in at.order.tolist()], dtype=object)
-    labels = {"simulation": np.array(rankings[0].runs.names, dtype=object)[order], **_places(rankings, which)}
+def scores_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
+    """Yield the parts of scores.csv: every run at every group, best first within each."""
+    return (_scores(rankings, part) for part in _parts([each.order for each in rankings]))
+
+
+def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
+    own, which = [(rankings[number], rows) for number, rows in part.items()], _groups_of(part)
+    blank = np.full(len(rankings[0].runs.names), np.nan)
+    names = dict.fromkeys(name for each in rankings for name in each.columns)
+    columns = {name: np.concatenate([at.columns.get(name, blank)[rows] for at, rows in own]) for name in names}
+    columns["status"] = np.concatenate([at.runs.status[rows] for at, rows in own])
+    columns["reason"] = np.array([at.runs.reasons[row] for at, rows in own for row in rows.tolist()], dtype=object)
+    runs = np.array(rankings[0].names(np.concatenate(list(part.values()))), dtype=object)
+    labels = {"simulation": runs, **_places(rankings, which)}
     labels["period"] = np.array([each.group.period for each in rankings], dtype=object)[which]
     columns["baseline"] = np.array([each.baseline_name for each in rankings], dtype=object)[which]
     table = as_table(columns)
@@ -67,33 +74,48 @@ def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
     return pd.concat([table, pd.DataFrame(np.vstack(numbers), columns=names)], axis=1)
 
 
-def diagnostics_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """Return diagnostics.csv: a row for each check of each scored run, in the order of each ranking."""
+def diagnostics_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
+    """Yield the parts of diagnostics.csv: a row for each check of each scored run, in the order of each ranking."""
+    return (_diagnostics(rankings, part) for part in _parts([each.scored for each in rankings]))
 
-    def judged(own: Sequence[Ranking], which: Ints) -> pd.DataFrame:
+
+def diagnostics_of_runs(rankings: Sequence[Ranking], runs: Ints) -> pd.DataFrame:
+    """Return the rows of diagnostics.csv for a few runs."""
+    part = {number: each.scored[np.isin(each.scored, runs)] for number, each in enumerate(rankings)}
+    return _diagnostics(rankings, {number: rows for number, rows in part.items() if rows.size})
+
+
+def _diagnostics(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
+    def judged(of_target: Part) -> pd.DataFrame:
+        first, which = rankings[min(of_target)], _groups_of(of_target)
+        checks = [rankings[number].runs.scores.checks[rows].matrix() for number, rows in of_target.items()]
         table = judge(
-            CheckRecord.from_matrix(np.vstack([each.runs.scores.checks[each.scored].matrix() for each in own])),
-            _fits(own),
-            compare=own[0].observed.compare,
-            ranked_by_fit=own[0].method.rank_by.on_fitted_scale,
-            validity=own[0].analysis.validity,
-            describe_point=lambda row, point: own[which[row]].describe_point(point),
+            CheckRecord.from_matrix(np.vstack(checks)),
+            _fits(rankings, of_target),
+            compare=first.observed.compare,
+            ranked_by_fit=first.method.rank_by.on_fitted_scale,
+            validity=first.analysis.validity,
+            describe_point=lambda row, point: rankings[which[row]].describe_point(point),
         )
-        return table if own[0].method.is_numeric else table.iloc[:0].copy()  # the checks are of numbers
+        return table if first.method.is_numeric else table.iloc[:0].copy()  # the checks are of numbers
 
-    return _by_target(rankings, judged).astype(
+    return _by_target(rankings, part, judged).astype(
         {"check": pd.CategoricalDtype(CHECKS), "status": pd.CategoricalDtype(STATUSES)}
     )
 
 
-def coefficients_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """Return coefficients.csv: the fitted lines of the runs that are compared point by point."""
-
-    def fitted(own: Sequence[Ranking], _: Ints) -> pd.DataFrame:
-        return coefficient_table(_fits(own), confidence=own[0].analysis.confidence, prior=own[0].analysis.priors)
-
+def coefficients_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
+    """Yield the parts of coefficients.csv: the fitted lines of the runs that are compared point by point."""
     paired = [each for each in rankings if each.method.is_pointwise]
-    return _by_target(paired, fitted) if paired else pd.DataFrame(columns=COEFFICIENT_COLUMNS)
+
+    def fitted(of_target: Part) -> pd.DataFrame:
+        analysis = paired[min(of_target)].analysis
+        return coefficient_table(_fits(paired, of_target), confidence=analysis.confidence, prior=analysis.priors)
+
+    if not paired:
+        yield pd.DataFrame(columns=COEFFICIENT_COLUMNS)
+    for part in _parts([each.scored for each in paired]):
+        yield _by_target(paired, part, fitted)
 
 
 def fitted_tables(calibration: Calibration | None, blend: Blend | None) -> dict[str, pd.DataFrame]:
@@ -109,13 +131,16 @@ def fitted_tables(calibration: Calibration | None, blend: Blend | None) -> dict[
     return found
 
 
-def failed_checks(diagnostics: pd.DataFrame, names: list[str]) -> np.ndarray:
-    """Name, for each run, the checks that it fails anywhere."""
-    failed, bits = diagnostics[diagnostics["status"] == "fail"], np.zeros(len(names), np.int64)
-    np.bitwise_or.at(bits, failed["simulation"].cat.codes, 1 << failed["check"].cat.codes.to_numpy(int))
+def judge_all(rankings: Sequence[Ranking]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the statuses in diagnostics.csv, a column for each check; and the checks that each run fails anywhere."""
+    statuses, bits = [], np.zeros(len(rankings[0].runs.names), np.int64)
+    for part in diagnostics_of(rankings):
+        statuses.append(part["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS)))
+        failed = part.loc[part["status"] == "fail", ["simulation", "check"]]
+        np.bitwise_or.at(bits, failed["simulation"].cat.codes, 1 << failed["check"].cat.codes.to_numpy(int))
     patterns, inverse = np.unique(bits, return_inverse=True)
     texts = [" ".join(name for bit, name in enumerate(CHECKS) if pattern >> bit & 1) for pattern in patterns]
-    return np.array(texts, dtype=object)[inverse]
+    return np.vstack(statuses), np.array(texts, dtype=object)[inverse]
 
 
 def rivals_at_each_site(rankings: Sequence[Ranking], best_first: list[str]) -> list[Rivals]:
@@ -151,20 +176,36 @@ def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals])
     return pd.DataFrame(rows, columns=["a", "b", *(each.name for each in fields(Comparison)), "target", "site"])
 
 
-def _fits(rankings: Sequence[Ranking]) -> FitRecord:
-    return FitRecord.from_matrix(np.vstack([each.runs.scores.fit[each.scored].matrix() for each in rankings]))
+def _parts(rows: Sequence[Ints]) -> Iterator[Part]:
+    """Cut the rows of some rankings into parts, so that no table need be held whole."""
+    part: Part = {}
+    for number, own in enumerate(rows):
+        for start in range(0, own.size, RUNS_IN_A_PART):
+            part[number] = own[start : start + RUNS_IN_A_PART]
+            if sum(map(len, part.values())) >= RUNS_IN_A_PART:
+                yield part
+                part = {}
+    if part:
+        yield part
 
 
-def _by_target(rankings: Sequence[Ranking], rows_of: Callable[[Sequence[Ranking], Ints], pd.DataFrame]) -> pd.DataFrame:
-    """Build a table a target at a time. `rows_of` gets its groups and each run's group, and fills `run`."""
+def _groups_of(part: Part) -> Ints:
+    return np.repeat(list(part), list(map(len, part.values())))
+
+
+def _fits(rankings: Sequence[Ranking], part: Part) -> FitRecord:
+    return FitRecord.from_matrix(np.vstack([rankings[at].runs.scores.fit[rows].matrix() for at, rows in part.items()]))
+
+
+def _by_target(rankings: Sequence[Ranking], part: Part, rows_of: Callable[[Part], pd.DataFrame]) -> pd.DataFrame:
+    """Build a table a target at a time. `rows_of` fills `run`, with positions among the runs that it is given."""
     tables = []
-    for _, group in groupby(rankings, key=lambda each: each.target):
-        own = list(group)
-        which = np.repeat(np.arange(len(own)), [each.scored.size for each in own])
-        table = rows_of(own, which)
-        run, rows = table.pop("run").to_numpy(), np.concatenate([each.scored for each in own])
-        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], pd.Index(own[0].runs.names)))
-        tables.append(table.assign(**_places(own, which[run])))
+    for _, numbers in groupby(part, key=lambda number: rankings[number].target):
+        own = {number: part[number] for number in numbers}
+        table = rows_of(own)
+        run, rows = table.pop("run").to_numpy(), np.concatenate(list(own.values()))
+        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], rankings[0].runs.name_index))
+        tables.append(table.assign(**_places(rankings, _groups_of(own)[run])))
     return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]
 
 

@@ -10,7 +10,6 @@ from simverdict.measures.registry import MeasureFacts
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.tables import REFERENCES_DRAWN, Rivals
-from simverdict.regression.checks.judge import CHECKS
 from simverdict.report.plot_data.calibration import CalibrationData, look_at_calibration
 from simverdict.report.plot_data.records import Record, collect_records
 from simverdict.report.plot_data.scores import PeriodScores, SiteScores, period_scores, site_scores, worst_first
@@ -69,7 +68,7 @@ def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotDat
         scored=rows.runs.size,
         named=rows.named,
         rivals=max(map(len, rivals)),
-        statuses=diagnostics["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS)),
+        statuses=scorecard.check_statuses,
         sites=sites,
         records=records,
         records_left_out=max(all_records - len(records), 0),
