@@ -14,10 +14,10 @@ from simverdict import StudyError
 from simverdict.cache import batching
 from simverdict.cache.resources import for_batch
 from simverdict.data import limits
-from simverdict.measures.one_pass import FUSED, sum_in_one_pass
 from simverdict.measures.sums import Slab
 from simverdict.prepare import observed_stream, sample
 from simverdict.ranking.scoring import streaming
+from simverdict.ranking.scoring.one_pass import FUSED, sum_in_one_pass
 from simverdict.steps.ranking import batches_in
 from simverdict.uncertainty.blocks import Piece
 

@@ -170,7 +170,7 @@ class GroupStream:
     def _sum_up(
         self, slabs: Iterable[ObservedSlab], stream: RunStream, origin: float, unshared: Bits | None
     ) -> StretchSums:
-        from simverdict.measures.one_pass import sum_in_one_pass
+        from simverdict.ranking.scoring.one_pass import sum_in_one_pass
 
         total = Sums(dict.fromkeys(self._statistics, np.zeros((1, MOST_BLOCKS))))
         size, lacking = 0, list[Bits | None]()
