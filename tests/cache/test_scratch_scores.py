@@ -1,6 +1,12 @@
 """Rows of scores that wait on disk."""
 
+import numpy as np
+import pandas as pd
+from studies import noisy, run_rules, write_study
+
 from simverdict.cache.scratch_scores import ScratchScores
+from simverdict.data import scratch_arrays
+from simverdict.ranking.scorecard import score_table, tables
 
 
 def test_rows_come_back_as_they_were_put_and_leave_no_file(tmp_path):
@@ -13,3 +19,25 @@ def test_rows_come_back_as_they_were_put_and_leave_no_file(tmp_path):
 
     assert [list(each) for each in stored] == runs
     assert not list(tmp_path.iterdir())
+
+
+def test_scores_in_a_scratch_file_and_tables_in_parts_give_the_same_results(tmp_path, monkeypatch):
+    rng, gauges = np.random.default_rng(0), ["a", "b", "c"]
+    observed = pd.DataFrame({name: noisy(1, seed) for seed, name in enumerate(gauges)})
+    (tmp_path / "runs").mkdir()
+    for name, table in {"observed": observed, **{f"runs/{at}": observed + at for at in range(1, 6)}}.items():
+        long = (table + rng.normal(size=table.shape)).rename_axis(columns="station").stack().rename("flow")
+        (long.drop("b", level="station") if name == "runs/4" else long).to_csv(tmp_path / f"{name}.csv")
+    study = write_study(tmp_path)
+    held = run_rules(study, results="held")
+    monkeypatch.setattr(scratch_arrays, "BYTES_HELD", 0)
+    monkeypatch.setattr(scratch_arrays, "BYTES_IN_A_FILE", 30_000)
+    monkeypatch.setattr(scratch_arrays, "SECONDS_BETWEEN_RELEASES", 0.001)
+    monkeypatch.setattr(score_table, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(tables, "RUNS_IN_A_PART", 3)
+    spilled = run_rules(study)
+    assert spilled.summary["verdict"] == held.summary["verdict"]
+    assert len(held.table("scores")) == 15
+    for name in ("ranking", "scores", "diagnostics", "coefficients"):
+        pd.testing.assert_frame_equal(spilled.table(name), held.table(name), rtol=1e-10)
+    pd.testing.assert_frame_equal(*(pd.read_parquet(each.folder / "scores.parquet") for each in (spilled, held)))

@@ -63,7 +63,10 @@ class Leaders:
         with OpenFiles(study.folder, spec.files) as opened:
             if not opened.is_version(self._index.entry(origin)):
                 raise OSError(CHANGED)
-            for field, run in opened.runs(spec, reader, study.completed(study.sources[spec.source])):
+            source, names = study.completed(study.sources[spec.source]), {key[2] for key in wanted}
+            for file in opened.files if (source.by or source.columns) and not spec.replicates else ():
+                file.keep_to(source, lambda part: spec.name_of(part) in names)
+            for field, run in opened.runs(spec, reader, source):
                 if (key := (spec.target, field, spec.name_of(run.part))) in wanted and isinstance(run, Run):
                     yield key, run
                 wanted.discard(key)

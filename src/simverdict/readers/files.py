@@ -64,7 +64,7 @@ def guarded(path: Path, kind: str, open_reader: Callable[[], registry.Reader]) -
             return work(*arguments)
 
     reader = guard(open_reader)
-    return lambda source, hints: [part.guarded(guard) for part in guard(lambda: list(reader(source, hints)))]
+    return lambda source, hints: (part.guarded(guard) for part in guard(lambda: list(reader(source, hints))))
 
 
 @contextmanager

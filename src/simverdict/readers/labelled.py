@@ -71,6 +71,21 @@ class Variable:
 
     def open(self, member: int | None) -> LazyField:
         """Return one member's coordinates and facts. Its values are read on demand, unless some must be merged."""
+        rule, flags, ends = self._for_all_members
+        stored = tuple(slice(0, size) for size in self.sizes.values())
+        reads = partial(self._values, member), partial(self._flags, member)
+        screen = validity.Screen(*reads, flags, ends, list(rule.declared))
+        if stored and size_of(stored) and not any(each.repeats or each.kept is not None for each in self._dimensions):
+            return LazyField(self._header, screen.noting(rule.fetching(screen.read, stored)), self._chunk)
+        limits.check_values(self.sizes.values())
+        values, notes = rule.clean(screen.read(stored))
+        merged = self._merged(values, self.source)
+        field = self._header.with_values(merged, notes + screen.notes(Scope(stored, values.size)))
+        return LazyField(replace(field, repeated=values.size - merged.size))
+
+    @cached_property
+    def _for_all_members(self) -> tuple[FillCodes, list[validity.QualityFlag], tuple[float, float] | None]:
+        """The rule for codes, the quality flags and the valid range, once the sizes are known to be within limits."""
         # netCDF4 passes over a code or a range that is not of the variable's own type, and xarray over any range.
         codes = np.ravel(self.data.attrs.get("missing_value", [])) if self.data.dtype.kind == "f" else np.empty(0)
         noun = "cell" if len(self.sizes) > 1 else "value"
@@ -79,21 +94,7 @@ class Variable:
             limits.check_values(item.shape[-2:])
         if self.coords.spatial:  # and so are the weights of any grid's cells
             limits.check_values(axis.size for axis in self.coords.plane)
-        stored = tuple(slice(0, size) for size in self.sizes.values())
-        screen = validity.Screen(
-            partial(self._values, member),
-            partial(self._flags, member),
-            validity.quality_flags(self.dataset, self.name),
-            validity.valid_range(self.data),
-            list(rule.declared),
-        )
-        if stored and size_of(stored) and not any(each.repeats or each.kept is not None for each in self._dimensions):
-            return LazyField(self._header, screen.noting(rule.fetching(screen.read, stored)), self._chunk)
-        limits.check_values(self.sizes.values())
-        values, notes = rule.clean(screen.read(stored))
-        merged = self._merged(values, self.source)
-        field = self._header.with_values(merged, notes + screen.notes(Scope(stored, values.size)))
-        return LazyField(replace(field, repeated=values.size - merged.size))
+        return rule, validity.quality_flags(self.dataset, self.name), validity.valid_range(self.data)
 
     @cached_property
     def _header(self) -> Field:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from simverdict.data.arrays import Floats, Ints, inverse, times
+from simverdict.data.arrays import Floats, Ints, inverse
 from simverdict.regression.checks.diagnose import cooks_distances, neighbours_of
 from simverdict.regression.checks.judge import COOK_FAILS, COOK_WARNS
 from simverdict.regression.checks.neighbours import LONGEST_LAG
@@ -116,7 +116,7 @@ def panel_data(
         slope=float(fits.slope[0]),
         cook_leverage=leverage,
         cook_contours=np.sqrt(np.outer([COOK_WARNS, COOK_FAILS], (line.size - line.df) * (1 - leverage) / leverage)),
-        table=_regression_table(observations, line, fits),
+        table=_regression_table(line, fits),
         correlograms=_correlograms(observations, line, confidence),
         **scatters,
         **_smooths(observations, line, standardised, seed),
@@ -125,21 +125,16 @@ def panel_data(
     )
 
 
-def _regression_table(observations: Observations, line: Lines, fits: FitRecord) -> dict[str, list[float]]:
+def _regression_table(line: Lines, fits: FitRecord) -> dict[str, list[float]]:
     """Return the intercept's and slope's estimate and classical error, with t and p against 0 and 1.
 
     It is empty for an exact fit, a constant run, or one so large that classical p-values say nothing.
     """
     if line.size > SMOOTHED_POINTS or not (line.spread and line.residual_squares):
         return {}
-    from statsmodels.regression.linear_model import WLS
-
-    piece = line.piece(slice(None))
-    model = WLS(observations.transformed, np.vander(piece.position, 2), times(np.ones(line.size), piece.weights))
-    model.df_resid = fits.df[0]  # uneven weights count as fewer points
-    # Both terms are tested in units of the run's SD, which keeps the variances within floating point.
-    test = model.fit().t_test(([[-line.centre / line.spread, 1], [1, 0]], [0, line.spread]))
-    rows = np.array([*([test.effect, test.sd] / np.array([1, line.spread])), test.tvalue, test.pvalue]).T
+    estimates, errors = np.array([fits.intercept[0], fits.slope[0]]), np.ravel(standard_errors(fits))
+    t = (estimates - [0, 1]) / errors
+    rows = np.column_stack([estimates, errors, t, 2 * special.stdtr(fits.df[0], -np.abs(t))])
     return dict(zip(("intercept", "slope"), rows.tolist(), strict=True))
 
 

@@ -31,7 +31,7 @@ IMPORTS = {
         (
             "simverdict.steps.review",
             "simverdict.steps.gather",
-            "statsmodels.regression.linear_model",
+            "statsmodels.nonparametric.smoothers_lowess",
             "simverdict.steps.report",
         ),
     ),

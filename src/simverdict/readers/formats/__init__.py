@@ -5,7 +5,7 @@ Each module here declares a format. The planner imports them all, so each import
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, cached_property
@@ -50,6 +50,11 @@ class InputFile(ExitStack):
         self.path, self.label = path, str(path)
         self._loaders: dict[tuple[str, Hints, str], Any] = {}
         self._own: dict[str, OwnReader] = {}
+        self._only: tuple[tuple[object, object], Callable[[str], bool]] | None = None
+
+    def keep_to(self, source: Source, is_wanted: Callable[[str], bool]) -> None:
+        """Pass over the runs that are not wanted, by the names that this source's `by` or `columns` gives them."""
+        self._only = (source.by, source.columns), is_wanted
 
     def __exit__(self, *error: Any) -> None:
         self._loaders.clear()
@@ -93,6 +98,13 @@ class InputFile(ExitStack):
                 "Both `by` and `columns` are set. A file holds its runs in one way or the other: keep one."
             )
         for part in self._reader_for(source)(source, hints):
+            if (
+                part.name
+                and self._only
+                and self._only[0] == (source.by, source.columns)
+                and not self._only[1](part.name)
+            ):
+                continue
             if part.name is None:  # a file of many runs may not fit in memory
                 key = source.model_dump_json(), replace(hints, variable=None), part.variable
                 part = replace(part, load=self._loaders.setdefault(key, Lazy(cache(part.open))))
