@@ -28,7 +28,7 @@ def test_scores_in_a_scratch_file_and_tables_in_parts_give_the_same_results(tmp_
     for name, table in {"observed": observed, **{f"runs/{at}": observed + at for at in range(1, 6)}}.items():
         long = (table + rng.normal(size=table.shape)).rename_axis(columns="station").stack().rename("flow")
         (long.drop("b", level="station") if name == "runs/4" else long).to_csv(tmp_path / f"{name}.csv")
-    study = write_study(tmp_path)
+    study = write_study(tmp_path, "key: [station, date]")
     held = run_rules(study, results="held")
     monkeypatch.setattr(scratch_arrays, "BYTES_HELD", 0)
     monkeypatch.setattr(scratch_arrays, "BYTES_IN_A_FILE", 30_000)

@@ -35,7 +35,7 @@ class ScoreTable:
         """Unpack the runs, whose scores must be those on the shared points unless they are set aside."""
         status = np.array([_status(run, shared) for run in runs])
         scored = np.isin(status, STATUSES[:2])
-        width = _numbers(runs[scored.argmax()]).size
+        width = _numbers(runs[int(scored.argmax())]).size
 
         def rows_from(start: int) -> Floats:
             own = scored[start : start + ROWS_AT_ONCE]
