@@ -70,6 +70,7 @@ class Manifest(NamedTuple):
     study: RankingStudy
     targets: list[str]  # the names of their files
     gaps: list[list[str]] | None  # of the shared points at each target and site, once those are known
+    leads: list[list[Any]] | None  # that rank at each target, likewise
     cluster: bool
     killed_at_mb: int  # for a run by itself, the memory of the job that it killed
     tasks: list[Task]
@@ -86,7 +87,7 @@ class Manifest(NamedTuple):
             Task(RunSpec(*spec), key, size, place and Place(*place), values)
             for spec, key, size, place, values in content["tasks"]
         ]
-        facts = content["targets"], content["gaps"], content["cluster"], content["killed_at_mb"]
+        facts = content["targets"], content["gaps"], content["leads"], content["cluster"], content["killed_at_mb"]
         share = Share(*content["share"]) if "share" in content else None
         return cls(study_from(content), *facts, tasks, content["shares"], share)
 
@@ -98,6 +99,7 @@ def write_manifests(
     inputs: dict[str, str],
     tasks: dict[int, Task],
     gaps: list[list[str]] | None,
+    leads: list[list[Any]] | None = None,
 ) -> tuple[list[Batch], dict[int, Place]]:
     """Split tasks into batches and write their manifests. Returns the first jobs, and each task's place."""
     by_files: dict[tuple[str, ...], list[int]] = {}
@@ -109,6 +111,7 @@ def write_manifests(
     costs = [_seconds_for([tasks[at] for at in group], targets) for group in groups]
     code = {str(path): inputs[study.label(path)] for each in study.by_target.values() for path in each.code_files}
     common: dict[str, Any] = {"targets": [each.name for each in targets], "gaps": gaps, "cluster": machine.cluster}
+    common["leads"] = leads
     batches: list[Batch] = []
     places: dict[int, Place] = {}
     store, ranges = Store.of(study.cache_folder), split(costs, machine, study.batch_size)

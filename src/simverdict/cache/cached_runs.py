@@ -44,14 +44,17 @@ class CachedRuns:
     def on_own_points(self) -> list[EvaluatedRun]:
         """Return every run as the first round scored it."""
         runs = self._first.runs(self._questions)
-        self._leaders = Leaders(self._study, self._questions, self._first, runs)
         self._count(self._first, runs)
         contents = defaultdict(set)
         for run in runs:
-            own = self._first.contents.get((run.origin, run.evaluation.part, run.evaluation.field))
+            own = self._first.contents.get((run.origin, run.evaluation.part, run.evaluation.field, run.evaluation.lead))
             contents[run.name].add(own or self._first.entry(run.origin).digest)
         self.digests = {name: digest_of(sorted(each)) for name, each in contents.items()}
         return runs
+
+    def settle(self, questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> None:
+        """Take the questions and runs with the leads that rank."""
+        self._questions, self._leaders = questions, Leaders(self._study, questions, self._first, runs)
 
     def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:
         """Return these runs as the second round scored them. One whose file changed in between has failed."""

@@ -20,6 +20,7 @@ from simverdict.cache.shares import SharedSums
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.cache.targets import load_target
 from simverdict.data.arrays import Floats
+from simverdict.data.leads import Lead
 from simverdict.data.user_code import UserCodeError, files_used
 from simverdict.errors import StudyError
 from simverdict.measures.user import measures_with
@@ -70,12 +71,14 @@ class BatchEvaluator:
         self._readers, self._evaluators = {}, {}
         for number in {task.spec.target for task in manifest.tasks}:
             target, study = load_target(store.folder.parents[1], manifest.targets[number]), studies[number]
+            if manifest.leads and manifest.leads[number]:
+                target = target.at_leads([Lead(*each) for each in manifest.leads[number]])
             self._readers[number] = SpecReader(target, study)
             gaps = [bytes.fromhex(each) for each in manifest.gaps[number]] if manifest.gaps else None
             self._evaluators[number] = Evaluator(Question("", target, study, measures_with(study.own_measures)), gaps)
         self._at_once = {number: each.runs_at_once if in_stacks else 1 for number, each in self._evaluators.items()}
         self._waiting: list[tuple[int, str | None, LinedUp]] = []
-        self._counts, self._values_waiting, self._enough_waiting = Counter[tuple[int, int]](), 0, False
+        self._counts, self._values_waiting, self._enough_waiting = Counter[tuple[int, int, Lead | None]](), 0, False
         self._rows: list[Row] = []
         self._entries: dict[int, Entry] = {}
         self._errors: dict[int, str] = {}
@@ -88,8 +91,8 @@ class BatchEvaluator:
             with OpenFiles(self._folder, files) as opened:
                 for slot in together:
                     spans_groups = False
-                    for _ in self._read(slot, opened):
-                        if self._tasks[slot].spec.holds_many and self._is_full():
+                    for lead in self._read(slot, opened):
+                        if (self._tasks[slot].spec.holds_many or lead) and self._is_full():
                             spans_groups = True
                             yield self._score_waiting()
                             self._working_on(slot, None)
@@ -104,38 +107,41 @@ class BatchEvaluator:
         return self._enough_waiting or self._values_waiting >= VALUES_HELD or len(self._rows) >= MOST_ROWS_COPIED
 
     def _wait(self, slot: int, content: str | None, lined_up: LinedUp) -> None:
-        target, (field, run) = self._tasks[slot].spec.target, lined_up
+        target, (field, run, lead) = self._tasks[slot].spec.target, lined_up
         if self._at_once[target] > 1 and isinstance(run, Run) and run.is_plain and run.values.size >= LARGE:
-            lined_up = LinedUp(field, _in_less_memory(run))
+            lined_up = LinedUp(field, _in_less_memory(run), lead)
         self._waiting.append((slot, content, lined_up))
-        self._counts[target, field] += 1
-        self._enough_waiting |= self._counts[target, field] >= self._at_once[target]
+        self._counts[target, field, lead] += 1
+        self._enough_waiting |= self._counts[target, field, lead] >= self._at_once[target]
         self._values_waiting += sum(each.size for each in run.arrays) if isinstance(run, Run) else 0
 
-    def _read(self, slot: int, opened: OpenFiles) -> Iterator[None]:
-        """Put each of a spec's runs among those waiting, pausing after each."""
+    def _read(self, slot: int, opened: OpenFiles) -> Iterator[Lead | None]:
+        """Put each of a spec's runs among those waiting, pausing after each to yield its lead."""
         self._working_on(slot, None)
         spec, key, _, place, _ = self._tasks[slot]
         entry, earlier = Entry(spec.files[0], key), self._earlier_rows(place) if place else {}
         source = self._sources[spec.target][spec.source]
         try:
             before, trusted, digest = opened.version
-            for field, run in opened.runs(spec, self._readers[spec.target], source):
-                _, run = self._evaluators[spec.target].summed(LinedUp(field, run), partial(self._sums_of, slot, digest))
+            sums_of = partial(self._sums_of, slot, digest)
+            for field, run, lead in opened.runs(spec, self._readers[spec.target], source):
+                run = self._evaluators[spec.target].summed(LinedUp(field, run, lead), sums_of).run
                 if self._is_share:
                     continue
                 is_whole = isinstance(run, Run) and not run.summed
                 if isinstance(run, Run) and is_whole:
                     self._progress.add(slot, sum(member.values.size for member in run.members.values()))
                 content = (
-                    _digest_of_values(field, run) if isinstance(run, Run) and is_whole and spec.holds_many else None
+                    _digest_of_values(field, run, lead)
+                    if isinstance(run, Run) and is_whole and spec.holds_many
+                    else None
                 )
                 if isinstance(run, Run) and content in earlier:
                     self._rows.append(Row(slot, content, True, earlier[content].relabelled(run)))
                 else:
-                    self._wait(slot, content, LinedUp(field, run))
+                    self._wait(slot, content, LinedUp(field, run, lead))
                 del run  # or it is still held while the next is read
-                yield
+                yield lead
             if self._is_share:
                 self._errors[slot] = "Another job scores it."
             elif failure := next(filter(None, (file.failure_of(source) for file in opened.files)), None):
@@ -192,7 +198,7 @@ class BatchEvaluator:
                 Row(slot, content, False, each) for (slot, content, _), each in zip(waiting, found, strict=True)
             ]
         except UserCodeError as error:
-            slot, _, (_, run) = waiting[error.row]
+            slot, _, (_, run, _) = waiting[error.row]
             raise StudyError(f"{error} The run was {self._tasks[slot].spec.name_of(run.part)}.") from None
         except NOT_THE_FILE:
             raise
@@ -225,8 +231,8 @@ def _in_less_memory(run: Run) -> Run:
     return replace(run, members={PLAIN: member}) if exact else run
 
 
-def _digest_of_values(field: int, run: Run) -> str:
-    digest = hashlib.sha256(repr((field, run.facts.impossible is None, run.reasons)).encode())
+def _digest_of_values(field: int, run: Run, lead: Lead | None) -> str:
+    digest = hashlib.sha256(repr((field, lead, run.facts.impossible is None, run.reasons)).encode())
     for array in run.arrays:
         digest.update(np.ascontiguousarray(array).data)
     for member in run.members.values():

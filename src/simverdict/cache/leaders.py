@@ -44,7 +44,7 @@ class Leaders:
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
         """Yield these runs at each observed field of a target. Each file is read once, and no run is kept."""
         by_origin = defaultdict[int, set[Key]](set)
-        for name, field in product(names, range(len(self._readers[target].target.fields))):
+        for name, field in product(names, range(len(self._readers[target].whole_target.fields))):
             if (key := (target, field, name)) in self._kept:
                 yield name, field, self._kept[key]
             elif key in self._origins:
@@ -66,7 +66,7 @@ class Leaders:
             source, names = study.completed(study.sources[spec.source]), {key[2] for key in wanted}
             for file in opened.files if (source.by or source.columns) and not spec.replicates else ():
                 file.keep_to(source, lambda part: spec.name_of(part) in names)
-            for field, run in opened.runs(spec, reader, source):
+            for field, run, _ in opened.runs(spec, reader, source):
                 if (key := (spec.target, field, spec.name_of(run.part))) in wanted and isinstance(run, Run):
                     yield key, run
                 wanted.discard(key)
@@ -78,7 +78,7 @@ class Leaders:
     def _read(self, key: Key, leading: list[str]) -> Run | None:
         """A file of many runs or sites gives the other leading ones too, while there is room for them."""
         (target, _, name), origin = key, self._origins[key]
-        spec, fields = self._index.specs[origin], self._readers[target].target.fields
+        spec, fields = self._index.specs[origin], self._readers[target].whole_target.fields
         others = product([target], range(len(fields)), {name, *leading} if spec.holds_many else [name])
         wanted, found = {each for each in others if self._origins.get(each) == origin}, dict[Key, Run]()
         room = BYTES_KEPT

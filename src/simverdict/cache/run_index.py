@@ -20,7 +20,9 @@ class RunIndex:
     def __init__(self, store: Store, specs: Sequence[RunSpec], places: Sequence[Place | None]) -> None:
         self.store, self.specs, self.places = store, specs, places
         self.copied: set[tuple[int, str | None]] = set()  # spec and part, where the job found the values unchanged
-        self.contents: dict[tuple[int, str | None, int], str] = {}  # by spec, part and field, in a file of many runs
+        self.contents: dict[
+            tuple[int, str | None, int, float | None], str
+        ] = {}  # by spec, part, field and lead, in a file of many runs
         self._entries = {batch: store.entries(batch) for batch in {place.batch for place in places if place}}
 
     def entry(self, spec: int) -> Entry:
@@ -47,7 +49,9 @@ class RunIndex:
                 found += [(number, row.evaluation) for row in rows[own]]
                 self.copied |= {(number, row.evaluation.part) for row in rows[own] if row.reused}
                 self.contents |= {
-                    (number, row.evaluation.part, row.evaluation.field): row.content for row in rows[own] if row.content
+                    (number, row.evaluation.part, row.evaluation.field, row.evaluation.lead): row.content
+                    for row in rows[own]
+                    if row.content
                 }
         return named_runs(self.specs, found)
 
@@ -67,6 +71,9 @@ def named_runs(specs: Sequence[RunSpec], found: Sequence[tuple[int, Evaluation]]
 
     kept = [run for run in runs if is_run(run, specs[run.origin])]
     refuse_repeated_names(
-        [(run.name, specs[run.origin], [run.evaluation.field, *specs[run.origin].sites[:1]]) for run in kept]
+        [
+            (run.name, specs[run.origin], [run.evaluation.field, run.evaluation.lead, *specs[run.origin].sites[:1]])
+            for run in kept
+        ]
     )
     return kept

@@ -14,7 +14,7 @@ SCHEMA = pa.schema(
     {"slot": pa.int32(), "content": pa.string(), "reused": pa.bool_()}
     | {"part": pa.string(), "field": pa.int32(), "reason": pa.string(), "notes": pa.list_(pa.string())}
     | {"units": pa.string(), "parameters": pa.string(), "footprint": pa.list_(pa.float64())}
-    | {"circular": pa.float64(), "size": pa.int64()}
+    | {"circular": pa.float64(), "lead": pa.float64(), "lead_unit": pa.string(), "size": pa.int64()}
     | dict.fromkeys(("gaps", "impossible"), pa.list_(pa.binary()))
     | dict.fromkeys(("failures", "members"), pa.list_(pa.string()))
     | dict.fromkeys(("by_member", "by_crps", "scores"), pa.list_(pa.binary()))

@@ -26,7 +26,7 @@ class SharedSums:
 
     def sums(self, slot: int, content: str, stretch: Stretch) -> StretchSums:
         """Return a stretch's sums for this content of a slot's files. What no share has left is summed here."""
-        name = digest_of(slot, content, stretch.run, stretch.group, stretch.number)
+        name = digest_of(slot, content, stretch.run, stretch.lead, stretch.group, stretch.number)
         if self._is_shared:
             with suppress(OSError, ValueError, EOFError, BadZipFile):
                 return load_record(self._folder / name)

@@ -105,7 +105,8 @@ def keys_of(study: RankingStudy, targets: Sequence[StoredTarget], specs: Sequenc
             known[how] = digest_of(targets[spec.target].key, options[spec.target][spec.source], how[2:])
         has_members = spec.members or spec.replicates or "member" in options[spec.target][spec.source]
         members = [spec.members, spec.replicates, coverages[spec.target]] if has_members else None
-        keys.append(digest_of(known[how], members) if members else known[how])
+        key = digest_of(known[how], members) if members else known[how]
+        keys.append(digest_of(key, spec.issued) if spec.issued else key)
     return keys
 
 

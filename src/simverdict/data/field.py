@@ -17,6 +17,7 @@ from simverdict.data.categories import Meanings, Threshold
 from simverdict.data.crs import in_degrees
 from simverdict.data.layout import Axis as Role
 from simverdict.data.selection import Selection, cropped, everything, shape_of
+from simverdict.data.slots import Slots
 from simverdict.data.wording import bare, count, number_text, quote
 
 MUCH_HIDDEN = "a valid range that hides"  # the verdict repeats a reader's note that has these words
@@ -53,6 +54,7 @@ class Axis:
     times: dates.Times | None = None
     vertical: Literal["depth", "height", "pressure", "model"] | None = None
     positive: Literal["up", "down"] | None = None  # the way in which a vertical coordinate grows
+    at_one_lead: bool = False  # a time for each start of a forecast, which says nothing of the times between
     numbered: bool = False  # its labels only count the positions, and so identify nothing
     in_grid: Ints | None = None  # for rows and columns: where each lies in the `mesh` and the `areas`
 
@@ -316,6 +318,16 @@ class Lazy:
         return self.open().whole
 
 
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """What a file says of a run that it holds as forecasts."""
+
+    starts: np.ndarray  # stamps or plain numbers
+    stated: bool = False  # they surely are forecasts, and not one simulation that notes its restarts
+    slots: Slots | None = None  # None where it has one start, and its own times are the valid times
+    values: "Part | None" = None  # with the numbers of the slots as its times
+
+
 @dataclass(frozen=True)
 class Part:
     """One run of a file. It is loaded on demand, so that its faults are its own."""
@@ -325,6 +337,7 @@ class Part:
     load: Callable[[], Field]
     guessed: bool = False  # chosen among several only because the observations have the same name
     parameters: dict[str, float | str] = field(default_factory=dict)  # where its file holds them too
+    forecast: Forecast | None = None  # `load` then gives one series of all its leads, at their valid times
 
     def open(self) -> LazyField:
         """Return the run's coordinates and facts. Its values are read too, unless `load` is `Lazy`."""
@@ -340,7 +353,7 @@ class Part:
                 return lazy
             return LazyField(header, lazy.read if lazy.fetch else None, lazy.chunk)
 
-        return replace(self, load=Lazy(changed))
+        return self._loading(changed, lambda values: values.with_facts(change))
 
     def guarded(self, guard: Callable[..., Any]) -> "Part":
         """Return the part with each access to its file made as `guard(function, *arguments)`."""
@@ -349,7 +362,12 @@ class Part:
             lazy: LazyField = guard(self.open)
             return replace(lazy, fetch=partial(guard, lazy.fetch)) if lazy.fetch else lazy
 
-        return replace(self, load=Lazy(opened))
+        return self._loading(opened, lambda values: values.guarded(guard))
+
+    def _loading(self, opener: Callable[[], LazyField], likewise: Callable[["Part"], "Part"]) -> "Part":
+        if (forecast := self.forecast) and forecast.values:
+            forecast = replace(forecast, values=likewise(forecast.values))
+        return replace(self, load=Lazy(opener), forecast=forecast)
 
 
 @dataclass(frozen=True)
@@ -364,6 +382,9 @@ class Hints:
     replicates: bool = False  # several values may share a date, as they may in a distribution
     sites: tuple[str, ...] = ()  # the observed ones
     unused: tuple[tuple[str, int], ...] = ()  # the observations' `Coordinates.unused`
+    forecasts: bool = False  # the observations have times, at which a run's leads must be placed
+    step: dates.Step | None = None  # of the observed dates
+    issued: int | None = None  # the start that the file's path gives
 
 
 _in_use: WeakValueDictionary[bytes, Coordinates] = WeakValueDictionary()

@@ -24,18 +24,18 @@ from simverdict.readers.time_axis import ParsedDates
 
 def run_parts(files: Sequence[Iterable[Part]], source: Source) -> Iterator[Part]:
     """Yield each run that the parts of one or more files make up, with what its source states, and still unread."""
-    for part in files[0] if len(files) == 1 else _joined_parts(files, source):
+    for part in files[0] if len(files) == 1 else joined_parts(files, source):
         yield with_fill(part, source).with_facts(partial(as_stated, source=source))
 
 
-def _joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
+def joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
     """Yield one part for each run that any of the files holds a piece of."""
     pieces: dict[str | None, list[Part]] = {}
     for parts in files:
         for part in parts:
             pieces.setdefault(part.name, []).append(part)
     for parts in pieces.values():
-        yield replace(parts[0], load=Lazy(partial(_open, parts, source)))
+        yield replace(parts[0], load=Lazy(partial(_open, parts, source)), forecast=None)
 
 
 def _open(parts: Sequence[Part], source: Source) -> LazyField:

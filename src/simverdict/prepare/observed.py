@@ -162,7 +162,9 @@ class PreparedObservations:
 
     def hints(self) -> Hints:
         """Return what the observations suggest for reading a run: its variable, key and sites."""
-        return hints_from(self.stored, self.variable, paired=self.compare == "paired")
+        hints = hints_from(self.stored, self.variable, paired=self.compare == "paired")
+        time = self.stored.axis("time") or next((axis for axis in self.stored.fixed if axis.step), None)
+        return replace(hints, forecasts=True, step=time.step) if time and time.labels is not None else hints
 
 
 def hints_from(stored: Coordinates, variable: str | None, *, paired: bool) -> Hints:

@@ -1,13 +1,14 @@
 """Finding the runs that an input holds, and handing each to the steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
 from simverdict.data import units
-from simverdict.data.field import Field, Part
+from simverdict.data.field import Field, Hints, Part
 from simverdict.data.wording import count, fold, listing, quote
 from simverdict.errors import InputError, StudyError
 from simverdict.prepare.join import run_parts
@@ -19,6 +20,10 @@ from simverdict.readers.source import Source
 
 Files = Input | Sequence[Input]  # several are the pieces of the same runs, along time
 _COPY_TOLERANCE = 1e-3  # of the observed range: a copy may be rounded
+
+
+class HasLeads(Exception):
+    """The files may hold forecasts from several starts, which are read one lead at a time."""
 
 
 class BoundSource(Source):
@@ -78,7 +83,7 @@ class RunReader(RunPreparer):
             )
 
         files = file if isinstance(file, Sequence) else [file]
-        yield from run_parts([parts_of(each) for each in files], source)
+        yield from run_parts(_unless_forecasts([parts_of(each) for each in files], source, hints), source)
 
     def describe(self, file: Files, source: Source, *, holds_observed: bool = False) -> str:
         """Say how a file is read, in a sentence or two."""
@@ -108,6 +113,17 @@ class RunReader(RunPreparer):
         if isinstance(run, Fault) or run.values.size != values.size:
             return False
         return bool(np.nanmax(np.abs(run.values - values)) <= tolerance * np.ptp(values))
+
+
+def _unless_forecasts(files: list[Iterator[Part]], source: Source, hints: Hints) -> Sequence[Iterable[Part]]:
+    """Return each file's parts, or raise `HasLeads` if they may be forecasts by lead."""
+    firsts = [list(islice(parts, 1)) for parts in files]
+    if hints.forecasts and any(part.forecast for parts in firsts for part in parts):
+        from simverdict.prepare.forecasts import may_have_leads
+
+        if may_have_leads(firsts, source):
+            raise HasLeads
+    return list(map(chain, firsts, files))
 
 
 def _as_bound(bound: Part, values: Part) -> Field:

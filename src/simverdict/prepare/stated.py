@@ -23,6 +23,8 @@ def as_stated(field: Field, source: Source) -> Field:
     coords = field.coords
     if source.start:
         coords = _dated(coords, Source(path="-", **{key: getattr(source, key) for key in _DATING}))
+    elif source.issued or source.lead:  # `step` may be the unit of its leads
+        pass
     elif (key := next((key for key in _DATING if getattr(source, key)), None)) and not _has_dates(coords):
         raise InputError(
             f"`{key}` can have no effect without dates, and it holds {coords.describe()}. "

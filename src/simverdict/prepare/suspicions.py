@@ -209,14 +209,19 @@ def _a_step_away(observed: PreparedObservations, leader: PreparedRun, rivals: Ma
         return [float(np.var((run.values[at] - observed.values[to])[present])) for at, to in pairs] or [0, 0, 0]
 
     placed = leader.time is not None and leader.time.times is not None and leader.time.times.bounds is not None
-    best = errors(leader)[0]
-    for name, run in {"The closest run": leader, **({} if placed else rivals)}.items():
+    best, is_forecast = errors(leader)[0], leader.time is not None and leader.time.at_one_lead
+    # Any forecast that keeps close to persistence is late, so its rivals are no sign.
+    for name, run in {"The closest run": leader, **({} if placed or is_forecast else rivals)}.items():
         own, later, earlier = errors(run)
         if min(later, earlier) < min(_FAR_BETTER * own, 2 * best):
             late = later < earlier
             step = axis.step if axis.step != "instant" and steps.min() <= dates.LENGTH[axis.step] else "step"
+            found = f"{name} fits far better when it is moved one {step} {'earlier' if late else 'later'}."
+            if is_forecast:
+                persists = "it only repeats what was observed at its start, or " * late
+                return f"{found} Check whether {persists}its leads count from another time than its `issued`."
             return (
-                f"{name} fits far better when it is moved one {step} {'earlier' if late else 'later'}. If "
+                f"{found} If "
                 f"{'the runs' if late else 'the observations'} are stamped at the end of each {step}, give their "
                 "source `stamp: end`, which may change the ranking."
             )

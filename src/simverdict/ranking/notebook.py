@@ -20,6 +20,7 @@ from simverdict.ranking.scoring.question import Question, read_question
 from simverdict.ranking.scoring.reader import LinedUp, SpecReader
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.sequence import rank_runs
+from simverdict.readers.forecast_objects import may_be_forecast
 from simverdict.readers.objects import InputObject, holds_members, pick_variable, require_variable
 from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec, as_members
@@ -62,6 +63,10 @@ class _ObjectStore:
     def on_own_points(self) -> list[EvaluatedRun]:
         return list(self._evaluate(sorted(self._specs), None))
 
+    def settle(self, questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> None:
+        if any(each.target.leads for each in questions):
+            self._questions, self._readers = list(questions), [SpecReader(at.target, at.analysis) for at in questions]
+
     def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:
         again = self._evaluate(sorted({(run.target, run.name) for run in runs}), gaps_of(shared))
         found = {(run.target, run.name, run.evaluation.field): run for run in again}
@@ -72,12 +77,12 @@ class _ObjectStore:
             if len(self._latest) > MOST_KEPT:
                 self._latest.clear()
             self._latest[key] = list(self._read(self._specs[key]))
-        run = dict(self._latest[key]).get(ranking.group.field)
+        run = next((each.run for each in self._latest[key] if each.field == ranking.group.field), None)
         return run if isinstance(run, Run) else None
 
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
         for name in names:
-            for field, run in self._latest.get((target, name)) or self._read(self._specs[target, name]):
+            for field, run, _ in self._latest.get((target, name)) or self._read(self._specs[target, name]):
                 if isinstance(run, Run):
                     yield name, field, run
 
@@ -103,6 +108,8 @@ class _ObjectStore:
         # `member` is said of the simulations: a list or a reference may do without it.
         if source.member and (spec.members or spec.is_reference) and not holds_members(inputs[0].data, source.member):
             source = source.model_copy(update={"member": None})
+        if spec.is_reference and not may_be_forecast(inputs[0].data, source):
+            source = source.model_copy(update=dict.fromkeys(("issued", "lead", "valid", "step")))
         return self._readers[spec.target].runs(inputs, spec, source)
 
     def _evaluate(self, keys: list[tuple[int, str]], gaps: list[list[bytes]] | None) -> Iterator[EvaluatedRun]:

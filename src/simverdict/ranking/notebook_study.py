@@ -15,7 +15,7 @@ from simverdict.study.messages import validated
 from simverdict.study.ranking import ErrorBars, RankingStudy
 
 OF_FILES = ("kind", "results", "cache", "batch_size", "key")
-OF_RUNS = ("member", "interval")
+OF_RUNS = ("member", "interval", "issued", "lead", "valid", "step")
 _PLAIN = str | dict | bool | None
 
 

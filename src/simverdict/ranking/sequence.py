@@ -10,6 +10,7 @@ from simverdict.ranking.calibration.parameter_axes import axes_of
 from simverdict.ranking.calibration.sweeps import in_light_of_errors
 from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.blend import blend_runs
+from simverdict.ranking.scorecard.leads import at_shared_leads
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard, make_scorecard
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, needs_rescoring, share_points
@@ -26,6 +27,9 @@ class RunStore(Protocol):
     def on_own_points(self) -> list[EvaluatedRun]:
         """Return every run, scored on the points that it has."""
 
+    def settle(self, questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> None:
+        """Take the questions and runs with the leads that rank. All later calls are about their fields."""
+
     def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:
         """Return these runs in the same order, scored on the shared points."""
 
@@ -38,7 +42,8 @@ class RunStore(Protocol):
 
 def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected) -> Scorecard:
     """Score all runs on the points that they share, and rank them."""
-    runs = store.on_own_points()
+    questions, runs = at_shared_leads(questions, store.on_own_points())
+    store.settle(questions, runs)
     shared = store.shared or share_points(questions, runs)
     again = [at for at, run in enumerate(runs) if needs_rescoring(run, questions, shared)]
     for at, run in zip(again, store.on_shared_points([runs[at] for at in again], shared), strict=True):

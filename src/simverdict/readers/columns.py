@@ -13,6 +13,7 @@ from simverdict.data.field import Hints, Part
 from simverdict.data.site_names import loose_name
 from simverdict.data.wording import bare, listing, quote, split_units
 from simverdict.errors import InputError
+from simverdict.readers.forecasts.of_table import forecast_parts, is_forecast
 from simverdict.readers.key_names import (
     holds_compact_dates,
     is_index,
@@ -56,7 +57,12 @@ class TableReader:
 
 def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
     """Yield the runs that a source selects from a table, yet to be loaded."""
+    if is_forecast(table, source, hints):
+        yield from forecast_parts(table, source, hints, table_parts)
+        return
     rows = chosen_rows(table, source)
+    if source.valid and not source.key:
+        hints = replace(hints, key=(*hints.key, table.require(source.valid, "valid")))
     if source.rows:
         yield from row_parts(table, source, hints, rows)
         return

@@ -12,6 +12,7 @@ from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, La
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
 from simverdict.readers import cf_names, ragged, validity
+from simverdict.readers.forecasts.of_dataset import with_forecast
 from simverdict.readers.labelled import Variable, dimension_labels
 from simverdict.readers.selection import choose_labels
 from simverdict.readers.source import Source
@@ -33,7 +34,8 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
         origin = "an xarray object" if borrowed else f"NetCDF, variable {quote(name)}"
         variable = Variable(chosen, name, origin, source, dimension, borrowed=borrowed)
         members = enumerate(labels) if source.by else [(None, name if source.columns else None)]
-        parts += [Part(label, name, Lazy(partial(variable.open, i)), guessed) for i, label in members]
+        own = [Part(label, name, Lazy(partial(variable.open, i)), guessed) for i, label in members]
+        parts += with_forecast(variable, own, hints)
     return parts
 
 
@@ -80,6 +82,8 @@ def _undeclared_coordinates(dataset: xr.Dataset, source: Source) -> Iterator[str
         stated |= item.ndim == 1 and (
             " since " in cf_names.attribute(item, "units") or _IDENTIFIER.fullmatch(name) is not None
         )
+        stated |= cf_names.attribute(item, "standard_name") == "forecast_period"
+        stated |= fold(name) in map(fold, filter(None, (source.issued, source.lead, source.valid)))
         describes = named or stated or name in referred or item.dtype.kind not in "fiub" or not item.ndim
         if describes and fold(name) != fold(source.variable or ""):
             yield name

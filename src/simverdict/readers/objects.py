@@ -11,6 +11,7 @@ import pandas as pd
 from simverdict.data.field import Hints, Lazy, LazyField, Part
 from simverdict.data.wording import count, listing, not_found
 from simverdict.errors import InputError, StudyError
+from simverdict.readers.forecast_objects import may_be_forecast, object_parts
 from simverdict.readers.formats import open_object
 from simverdict.readers.source import Source
 
@@ -30,8 +31,23 @@ class InputObject(AbstractContextManager):
 
     def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
         """Yield the source's `variable`, once for each label of its `by`."""
+        if (forecast := self._forecast(source)) is not None:
+            yield from object_parts(forecast, source, hints)
+            return
         for label, data in (_split(self.data, source.by) if source.by else {None: self.data}).items():
             yield Part(label, source.variable or "", Lazy(partial(self._field, data, source.variable, hints)))
+
+    def _forecast(self, source: Source) -> Any:
+        """Return the source's variable if it may hold forecasts, and else None."""
+        held = self.data.values() if isinstance(self.data, dict) else [self.data]
+        if not any(may_be_forecast(each, source) for each in held):
+            return None
+        if self.extras and isinstance(self.data, pd.DataFrame):
+            return self.data.drop(columns=[each for each in self.extras if each != source.variable], errors="ignore")
+        data = _values_or_extra(self.data, source.variable, self.extras) if self.extras else self.data
+        if source.variable not in self.extras:
+            data = pick_variable(data, source.variable, required=self.needs_variable)
+        return data if may_be_forecast(data, source) else None
 
     def _field(self, data: Any, variable: str | None, hints: Hints) -> LazyField:
         if self.extras:

@@ -143,6 +143,15 @@ class Source(TableOptions):
     stamp: Stamp | None = Field(
         default=None, description="Where in its step each time stamp stands, for files without time bounds."
     )
+    issued: Text | None = Field(
+        default=None, description="The dimension or column of the times at which [forecasts](forecasts.md) started."
+    )
+    lead: Text | None = Field(
+        default=None, description="The dimension or column of a forecast's lead. Its unit is its own, or else `step`."
+    )
+    valid: Text | None = Field(
+        default=None, description="The dimension or column of the times for which forecasts are valid."
+    )
     timezone: Annotated[Text, AfterValidator(_zone)] | None = Field(
         default=None, description='Of times that state none: `UTC`, `"-06:00"` or `America/Denver`.'
     )

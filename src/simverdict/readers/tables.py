@@ -67,6 +67,14 @@ class Table:
             raise InputError(f"It has more than one column named {quote(name)}. Rename them, or give `names`.")
         return self.columns[position]
 
+    def at(self, rows: Ints | None) -> "Table":
+        """Return the table of some rows, or of all."""
+        if rows is None:
+            return self
+        line_of = self.line_of or (lambda row: row + 1)
+        kept = [column.take(rows) for column in self.columns]
+        return replace(self, columns=kept, line_of=lambda row: line_of(int(rows[row])))
+
     def find(self, name: str) -> str | None:
         """Return the column that a name means, whatever its case, spaces and units, or None."""
         if name in self._positions:
@@ -203,11 +211,7 @@ def read_table(path: Path, source: Source = PLAIN) -> Table:
     first = table.names[0]
     if len(table.names) > 1 and first in table.unnamed and table.counts_rows(first):
         table = replace(table, names=table.names[1:], columns=table.columns[1:])
-    if (rows := chosen_rows(table, source)) is None:
-        return table
-    line_of = table.line_of or (lambda row: row + 1)
-    kept = [column.take(rows) for column in table.columns]
-    return replace(table, columns=kept, line_of=lambda row: line_of(int(rows[row])))
+    return table.at(chosen_rows(table, source))
 
 
 def build(names: Sequence[str] | None, columns: list[pa.Array], origin: str, source: Source) -> Table:

@@ -52,6 +52,7 @@ def _record(context: ReportContext, record: Record) -> dict[str, Any]:
         "target": target.name,
         "site": record.site,
         "period": record.period,
+        "lead": record.lead,
         "label": bracketed(context.quantity_of(target, record.variable, record.units), units),
         "errorLabel": bracketed("Run minus observed", units),
         "units": units,

@@ -111,10 +111,14 @@ def _measures(context: ReportContext) -> list[Column]:
         meaning = measure.meaning or "The author's own measure."
         if name == "bias" and any(each.weights for each in context.plot_data.targets):
             meaning += " Both means are weighted."
+        over = "sites and leads" if context.plot_data.leads else "sites"
         if context.is_combined and measure.is_count:
-            meaning += " This is its sum over the sites."
+            meaning += f" This is its sum over the {over}."
         elif context.is_combined:
-            units, meaning = ", ".join(filter(None, ["median", units])), f"{meaning} This is its median over the sites."
+            units, meaning = (
+                ", ".join(filter(None, ["median", units])),
+                f"{meaning} This is its median over the {over}.",
+            )
         columns.append(Column(_title(measure), meaning, cells, units, extra=extra))
     return columns
 
@@ -143,6 +147,8 @@ def _over_sites(context: ReportContext) -> list[Column]:
         for name, values in list(scores.by_target.items())[:MOST_TARGETS]
     ]
     paired = sum(max(each.sites, 1) for each in context.plot_data.targets if each.compare != "distribution")
+    if paired and context.plot_data.leads:
+        paired = sum(context.plot_data.targets[at].compare != "distribution" for at in scores.targets)
     baseline = Column(
         "Beats baseline in",
         f"The number of {kinds} in which it is shown to do better than the baseline, a forecast that needs no model.",

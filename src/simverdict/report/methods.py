@@ -31,6 +31,7 @@ def write_methods(context: ReportContext, version: str) -> str:
         _opening(context, version),
         *_by_target(context),
         _periods(context),
+        _leads(context),
         _points(context),
         _ranking(context),
         _members(context),
@@ -152,6 +153,18 @@ def _periods(context: ReportContext) -> str:
     names = [context.summary["rank_on"], *(each.name for each in context.plot_data.periods)]
     ranks, *others = (bracketed(name, spans(name)) for name in names)
     return f"The ranking rests on the period named {ranks}, and we scored {listed(others)} apart."
+
+
+def _leads(context: ReportContext) -> str:
+    if (leads := context.plot_data.leads) is None:
+        return ""
+    text = "Forecasts were compared with the observations at their valid times"
+    if leads.leads.size == 1:
+        return f"{text}, at a lead of {leads.span}."
+    return (
+        f"{text}, at each of {leads.leads.size} leads ({leads.span}). Leads counted equally, and shared their "
+        "blocks of valid times, to allow for the overlap of forecasts."
+    )
 
 
 def _points(context: ReportContext) -> str:
@@ -284,6 +297,8 @@ def _equivalence(context: ReportContext) -> str:
         text += " The best simulation also had to pass on five contiguous folds, each held out from picking a leader."
     if baseline := context.summary["baseline"]:
         hardest = "whichever of the observed mean, local means and seasonal cycle was hardest to beat in each record"
+        if context.plot_data.leads and "persistence" in context.plot_data.leads.against:
+            hardest = hardest.replace("of the", "of persistence (the last observation at the start), the")
         against = hardest if context.is_combined else baseline_in_words(baseline)
         text += f" Skill was judged by squared error against {against}, and tested one-sided on the same blocks"
         text += ", with the risk shared among the tied simulations." if context.ranked > 1 else "."

@@ -10,6 +10,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from simverdict.data.leads import Lead
 from simverdict.data.numbers import count
 from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
@@ -119,7 +120,13 @@ def _headline(context: ReportContext) -> str:
     opening += f" in {summary['rank_on']}" if summary["rank_on"] else ""
     if summary["not_close_for"]:
         return f"{opening}, but is not close for {listed(summary['not_close_for'], 3)}"
-    if summary["beats_baseline"] is False:  # distributions have no baseline
+    if summary.get("leads", [])[1:] and summary["baseline"]:
+        if summary["skilful_until"] is not None:
+            until = Lead(summary["skilful_until"], summary["lead_unit"] or "").text
+            opening += f", and is skilful up to {until}"
+        else:
+            return f"{opening}, but is not shown to be skilful at the first lead"
+    elif summary["beats_baseline"] is False:  # distributions have no baseline
         unscaled = "as it stands " * (context.plot_data.measure.rescales)
         scores = context.plot_data.scores
         where = f" at half or more of the {scores.kind}s" if scores else ""

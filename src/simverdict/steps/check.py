@@ -15,6 +15,7 @@ from simverdict.data.arrays import weighted_mean
 from simverdict.data.wording import count, listed
 from simverdict.measures.comparisons import COMPARISONS
 from simverdict.measures.registry import built_in_measures
+from simverdict.ranking.scorecard.leads import at_shared_leads
 from simverdict.ranking.scorecard.members import has_enough_for_crps
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, share_points
@@ -46,8 +47,8 @@ def check(study: RankingStudy) -> list[str]:
     refuse_unusable_settings(study, [(target.compare, target.scored_periods) for target in targets], specs)
     sample = _sample(specs, sum(target.points for target in targets))
     readers = [SpecReader(target, each) for target, each in zip(targets, studies, strict=True)]
-    runs = named_runs(sample, list(_screened(questions, sample, readers)))
-    shared, lines = share_points(questions, runs), []
+    at_leads, runs = at_shared_leads(questions, named_runs(sample, list(_screened(questions, sample, readers))))
+    shared, lines = share_points(at_leads, runs), []
     scored = [run for run in runs if not (run.is_reference or run.evaluation.reason)]
     by_crps = has_enough_for_crps([len(_members(run)) for run in scored])
     for number, (name, each) in enumerate(study.by_target.items()):
@@ -61,7 +62,7 @@ def check(study: RankingStudy) -> list[str]:
             *_on_members(own),
             *_grouped("Done in reading", [(note, run.name) for run in own for note in run.evaluation.notes]),
             "",
-            *_on_outcome(own, targets[number], shared[number], sampled=len(sample) < len(specs)),
+            *_on_outcome(own, at_leads[number].target, shared[number], sampled=len(sample) < len(specs)),
             "",
         ]
     if unfinished:
@@ -148,10 +149,9 @@ def _on_files(study: TargetSettings, specs: list[RunSpec], sample: list[RunSpec]
         described = []
         for spec in read:
             with suppress(OSError), OpenFiles(study.folder, spec.files) as opened:  # or it is listed as set aside
-                labels, own = spec.members or [""] * len(spec.files), study.completed(source)
-                files_of_one = [file for file, label in zip(opened.files, labels, strict=True) if label == labels[0]]
+                own = study.completed(source)
                 own = own.model_copy(update={"by": own.member}) if own.member and not own.holds_many else own
-                text = reader.describe(files_of_one, spec.sites, own, spec.holds_observed)
+                text = reader.description(opened.files, spec, own)
                 described.append((text, " at ".join([spec.name, *spec.sites[:1]])))
         yield from _grouped(None, described)
 

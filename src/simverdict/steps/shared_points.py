@@ -1,5 +1,6 @@
 """The step between the two rounds: find the shared points, and plan the runs that must be scored on them again."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from simverdict.cache.batching import Task, write_manifests
@@ -10,6 +11,7 @@ from simverdict.cache.run_index import RunIndex
 from simverdict.cache.store import Store, as_places
 from simverdict.cache.targets import StoredTarget, load_target
 from simverdict.measures.user import measures_with
+from simverdict.ranking.scorecard.leads import at_shared_leads
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scorecard.sharing import Shared, gaps_of, needs_rescoring, share_points
 from simverdict.ranking.scoring.question import Question
@@ -21,11 +23,12 @@ def find_shared_points(plan: Path) -> None:
     """Write down the points that a build's runs share, and batches for the runs that were scored on others."""
     build = BuildFolder(plan.parent)
     first = first_round(build)
-    questions = questions_of(build)
-    runs = first.runs(questions, scores=False)
+    questions: Sequence[Question] = questions_of(build)
+    questions, runs = at_shared_leads(questions, first.runs(questions, scores=False))
     shared = share_points(questions, runs)
     gaps = [[each.hex() for each in sites] for sites in gaps_of(shared)]
-    of_gaps = list(map(digest_of, gaps))
+    leads = [list(each.target.leads) for each in questions]
+    of_gaps = list(map(digest_of, gaps, leads))
     entries = {run.origin: first.entry(run.origin) for run in runs if needs_rescoring(run, questions, shared)}
     keys = {number: digest_of(entries[number].key, of_gaps[first.specs[number].target]) for number in sorted(entries)}
     lookup = Lookup(first.store.finished(set(keys.values())), UsedByCode(build.study, KnownDigests(build.cache)))
@@ -36,7 +39,7 @@ def find_shared_points(plan: Path) -> None:
         if places[number] is None
     }
     targets, machine = [StoredTarget(*each) for each in build.plan["targets"]], Machine(*build.plan["machine"])
-    _, new = write_manifests(build.study, machine, targets, build.plan["inputs"], tasks, gaps)
+    _, new = write_manifests(build.study, machine, targets, build.plan["inputs"], tasks, gaps, leads)
     content = {
         "shared": [
             [at if isinstance(at, str) else at._asdict() | {"gaps": at.gaps.hex()} for at in sites] for sites in shared

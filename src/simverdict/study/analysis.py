@@ -61,6 +61,11 @@ class Analysis(Preparation, Seeded):
         "`site, period, first, last`.",
     )
     rank_on: Text | None = Field(None, description="The period that ranks; the first unless given.")
+    leads: tuple[float, float] | None = Field(
+        None,
+        description="`[first, last]` of the [leads](forecasts.md) that rank, in their unit; all that the runs share "
+        "unless given.",
+    )
     combine: Literal["auto", "median", "mean", "pooled"] = Field(
         "auto",
         description="How sites and targets [become one score](methods/sites.md#one-score). `pooled` ignores sites.",
@@ -94,6 +99,13 @@ class Analysis(Preparation, Seeded):
             if not re.fullmatch(r".+\.py:\w+", spec):
                 raise ValueError(f"`{spec}` should name a Python file and a function in it, as in `my.py:peak_error`.")
         return specs
+
+    @field_validator("leads")
+    @classmethod
+    def _rise(cls, leads: tuple[float, float] | None) -> tuple[float, float] | None:
+        if leads and leads[0] > leads[1]:
+            raise ValueError("The first lead must not be after the last.")
+        return leads
 
     @property
     def preparation(self) -> Preparation:

@@ -34,6 +34,7 @@ NOT_OF_EVALUATION = {
         "seed",
         "weight",
         "rank_on",
+        "leads",
         "site_coordinates",
         "replicates",
         "function_timeout",

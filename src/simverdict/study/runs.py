@@ -38,6 +38,7 @@ class RunSpec(NamedTuple):
     members: Sequence[str] = ()  # of each file, where its path or the parameter table says
     replicates: Replicates | None = None  # where the runs that its file holds are members of others
     waits_for: str | None = None  # the first of its `done` files that is not there yet
+    issued: Sequence[str] = ()  # the start of each file's forecast, where its path says
 
     def name_of(self, part: str | None) -> str:
         """Return the name of the run that a part of the files holds, or of the only run."""
@@ -117,7 +118,8 @@ def as_members(specs: list[RunSpec], replicates: Replicates) -> list[RunSpec]:
 def _joined(earlier: RunSpec | None, spec: RunSpec) -> RunSpec:
     if earlier is None:
         return spec
-    lists: dict[str, Any] = {at: [*getattr(earlier, at), *getattr(spec, at)] for at in ("files", "sites", "members")}
+    of_files = ("files", "sites", "members", "issued")
+    lists: dict[str, Any] = {at: [*getattr(earlier, at), *getattr(spec, at)] for at in of_files}
     return spec._replace(**lists, waits_for=earlier.waits_for or spec.waits_for)
 
 
@@ -177,6 +179,7 @@ def _specs_of(
         parameters = {each: printable(values[each]) for each in pattern.parameters} or None
         spec = RunSpec(name, [path.removeprefix(inside)], target, number, *facts, [site] if site else (), parameters)
         spec = spec._replace(members=[printable(values[pattern.member])]) if pattern.member else spec
+        spec = spec._replace(issued=[printable(values["issued"])]) if "issued" in values else spec
         if marks and not os.path.exists(marks[path]):  # noqa: PTH110
             spec = spec._replace(waits_for=marks[path].removeprefix(inside))
         together: object = path

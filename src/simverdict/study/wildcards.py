@@ -9,7 +9,7 @@ from pathlib import PurePath
 from simverdict.errors import StudyError
 from simverdict.study.replicates import column_of_members
 
-ROLES = ("run", "site", "member")  # any other wildcard is a parameter
+ROLES = ("run", "site", "member", "issued")  # any other wildcard is a parameter
 TOKEN = re.compile(r"\{\{|\}\}|\{\s*([^\W\d]\w*)\s*(?:,\s*((?:[^{}]|\{\d*,?\d*\})+))?\}|\[.+?\]|.", re.DOTALL)
 GLOB = re.compile(r"[*?]|\[.+\]")
 
@@ -81,7 +81,7 @@ class Pattern:
     @property
     def names_the_run(self) -> bool:
         """Whether wildcards name the run, so that files which differ only by a `*` are its parts."""
-        return "run" in self.wildcards or bool(self.parameters)
+        return "run" in self.wildcards or "issued" in self.wildcards or bool(self.parameters)
 
 
 def _single(text: str) -> str:

@@ -47,6 +47,8 @@ def _differ_in_points(ours: Axis, theirs: Axis) -> bool:
 def _refuse_between(ours: Axis, theirs: Axis) -> None:
     """Refuse a run whose points mostly fall between the observed ones: those that match by accident rank nothing."""
     unmatched = match_labels(ours, theirs) < 0
+    if theirs.at_one_lead and 2 * np.count_nonzero(~unmatched) >= _within(ours, theirs):
+        return
     if not unmatched.any():
         return
     wanted, held = _positions(ours, theirs)
@@ -57,6 +59,12 @@ def _refuse_between(ours: Axis, theirs: Axis) -> None:
             f"{between:,} of the observed {'dates' if ours.step else f'values of {quote(ours.name)}'} fall between its "
             f"own, and only {matched:,} on them. Set `interpolate` to `linear` or `nearest`.{stamps}"
         )
+
+
+def _within(ours: Axis, theirs: Axis) -> int:
+    """Count a run's points at which the observations go on, and so should have a value."""
+    wanted, held = _positions(ours, theirs)
+    return int(np.count_nonzero(_neighbours(held, np.sort(wanted))[2]))
 
 
 def _positions(ours: Axis, theirs: Axis) -> tuple[Floats, Floats]:

@@ -80,8 +80,8 @@ class Band:
         for ranking in filter(_is_series, fitted_on):
             if values := ranking.values_of(run):
                 width = Width.fit(values.values, ranking.observations.values, ranking.analysis.confidence)
-                widths[ranking.target, ranking.group.site] = width
-        groups = [(each, width) for each in rankings if (width := widths.get((each.target, each.group.site)))]
+                widths[ranking.target, ranking.label] = width
+        groups = [(each, width) for each in rankings if (width := widths.get((each.target, each.label)))]
         band = cls(run, groups, {}, {})
         for ranking, _, lower, upper in band.stretches():
             observed, period = ranking.observations.values, ranking.group.period
@@ -115,6 +115,7 @@ class Band:
             coords = ranking.observed.coords if ranking.keep is None else ranking.observed.coords.subset(ranking.keep)
             columns: dict[str, Any] = {"target": ranking.target_name, "site": ranking.group.site}
             columns["period"] = ranking.group.period
+            columns |= {"lead": ranking.group.lead.number} if ranking.group.lead else {}
             for position, axis in enumerate(coords.axes):
                 is_taken = axis.name in COLUMNS and not (axis.name == "site" and not ranking.group.site)
                 columns[f"key_{axis.name}" if is_taken else axis.name] = _labels(axis, spelled)[coords.along(position)]

@@ -49,7 +49,8 @@ class Rule:
         if alone:
             return cls(average, relative, measure, alone)
         label, title = f"{average} {measure.label}", f"the {average} of {measure.title}"
-        meaning = f"The {average} over sites and targets. {measure.meaning}"
+        over = "sites, targets and leads" if any(at.ranking.group.lead for at in groups) else "sites and targets"
+        meaning = f"The {average} over {over}. {measure.meaning}"
         if relative:
             labels = " or ".join(each.label for each in measures.values())
             ratio = f"{labels} over the observed SD" + "".join(
@@ -57,7 +58,7 @@ class Rule:
             )
             label = "relative error" if average == usual else f"{average} relative error"
             title = f"the {average} of the relative errors ({ratio}, with a floor of {FLOOR})"
-            meaning = f"The {average}, over sites and targets, of {ratio}. At best it is {FLOOR}."
+            meaning = f"The {average}, over {over}, of {ratio}. At best it is {FLOOR}."
         if scales := {each.ranking.method.transform.name for each in groups if each.transformed}:
             everywhere = len(scales) == 1 and all(each.transformed for each in groups)
             scale = f"the {SCALE_NAMES[min(scales)]} scale" if everywhere else "each target's own scale"

@@ -6,13 +6,14 @@ have, and a run that lacks one is set aside.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.leads import Lead
 from simverdict.data.wording import listed
 from simverdict.errors import StudyError
 from simverdict.measures.registry import MeasureFacts
@@ -172,6 +173,25 @@ class Overall:
             columns | self.standing | {"wins": np.where(np.isin(self.status, ("ranked", "incomplete")), wins, np.nan)}
         )
 
+    @cached_property
+    def places(self) -> list[str]:
+        """The targets and sites that count, each once whatever its leads."""
+        return list(dict.fromkeys(each.place for each in self.rankings))
+
+    @cached_property
+    def by_lead(self) -> dict[Lead, "Overall"]:
+        """The order of the same runs at each lead of a forecast, from the shortest."""
+        at_lead: dict[Lead, list[Ranking]] = {}
+        for each in self.rankings:
+            if each.group.lead:
+                at_lead.setdefault(each.group.lead, []).append(each)
+        alone, ranked = all(len(own) == 1 for own in at_lead.values()), self.status == "ranked"
+        found = {
+            lead: replace(self, rule=Rule.of(self.combine, [at.evidence for at in own], alone=alone), rankings=own)
+            for lead, own in sorted(at_lead.items())
+        }
+        return {lead: each for lead, each in found.items() if not np.isnan(each.scores[ranked]).all()}
+
     @property
     def baselines(self) -> list[str]:
         """The names of the groups' baselines, the commonest first."""
@@ -182,7 +202,10 @@ class Overall:
         """The few sites or targets without which the leader would fall furthest behind, if it would at all."""
         if len(self.rankings) < 2 or self.ranked.size < 2:
             return []
-        groups = {each.label: [number] for number, each in enumerate(self.rankings) if each.group.site}
+        groups: dict[str, list[int]] = {}
+        for number, each in enumerate(self.rankings if self.places[1:] else ()):
+            if each.group.site:
+                groups.setdefault(each.place, []).append(number)
         for number, each in enumerate(self.rankings if len({at.target for at in self.rankings}) > 1 else ()):
             groups.setdefault(each.target_name, []).append(number)
         rows = np.flatnonzero(self.status == "ranked")

@@ -14,6 +14,7 @@ from simverdict.measures.summary import error_of_log_ratio
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.members import RunMembers
+from simverdict.ranking.scorecard.persistent_events import Beyond, beyond_persistence
 from simverdict.ranking.scorecard.placing import place_blocks
 from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable
 from simverdict.ranking.scorecard.shared_points import SharedPoints
@@ -94,9 +95,16 @@ class Ranking:
         return observations
 
     @property
-    def label(self) -> str:
+    def place(self) -> str:
         """The target and site, as far as the study has them."""
         return " at ".join(filter(None, (self.target_name, self.group.site)))
+
+    @property
+    def label(self) -> str:
+        """The target, site and lead, as far as the study has them."""
+        if lead := self.group.lead:
+            return f"{self.place}, {lead.text} ahead" if self.place else f"{lead.text} ahead"
+        return self.place
 
     @cached_property
     def placed(self) -> list[Placed]:
@@ -166,14 +174,23 @@ class Ranking:
     @cached_property
     def baseline(self) -> Baseline | None:
         """The forecast that needs no model, and that a run must beat. Distributions have none."""
-        if not self.method.is_numeric and self.method.rank_by.name != "brier":
-            return Baseline("chance", np.nan)  # a run's own values, shuffled
+        if self.is_against_chance:  # a run's own values, shuffled
+            return Baseline("persistence" if self._beyond_persistence else "chance", np.nan)
         if not (self.method.is_pointwise or self.method.rank_by.name == "brier"):
             return None
         found, period = self.scorer.baseline, self.shared.circular
         if found is None or period != self.observed.as_read.circular:  # only the runs may say that these are angles
             found = self.scorer.baseline_of(period)
         return found._replace(squared_error=found.squared_error * self._beyond_sample**2)
+
+    @property
+    def is_against_chance(self) -> bool:
+        """Whether runs are ranked by how often their events or classes agree with the observed ones."""
+        return not self.method.is_numeric and self.method.rank_by.name != "brier"
+
+    @cached_property
+    def _beyond_persistence(self) -> Beyond | None:
+        return beyond_persistence(self.scorer, self.runs.scores) if self.group.lead else None
 
     @property
     def baseline_name(self) -> str:
@@ -184,8 +201,8 @@ class Ranking:
     def skill(self) -> Floats:
         """The share of the baseline's squared error that a run, or the mean of its members, does away with."""
         scores = self.runs.scores
-        if self.baseline_name == "chance":
-            return scores.summary.kappa
+        if self.is_against_chance:
+            return self._beyond_persistence.skill if self._beyond_persistence else scores.summary.kappa
         if self.baseline and not self.method.is_numeric:
             return 1 - scores.measures["brier"] / self.baseline.squared_error
         errors = np.where(np.isnan(scores.members.error_of_mean), scores.measures["rmse"], scores.members.error_of_mean)
@@ -204,8 +221,14 @@ class Ranking:
         if self.baseline and self.baseline.sums is None:
             lead, errors, df = summary.kappa, summary.kappa_se, summary.kappa_df
         elif self.baseline and self.baseline.sums is not None and not self.method.is_numeric:
-            errors, df = error_of_log_ratio(scores.influences, self.baseline.sums, self.observations.blocks)
-        return is_outside(NO_SKILL, np.maximum(lead, 0), errors, df, 1 - (1 - self.analysis.confidence) / contenders)
+            blocks = self.observations.blocks  # of the Brier score, influences are kept and not sums of its loss
+            losses = scores.influences + scores.score.value[:, None] * blocks.share
+            errors, df = error_of_log_ratio(losses, self.baseline.sums, blocks)
+        tests = [(lead, errors, df)]
+        if self.is_against_chance and self._beyond_persistence:
+            tests.append(self._beyond_persistence)
+        confidence = 1 - (1 - self.analysis.confidence) / contenders
+        return np.all([is_outside(NO_SKILL, np.maximum(gain, 0), se, df, confidence) for gain, se, df in tests], axis=0)
 
     def baseline_outcome(self, row: int) -> BaselineOutcome:
         """Return whether a run is shown to beat the baseline, is ahead of it by what may be luck, or is not ahead."""

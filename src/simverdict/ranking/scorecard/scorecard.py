@@ -81,7 +81,7 @@ def make_scorecard(
         members = _members(questions[number], [run for run in runs if run.target == number])
         for at, (group, statuses, points) in enumerate(zip(target.groups, by_group, shared[number], strict=True)):
             if isinstance(points, str):
-                left_out.append(LeftOut(name, group.site, group.period, points))
+                left_out.append(LeftOut(name, group.site_and_lead, group.period, points))
             else:
                 table = ScoreTable.of(statuses, points, list(measures), arrays)
                 rankings.append(

@@ -76,10 +76,12 @@ def needs_rescoring(run: EvaluatedRun, questions: Sequence[Question], shared: Sh
     """Tell whether any of a run's scores on its own points is not the one on the shared points."""
     if run.evaluation.reason is not None:
         return False
-    groups = (shared[run.target][group] for group in questions[run.target].target.groups_of_field[run.evaluation.field])
+    target = questions[run.target].target
+    groups = (shared[run.target][group] for group in target.groups_of_field[run.evaluation.field])
+    lacks_lead = bool(target.leads) and run.evaluation.lead is None  # so that it has not met persistence
     return any(
         isinstance(points, SharedPoints)
-        and (gaps or b"") not in (points.gaps, ALL_GAPS)
+        and (gaps or b"") not in (None if lacks_lead else points.gaps, ALL_GAPS)
         and run.name not in points.incomplete
         for gaps, points in zip(run.evaluation.gaps, groups, strict=True)
     )

@@ -47,6 +47,7 @@ def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
     runs = np.array(rankings[0].names(np.concatenate(list(part.values()))), dtype=object)
     labels = {"simulation": runs, **_places(rankings, which)}
     labels["period"] = np.array([each.group.period for each in rankings], dtype=object)[which]
+    labels |= _leads(rankings, which)
     columns["baseline"] = np.array([each.baseline_name for each in rankings], dtype=object)[which]
     table = as_table(columns)
     first = ["status", "reason", "rank", "tied", "n"]
@@ -58,8 +59,8 @@ def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
     names = list(
         dict.fromkeys(name for at in rankings for name, each in at.measures.items() if each.needs != "members")
     )
-    labels, numbers = [], [np.zeros((0, len(names)))]
-    for at in rankings:
+    labels, numbers, which = [], [np.zeros((0, len(names)))], list[int]()
+    for number, at in enumerate(rankings):
         columns = [
             list(at.measures).index(name) if name in at.measures and name not in at.meaningless else -1
             for name in names
@@ -68,9 +69,13 @@ def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
             reasons, measures, _ = at.members[name]
             place = at.target_name, at.group.site, at.group.period
             labels += [(name, label, *place, "failed" if why else "scored", why) for label, why in reasons.items()]
-            padded = np.pad(measures, [(0, len(reasons) - len(measures)), (0, 1)], constant_values=np.nan)
+            padded = np.full((len(reasons), measures.shape[1] + 1), np.nan)
+            padded[: len(measures), :-1] = measures
+            which += [number] * len(reasons)
             numbers.append(padded[:, columns])
     table = pd.DataFrame(labels, columns=["simulation", "member", "target", "site", "period", "status", "reason"])
+    for name, leads in _leads(rankings, np.array(which, np.int64)).items():
+        table.insert(5, name, leads)
     return pd.concat([table, pd.DataFrame(np.vstack(numbers), columns=names)], axis=1)
 
 
@@ -173,7 +178,8 @@ def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals])
         for ranking, at_site in zip(rankings, rivals, strict=True)
         for name, tests in at_site.items()
     ]
-    return pd.DataFrame(rows, columns=["a", "b", *(each.name for each in fields(Comparison)), "target", "site"])
+    table = pd.DataFrame(rows, columns=["a", "b", *(each.name for each in fields(Comparison)), "target", "site"])
+    return table.assign(**_leads(rankings, np.repeat(np.arange(len(rankings)), list(map(len, rivals)))))
 
 
 def _parts(rows: Sequence[Ints]) -> Iterator[Part]:
@@ -205,8 +211,15 @@ def _by_target(rankings: Sequence[Ranking], part: Part, rows_of: Callable[[Part]
         table = rows_of(own)
         run, rows = table.pop("run").to_numpy(), np.concatenate(list(own.values()))
         table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], rankings[0].runs.name_index))
-        tables.append(table.assign(**_places(rankings, _groups_of(own)[run])))
+        which = _groups_of(own)[run]
+        tables.append(table.assign(**_places(rankings, which), **_leads(rankings, which)))
     return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]
+
+
+def _leads(rankings: Sequence[Ranking], which: Ints) -> dict[str, np.ndarray]:
+    """Return the column `lead`, which only a study of forecasts has."""
+    leads = [each.group.lead for each in rankings]
+    return {"lead": np.array([lead.number if lead else np.nan for lead in leads])[which]} if any(leads) else {}
 
 
 def _places(rankings: Sequence[Ranking], which: Ints) -> dict[str, pd.Categorical]:

@@ -12,7 +12,7 @@ from simverdict.data.field import Coordinates
 from simverdict.prepare.quantity import angles
 from simverdict.regression.observations import Observations
 
-Name = Literal["mean", "local mean", "seasonal cycle", "chance"]
+Name = Literal["mean", "local mean", "seasonal cycle", "chance", "persistence"]
 FEWEST_TIMES = 5  # at the average place, or its own mean would be little else than its observations
 EXACT = 1e-9  # of the variance: a cycle that repeats exactly is the observations, and no forecast of them
 
@@ -35,6 +35,18 @@ def hardest_baseline(observations: Observations, coords: Coordinates, period: fl
     groupings = None, angles.places(coords), angles.places(coords, by_month=True)
     found = [_hardest(angles.unwrapped(observations.values, period, each), observations, coords) for each in groupings]
     return min(found, key=lambda baseline: baseline.squared_error)
+
+
+def of_persistence(observations: Observations, last: Floats, period: float | None = None) -> Baseline | None:
+    """Return the baseline that forecasts the `last` observed values; None if that is never wrong.
+
+    Where a point has none, it is taken to err as it does elsewhere.
+    """
+    errors, weights = last - observations.values, observations.weights
+    squares = np.square((errors + period / 2) % period - period / 2 if period else errors)
+    known = ~np.isnan(squares)
+    mean = float(np.average(squares[known], weights=None if weights is None else weights[known]))
+    return Baseline("persistence", mean, observations.blocks.sums(np.where(known, squares, mean))) if mean else None
 
 
 def _hardest(values: Floats, observations: Observations, coords: Coordinates) -> Baseline:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Bools
+from simverdict.data.leads import Lead
 from simverdict.data.user_code import UserCodeError
 from simverdict.measures.comparisons import VALUES_IN_A_STACK
 from simverdict.prepare.runs import Fault
@@ -20,7 +21,7 @@ from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import Packed, Scorer
 from simverdict.ranking.scoring.streaming import GroupStream
 from simverdict.ranking.scoring.stretches import Summer, sum_here
-from simverdict.ranking.scoring.target import Group
+from simverdict.ranking.scoring.target import MOST_REMEMBERED, Group
 
 MOST_IN_A_STACK, VALUES_HELD = 64, 40_000_000
 
@@ -36,6 +37,8 @@ class Evaluation(NamedTuple):
     parameters: str = ""  # that its file holds, as JSON
     footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area
     circular: float | None = None  # the period, if either side holds angles
+    lead: float | None = None  # of a forecast
+    lead_unit: str = ""
     size: int = 0  # of its values, where it is not lined up with the observed points
     gaps: Sequence[bytes | None] = ()  # the observed points that it lacks; None where it is not lined up
     impossible: Sequence[bytes] = ()  # the observed dates that its calendar lacks
@@ -44,6 +47,11 @@ class Evaluation(NamedTuple):
     by_member: Sequence[bytes] = ()  # the measures of each member that was not
     by_crps: Sequence[bytes] = ()  # see `Scored.by_crps`; only where that may take over from `auto`
     scores: Sequence[bytes] = ()  # a row of `Scores`; empty where it has too few of the points
+
+    @property
+    def at_lead(self) -> Lead | None:
+        """The lead at which the run was evaluated, if it is a forecast."""
+        return None if self.lead is None else Lead(self.lead, self.lead_unit)
 
     def relabelled(self, run: Run) -> "Evaluation":
         """Return the same numbers, for a run that has the same values."""
@@ -59,6 +67,17 @@ class Evaluator:
     def __init__(self, question: Question, shared_gaps: Sequence[bytes] | None = None) -> None:
         self.target, self._question, self._shared_gaps = question.target, question, shared_gaps
         self._latest: dict[int, tuple[bytes, Scorer | None]] = {}
+        self._of_leads: dict[Lead, Evaluator] = {}
+
+    def _at(self, lead: Lead | None) -> "Evaluator":
+        """Return the evaluator for a lead. Until the leads that rank are known, each has a target of its own."""
+        if lead is None or self.target.leads:
+            return self
+        if lead not in self._of_leads:
+            if self.target.points > MOST_REMEMBERED:
+                self._of_leads.clear()
+            self._of_leads[lead] = Evaluator(self._question._replace(target=self.target.at_leads([lead])))
+        return self._of_leads[lead]
 
     @property
     def runs_at_once(self) -> int:
@@ -69,23 +88,35 @@ class Evaluator:
 
     def summed(self, lined_up: LinedUp, summer: Summer = sum_here) -> LinedUp:
         """Sum a streamed run over all its points, which needs its files open. Any other run is returned as it is."""
-        field, run = lined_up
+        field, run, lead = lined_up
         if isinstance(run, Fault) or run.facts.stream is None:
             return lined_up
         question, cuts = self._question, []
         for number in self.target.groups_of_field[field]:
             group, gaps = self.target.groups[number], self._shared_gaps[number] if self._shared_gaps else None
             stream = GroupStream(group, number, question.analysis, question.measures, question.open_input)
-            cuts.append(stream.summed(run, gaps, summer))
+            cuts.append(stream.summed(run, gaps, lambda stretch: summer(stretch._replace(lead=lead))))
         fault = next((cut for cut in cuts if isinstance(cut, Fault)), None)
-        return LinedUp(field, fault or replace(run, facts=replace(run.facts, stream=None), summed=cuts))
+        return LinedUp(field, fault or replace(run, facts=replace(run.facts, stream=None), summed=cuts), lead)
 
     def screen(self, lined_up: LinedUp) -> Evaluation:
         """Find whether a run is usable and which points it lacks, without scoring it."""
-        return self._screen(lined_up)[0]
+        return _with_lead(self._screen(lined_up)[0], lined_up.lead)
 
     def evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
         """Score each run at each group of its field."""
+        by_lead, found = defaultdict[Lead | None, list[int]](list), dict[int, Evaluation]()
+        for at, lined_up in enumerate(runs):
+            by_lead[lined_up.lead].append(at)
+        for lead, own in by_lead.items():
+            try:
+                scored = self._at(lead)._evaluate([runs[at] for at in own])
+            except UserCodeError as error:
+                raise UserCodeError(str(error), own[error.row]) from error.__cause__
+            found |= {at: _with_lead(each, lead) for at, each in zip(own, scored, strict=True)}
+        return [found[at] for at in range(len(runs))]
+
+    def _evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
         screened, alike = [], defaultdict[tuple[int, int, bytes, Hashable], dict[int, Run]](dict)
         for at, lined_up in enumerate(runs):
             evaluation, cuts = self._screen(lined_up)
@@ -104,7 +135,7 @@ class Evaluator:
 
     def _screen(self, lined_up: LinedUp) -> tuple[Evaluation, list[Run | Fault]]:
         """Return a run's evaluation without scores, and the run at each group."""
-        field, run = self.summed(lined_up)
+        field, run, _ = self.summed(lined_up)
         if isinstance(run, Fault):
             return Evaluation(run.part, field, run.reason), []
         groups = [self.target.groups[number] for number in self.target.groups_of_field[field]]
@@ -139,6 +170,8 @@ class Evaluator:
     def _scorer(self, number: int, gaps: bytes) -> Scorer | None:
         # Runs nearly always share their gaps, and keeping only the latest bounds the memory.
         if number not in self._latest or self._latest[number][0] != gaps:
+            if self.target.leads[1:] and self.target.without_leads.points > MOST_REMEMBERED:
+                self._latest.clear()
             self._latest.pop(number, None)
             group = self.target.groups[number]
             keep = group.point_set.keep(gaps)
@@ -146,6 +179,10 @@ class Evaluator:
             scorer = None if observations is None else Scorer(group, observations, keep, self._question.measures)
             self._latest[number] = gaps, scorer
         return self._latest[number][1]
+
+
+def _with_lead(evaluation: Evaluation, lead: Lead | None) -> Evaluation:
+    return evaluation._replace(lead=lead.value, lead_unit=lead.unit) if lead else evaluation
 
 
 def _gaps_of(cut: Run | Fault) -> bytes | None:

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from simverdict.data.arrays import Floats
+from simverdict.data.leads import Lead, spell_leads
 from simverdict.data.wording import bare
 from simverdict.errors import InputError
 from simverdict.measures.sums import Bounds
-from simverdict.prepare.reading import BoundSource
+from simverdict.prepare.reading import BoundSource, HasLeads
 from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.ranking.scoring.field_reader import ALL_FIELDS, FieldReader
 from simverdict.ranking.scoring.run import PLAIN, ReadMember, Run, make_run
@@ -21,6 +23,9 @@ from simverdict.study.analysis import Analysis
 from simverdict.study.ranking import RunSource
 from simverdict.study.runs import RunSpec
 
+if TYPE_CHECKING:
+    from simverdict.prepare.forecasts import Forecasts
+
 _ABSENT = ReadMember(Fault(None, "It has no value here."))
 
 
@@ -29,6 +34,7 @@ class LinedUp(NamedTuple):
 
     field: int  # of the target; `ALL_FIELDS` for a fault that concerns them all
     run: Run | Fault
+    lead: Lead | None = None
 
 
 class _Found(NamedTuple):
@@ -41,11 +47,58 @@ class SpecReader(FieldReader):
     """Reads whole runs for a target, from files or from a notebook's objects."""
 
     def __init__(self, target: Target, analysis: Analysis) -> None:
-        super().__init__(target, analysis.preparation)
-        self._largest = [float(max(-field.values.min(), field.values.max())) for field in target.fields]
+        super().__init__(target.without_leads, analysis.preparation)
+        self.whole_target = target  # whose fields are numbered by lead too, once the leads are known
+        self._largest = [float(max(-field.values.min(), field.values.max())) for field in self.target.fields]
 
     def runs(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> Iterator[LinedUp]:
-        """Yield each run that the files hold, for each field that it bears on, as soon as it has all its members."""
+        """Yield each run that the files hold, for each field that it bears on, as soon as it has all its members.
+
+        Forecasts come one lead at a time.
+        """
+        for field, run, lead in self._at_each_lead(files, spec, source):
+            for number in [field] if field == ALL_FIELDS else self.whole_target.fields_at(field, lead):
+                yield LinedUp(number, run, lead)
+            del run  # or it is still held while the next is read
+
+    def description(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> str:
+        """Say how the files of a spec's first member are read, in a sentence or two."""
+        if not spec.issued:
+            with suppress(HasLeads):
+                labels = spec.members or [PLAIN] * len(files)
+                of_one = [file for file, label in zip(files, labels, strict=True) if label == labels[0]]
+                return self.describe(of_one, spec.sites, source, spec.holds_observed)
+        forecasts, inputs, spec = self._forecasts(files, spec)
+        text = self.describe(inputs[:1], spec.sites[:1], source, spec.holds_observed)
+        leads = [lead for lead in forecasts.found if lead]
+        return f"Forecasts at leads of {spell_leads(leads, leads)}. At the first: {text}" if leads else text
+
+    def _at_each_lead(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> Iterator[LinedUp]:
+        if not spec.issued:
+            with suppress(HasLeads):  # which comes before any run
+                yield from self._runs(files, spec, source)
+                return
+        forecasts, inputs, spec = self._forecasts(files, spec)
+        for _ in forecasts:
+            for found in self._runs(inputs, spec, source):
+                yield found._replace(lead=forecasts.lead)
+                del found
+
+    def _forecasts(self, files: Sequence[Input], spec: RunSpec) -> tuple["Forecasts", list[Input], RunSpec]:
+        """Make one input of the files of each member and site, and return those with a spec that fits them."""
+        from simverdict.prepare.forecasts import Forecasts
+
+        forecasts, series = Forecasts(self._preparation), defaultdict[tuple[str, str], list[int]](list)
+        for at in range(len(files)):
+            series[spec.members[at] if spec.members else "", spec.sites[at] if spec.sites else ""].append(at)
+        inputs = [
+            forecasts.input_of([files[at] for at in own], [spec.issued[at] for at in own] if spec.issued else ())
+            for own in series.values()
+        ]
+        members, sites = zip(*series, strict=True)
+        return forecasts, inputs, spec._replace(members=spec.members and members, sites=spec.sites and sites)
+
+    def _runs(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> Iterator[LinedUp]:
         waiting: dict[str | None, list[_Found]] = defaultdict(list)
         labels = spec.members or [PLAIN] * len(files)
         for label in dict.fromkeys(labels):
@@ -90,7 +143,9 @@ class SpecReader(FieldReader):
             if source.by:
                 chosen = {"where": (source.where or {}) | {source.by: [part]}}
             own = source.model_copy(update=chosen | {"by": source.member, "columns": None})
-            yield part, list(map(_in_terms_of_member, self._with_bounds(files, sites, own, spec.holds_observed)))
+            if found := list(map(_in_terms_of_member, self._with_bounds(files, sites, own, spec.holds_observed))):
+                yield part, found
+            del found
 
     def _with_bounds(
         self, files: Sequence[Input], sites: Sequence[str], source: RunSource, holds_observed: bool

@@ -13,7 +13,7 @@ from simverdict.measures.comparisons import COMPARISONS, Comparison, Member
 from simverdict.measures.members import own_errors
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, score_by
-from simverdict.ranking.scoring.baseline import Baseline, hardest_baseline
+from simverdict.ranking.scoring.baseline import Baseline, hardest_baseline, of_persistence
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
@@ -52,7 +52,17 @@ class Scorer:
     def baseline_of(self, period: float | None) -> Baseline:
         """Return the hardest baseline at these points, were the values angles with this period, or plain numbers."""
         coords = self.group.observed.coords
-        return hardest_baseline(self.observations, coords if self.keep is None else coords.subset(self.keep), period)
+        found = hardest_baseline(self.observations, coords if self.keep is None else coords.subset(self.keep), period)
+        last = None if self.persistence is None else of_persistence(self.observations, self.persistence, period)
+        return last if last and last.squared_error < found.squared_error else found
+
+    @cached_property
+    def persistence(self) -> Floats | None:
+        """At a lead, the last observation before each point's forecast started; None if most points have none."""
+        if self.group.persistence is None or (whole := self.group.persistence()) is None:
+            return None
+        last = whole[self.group.points] if self.keep is None else whole[self.group.points][self.keep]
+        return last if 2 * np.count_nonzero(np.isnan(last)) <= last.size else None
 
     @cached_property
     def comparison(self) -> Comparison:

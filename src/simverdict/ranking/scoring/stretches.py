@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from simverdict.data.leads import Lead
 from simverdict.data.arrays import Floats
 from simverdict.prepare.sample import Bits
 
@@ -25,6 +26,7 @@ class Stretch(NamedTuple):
     number: int
     values: int
     sum_up: Callable[[], StretchSums]
+    lead: Lead | None = None  # of a forecast
 
 
 # Returns a stretch's sums, from wherever they are to be had; None to leave the stretch out.

@@ -1,14 +1,15 @@
 """A target: the prepared observations of one quantity, in groups that each have a ranking of their own."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Where
 from simverdict.data.field import Axis
+from simverdict.data.leads import Lead, common_unit
 from simverdict.data.options import Span
 from simverdict.data.selection import spanning
 from simverdict.prepare import sites as by_site
@@ -19,6 +20,8 @@ from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.point_sets import Points
 from simverdict.regression.observations import Observations
 from simverdict.uncertainty.tiling import tile
+
+MOST_REMEMBERED = 1_000_000  # points, up to which what is worked out at each lead is kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +38,22 @@ class GroupSpec:
 
 @dataclass(frozen=True, eq=False)
 class Group(GroupSpec):
-    """The observed points that bear one label: a site and a period. A study with neither has one group."""
+    """The observed points that bear one label: a site, a period and a lead. A study with none has one group."""
 
     observed: PreparedObservations
     points: Where  # among those of its field
+    lead: Lead | None = None
+    persistence: Callable[[], Floats | None] | None = None  # at a lead: that forecast at all the points of its field
 
     @property
     def label(self) -> str:
-        """The site and period as messages name them; empty where there are neither."""
-        return ", ".join(filter(None, (self.site, self.period)))
+        """The site, period and lead as messages name them; empty where there are none."""
+        return ", ".join(filter(None, (self.site_and_lead, self.period)))
+
+    @property
+    def site_and_lead(self) -> str:
+        """The site and lead, as in "Wye, 3 days ahead"."""
+        return ", ".join(filter(None, (self.site, self.lead and f"{self.lead.text} ahead")))
 
     @cached_property
     def point_set(self) -> Points:
@@ -87,11 +97,48 @@ class Target:
     group_specs: list[GroupSpec]
     periods: list[str]  # in the study's order
     left_out: list[tuple[str, str, str]]  # site, period and reason
+    leads: Sequence[Lead] = ()  # of forecasts. The fields and groups of `plain` then come once for each.
+    plain: "Target | None" = None
+
+    def at_leads(self, leads: Sequence[Lead]) -> "Target":
+        """Return the target with its fields and groups repeated for each of some leads."""
+        offsets = range(0, len(leads) * len(self.fields), len(self.fields))
+        return replace(
+            self,
+            fields=self.fields * len(leads),
+            field_names=self.field_names * len(leads),
+            field_spans=self.field_spans * len(leads),
+            group_specs=[replace(spec, field=spec.field + at) for spec in self.group_specs for at in offsets],
+            leads=leads,
+            plain=self,
+        )
+
+    @property
+    def without_leads(self) -> "Target":
+        """The target as it was prepared from the observations."""
+        return self.plain or self
+
+    def fields_at(self, field: int, lead: Lead | None) -> list[int]:
+        """Return what a field of `without_leads` is at a lead. A run that has no lead counts at all."""
+        if self.plain is None:
+            return [field]
+        unit = self.leads[0].unit
+        own = lead.to(unit) if lead and common_unit([unit, lead.unit]) else lead
+        return [at * len(self.plain.fields) + field for at, each in enumerate(self.leads) if own in (None, each)]
 
     @cached_property
     def groups(self) -> list[Group]:
-        """Every site in every period, with its observations."""
+        """Every site in every period, and at every lead, with its observations."""
         groups = []
+        if self.plain:
+            from simverdict.ranking.scoring.persistence import persistence
+
+            of_field = lru_cache(maxsize=len(self.leads) if self.plain.points < MOST_REMEMBERED else 0)(persistence)
+            for number, spec in enumerate(self.group_specs):
+                group, lead = self.plain.groups[number // len(self.leads)], self.leads[number % len(self.leads)]
+                last = partial(of_field, self.fields[spec.field], lead)
+                groups.append(replace(group, field=spec.field, lead=lead, persistence=last))
+            return groups
         for spec in self.group_specs:
             site = "" if self.field_names[spec.field] else spec.site
             observed, points = cut_group(self.fields[spec.field], site, spec.span)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.verdict import categories, closeness, standing, unsure
+from simverdict.ranking.verdict import categories, closeness, leads, standing, unsure
 from simverdict.ranking.verdict.blending import on_blend
 from simverdict.ranking.verdict.cautions import Caution, cautions
 from simverdict.ranking.verdict.closeness import Tone
@@ -51,9 +51,11 @@ class Verdict:
 def give_verdict(scorecard: Scorecard) -> Verdict:
     """Put the results of a study into words."""
     overall, references = scorecard.overall, scorecard.against_references
+    order = leads.order_by_lead(overall)
     elsewhere = [*(standing.in_other_period(overall, each) for each in scorecard.other_periods), *robustness(overall)]
     spread = unsure.on_spread_of_members(overall)
     found = [
+        order if isinstance(order, Caution) else None,
         *(each for each in elsewhere if isinstance(each, Caution)),
         noisy_leader(overall),
         standing.luck(scorecard),
@@ -66,6 +68,7 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         unsure.unscored_intervals(overall),
         unsure.on_intervals(overall, scorecard.other_periods),
         *standing.undefined_measures(overall),
+        *leads.lacking_leads(scorecard),
         *standing.left_out(scorecard),
         standing.set_aside(overall),
         *standing.not_read(scorecard),
@@ -86,7 +89,7 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
         lacking=standing.lost(scorecard),
         closest=_joined(closest(overall), categories.on_events(overall), unsure.on_members(overall)),
         suspicions=suspected,
-        ties=_joined(standing.ties(overall), out_of_order(overall)),
+        ties=_joined(standing.ties(overall), out_of_order(overall), order if isinstance(order, str) else None),
         closeness=_joined(
             closeness.describe(overall),
             standing.on_references(overall, references),

@@ -10,6 +10,7 @@ from simverdict.data.wording import count, listed
 from simverdict.measures.classes import confusion, observed_classes
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.verdict.places import kind_of
 
 FEWEST_BLOCKS = 20  # that hold an observed event, below which the ties are rough
 # What each baseline of the Brier score forecasts.
@@ -17,6 +18,7 @@ FREQUENCIES = {
     "mean": "the observed frequency",
     "local mean": "the observed frequency at each place",
     "seasonal cycle": "the observed frequency in each calendar month",
+    "persistence": "persistence",
 }
 
 
@@ -50,7 +52,8 @@ def of_events(rankings: Sequence[Ranking], best: int) -> str:
         sum(each.columns[name][best] for each in rankings) for name in ("hits", "misses", "false_alarms")
     )
     subject = "its average member" if rankings[0].columns["members"][best] > 1 else "it"
-    subject = f"Over all sites, {subject}" if rankings[1:] else subject.capitalize()
+    over = {"lead": "leads", "comparison": "sites and leads"}.get(kind_of(list(rankings)), "sites")
+    subject = f"Over all {over}, {subject}" if rankings[1:] else subject.capitalize()
     is_weighted = any(each.observations.weights is not None for each in rankings)
     observed = "the observed events, by weight" if is_weighted else f"the {whole(hits + misses)} observed events"
     if not hits + false_alarms:
@@ -89,7 +92,8 @@ def against_baseline(ranking: Ranking, best: int) -> str:
     """Say whether the leader at one group does better than chance, or than the observed frequency."""
     skill, kappa = ranking.skill[best], ranking.runs.scores.summary.kappa[best]
     if ranking.baseline_name != "chance":
-        against = f"better than a forecast of {FREQUENCIES[ranking.baseline_name]} (Brier skill {number(skill, 2)})"
+        figure = f"({ranking.method.rank_by.label if ranking.is_against_chance else 'Brier'} skill {number(skill, 2)})"
+        against = f"better than a forecast of {FREQUENCIES[ranking.baseline_name]} {figure}"
         if skill <= 0:
             return f"It does no {against}."
         if ranking.beats_baseline[best]:
@@ -105,7 +109,7 @@ def against_baseline(ranking: Ranking, best: int) -> str:
 
 def grade(ranking: Ranking, best: int) -> str:
     """Say in a few words how the leader at one group stands against the baseline."""
-    baseline = "chance" if ranking.baseline_name == "chance" else "the observed frequency"
+    baseline = ranking.baseline_name if ranking.baseline_name in ("chance", "persistence") else "the observed frequency"
     if ranking.columns["beats_baseline"][best] == 1:
         return f"Better than {baseline}"
     return f"{'Not clearly' if ranking.skill[best] > 1e-9 else 'No'} better than {baseline}"

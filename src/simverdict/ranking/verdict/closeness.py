@@ -11,7 +11,7 @@ from simverdict.data.wording import listed, ordinal
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import NO_SKILL, Ranking
 from simverdict.ranking.scorecard.rivals import Outcome
-from simverdict.ranking.verdict import categories
+from simverdict.ranking.verdict import categories, leads
 from simverdict.ranking.verdict.places import kind_of, place_of, preposition, share_of
 from simverdict.ranking.verdict.unsure import is_beyond_error_bars
 
@@ -23,7 +23,11 @@ NEGLIGIBLE = 1e-4  # of the margin
 
 def baseline_in_words(name: str) -> str:
     """Return a baseline as the object of a sentence, such as "the observed mean"."""
-    return name if name == "chance" else f"the observed {BASELINES[name]}"
+    return f"the observed {BASELINES[name]}" if name in BASELINES else name
+
+
+def _briefly(name: str) -> str:
+    return f"the {BASELINES[name]}" if name in BASELINES else name
 
 
 def _outcome(ranking: Ranking, row: int, moment: str) -> Literal["within", "outside", "undecided"]:
@@ -43,6 +47,12 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
     if not fails and set(references.values()) - {"beaten"}:
         ahead = "ahead" in references.values()
         return ("No better than a reference", "bad") if ahead else ("Not clearly better than a reference", "mixed")
+    if judged and len(overall.by_lead) > 1:
+        if until := leads.skilful_until(overall):
+            return f"Skilful up to {until.text}", "good" if until == max(overall.by_lead) and not off else "mixed"
+        if any(each.baseline_outcome(best) == "better" for each in overall.by_lead.values()):
+            return "Skilful at some leads, but not the first", "mixed"
+        return "Not shown to be skilful at any lead", "bad" if fails else "mixed"
     if overall.is_combined and judged:
         beaten = sum(each.columns["beats_baseline"][best] == 1 for each in judged)
         tone: Tone = "bad" if fails else "good" if beaten == len(judged) and not off else "mixed"
@@ -53,9 +63,9 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
     if not rankings[0].method.is_numeric:
         return categories.grade(rankings[0], best), "bad" if fails else "mixed" if outcome == "undecided" else "plain"
     if fails:
-        return f"No better than the {BASELINES[rankings[0].baseline_name]}", "bad"
+        return f"No better than {_briefly(rankings[0].baseline_name)}", "bad"
     if outcome == "undecided":
-        return f"Not clearly better than the {BASELINES[rankings[0].baseline_name]}", "mixed"
+        return f"Not clearly better than {_briefly(rankings[0].baseline_name)}", "mixed"
     if not off and rankings[0].observations.uncertainty is not None and is_beyond_error_bars(rankings[0], best):
         return "In part: beyond the error bars", "mixed"
     if off:
@@ -103,7 +113,9 @@ def _against_baseline(ranking: Ranking, best: int) -> str:
         subject, figures = "the mean of its members", f"skill {number(skill)}"
     else:
         subject, figures = "it", f"skill {number(skill)}, " * (name != "mean") + f"NSE {number(nse)}"
-    against = f"better than the observed {BASELINES[name]} alone" + f" ({figures})" * bool(skill < 0.9995)
+    against = f"better than {baseline_in_words(name)}{' alone' * (name in BASELINES)}" + f" ({figures})" * bool(
+        skill < 0.9995
+    )
     if (outcome := ranking.baseline_outcome(best)) == "better":
         return f"{subject.capitalize()} does {against}."
     if outcome == "undecided":
@@ -114,11 +126,16 @@ def _against_baseline(ranking: Ranking, best: int) -> str:
 
 
 def targets_not_close(overall: Overall) -> list[str]:
-    """Name the targets for which the leader is not even ahead of the baseline at half or more of the sites."""
-    beats: dict[str, list[bool]] = {}
+    """Name the targets for which the leader is not even ahead of the baseline at half or more of the sites.
+
+    Of a forecast, that must be so at every lead.
+    """
+    beats: dict[tuple[str, object], list[bool]] = {}
     for each in (each for each in overall.rankings if each.baseline_name):
-        beats.setdefault(each.target_name, []).append(each.baseline_outcome(overall.ranked[0]) != "no better")
-    return [name for name, own in beats.items() if 2 * sum(own) <= len(own)]
+        is_ahead = each.baseline_outcome(overall.ranked[0]) != "no better"
+        beats.setdefault((each.target_name, each.group.lead), []).append(is_ahead)
+    close = {name for (name, _), own in beats.items() if 2 * sum(own) > len(own)}
+    return [name for name in dict.fromkeys(name for name, _ in beats) if name not in close]
 
 
 def _where_beaten(overall: Overall, which: str = "") -> str:
@@ -154,6 +171,8 @@ def _too_high(ranking: Ranking, row: int) -> str:
 def in_brief(overall: Overall) -> list[str]:
     """Say whether the leader is any good in a sentence or two, of which the first can stand alone."""
     best, ranking = int(overall.ranked[0]), overall.rankings[0]
+    if overall.is_combined and (skill := leads.skill(overall, briefly=True)):
+        return [skill]
     if overall.is_combined:
         matched = sum(all(_outcome(each, best, name) == "within" for name in MOMENTS) for each in overall.rankings)
         shown = f"Its mean and spread are shown to match {share_of(overall.rankings, matched, len(overall.rankings))}."
@@ -180,19 +199,24 @@ def _tallies(overall: Overall) -> str:
 
     share = partial(share_of, rankings)
     wins = sum(each.columns["rank"][best] == 1 for each in rankings)
-    facts = [f"is first {share(wins, len(rankings))}"] if several else []
-    if judged:
+    facts = [f"is first {share(wins, len(rankings))}"] if several and kind != "lead" else []
+    by_lead = leads.skill(overall)
+    if judged and not (by_lead and kind == "lead"):
         first, *others = map(baseline_in_words, overall.baselines)
         names = " or ".join([first, *(each.removeprefix("the observed ") for each in others)])
         which = " compared point by point" * (len(judged) < len(rankings))
-        facts.append(f"beats the baseline, {names}, {_where_beaten(overall, which)}")
+        facts.append(f"beats the baseline{'' if by_lead else f', {names},'} {_where_beaten(overall, which)}")
     far = targets_not_close(overall)
     sentences = [f"It is not close{f' for {listed(far, 3)}' if far[0] else ''}."] if far else []
+    sentences += [by_lead] if by_lead else []
     sentences += [f"It {', and '.join(facts)}."] if facts else []
-    if len(rankings) > 1:
+    if len(overall.places) > 1:
         sentences.append(at_its_worst(overall, best))
     hopeless = [each for each in judged if not (each.skill[each.ranked] > NO_SKILL).any()]
-    if hopeless and several:
+    if hopeless and several and kind == "lead":
+        at_leads = leads.at_leads(overall, [each.group.lead for each in hopeless if each.group.lead])
+        sentences.append(f"No run beats the baseline {at_leads}.")
+    elif hopeless and several:
         places = [each.group.site if kind == "site" else each.label for each in hopeless]
         sentences.append(f"No run beats the baseline {'at' if kind == 'site' else 'for'} {listed(places, 3)}.")
 

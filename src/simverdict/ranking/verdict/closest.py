@@ -1,5 +1,6 @@
 """The sentence that names the best run."""
 
+from simverdict.data.leads import spell_leads
 from simverdict.data.wording import count, listed
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
@@ -37,6 +38,7 @@ def _of_group(ranking: Ranking) -> str:
         "paired": f"paired on {points:,} points",
         "distribution": f"as distributions, {points:,} observations",
     }.get(method.compare, f"as {method.compare}, on {points:,} points")
+    how += f", {ranking.group.lead.text} ahead" if ranking.group.lead else ""
     return f"{scale}; {how}{ranking.group.period and f' in {ranking.group.period}'}"
 
 
@@ -47,6 +49,9 @@ def _over_groups(overall: Overall) -> tuple[str, str]:
     targets = list(dict.fromkeys(each.target_name for each in rankings))
     scope = [listed(targets) if len(targets) <= 4 else count(len(targets), "target")] if targets[1:] else []
     scope += [count(sites, "site")] if sites else []
+    if leads := list(overall.by_lead):
+        at = f"{'leads' if leads[1:] else 'a lead'} of {spell_leads(leads, leads)}"
+        scope = [f"{' at '.join(scope)} {'and' if leads[1:] else 'at'} {at}" if scope else at]
     over = f"over {' at '.join(scope) or rankings[0].label}{overall.period and f' in {overall.period}'}"
     meaning = ", where 1 is an error as large as the observed SD" if overall.rule.relative else ""
     labels = dict.fromkeys(each.method.rank_by.label for each in rankings)

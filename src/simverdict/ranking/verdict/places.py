@@ -5,8 +5,10 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 
 
-def kind_of(rankings: list[Ranking]) -> str:
-    """Return what the rankings are of, in the singular: a site, a target or a comparison."""
+def kind_of(rankings: list[Ranking], *, leads: bool = True) -> str:
+    """Return what the rankings are of, in the singular: a site, a target, a lead or a comparison."""
+    if leads and len({each.group.lead for each in rankings} - {None}) > 1:
+        return "lead" if len({each.place for each in rankings}) == 1 else "comparison"
     if len({each.target for each in rankings}) == 1:
         return "site" if rankings[0].group.site else "target"
     return "comparison" if any(each.group.site for each in rankings) else "target"
@@ -14,7 +16,7 @@ def kind_of(rankings: list[Ranking]) -> str:
 
 def preposition(rankings: list[Ranking]) -> str:
     """Return the word that goes before these groups: "at" sites, "for" targets, and "in" comparisons."""
-    return {"site": "at", "target": "for"}.get(kind_of(rankings), "in")
+    return {"site": "at", "lead": "at", "target": "for"}.get(kind_of(rankings), "in")
 
 
 def share_of(rankings: list[Ranking], hits: int, of: int) -> str:
@@ -29,4 +31,6 @@ def place_of(ranking: Ranking, overall: Overall) -> str:
     """Return a phrase such as "at Wye" or "for flow", which says where a ranking is."""
     if kind_of(overall.rankings) == "site":
         return f"at {ranking.group.site}"
+    if ranking.group.lead and not ranking.target_name:
+        return f"at {ranking.label}" if ranking.place else f"at a lead of {ranking.group.lead.text}"
     return f"for {ranking.label}"

@@ -21,10 +21,11 @@ def robustness(overall: Overall) -> list[Caution | str]:
 
 
 def _without_each_group(overall: Overall) -> Caution | str:
-    if len(overall.rankings) == 1:
+    if len(overall.places) == 1:
         return ""
     if not overall.without_each:
-        kind = {"comparison": "site or target"}.get(kind_of(overall.rankings), kind_of(overall.rankings))
+        kind = kind_of(overall.rankings, leads=False)
+        kind = {"comparison": "site or target"}.get(kind, kind)
         return f"It would also lead without any one {kind}."
     if overall.deciders:
         hangs = (
@@ -53,7 +54,9 @@ def _under_other_views(overall: Overall) -> tuple[str, Caution | str]:
 
 def _views_of(ranking: Ranking) -> dict[str, View]:
     """Return the other measures and scales that mean something at a group."""
-    method, scores, views = ranking.method, ranking.runs.scores, {}
+    method, scores, views = ranking.method, ranking.runs.scores, dict[str, View]()
+    if ranking.group.lead and method.rank_by.needs == "members":  # the others would reward too narrow a forecast
+        return views
     for name, measure in sorted(ranking.measures.items(), key=lambda item: (item[1].power or 9, not item[1].units)):
         ranks = name == method.rank_by.name
         other_scale = method.score_is_transformed and not measure.on_fitted_scale

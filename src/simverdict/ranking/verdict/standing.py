@@ -155,7 +155,8 @@ def left_out(scorecard: Scorecard) -> list[Caution]:
             if len(reasons) == 1
             else f": {listed(names, 3)}. The report says why."
         )
-        cautions.append(Caution(f"{count(len(names), 'site')} could not be scored{why}"))
+        noun = "record" if overall.by_lead else "site"
+        cautions.append(Caution(f"{count(len(names), noun)} could not be scored{why}"))
     if overall.lacked:
         lacked = listed([each.label for each in overall.lacked], 3)
         finding = f"Too many runs lack {lacked}, so no run was judged there."

@@ -13,6 +13,7 @@ from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict import give_verdict
 from simverdict.ranking.verdict.closeness import targets_not_close
+from simverdict.ranking.verdict.leads import leads_summary
 from simverdict.ranking.verdict.standing import tied_names
 
 TESTS = ("beats_baseline", "mean_equivalent", "spread_equivalent", "mean_differs", "spread_differs")
@@ -39,6 +40,7 @@ def summarise(scorecard: Scorecard) -> dict[str, Any]:
         "set_aside": int(scorecard.table["status"].isin(["incomplete", "failed", "missing"]).sum()),
         "baseline": " or ".join(overall.baselines) or None,
         "baseline_outcome": overall.baseline_outcome(best),
+        **leads_summary(overall),
         "skill": _finite(overall.columns["skill"][best]),
         **{name: None if np.isnan(passed := overall.columns[name][best]) else bool(passed) for name in TESTS},
         "not_close_for": [name for name in targets_not_close(overall) if name],
@@ -107,7 +109,7 @@ def _common(values: Iterable[Any]) -> Any:
 
 
 def _lacked(ranking: Ranking) -> dict[str, str]:
-    place = {"target": ranking.target_name, "site": ranking.group.site, "period": ranking.group.period}
+    place = {"target": ranking.target_name, "site": ranking.group.site_and_lead, "period": ranking.group.period}
     return place | {"reason": "Too many runs lack it."}
 
 

@@ -28,7 +28,11 @@ def suspicions(scorecard: Scorecard) -> list[str]:
         found = [(ranking, text) for ranking in tried for text in _at_site(ranking, leading, overall.is_combined)]
         for ranking, text in (each for each in found if each[0] is found[0][0]):
             others = len({each for each, _ in found}) - 1
-            where = f"For {ranking.label}{' and other sites' if others else ''}: " if overall.is_combined else ""
+            where = (
+                f"For {ranking.label}{(' and elsewhere' if overall.by_lead else ' and other sites') * bool(others)}: "
+                if overall.is_combined
+                else ""
+            )
             sentences.append(where + text)
     return sentences + _hidden_by_ranges(overall)
 

@@ -26,7 +26,7 @@ def draw_site_map(context: ReportContext) -> Drawing | None:
     if scores is None or not scores.places:
         return None
     shown, across = scores.places[:MOST_TARGETS], min(context.ranked, 2)
-    charts = [_chart(each, scores.terms[:across, each.columns]) for each in shown]
+    charts = [_chart(each, scores.over_leads[:across, each.columns]) for each in shown]
     heights = [min(4.0 * views.shape_of(each), 3.2) + 1.45 for each in charts]
     figure = new_figure(FULL_WIDTH * across / 2, sum(heights))
     grid = figure.subplots(len(shown), across, squeeze=False, height_ratios=heights)
@@ -48,7 +48,8 @@ def draw_site_map(context: ReportContext) -> Drawing | None:
     for plots, places in zip(grid, shown, strict=True):
         if places.columns.size <= MOST_NAMED:
             _name_sites(plots[0], places.xy, [scores.sites[at] for at in places.columns])
-    caption = f"The best run's {scores.label} at each site; bright is good."
+    over = ", over all leads" * bool(context.plot_data.leads)
+    caption = f"The best run's {scores.label} at each site{over}; bright is good."
     if across > 1:
         caption += " On the right it is ahead of the runner-up at blue sites, and behind at red ones."
     if unplaced := list(dict.fromkeys(name for each in shown for name in each.unplaced)):

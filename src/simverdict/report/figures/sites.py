@@ -72,7 +72,8 @@ def draw_portrait(context: ReportContext) -> Drawing | None:
 def _column_names(scores: SiteScores, order: Ints) -> list[str]:
     if order.size > COLUMNS_WITH_NAMES:
         return []
-    full = [scores.sites[at] or scores.labels[at] for at in order.tolist()]
+    by_site = len(set(zip(scores.targets.tolist(), scores.sites, strict=True))) == order.size  # and not by lead too
+    full = [(by_site and scores.sites[at]) or scores.labels[at] for at in order.tolist()]
     short = dict(zip(distinct := list(dict.fromkeys(full)), distinguished(distinct, 1.3), strict=True))
     return [short[name] for name in full]
 
@@ -107,9 +108,10 @@ def _mark_cells(axes: Axes, terms: Floats, first: np.ndarray, dark: np.ndarray) 
 def draw_site_scores(context: ReportContext) -> Drawing | None:
     """Draw the distribution of each leading run's scores over the sites, if there are several."""
     scores, rows = context.plot_data.scores, context.plot_data.named
-    if scores is None:
+    if scores is None or scores.kind == "lead":
         return None
     groups = {each.name: np.flatnonzero(scores.targets == at) for at, each in enumerate(context.plot_data.targets)}
+    groups = {name: np.sort(list({scores.sites[at]: at for at in own}.values())) for name, own in groups.items()}
     groups = {name: columns for name, columns in groups.items() if columns.size > 1}
     if not groups:
         return None
@@ -120,9 +122,12 @@ def draw_site_scores(context: ReportContext) -> Drawing | None:
     for axes, (name, columns) in zip(plots, shown.items(), strict=True):
         axes.set(ylim=plots[0].get_ylim(), yticks=[], title=name)
         axes.spines["left"].set_visible(False)
-        beyond += _spread(axes, context, scores, rows, scores.terms[np.ix_(rows, columns)])
+        beyond += _spread(axes, context, scores, rows, scores.over_leads[np.ix_(rows, columns)])
     legend(figure, runs.keys(context, rows))
-    caption = f"The {scores.label} at each site, for {runs.which_runs(context, rows)}. The large mark is the median."
+    over = ", over all leads" * bool(context.plot_data.leads)
+    caption = (
+        f"The {scores.label} at each site{over}, for {runs.which_runs(context, rows)}. The large mark is the median."
+    )
     if max(map(len, shown.values())) >= FEWEST_FOR_BOXES:
         caption += " The thick bar holds the middle half of the sites, and the line all of them."
     if scores.relative:

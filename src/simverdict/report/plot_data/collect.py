@@ -11,6 +11,7 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.tables import REFERENCES_DRAWN, Rivals
 from simverdict.report.plot_data.calibration import CalibrationData, look_at_calibration
+from simverdict.report.plot_data.leads import LeadScores, lead_scores
 from simverdict.report.plot_data.records import Record, collect_records
 from simverdict.report.plot_data.scores import PeriodScores, SiteScores, period_scores, site_scores, worst_first
 from simverdict.report.plot_data.site import Rows, SiteData, look_at_site
@@ -40,6 +41,7 @@ class PlotData:
     records_left_out: int  # for want of room
     scores: SiteScores | None  # where there are several
     periods: list[PeriodScores]  # but for the one that ranks
+    leads: LeadScores | None  # of forecasts
     calibration: CalibrationData | None
 
     @property
@@ -74,6 +76,7 @@ def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotDat
         records_left_out=max(all_records - len(records), 0),
         scores=site_scores(scorecard, rows.runs) if overall.is_combined else None,
         periods=[period_scores(each, rows.runs) for each in scorecard.other_periods],
+        leads=lead_scores(overall, rows.runs),
         calibration=look_at_calibration(scorecard.calibration, [overall.rankings[at] for at, _ in shown]),
     )
 

@@ -27,6 +27,7 @@ class Record:
     target: int
     site: str
     period: str
+    lead: str  # of a forecast, in words
     variable: str
     units: str | None
     rows: list[int]
@@ -61,10 +62,10 @@ def collect_records(scorecard: Scorecard, rows: Rows, shown: list[Ranking]) -> t
 def _in_order(overall: Overall, rankings: list[Ranking], shown: list[Ranking]) -> list[Ranking]:
     """Return the paired rankings that score the best run, from its worst site on, each with its periods."""
     first = [*shown, *(overall.rankings[at] for at in worst_first(overall))]
-    places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.group.site) for each in first))}
+    places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.label) for each in first))}
     own = [at for at in rankings if at.method.is_pointwise and at.runs.status[overall.ranked[0]] == "ranked"]
     return sorted(
-        own, key=lambda at: (places.get((at.target, at.group.site), len(places)), at.group.period != overall.period)
+        own, key=lambda at: (places.get((at.target, at.label), len(places)), at.group.period != overall.period)
     )
 
 
@@ -88,7 +89,8 @@ def _records(ranking: Ranking, names: dict[int, str]) -> list[Record]:
         rows.append(row)
         errors.append(finder.of(run.values, error))
         del whole, run, error, band  # before the next is read
-    facts = ranking.group.period, ranking.observed.variable, ranking.observed.units, rows
+    lead = ranking.group.lead.text if ranking.group.lead else ""
+    facts = ranking.group.period, lead, ranking.observed.variable, ranking.observed.units, rows
     chart = chart and replace(chart, layers=maps)
     if not viewers:
         return [Record(ranking.target, ranking.group.site, *facts, None, chart, errors, [[] for _ in rows])] * bool(

@@ -23,6 +23,7 @@ class SiteScores:
     label: str  # of a term
     relative: bool
     terms: Floats  # [run, column]: what the score averages
+    over_leads: Floats  # [run, column]: the average of the terms at all the leads of its site
     first: Bools  # [run, column]
     beats_baseline: Bools  # [run, column]
     by_target: dict[str, Floats]  # the score over each target alone, where there are several; the heaviest first
@@ -52,6 +53,7 @@ def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
         label="relative error" if overall.rule.relative else rankings[0].method.rank_by.label,
         relative=overall.rule.relative,
         terms=overall.terms[runs],
+        over_leads=_over_leads(overall)[runs],
         first=np.column_stack([each.columns["rank"][runs] == 1 for each in rankings]),
         beats_baseline=np.column_stack([each.columns["beats_baseline"][runs] == 1 for each in rankings]),
         by_target={
@@ -64,6 +66,15 @@ def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
         places=locate_sites(rankings),
         checks=_checks_of_best(scorecard),
     )
+
+
+def _over_leads(overall: Overall) -> Floats:
+    terms, combination = overall.terms.copy(), overall.combination
+    places = np.array([each.place for each in overall.rankings])
+    for place in overall.places if overall.by_lead else ():
+        own = places == place
+        terms[np.ix_(combination.rows, own)] = combination.average(combination.weights * own)[:, None]
+    return terms
 
 
 def period_scores(period: Overall, runs: Ints) -> PeriodScores:
@@ -93,7 +104,8 @@ def pareto_set(x: Floats, y: Floats) -> Ints:
 def _checks_of_best(scorecard: Scorecard) -> dict[str, list[int]]:
     overall, diagnostics = scorecard.overall, scorecard.diagnostics
     own = diagnostics[diagnostics["simulation"] == overall.run_names[overall.ranked[0]]]
-    counted = {(each.target_name, each.group.site) for each in overall.rankings}
-    own = own.loc[[place in counted for place in zip(own["target"], own["site"], strict=True)]]
+    counted = {(at.target_name, at.group.site, at.group.lead and at.group.lead.value) for at in overall.rankings}
+    leads = [None if np.isnan(lead) else lead for lead in own.get("lead", np.full(len(own), np.nan))]
+    own = own.loc[[place in counted for place in zip(own["target"], own["site"], leads, strict=True)]]
     codes = own["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS))
     return {name: np.bincount(codes[:, at], minlength=len(STATUSES)).tolist() for at, name in enumerate(CHECKS)}

@@ -60,6 +60,7 @@ def look_at_site(
 ) -> SiteData:
     """Read the leading runs again, and work out what the figures show of them in one ranking."""
     own = diagnostics[(diagnostics["target"] == ranking.target_name) & (diagnostics["site"] == ranking.group.site)]
+    own = own[own["lead"] == ranking.group.lead.value] if ranking.group.lead and len(own) else own
     drawn = dict(zip(rows.drawn.tolist(), ranking.names(rows.runs[rows.drawn]), strict=True))
     categories = None if ranking.method.is_numeric else look_at_categories(ranking, drawn)
     shapes = None if categories else shapes_of(ranking, rows.runs, rows.ranked, rows.named, rows.drawn)

@@ -33,7 +33,8 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
     """Return the places of the sites, for each target of which any site has coordinates."""
     found = []
     for target in dict.fromkeys(each.target for each in rankings if each.group.site):
-        own = {at: each.group for at, each in enumerate(rankings) if each.target == target}
+        one_lead = {each.group.site: at for at, each in enumerate(rankings) if each.target == target}
+        own = {at: rankings[at].group for at in one_lead.values()}
         first = rankings[min(own)]
         xy = {at: group.xy for at, group in own.items() if group.xy and np.isfinite(group.xy).all()}
         geographic = first.observed.lattice.geographic or first.observed.stored.geographic

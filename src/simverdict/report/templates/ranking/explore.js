@@ -2,7 +2,7 @@
 const explorer = JSON.parse(byId("explorer").textContent), { records } = explorer;
 const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c959f"];
 const OBSERVED = { short: "Observed", colour: INK, dash: "solid" };
-const PLACES = ["target", "site", "period"], EVENT_POINTS = 45;
+const PLACES = ["target", "site", "period", "lead"], EVENT_POINTS = 45;
 const seriesStack = new Stack(byId("figure-closer_series")), mapStack = new Stack(byId("figure-closer_map"));
 const looking = (state.looking ??= { record: 0, laid: records[0].rows.slice(0, records[0].series?.profile ? 5 : 2), run: records[0].rows[0], log: false, span: null });
 const record = () => records[looking.record];
@@ -30,7 +30,7 @@ function showChoices() {
   const { rows, tables, units, pooled } = record();
   for (const place of PLACES) {
     const among = records.filter((each) => place === "target" || each.target === record().target);
-    const found = [...new Set(among.filter((each) => place !== "period" || each.site === record().site).map((each) => each[place]))];
+    const found = [...new Set(among.filter((each) => place === "target" || place === "site" || each.site === record().site).map((each) => each[place]))];
     fillSelect(byId(place), found.sort(collator.compare).map((name) => [name, name]), record()[place]);
     byId(place).parentElement.hidden = !record()[place];
   }
@@ -51,7 +51,7 @@ function showChoices() {
   }
 }
 
-const whereIs = ({ target, site, period }) => [[target, site].filter(Boolean).join(" at "), period].filter(Boolean).join(" in ");
+const whereIs = ({ target, site, period, lead }) => [[[target, site].filter(Boolean).join(" at "), period].filter(Boolean).join(" in "), lead && `${lead} ahead`].filter(Boolean).join(", ");
 
 async function drawSeries() {
   const packed = record().series, { figure, holder } = seriesStack;
@@ -117,7 +117,7 @@ async function drawMap() {
 for (const place of PLACES) {
   byId(place).onchange = () => {
     // Of the records that have the choice, that which keeps most of the others.
-    const likeness = (each) => (each[place] === byId(place).value ? 1 + 4 * (each.target === record().target) + 2 * (each.site === record().site) + (each.period === record().period) : 0);
+    const likeness = (each) => (each[place] === byId(place).value ? 1 + 4 * (each.target === record().target) + 2 * (each.site === record().site) + (each.period === record().period) + (each.lead === record().lead) : 0);
     mapRanges = null;
     look({ record: nearest(records, (at) => -likeness(records[at])), span: null }, drawSeries, drawMap);
   };

@@ -1,0 +1,128 @@
+"""Taking some slots of a forecast's values, as a field along one time axis."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from simverdict.data.arrays import Floats, Ints, sorted_distinct
+from simverdict.data.field import Axis, Coordinates, Forecast, Lazy, LazyField, Part, Scope, shared
+from simverdict.data.selection import Selection, everything, shape_of, spanning
+from simverdict.data.slots import Slots
+from simverdict.errors import InputError
+from simverdict.readers.forecasts.slots import ValidTimes
+from simverdict.readers.missing import Repeats
+from simverdict.readers.source import Source
+
+
+def forecast_part(values: Part, slots: Slots, source: Source) -> Part:
+    """Return a forecast as a part. Loaded as any other, it is one series of all its leads at their valid times.
+
+    The time axis of `values` is labelled by the numbers of the `slots`.
+    """
+
+    def series() -> LazyField:
+        field = values.open()
+        axis, codes = ValidTimes(slots, source, None).of(slot_numbers(field))
+        return Taking(np.arange(codes.size), axis, codes, source.duplicates).of(field)
+
+    stated = bool(source.issued or source.lead or not source.valid)
+    return replace(values, load=Lazy(series), forecast=Forecast(slots.starts, stated, slots, values))
+
+
+def slot_numbers(field: LazyField) -> Ints:
+    """Return the numbers of the slots that a forecast's values have."""
+    coords = field.header.coords
+    return coords.axes[coords.position("time")].coordinates.astype(np.int64)
+
+
+@lru_cache(maxsize=8)
+def slot_axis(size: int) -> Axis:
+    """Return the axis of the slots with the first so many numbers."""
+    return Axis("slot", "time", size, np.arange(size, dtype=np.float64))
+
+
+class Taking:
+    """Takes the `chosen` positions of a field's time axis, and puts them at `codes` on a new `axis`.
+
+    If the field's `dimensions` are named, they take the place of its time axis, and `chosen` counts through them.
+    """
+
+    def __init__(
+        self, chosen: Ints, axis: Axis, codes: Ints, duplicates: str | None = None, dimensions: Sequence[str] = ()
+    ) -> None:
+        order = np.argsort(codes, kind="stable")
+        self._chosen, self._codes, self._axis = chosen[order], codes[order], axis
+        self._duplicates, self._dimensions = duplicates, dimensions
+        self._results: dict[Coordinates, Coordinates] = {}  # members have the same, and so get one plan
+
+    def of(self, field: LazyField) -> LazyField:
+        """Return the slots of one field. They are read on demand if it is."""
+        before = field.header.coords
+        if before.cells is not None:
+            return self._of_listed(field)
+        names = [axis.name for axis in before.axes]
+        along = [names.index(name) for name in self._dimensions] or [before.position("time")]
+        if before not in self._results:
+            axes = [self._axis if at == min(along) else axis for at, axis in enumerate(before.axes)]
+            kept = tuple(axis for at, axis in enumerate(axes) if at == min(along) or at not in along)
+            self._results[before] = shared(replace(before, axes=kept))
+        header, fetch = replace(field.header, coords=self._results[before]), partial(self._fetch, field, along)
+        if field.fetch:
+            return LazyField(header, fetch)
+        whole = everything(header.coords)
+        return LazyField(replace(header, values=fetch(whole, Scope(whole, 0))[0]))
+
+    def _fetch(
+        self, field: LazyField, along: list[int], selection: Selection, scope: Scope
+    ) -> tuple[Floats, tuple[str, ...]]:
+        position, shape, notes = min(along), field.header.coords.shape, list[str]()
+
+        def box(of: Selection, where: Sequence[Ints]) -> Selection:
+            others = iter((*of[:position], *of[position + 1 :]))
+            return tuple(spanning(where[along.index(at)]) if at in along else next(others) for at in range(len(shape)))
+
+        def read(slots: Ints) -> Floats:
+            where = np.unravel_index(slots, [shape[at] for at in along])
+            own = box(selection, where)
+            if field.fetch is None:
+                cube = field.header.values.reshape(shape)[own]
+            elif np.prod([shape_of(own)[at] for at in along]) > 2 * slots.size:  # most of it is of other leads
+                return np.concatenate([read(half) for half in np.array_split(slots, 2)])
+            else:
+                values, said = field.fetch(own, scope._replace(used=box(scope.used, where)))
+                cube = values.reshape(shape_of(own))
+                notes.extend(said)
+            inside = tuple(each - own[at].start for each, at in zip(where, along, strict=True))
+            return np.moveaxis(cube, along, range(len(along)))[inside]
+
+        times = selection[position]
+        rows = slice(*np.searchsorted(self._codes, [times.start, times.stop]))
+        merged = self._merged(read(self._chosen[rows]), self._codes[rows], np.arange(times.start, times.stop))
+        return np.moveaxis(merged, 0, position).reshape(-1), tuple(dict.fromkeys(notes))
+
+    def _of_listed(self, field: LazyField) -> LazyField:
+        """Take the slots of a table that leaves points out."""
+        before = field.header.coords
+        position, where = before.position("time"), list(np.unravel_index(before.flat_cells(), before.shape))
+        code_of = np.full(before.shape[position], -1)
+        code_of[self._chosen] = self._codes
+        where[position] = code_of[where[position]]
+        kept, coords = where[position] >= 0, replace(before.with_axis(position, self._axis), cells=None)
+        cells = np.asarray(np.ravel_multi_index([each[kept] for each in where], coords.shape))
+        held = sorted_distinct(cells)
+        coords = coords if held.size == coords.size else replace(coords, cells=held)
+        times = np.unravel_index(held, coords.shape)[position]
+        values = self._merged(field.header.values[kept], cells, times)
+        return LazyField(replace(field.header, coords=shared(coords), values=values))
+
+    def _merged(self, values: Floats, keys: Ints, times: Ints) -> Floats:
+        repeats = Repeats.of(keys)
+        if self._duplicates is None and (conflict := repeats.conflict(values)):
+            raise InputError(
+                f"It has different values ({conflict[1]:.10g} and {conflict[2]:.10g}) that are valid at "
+                f"{self._axis.spell(int(times[conflict[0]]))}. Keep one with `where`, name the `member` that tells "
+                "them apart, or set `duplicates`."
+            )
+        return repeats.merge(values, self._duplicates, self._axis.spell)
