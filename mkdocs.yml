@@ -35,6 +35,7 @@ nav:
       - scorecard.md
       - members.md
       - derived.md
+      - forecasts.md
       - events.md
       - simulate.md
       - calibration.md

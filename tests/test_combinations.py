@@ -23,7 +23,7 @@ from simverdict.errors import StudyError
 DAYS = pd.date_range("2001-01-01", "2002-12-31")
 POINTS = ("time", "y", "x")  # the dimensions that one score covers
 OF_RUNS = ("run", "member")  # the dimensions that the observations lack
-KEY = ["simulation", "site", "period"]
+KEY = ["simulation", "site", "period", "lead"]
 
 
 @dataclass
@@ -142,6 +142,15 @@ class Members(Feature):
 class Tiles(Feature):
     def set_up(self, case):
         case.in_tiles = True
+
+
+class Forecasts(Feature):
+    """Kept by valid time, so that the oracle has no dates to move."""
+
+    coords = (("lead", [1, 3]),)
+
+    def set_up(self, case):
+        case.run_keys |= {"lead": "lead", "valid": "time", "step": "day"}
 
 
 class Intervals(Feature):
@@ -289,6 +298,7 @@ FEATURES = {
     "grid": Grid(),
     "members": Members(),
     "tiles": Tiles(),
+    "forecasts": Forecasts(),
     "intervals": Intervals(),
     "gaps": Gaps(),
     "short_run": ShortRun(),
@@ -313,7 +323,7 @@ def make_case(names=()):
     def noise(dims):
         return xr.DataArray(rng.normal(size=[len(coords[dim]) for dim in dims]), [(dim, coords[dim]) for dim in dims])
 
-    observed = noise([dim for dim in coords if dim not in OF_RUNS])
+    observed = noise([dim for dim in coords if dim not in (*OF_RUNS, "lead")])
     observed = (observed + 20 + 5 * np.sin(observed.time.dt.dayofyear / 58)).rename("flow")
     flow = 2 * noise(list(coords)) + 0.3 * noise([dim for dim in coords if dim != "time"]) + observed
     case = Case(observed, flow.to_dataset(name="flow"), rng)
@@ -343,10 +353,11 @@ def oracle(names, case):
     for name in names:
         scores |= FEATURES[name].measures(data)
     overall = scores["score"]
-    if "site" in overall.dims and "events" in names:
-        overall = overall.median("site")
-    elif "site" in overall.dims:
-        overall = np.exp(np.log(np.sqrt(overall**2 / variance + 0.05**2)).mean("site"))
+    groups = [dim for dim in ("site", "lead") if dim in overall.dims]
+    if groups and "events" in names:
+        overall = overall.median(groups)
+    elif groups:
+        overall = np.exp(np.log(np.sqrt(overall**2 / variance + 0.05**2)).mean(groups))
     if "period" in overall.dims:
         overall = overall.sel(period=case.settings["rank_on"])
     rows = by_key(xr.Dataset(scores).rename(run="simulation").to_dataframe().reset_index())
@@ -387,7 +398,7 @@ def draw_combinations():
 
 ALLOWED = draw_combinations()
 # The real command takes seconds to draw its figures, and a single series has the fewest.
-THROUGH_COMMAND = next(names for names in ALLOWED if not {"sites", "grid"} & set(names))
+THROUGH_COMMAND = next(names for names in ALLOWED if not {"sites", "grid", "forecasts"} & set(names))
 REFUSED = clashes(FEATURES, "refused_with")
 
 

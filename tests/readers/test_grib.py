@@ -44,7 +44,7 @@ def grib(path, messages, edition=2):
 def test_forecasts_stand_at_their_valid_times_and_leave_no_index(tmp_path, edition):
     messages = [{"dataDate": start, "step": step} for start in (20200101, 20200102) for step in (24, 48)]
     path = grib(tmp_path / "a", messages, edition)
-    with pytest.raises(InputError, match="valid at the same time"):
+    with pytest.raises(InputError, match="are valid at 2020-01-03"):
         read(path)
     for where, values in (({"step": 48}, [1, 3]), ({"time": "2020-01-02"}, [2, 3])):
         field = read(path, where=where)[None]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simverdict.data.leads import Lead
 from simverdict.data.arrays import Floats
+from simverdict.data.leads import Lead
 from simverdict.prepare.sample import Bits
 
 
