@@ -398,7 +398,7 @@ def draw_combinations():
 
 ALLOWED = draw_combinations()
 # The real command takes seconds to draw its figures, and a single series has the fewest.
-THROUGH_COMMAND = next(names for names in ALLOWED if not {"sites", "grid", "forecasts"} & set(names))
+THROUGH_COMMAND = next(names for names in ALLOWED if not {"sites", "grid"} & set(names))
 REFUSED = clashes(FEATURES, "refused_with")
 
 
