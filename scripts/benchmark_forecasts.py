@@ -1,0 +1,71 @@
+"""The whole verdict on ensemble forecasts at many stations, against `scores` giving just the fair CRPS by lead.
+
+Usage: python scripts/benchmark_forecasts.py SCRATCH [MODELS [COMBINE ...]]. It needs the package `scores`.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+STARTS, LEADS, MEMBERS, STATIONS = pd.date_range("2023", periods=365), np.arange(1, 16), 20, 100
+STUDY = "observed: observed.nc\nsimulations: {{path: runs/*.nc, issued: start, member: member}}\ncombine: {}\n"
+BY_HAND = """
+import glob, xarray as xr
+from scores.probability import crps_for_ensemble
+observed = xr.load_dataarray("observed.nc")
+for path in sorted(glob.glob("runs/*.nc")):
+    run = xr.load_dataarray(path, decode_timedelta=True)
+    valid = observed.sel(time=run.start + run.lead)
+    crps_for_ensemble(run, valid, "member", method="fair", preserve_dims=["lead"]).values
+"""
+
+
+def write_data(folder: Path, models: int) -> None:
+    rng, stations = np.random.default_rng(0), [f"s{number:03}" for number in range(STATIONS)]
+    times = pd.date_range(STARTS[0], periods=STARTS.size + LEADS.size)
+    truth = rng.normal(size=(times.size, STATIONS)) + 2 * np.sin(np.arange(times.size) / 9)[:, None]
+    (folder / "runs").mkdir(parents=True)
+    xr.DataArray(truth, {"time": times, "station": stations}, name="t").to_netcdf(folder / "observed.nc")
+    coords = {"start": STARTS, "lead": ("lead", LEADS, {"units": "days"}), "member": range(MEMBERS)}
+    to_come = truth[np.arange(STARTS.size)[:, None] + LEADS][:, :, None]
+    for number in range(models):
+        errors = rng.standard_normal((STARTS.size, LEADS.size, MEMBERS + 1, STATIONS), np.float32)
+        values = to_come + (errors[:, :, :1] + errors[:, :, 1:]) * (0.3 + 0.003 * number) * LEADS[:, None, None] ** 0.5
+        run = xr.DataArray(values.astype(np.float32), coords | {"station": stations}, [*coords, "station"], "t")
+        run.to_netcdf(folder / "runs" / f"model_{number:02}.nc")
+
+
+def timed(label: str, folder: Path, *arguments: str) -> float:
+    """Run Python in a folder, print its times and its largest process, and return its processor time."""
+    began = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{label} failed.")
+    seconds, wall = used.ru_utime + used.ru_stime, time.perf_counter() - began
+    print(
+        f"{label:28} {seconds:7.1f} s of processor, {wall:7.1f} s in all, {used.ru_maxrss / 1000:5.0f} MB", flush=True
+    )
+    return seconds
+
+
+if __name__ == "__main__":
+    scratch = Path(sys.argv[1])
+    if not scratch.exists():
+        write_data(scratch, int(sys.argv[2]) if sys.argv[2:] else 60)
+    peer = timed("scores", scratch, "-c", BY_HAND)
+    for combine in sys.argv[3:] or ("pooled", "auto"):
+        (own := scratch / combine).mkdir(exist_ok=True)
+        (scratch / "study.yaml").write_text(STUDY.format(combine) + f"results: {combine}/results\n", encoding="utf-8")
+        ours = timed(
+            f"simverdict, combine: {combine}", scratch, "-m", "simverdict", "run", "study.yaml", "--cores", "1"
+        )
+        print(f"  {ours / peer:.1f} times the processor time of scores")
+        shutil.rmtree(own)
