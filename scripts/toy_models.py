@@ -103,13 +103,16 @@ class Model:
     ranges: dict[str, tuple[float, float]]
     logarithmic: tuple[str, ...]
 
-    def at(self, positions: Floats) -> pd.DataFrame:
-        return pd.DataFrame(
-            {
-                name: low * (high / low) ** each if name in self.logarithmic else low + (high - low) * each
+    def values(self, positions: Floats) -> Floats:
+        return np.column_stack(
+            [
+                low * (high / low) ** each if name in self.logarithmic else low + (high - low) * each
                 for (name, (low, high)), each in zip(self.ranges.items(), positions.T, strict=True)
-            }
+            ]
         )
+
+    def at(self, positions: Floats) -> pd.DataFrame:
+        return pd.DataFrame(self.values(positions), columns=list(self.ranges))
 
     def sweep(self, count: int, random: Generator) -> pd.DataFrame:
         return self.at(qmc.LatinHypercube(len(self.ranges), seed=random).random(count))
@@ -126,11 +129,14 @@ class Model:
     def fit(self, observed: Floats, start: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the least-squares position by the model itself, with its errors and their slopes there."""
 
+        def run(positions: Floats) -> Floats:
+            return self.simulate(*self.values(positions).T).T
+
         def slopes(position: Floats) -> Floats:
-            runs = self.run(self.at(np.vstack([position, position + 1e-6 * np.eye(position.size)])))
+            runs = run(np.vstack([position, position + 1e-6 * np.eye(position.size)]))
             return (runs[1:] - runs[0]).T / 1e-6
 
-        found = least_squares(lambda at: self.run(self.at(at[None]))[0] - observed, start, slopes, (0, 1), max_nfev=40)
+        found = least_squares(lambda at: run(at[None])[0] - observed, start, slopes, (0, 1), max_nfev=40)
         return found.x, found.fun, found.jac
 
     def observe(self, random: Generator) -> tuple[Floats, Floats]:
