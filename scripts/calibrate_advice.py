@@ -47,6 +47,12 @@ def flows(model: Model, truth: pd.DataFrame, sets: pd.DataFrame, random: Generat
     return observed, dict(enumerate(model.run(sets))), {"compare": "paired", "rank_by": rank_by}
 
 
+def floods(model: Model, truth: pd.DataFrame, sets: pd.DataFrame, _: Generator) -> Any:
+    """The fifth of the days with the highest flow, observed without error, so that the true values score best."""
+    flow = model.run(truth)[0]
+    return flow, dict(enumerate(model.run(sets))), {"compare": "paired", "threshold": {"above_quantile": 0.8}}
+
+
 def best_values(model: Model, truth: Floats, observed: Floats, rank_by: str) -> pd.Series:
     """The values with the best score, by the model itself."""
 
@@ -84,6 +90,8 @@ CASES: dict[str, tuple[Model, Callable[[Generator], Floats], Study]] = {
     "Paired, 5 × 5": (TWO, grid(5, 5), flows),
     "Paired, 20 at random": (TWO, hypercube(20), flows),
     "Paired, 5 × 5, by KGE": (TWO, grid(5, 5), partial(flows, rank_by="kge")),
+    "Events, 7 values": (ONE, grid(7), floods),
+    "Events, 5 × 5": (TWO, grid(5, 5), floods),
     "Distributions, 7 values": (RELIEF, grid(7), partial(heights, seeds=1)),
     "Distributions, 5 × 5": (LANDSCAPE, grid(5, 5), partial(heights, seeds=1)),
     "Distributions, 20 at random": (LANDSCAPE, hypercube(20), partial(heights, seeds=1)),
@@ -97,7 +105,8 @@ def trial_of(case: str, trial: int) -> list[dict[str, Any]]:
     truth = model.at(position := random.uniform(0.05, 0.95, (1, len(model.ranges))))
     sets = model.at(LOWEST + (HIGHEST - LOWEST) * design(random)).rename_axis("run")
     observed, runs, settings = study(model, truth, sets, random)
-    found = simverdict.rank(observed, runs, parameters=sets, transform="none", **settings).attrs
+    settings |= {} if "threshold" in settings else {"transform": "none"}
+    found = simverdict.rank(observed, runs, parameters=sets, **settings).attrs
     intervals, rows = {row["parameter"]: row for row in found.get("estimates", ())}, []
     best = best_values(model, position[0], observed, settings["rank_by"]) if "rank_by" in settings else truth.iloc[0]
     for name, value in best.items():

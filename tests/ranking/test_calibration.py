@@ -176,6 +176,23 @@ def test_a_sweep_is_extended_only_if_the_best_value_lies_beyond_it(compare, trut
     assert ("extend" in found["verdict"]) == (truth < 140)
 
 
+@pytest.mark.parametrize(
+    ("truth", "settings", "advice"),
+    [
+        (141, {"compare": "distribution"}, "try both sides"),
+        (141, {"rank_by": "kge"}, "try both sides"),
+        (131, {"rank_by": "kge"}, "extend it to lower mean"),
+        (143.7, {"threshold": {"above": 150}}, "try both sides"),
+        (171, {"threshold": {"above": 170}}, "between 160 and 180"),
+    ],
+)
+def test_a_best_run_on_the_edge_is_by_itself_no_reason_to_extend(truth, settings, advice):
+    sets = pd.DataFrame({"mean": np.arange(140.0, 201, 10)})
+    found = rank(sets, lambda mean: mean + 40 * WAVE, truth + 40 * WAVE + NOISE, **settings).attrs
+    assert advice in found["verdict"]
+    assert found["parameters"]["mean"]["extend"] == ("lower" if truth < 140 else None)
+
+
 def test_a_study_without_numeric_parameters_gains_nothing():
     found = rank(pd.DataFrame({"scheme": ["x", "y", "z"]}), lambda scheme: line(ord(scheme) - 119, 0)).attrs
     assert not {"estimates", "band_coverage", "leading_errors", "blend", "space"} & set(found)

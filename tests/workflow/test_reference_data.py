@@ -143,6 +143,8 @@ def test_hugo_seeds(public, tmp_path):
     assert (sorted(set(ranking.K)), sorted(set(ranking.D))) == ([1e-5, 2e-5, 4e-5], [0.001, 0.003, 0.01])
     assert not ranking.tied[ranking.K == 1e-5].any()
     assert len(results.table("members")) == 54
+    assert "try K between 2e−5 and 4e−5" in results.summary["verdict"]  # where the bias changes sign
+    assert "extend" not in results.summary["verdict"]
 
 
 def test_spotpy(public, tmp_path):

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from simverdict.ranking.calibration.calibrate import calibrate
 from simverdict.ranking.calibration.parameter_axes import axes_of
-from simverdict.ranking.calibration.sweeps import in_light_of_errors
+from simverdict.ranking.calibration.sweeps import with_advice
 from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.blend import blend_runs
 from simverdict.ranking.scorecard.leads import at_shared_leads
@@ -58,9 +58,7 @@ def _with_fits(scorecard: Scorecard, store: RunStore) -> Scorecard:
         runs = scorecard.table.iloc[: overall.order.size].query("status != 'reference'")
         axes = axes_of(runs, scorecard.parameters, study.space)
         calibration = calibrate(overall, scorecard.rankings, runs, axes, store.read_runs)
-        scorecard = replace(
-            scorecard, calibration=calibration, sweeps=in_light_of_errors(scorecard.sweeps, calibration)
-        )
+        scorecard = replace(scorecard, calibration=calibration, sweeps=with_advice(scorecard.sweeps, axes, calibration))
     if study.blend:
         scorecard = replace(scorecard, blend=blend_runs(overall, scorecard.other_periods, study.blend, store.read_runs))
     return scorecard

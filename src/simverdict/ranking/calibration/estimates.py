@@ -10,8 +10,8 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints
 from simverdict.ranking.calibration.error_emulator import ErrorEmulator
 from simverdict.ranking.calibration.error_sample import ErrorSample
-from simverdict.ranking.calibration.intervals import ON_EDGE, LeastSquares, Status
-from simverdict.ranking.calibration.parameter_axes import Axis, Side
+from simverdict.ranking.calibration.intervals import LeastSquares, Status
+from simverdict.ranking.calibration.parameter_axes import Axis
 
 TRADES_OFF = 0.8  # the correlation from which a pair is named
 FEWEST_RUNS = 3
@@ -42,8 +42,7 @@ class Estimates:
 
     rows: list[Estimate]  # none for distributions
     trade_offs: list[TradeOff] = field(default_factory=list)  # the strongest first
-    # By parameter: the end of the values tried at which, or beyond which, the errors are least; None if within them.
-    least_at: dict[str, Side | None] = field(default_factory=dict)
+    least: dict[str, float] = field(default_factory=dict)  # where along each range, from 0 to 1, the errors are least
     outlines: list[Floats] = field(default_factory=list)  # of the region that fits, for each of `trade_offs`
 
     @property
@@ -67,9 +66,9 @@ def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, samp
     emulator = ErrorEmulator.fit(positions, rotated)
     fit = LeastSquares(emulator, errors, sample.groups, sample.standard_errors, sample.effective_points, confidence)
     fit = fit.reweighted()
-    least_at = {axis.name: _end_at(axis, position) for axis, position in zip(axes, fit.estimate, strict=True)}
+    least = {axis.name: float(position) for axis, position in zip(axes, fit.estimate, strict=True)}
     if not sample.is_paired or not fit.has_runs_enough:
-        return Estimates(lacking.rows, [], least_at)
+        return Estimates(lacking.rows, [], least)
     found = [
         _in_units(axis, rows[0], fit.estimate[at], fit.intervals[:, at], fit.statuses[at])
         for at, axis in enumerate(axes)
@@ -77,7 +76,7 @@ def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, samp
     pairs = [pair for pair in combinations(range(len(axes)), 2) if abs(fit.correlations[pair]) >= TRADES_OFF]
     pairs.sort(key=lambda pair: -abs(fit.correlations[pair]))
     trade_offs = [TradeOff(axes[a].name, axes[b].name, round(float(fit.correlations[a, b]), 3)) for a, b in pairs]
-    return Estimates(found, trade_offs, least_at, [_outline(axes, fit, pair) for pair in pairs])
+    return Estimates(found, trade_offs, least, [_outline(axes, fit, pair) for pair in pairs])
 
 
 def _outline(axes: list[Axis], fit: LeastSquares, pair: tuple[int, int]) -> Floats:
@@ -88,11 +87,6 @@ def _outline(axes: list[Axis], fit: LeastSquares, pair: tuple[int, int]) -> Floa
         positions = np.interp(wave, (-1, 1), fit.intervals[:, at])
         outline.append(axes[at].from_unit(positions.clip(0, 1)))
     return np.array(outline)
-
-
-def _end_at(axis: Axis, position: float) -> Side | None:
-    lowest, highest = axis.to_unit(axis.levels[[0, -1]]).clip(0, 1)
-    return "lower" if position < lowest + ON_EDGE else "upper" if position > highest - ON_EDGE else None
 
 
 def _in_units(axis: Axis, best: int, position: float, interval: Floats, status: Status) -> Estimate:

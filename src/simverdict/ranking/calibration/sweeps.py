@@ -9,11 +9,14 @@ import pandas as pd
 
 from simverdict.data.arrays import Bools
 from simverdict.ranking.calibration.calibrate import Calibration
+from simverdict.ranking.calibration.estimates import Estimates
 from simverdict.ranking.calibration.influence import Influence, Untested, influences
+from simverdict.ranking.calibration.intervals import ON_EDGE
 from simverdict.ranking.calibration.parameter_axes import Axis, Side, axes_of, varied
 from simverdict.study.space import Limits
 
 SURE_GAP = 5  # standard errors
+WELL_INSIDE = 0.25  # of a step of the sweep
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Sweep:
     untested: Untested | None
     extend: Side | None  # the edge, if the parameter matters and there is room beyond
     refine: tuple[float, float] | None = None  # values tried, between which a better one may lie
+    both_sides: bool = False  # the best run is on the edge, and a better one may lie on either side
 
 
 def sweeps_of(
@@ -91,36 +95,53 @@ def _sweep(axis: Axis, influence: Influence, tied: Bools, row: int) -> Sweep:
     )
 
 
-def in_light_of_errors(sweeps: Sequence[Sweep], calibration: Calibration | None) -> list[Sweep]:
-    """Return the sweeps with the advice that the errors support: to extend, to refine, or neither.
+def with_advice(sweeps: Sequence[Sweep], axes: list[Axis], calibration: Calibration | None) -> list[Sweep]:
+    """Return the sweeps with the advice that the errors support: to extend, to refine, or to try both sides.
 
     A best run on the edge does not show that the best value lies beyond it, since it may lie just inside.
     """
-    if calibration is None:
-        return list(sweeps)
-    estimates, axes = calibration.estimates, {axis.name: axis for axis in calibration.axes}
-    statuses, found = {row.parameter: row.status for row in estimates.rows}, []
+    numbers = {axis.name: axis for axis in varied(axes) if axis.labels is None}
+    estimates = calibration.estimates if calibration else Estimates([])
+    follows, found = bool(calibration and calibration.follows_the_score), []
     for sweep in sweeps:
-        if (axis := axes.get(sweep.name)) is None:
-            found.append(sweep)
+        if (axis := numbers.get(sweep.name)) is None:
+            found.append(replace(sweep, extend=None))
             continue
-        least_at = estimates.least_at.get(sweep.name, sweep.edge) if calibration.follows_the_score else sweep.edge
-        extend = sweep.extend if least_at == sweep.edge else None
-        if estimates.has_intervals and calibration.follows_the_score:
-            is_held = statuses[sweep.name] == "at_limit" and not axis.stated
-            extend = least_at if is_held and least_at and axis.beyond(least_at) is not None else None
-        is_on_grid = len(axes) == 1 or 2 * axis.levels.size <= axis.values.size
-        is_open = not estimates.has_intervals and sweep.matters is not False and not (sweep.edge and least_at)
-        found.append(replace(sweep, extend=extend, refine=_around(sweep, axis) if is_open and is_on_grid else None))
+        least = estimates.least.get(sweep.name)
+        side = None if least is None else _end_at(axis, least)
+        extend, refine = side if side == sweep.extend else None, None
+        counts = bool(sweep.matters or (len(numbers) == 1 and sweep.matters is None and sweep.tied != sweep.swept))
+        if estimates.has_intervals:
+            is_held = any(row.parameter == sweep.name and row.status == "at_limit" for row in estimates.rows)
+            has_room = side and not axis.stated and axis.beyond(side) is not None
+            extend = side if is_held and has_room and (follows or side == sweep.edge) else None
+        elif counts and (len(numbers) == 1 or 2 * axis.levels.size <= axis.values.size):
+            refine = _around(sweep, axis, least)
+        is_open = counts and not (extend or refine or (estimates.has_intervals and follows))
+        both_sides = bool(is_open and sweep.edge and axis.beyond(sweep.edge) is not None)
+        found.append(replace(sweep, extend=extend, refine=refine, both_sides=both_sides))
     return found
 
 
-def _around(sweep: Sweep, axis: Axis) -> tuple[float, float] | None:
-    """Return the values tried on each side of the best, unless all values are tied or no other lies between."""
+def _end_at(axis: Axis, position: float) -> Side | None:
+    lowest, highest = axis.to_unit(axis.levels[[0, -1]]).clip(0, 1)
+    return "lower" if position < lowest + ON_EDGE else "upper" if position > highest - ON_EDGE else None
+
+
+def _around(sweep: Sweep, axis: Axis, least: float | None) -> tuple[float, float] | None:
+    """Return the values tried on each side of the best, if the errors are `least` well between them.
+
+    Where that is not known, the best run must lie inside the sweep.
+    """
     if not isinstance(sweep.best, float) or sweep.tied == sweep.swept:
         return None
     at = int(np.searchsorted(axis.levels, sweep.best))
     near = axis.levels[max(at - 1, 0) : at + 2]
     low, high = float(near[0]), float(near[-1])
-    is_full = axis.whole and high - low < near.size
-    return None if is_full else (low, high)
+    if axis.whole and high - low < near.size:
+        return None
+    if least is None:
+        return None if sweep.edge else (low, high)
+    start, stop = axis.to_unit(near[[0, -1]])
+    margin = WELL_INSIDE * (stop - start) / (near.size - 1)
+    return (low, high) if start + margin < least < stop - margin else None

@@ -47,7 +47,12 @@ def sweep_advice(sweeps: Sequence[Sweep], calibration: Calibration | None = None
     ]
     if between:
         advice.append(f"To refine the sweep, try {', and '.join(between[:NAMED])}.")
-    elif calibration and calibration.estimates.rows and not (has_intervals or ways):
+    if unsure := [sweep.name for sweep in sweeps if sweep.both_sides]:
+        advice.append(
+            f"For {listed(unsure, NAMED)}, the best run is on the edge of the sweep, so try both sides of it."
+        )
+    matters = any(each.matters and isinstance(each.best, float) for each in sweeps)
+    if (matters or (calibration and calibration.estimates.rows)) and not (has_intervals or advice):
         advice.append("`simverdict suggest` gives parameter values to run next.")
     return advice
 

@@ -94,7 +94,7 @@ def _of_categories(rankings: list[Ranking]) -> dict[str, Any]:
 
 def _sweeps(sweeps: Iterable[Sweep]) -> dict[str, dict[str, Any]]:
     return {
-        sweep.name: {key: value for key, value in asdict(sweep).items() if key not in ("name", "refine")}
+        sweep.name: {key: value for key, value in asdict(sweep).items() if key not in ("name", "refine", "both_sides")}
         for sweep in sweeps
     }
 
