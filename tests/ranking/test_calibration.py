@@ -188,7 +188,9 @@ def test_a_sweep_is_extended_only_if_the_best_value_lies_beyond_it(compare, trut
 )
 def test_a_best_run_on_the_edge_is_by_itself_no_reason_to_extend(truth, settings, advice):
     sets = pd.DataFrame({"mean": np.arange(140.0, 201, 10)})
-    found = rank(sets, lambda mean: mean + 40 * WAVE, truth + 40 * WAVE + NOISE, **settings).attrs
+    found = rank(
+        sets, lambda mean: mean + 40 * WAVE, truth + 40 * WAVE + NOISE, **{"compare": "paired"} | settings
+    ).attrs
     assert advice in found["verdict"]
     assert found["parameters"]["mean"]["extend"] == ("lower" if truth < 140 else None)
 
