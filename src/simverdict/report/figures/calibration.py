@@ -112,7 +112,7 @@ def draw_progress(context: ReportContext) -> Drawing | None:
     (line,) = axes.plot(levels, so_far, color=DATA, linewidth=1.4)
     shown = scatter_runs(axes, context, rounds, scores)
     legend(figure, {"Best so far": line} | keys(context, np.flatnonzero(shown)))
-    caption = "Each run's score, by the round in which it was made. Once the line is flat, more rounds gain little."
+    caption = "Each run's score, by the round in which it was made. The line joins the best so far."
     return Drawing(figure, "Progress by round", caption + left_out(context, known & ~shown, "off the scale"))
 
 
