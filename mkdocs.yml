@@ -45,6 +45,7 @@ nav:
   - Reference:
       - settings.md
       - outputs.md
+      - reference/figures.md
       - reference/command.md
       - reference/python.md
       - tables.md

@@ -218,7 +218,7 @@ def test_the_flood_example_finds_its_roughness(tmp_path):
             depth(4, 0),
             {"a": [depth(4.5, 0), depth(3, 0)], "b": [depth(9, 0), depth(8, 0)]},
             {"threshold": {"above": 0.1}},
-            {"outcomes", "performance", "reliability", "gaps"},
+            {"outcomes", "performance", "reliability", "gaps", "leaders"},
         ),
         (cover(names="$forest$ <town> water"), {"a": cover(shift=1).values}, {}, {"outcomes", "confusion"}),
         (

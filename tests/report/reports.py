@@ -208,6 +208,15 @@ def two_periods(folder):
     return InMemory(folder, TRUTH, {f"m{k}": noisy(k) for k in (1, 2, 3)}, periods=PERIODS, rank_on="validation")
 
 
+def lead_changes(folder):
+    """Over four years. m12 is last in the two that rank, and first in the others."""
+    random, days = np.random.default_rng(7), pd.date_range("2001", "2004-12-31", name="date")
+    truth = pd.Series(random.normal(size=days.size), days, name="flow")
+    errors = {f"m{k}": k for k in range(1, 12)} | {"m12": np.where(days.year < 2003, 15, 0.2)}
+    runs = {name: truth + error * random.normal(size=days.size) / 10 for name, error in errors.items()}
+    return InMemory(folder, truth, runs, periods={"early": ["2001", "2002"], "late": ["2003", "2004"]})
+
+
 def sites_as_distributions(folder):
     return InMemory(folder, *gauges(2, runs=1), compare="distribution")
 
@@ -264,6 +273,6 @@ STUDIES = {
     for study in (
         *(odd_names, ten_thousand, long_names, endless_names, one_run, perfect_and_constant, three_points),
         *(erosion, each_seed, floods, scattered, stations, globe, grids_as_distributions),
-        *(few_sites, many_sites, two_targets, two_periods, sites_as_distributions, with_members, profile),
+        *(few_sites, many_sites, two_targets, two_periods, lead_changes, sites_as_distributions, with_members, profile),
     )
 } | {"distributions": example("distributions")}

@@ -1,6 +1,7 @@
 """The page in headless Chromium."""
 
 import io
+import re
 import shutil
 from contextlib import contextmanager
 from xml.etree import ElementTree
@@ -228,6 +229,55 @@ def test_any_of_ten_thousand_runs_is_found_by_name(opened, report_of):
             page.fill("#search", name)
             assert listed(page)[0] == name
             assert page.locator("#runs td").first.text_content() == f"{ranking.loc[name, 'rank']:,}"
+
+
+def test_one_click_shows_a_year_and_the_saved_figure_says_which(opened):
+    with opened("lead_changes") as page:
+        assert page.locator("#years button").all_text_contents() == ["2001", "2002"]
+        page.click("#years button:text-is('2002')")
+        assert (page.input_value("#from"), page.input_value("#to")) == ("2002-01-01", "2002-12-31")
+        titles = {"early, 2002-01-01 to 2002-12-31", "flow", "date", "Run minus observed"}
+        assert titles <= set(texts_in(page, "closer_series"))
+        picture = Image.open(io.BytesIO(saved(page, "#figure-closer_series button:text-is('PNG')")))
+        assert len(np.unique(picture.convert("L"))) > 50
+        enter_span(page, "2001", "2001")
+        assert (page.input_value("#from"), page.input_value("#to")) == ("2001-01-01", "2001-12-31")
+
+
+def test_another_periods_leader_can_be_chosen_and_has_a_colour_of_its_own(opened):
+    with opened("lead_changes") as page:
+        page.select_option("#group-run", label="m12 (leads in late)")
+        scores = pd.read_csv(io.BytesIO(saved(page, ".scroll:has(#scores) + .tools button")), index_col="Period")
+        assert scores["Rank"].to_dict() == {"early": 12, "late": 1}
+        assert scores["RMSE"].tolist() == pytest.approx([1.5, 0.02], rel=0.1)
+
+        page.click("#runs bdi:text-is('m12')")
+        settle(page)
+        assert page.locator("#run option:checked").text_content() == "m12 (leads in late)"
+        colours = page.eval_on_selector_all(".swatch", "(all) => all.map((each) => each.style.borderTopColor)")
+        marked = page.eval_on_selector("circle.marked", "(ring) => getComputedStyle(ring).stroke")
+        assert (colours[-1], colours.count(marked)) == (marked, 1)
+
+
+def test_a_saved_table_holds_one_number_in_a_cell(opened, report_of):
+    slope = report_of("erosion").results.table("coefficients").query("term == 'slope'").iloc[0]
+    with opened("erosion") as page:
+        fits = pd.read_csv(io.BytesIO(saved(page, ".scroll:has(.fits) + .tools button")))
+        shown = fits.loc[0, ["Slope", "Slope, lower", "Slope, upper"]].tolist()
+        assert shown == pytest.approx(slope[["estimate", "lower", "upper"]].tolist(), abs=0.01)
+        for at in range(page.locator("button:text-is('CSV')").count()):
+            table = pd.read_csv(io.BytesIO(saved(page, f"button:text-is('CSV') >> nth={at}")), dtype=str)
+            several = re.compile(r"[−-]?[\d.,e−-]+ (to|±|\(|\[) ?[−-]?\d")
+            assert [cell for cell in table.stack().dropna() if several.match(cell)] == []
+
+
+@pytest.mark.parametrize(("width", "height", "figure"), [(390, 700, "leaders"), (1280, 800, "portrait")])
+def test_the_first_screen_holds_the_answer_and_a_figure(opened, width, height, figure):
+    with opened("few_sites", viewport={"width": width, "height": height}) as page:
+        box = page.locator("header figure svg:visible").first.bounding_box()
+        assert box == page.locator(f"#figure-{figure} svg").bounding_box()
+        assert page.locator(".brief").bounding_box()["y"] < box["y"] < height - box["height"]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_the_page_works_in_a_notebooks_frame(browser, report_of):

@@ -8,11 +8,11 @@ from studies import TRUTH, noisy, write_study
 
 from simverdict.regression.transform import Transform
 from simverdict.report.figures.axis_scale import LOGARITHMIC, AxisScale
-from simverdict.report.layout import any_letters, shortened, width_of
+from simverdict.report.layout import any_letters, distinguished, shortened, width_of
 from simverdict.report.style import new_figure, themed
 
 ALWAYS = {"densities", "boxes", "quantiles"}
-PAIRED = ALWAYS | {"gaps", "checks", "taylor", "diagnostics_1", "diagnostics_2"}
+PAIRED = ALWAYS | {"gaps", "leaders", "checks", "taylor", "diagnostics_1", "diagnostics_2"}
 
 
 def texts_of(drawing):
@@ -49,8 +49,8 @@ def test_nor_with_the_real_cmip6_names(public, tmp_path):
         ("globe", PAIRED | {"maps", "series"}),
         ("scattered", PAIRED | {"maps"}),
         ("stations", PAIRED | {"series"}),
-        ("distributions", ALWAYS | {"gaps", "checks", "moments"}),
-        ("grids_as_distributions", ALWAYS | {"gaps", "checks", "moments", "maps"}),
+        ("distributions", ALWAYS | {"gaps", "leaders", "checks", "moments"}),
+        ("grids_as_distributions", ALWAYS | {"gaps", "leaders", "checks", "moments", "maps"}),
         ("one_run", ALWAYS | {"series", "taylor", "diagnostics_1"}),
     ],
 )
@@ -126,3 +126,30 @@ def test_a_long_name_keeps_both_ends():
     short = shortened(f"start\n{'x' * 500}end", 1.5)
     assert (short[:6], short[-3:]) == ("start ", "end")
     assert 1.3 < width_of(short) <= 1.5
+
+
+def test_shortened_names_keep_the_words_in_which_they_differ():
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        words = [f"setting{at}={random.integers(1000)}" for at in range(9)]
+        first, second = random.choice(9, 2, replace=False)
+        kept = [(f"K={k}", f"D={d}") for k in ("1e-05", "2e-05") for d in ("0.01", "0.03")]
+        names = ["_".join({first: k, second: d}.get(at, word) for at, word in enumerate(words)) for k, d in kept]
+        *short, other = distinguished([*names, "the_surface_from_which_all_of_the_runs_started"], 1.7)
+        assert all(k in name and d in name for name, (k, d) in zip(short, kept, strict=True)), short
+        assert max(map(width_of, [*short, other])) <= 1.7
+
+
+def test_the_caption_on_spread_agrees_with_the_ranking(report_of):
+    report = report_of("with_members")
+    ratio = report.context.column("spread_ratio")[0]
+    assert f"The best run's spread is {ratio:.2g}" in report.drawings["members"].caption
+    assert "0.67 to 1.5 times the real error, which is about right" in report.drawings["members"].caption
+
+
+def test_a_saved_figure_says_which_period_and_dates_it_shows(report_of):
+    drawing = ElementTree.parse(report_of("floods").path.parent / "figures" / "taylor.svg")
+    assert drawing.findall(".//{*}text")[-1].text == "1990-01-31 to 1998-03-19"
+    drawings = report_of("few_sites").drawings
+    assert drawings["portrait"].when == drawings["site_1_series"].when == "calibration, 2001-01-01 to 2001-04-30"
+    assert drawings["portrait_2"].when == "validation, 2001-05-01 to 2001-07-19"

@@ -24,9 +24,19 @@ def test_the_page_opens_with_the_whole_verdict(report_of):
     html, statements = report.path.read_text(encoding="utf-8"), dict(report.results.summary["statements"])
     assert re.findall("<h2>(.*)</h2>", html) == HEADINGS
     opening = report.text.partition("What was compared Observations")[0].replace("`", "")
+    statements["headline"] = statements["headline"].replace("). ", ") ", 1)  # a heading has no full stop
     for statement in [text for each in statements.values() for text in (each if isinstance(each, list) else [each])]:
         assert statement.replace("`", "") in opening
     assert str(report.results.folder.parent) not in html
+
+
+def test_the_answers_come_before_cautions_and_facts_are_not_among_those(report_of):
+    report = report_of("erosion")
+    header = report.path.read_text(encoding="utf-8").partition("</header>")[0]
+    assert header.index("<h1") < header.index("<figure") < header.index('class="answers"')
+    assert 'class="caution' not in header.partition('class="answers"')[0]
+    assert report.results.summary["statements"]["findings"]
+    assert 'class="caution' not in header.split('id="findings"')[1]
 
 
 def test_runs_set_aside_are_named_with_their_reasons(report_of):
@@ -144,7 +154,7 @@ def test_the_first_screen_and_the_methods_claim_only_what_the_verdict_does():
     rng, seasons = np.random.default_rng(0), 10 * np.sin(2 * np.pi * days.day_of_year / 365.25)
     observed, run = (pd.Series(seasons + rng.normal(0, 2, days.size), days) for _ in range(2))
     paired = simverdict.report(observed, {"a": run}, uncertainty=pd.Series(rng.uniform(1, 2, days.size), days)).html
-    for words in ("no better than the observed seasonal cycle</h1>", "against the observed seasonal cycle."):
+    for words in ("no better than the observed seasonal cycle", "against the observed seasonal cycle,"):
         assert words in paired
     assert "weighted by the inverse square of that uncertainty" in paired
     unpaired = simverdict.report(observed, {"a": run}, compare="distribution").html.partition("<script")[0]
@@ -162,7 +172,7 @@ def test_what_holds_of_one_target_is_not_said_of_all():
     runs = {name: [member() for _ in range(3)] for name in "ab"}
     page = simverdict.report(observed, runs, targets=targets, references={"r": member()}).html
     for words in (
-        "but is not close for soil</h1>",
+        "not close for soil",
         "Simulations had 3 members. For flow and soil, measures",
         "For rain, each simulation",
         "For flow, the fits were weighted",

@@ -4,21 +4,22 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from report.reports import InMemory, gauges
+from report.reports import PERIODS, InMemory, gauges
 
 from simverdict.errors import StudyError
+from simverdict.report.group_table import group_table
 from simverdict.report.in_memory import make_report
 from simverdict.report.methods import write_methods
 from simverdict.report.plot_data.scores import pareto_set
 from simverdict.report.plot_data.site_coordinates import read_coordinates
 
-SITES = {"gaps", "portrait", "site_scores", "site_1_series", "site_1_diagnostics_1", "site_2_series"}
+SITES = {"gaps", "leaders", "portrait", "site_scores", "site_1_series", "site_1_diagnostics_1", "site_2_series"}
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("few_sites", SITES | {"periods", "site_map"}),
+        ("few_sites", SITES | {"periods", "portrait_2", "site_map"}),
         ("two_targets", SITES | {"trade_off", "site_3_series"}),
         ("sites_as_distributions", {"portrait", "site_scores", "site_1_densities", "site_2_densities"}),
     ],
@@ -69,6 +70,20 @@ def test_one_site_has_its_periods_side_by_side(report_of):
     (period,) = report.context.plot_data.periods
     assert (period.name, report.drawings["periods"].title) == ("calibration", "Validation against calibration")
     np.testing.assert_allclose(period.scores, [1, 2, 3], rtol=0.15)
+
+
+def test_every_site_has_its_scores_in_every_period(report_of):
+    observed, runs = gauges(6)
+    table = group_table(report_of("few_sites").context)
+    for row, run in enumerate(runs.values()):
+        shown = pd.DataFrame(table.lines[row], columns=[each.title for each in table.columns])
+        assert len(shown) == 10
+        for _, line in shown.iterrows():
+            truth = observed.loc[slice(*PERIODS[line["Period"]]), line["Site"]]
+            squares = ((run[line["Site"]] - truth) ** 2).mean()
+            rmse, nse = (float(line[name].replace("−", "-").replace(",", "")) for name in ("RMSE", "NSE"))
+            assert rmse == pytest.approx(squares**0.5, rel=0.006)
+            assert nse == pytest.approx(1 - squares / truth.var(ddof=0), abs=0.006)
 
 
 def test_the_pareto_set_is_the_runs_that_none_dominates(report_of):

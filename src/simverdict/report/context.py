@@ -9,7 +9,7 @@ import pandas as pd
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import percent
-from simverdict.data.wording import split_units
+from simverdict.data.wording import listed, split_units
 from simverdict.measures.comparisons import COMPARISONS
 from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.report.plot_data.collect import PlotData
@@ -83,6 +83,12 @@ class ReportContext:
         first = (self.ranking["rank"] == 1).to_numpy(dtype=bool, na_value=False)
         tied = self.ranking["tied"].to_numpy(dtype=bool, na_value=False)
         return np.select([first, tied, status == "ranked"], ["best", "tied", "other"], status)
+
+    def leads(self, row: int) -> str:
+        """Return words to follow a run's name, such as " (leads in validation)", where there are several periods."""
+        periods = [each.name for each in self.plot_data.periods if each.leader == row]
+        periods = [self.summary["rank_on"]] * bool(row == 0 and self.plot_data.periods) + periods
+        return f" (leads in {listed(periods, 3)})" if periods else ""
 
     def column(self, name: str) -> Floats:
         """Return a numeric column of the ranking, for the ranked runs and references."""

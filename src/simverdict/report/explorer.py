@@ -21,6 +21,7 @@ from simverdict.report.plot_data.stretches import Series
 from simverdict.report.plot_data.views import Chart
 
 LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
+LONGEST_NAME = 2.6  # inches, which a phone has room for
 
 
 def plotting_library() -> Markup:
@@ -38,8 +39,8 @@ def explorer_data(context: ReportContext) -> dict[str, Any] | None:
     names = [context.names[row] for row in rows]
     return {
         "runs": {
-            row: {"name": name, "short": short, "reference": row >= context.ranked}
-            for row, name, short in zip(rows, names, distinguished(names, 1.7), strict=True)
+            row: {"name": name, "short": short, "leads": context.leads(row)}
+            for row, name, short in zip(rows, names, distinguished(names, LONGEST_NAME), strict=True)
         },
         "palette": [to_hex(colour) for colour in colormaps[ERRORS](np.linspace(0, 1, 41))],
         "records": [_record(context, each) for each in records],
@@ -53,6 +54,7 @@ def _record(context: ReportContext, record: Record) -> dict[str, Any]:
         "site": record.site,
         "period": record.period,
         "lead": record.lead,
+        "span": record.span,
         "label": bracketed(context.quantity_of(target, record.variable, record.units), units),
         "errorLabel": bracketed("Run minus observed", units),
         "units": units,
@@ -79,6 +81,7 @@ def _series(series: Series) -> dict[str, Any]:
     return {
         "name": series.name,
         "step": series.step,
+        "inYears": series.in_years,
         "labels": series.labels,
         "profile": series.is_profile,
         "breaks": series.breaks.tolist(),

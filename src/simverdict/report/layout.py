@@ -1,9 +1,11 @@
 """Laying a figure out, and fitting its text to the room that it then has."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import groupby
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,6 +18,7 @@ from numpy.typing import ArrayLike
 
 SMALL, NORMAL, TITLE = 8.5, 9.0, 9.5  # points
 CONTEXT = 6  # letters
+WORD = re.compile(r"[^_ /]*[_ /]+|[^_ /]+")  # with the marks that end it
 BOLDER = 1.17  # times as wide
 WIDEST_LETTER = 1.2  # ems, for a letter that the viewer's fonts must supply
 GAP, LINE_HEIGHT = 0.14, 0.19  # inches between labels
@@ -85,6 +88,7 @@ def shortened(text: str, inches: float, size: float = SMALL) -> str:
 
 def distinguished(names: Sequence[str], inches: float, size: float = SMALL) -> list[str]:
     """Shorten names to a width so that they stay distinct, dropping first what they share."""
+    names = _without_shared_words(names, inches, size)
     short = [shortened(name, inches, size) for name in names]
     long = [at for at, name in enumerate(names) if width_of(name, size) > inches]
     group, rest = list(long), list(names)
@@ -97,6 +101,27 @@ def distinguished(names: Sequence[str], inches: float, size: float = SMALL) -> l
         alike = next((short[at] for at in long if short.count(short[at]) > 1), None)
         if not (group := [at for at in long if short[at] == alike]):
             break
+    return short
+
+
+def _without_shared_words(names: Sequence[str], inches: float, size: float) -> list[str]:
+    """Drop from long names the words that all names of the same form have in the same place, the longest first."""
+    families: dict[tuple[str, ...], dict[int, list[str]]] = {}  # by the words of the first name in each
+    for at, name in enumerate(names):
+        words = WORD.findall(name)
+        alike = (each for each in families if len(each) == len(words) and any(map(str.__eq__, each, words)))
+        families.setdefault(next(alike, tuple(words)), {})[at] = words
+    short = list(names)
+    for family in families.values():
+        shared = [len(set(words)) == 1 for words in zip(*family.values(), strict=True)]
+        stretches = [list(places) for same, places in groupby(range(len(shared)), shared.__getitem__) if same]
+        first = next(iter(family.values()))
+        for places in sorted(stretches, key=lambda places: -sum(len(first[place]) for place in places)):
+            if all(shared) or all(width_of(short[at], size) <= inches for at in family):
+                break
+            for at, words in family.items():
+                words[places[0] : places[-1] + 1] = ["…"] + [""] * (len(places) - 1)
+                short[at] = re.sub("[_ /,]+…", "…", "".join(words))
     return short
 
 

@@ -8,11 +8,21 @@ import pandas as pd
 
 from simverdict.data.numbers import ABSENT, count, number
 from simverdict.measures.registry import MeasureFacts
+from simverdict.ranking.verdict.unsure import HONEST_SPREAD
 from simverdict.regression.checks.judge import STATUSES
 from simverdict.report.cells import Cells, as_efficiency, as_parameter, as_texts, to_errors, to_fixed, written_by
 from simverdict.report.context import UNTIED_BY, ReportContext, capitalised
 
 PARAMETERS_SHOWN, MOST_PARAMETERS, MOST_TARGETS = 3, 8, 6
+# For each of UNTIED_BY.
+RULE_NAMES = {
+    "gap": "its gap",
+    "hopeless": "huge errors",
+    "capped": "usual errors",
+    "ratio": "error bounds",
+    "rival": "a tied run",
+    "undefined": "no score",
+}
 
 
 @dataclass(frozen=True)
@@ -74,10 +84,12 @@ def _scores(context: ReportContext) -> list[Column]:
             ends = np.where(errors > 0, context.column(name), np.nan)
             columns.append(Column(title, meaning, to_errors(ends, errors), units))
     rules = context.ranking["untied_by"].iloc[: context.scored].replace("", None)
-    if causes := [f"“{rule}” if {cause}" for rule, cause in UNTIED_BY.items() if (rules == rule).any()]:
+    if causes := [f"“{RULE_NAMES[rule]}” if {cause}" for rule, cause in UNTIED_BY.items() if (rules == rule).any()]:
         meaning = f"Why it is not tied: {'; '.join(causes)}."
         unexplained = (rules.notna().to_numpy() & ~(context.column("gap_lower")[: context.scored] > 0)).any()
-        columns.append(Column("Not tied by", meaning, as_texts(rules), kind="text", extra=not unexplained))
+        columns.append(
+            Column("Not tied by", meaning, as_texts(rules.map(RULE_NAMES)), kind="text", extra=not unexplained)
+        )
     return columns
 
 
@@ -133,7 +145,10 @@ def _members(context: ReportContext) -> list[Column]:
         return []
     columns = [Column("Members", "How many of its members were scored.", written_by(context.column("members"), count))]
     if np.isfinite(ratio := context.column("spread_ratio")).any():
-        meaning = "The error that the members' scatter suggests, over that of their mean. Under 1, they are too alike."
+        meaning = (
+            "The error that the members' scatter suggests, over that of their mean. It should be near 1: under "
+            f"{number(1 / HONEST_SPREAD, 2)} they are too alike, and over {HONEST_SPREAD} they scatter too much."
+        )
         columns.append(Column("Spread ratio", meaning, to_fixed(ratio, 2)))
     return columns
 

@@ -10,18 +10,16 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from simverdict.data.leads import Lead
-from simverdict.data.numbers import count
 from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
 from simverdict.ranking.calibration.estimates import Estimate
-from simverdict.ranking.verdict.closeness import baseline_in_words
 from simverdict.ranking.verdict.parameters import interval_words
 from simverdict.regression.checks.judge import QUESTIONS
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.explorer import explorer_data, plotting_library
 from simverdict.report.figures import save_figures
 from simverdict.report.glossary import Glossary
+from simverdict.report.group_table import group_table
 from simverdict.report.listing import for_script, list_columns
 from simverdict.report.methods import write_methods
 from simverdict.report.packing import pack_json
@@ -64,6 +62,8 @@ def ranking_page(context: ReportContext, provenance: Provenance, results: Path |
         rows=sorted({*range(min(total, ROWS_WITHOUT_SCRIPT)), *range(context.ranked, context.scored)[:ROWS]}),
         first_page=total if total <= ROWS_IF_ALL else ROWS,
         listing=pack_json(for_script(context, columns)),
+        group_table=group_table(context),
+        pack_json=pack_json,
         explorer=explorer_data(context),
         plotting_library=plotting_library,
         glossary=Glossary(context),
@@ -108,33 +108,13 @@ def _subject(context: ReportContext) -> str:
     return " in ".join(filter(None, [what, source])) or "observations"
 
 
-def _headline(context: ReportContext) -> str:
-    """Return the words that follow the best run's name in the page's heading."""
-    summary, others = context.summary, len(context.summary["tied"]) - 1
-    if context.ranked == 1:
-        opening = "is the only run ranked"
-    elif context.plot_data.measure.rescales:
-        opening = f"predicts best of {count(context.ranked)} runs, once rescaled"
-    else:
-        opening = f"is the closest of {count(context.ranked)} runs"
-    opening += f" in {summary['rank_on']}" if summary["rank_on"] else ""
-    if summary["not_close_for"]:
-        return f"{opening}, but is not close for {listed(summary['not_close_for'], 3)}"
-    if summary.get("leads", [])[1:] and summary["baseline"]:
-        if summary["skilful_until"] is not None:
-            until = Lead(summary["skilful_until"], summary["lead_unit"] or "").text
-            opening += f", and is skilful up to {until}"
-        else:
-            return f"{opening}, but is not shown to be skilful at the first lead"
-    elif summary["beats_baseline"] is False:  # distributions have no baseline
-        unscaled = "as it stands " * (context.plot_data.measure.rescales)
-        scores = context.plot_data.scores
-        where = f" at half or more of the {scores.kind}s" if scores else ""
-        baseline = "the baseline" if scores else baseline_in_words(summary["baseline"])
-        if summary["baseline_outcome"] == "undecided":
-            return f"{opening}, but is not clearly better than {baseline}{where}"
-        return f"{opening}, but {unscaled}does no better than {baseline}{where}"
-    return f"{opening}, but {counted(others, 'other')} cannot be told apart from it" if others else opening
+def _headline(context: ReportContext) -> dict[str, str]:
+    """Split the headline about its sentence on the best run, which is the page's heading."""
+    before, leading, after = context.summary["headline"].partition(context.plot_data.leading)
+    # A headline that was cut short for a name of very many words may lack that sentence.
+    leading = (leading or context.plot_data.leading).removeprefix(context.summary["best"]).removesuffix(".")
+    claim, bracket, score = leading.partition("(")
+    return {"before": before if after else "", "claim": claim.strip(), "score": bracket + score, "after": after}
 
 
 def _set_aside(context: ReportContext) -> list[tuple[str, str, list[str]]]:

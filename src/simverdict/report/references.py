@@ -10,6 +10,13 @@ REFERENCES = {
     "Dice 1945": "Measures of the amount of ecologic association between species. Ecology 26, 297–302.",
     "Ferro 2014": "Fair scores for ensemble forecasts. Quarterly Journal of the Royal Meteorological Society 140, "
     "1917–1923.",
+    "Geyer 1992": "Practical Markov chain Monte Carlo. Statistical Science 7, 473–483.",
+    "Geyer 1994": "Estimating normalizing constants and reweighting mixtures in Markov chain Monte Carlo. "
+    "Technical Report 568, School of Statistics, University of Minnesota.",
+    "Geyer 1999": "Likelihood inference for spatial point processes. In Stochastic Geometry: Likelihood and "
+    "Computation, 79–140. Chapman and Hall/CRC.",
+    "Geyer and Møller 1994": "Simulation procedures and likelihood inference for spatial point processes. "
+    "Scandinavian Journal of Statistics 21, 359–373.",
     "Gneiting and Raftery 2007": "Strictly proper scoring rules, prediction, and estimation. Journal of the American "
     "Statistical Association 102, 359–378.",
     "Gupta et al. 2009": "Decomposition of the mean squared error and NSE performance criteria: implications for "

@@ -12,7 +12,7 @@ import matplotlib
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from simverdict.report.layout import NORMAL, SMALL, TITLE, any_letters, lay_out
+from simverdict.report.layout import NORMAL, SMALL, TITLE, any_letters, lay_out, shortened
 from simverdict.storage import write_text
 
 # Seaborn does without these if it cannot import them, and they would add a third to the time that the figures take.
@@ -38,6 +38,7 @@ NOTE = "#57606a"  # small print
 
 FULL_WIDTH, HALF_WIDTH, HALF_HEIGHT = 10.0, 4.85, 4.2  # inches
 PIXELS_PER_INCH = 104  # on the page, where it has room
+FOOTNOTE = 13  # points of height
 UNSEEN_DIGITS = re.compile(r"(?<=\.\d\d)\d+")  # of a place, in points
 
 TICKS = {"color": MUTED, "labelcolor": NOTE, "labelsize": SMALL, "major.size": 3}
@@ -83,7 +84,7 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
-def save_figure(figure: Figure, results: Path | None, name: str, description: str) -> Markup:
+def save_figure(figure: Figure, results: Path | None, name: str, description: str, footnote: str = "") -> Markup:
     """Write figures/`name`.svg under any `results`, and return the drawing for the page. `name` is never a user's."""
     lay_out(figure)
     drawing = io.StringIO()
@@ -92,6 +93,8 @@ def save_figure(figure: Figure, results: Path | None, name: str, description: st
     # Every figure numbers its groups from one, and a page's ids must differ.
     svg = re.sub(r'<g id="[^"]*"', "<g", drawing.getvalue())
     svg = re.sub(r'<path d="[^"]*', lambda path: UNSEEN_DIGITS.sub("", path[0]), svg)
+    if footnote:
+        svg = _with_footnote(svg, figure, footnote)
     if results:
         write_text(results / "figures" / f"{name}.svg", svg)
     pixels = round(figure.get_figwidth() * PIXELS_PER_INCH)
@@ -99,3 +102,18 @@ def save_figure(figure: Figure, results: Path | None, name: str, description: st
     if figure.get_figwidth() > FULL_WIDTH / 2:
         opening += ' class="broad"'
     return Markup(opening + svg.partition("<svg")[2])
+
+
+def _with_footnote(svg: str, figure: Figure, text: str) -> str:
+    """Add a line of small print under a saved figure, whose own layout stays as it is."""
+    width, height = 72 * figure.get_size_inches()
+    taller, text = f"{height + FOOTNOTE:g}", shortened(text, figure.get_figwidth() - 0.2)
+    svg = re.sub(
+        r'height="[\d.]+pt" viewBox="[^"]*"', f'height="{taller}pt" viewBox="0 0 {width:g} {taller}"', svg, count=1
+    )
+    line = (
+        f'<rect y="{height - 0.5:g}" width="{width:g}" height="{FOOTNOTE + 0.5}" fill="#fff"/>'
+        f'<text x="{width - 5:g}" y="{height + FOOTNOTE - 4:g}" text-anchor="end" fill="{NOTE}" font-size="{SMALL}" '
+        f'font-family="{", ".join(THEME["font.sans-serif"])}, sans-serif">{escape(text)}</text>'
+    )
+    return f"{svg.rpartition('</svg>')[0]}{line}\n</svg>\n"

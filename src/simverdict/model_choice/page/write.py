@@ -9,6 +9,7 @@ from simverdict.model_choice.inference import BOTH, NEITHER
 from simverdict.model_choice.page import figures
 from simverdict.model_choice.page.plot_data import PlotData, cautions, conclusion
 from simverdict.report.page import fill_page
+from simverdict.report.references import cited_in
 from simverdict.report.style import save_figure, themed
 from simverdict.storage import write_text
 
@@ -28,6 +29,7 @@ def write_report(results: Path, plot_data: PlotData) -> None:
         cautions=list(cautions(plot_data)),
         drawings={name: _drawings(results, plot_data, name, at + 1) for at, name in enumerate(plot_data.clouds)},
         traces=save_figure(traces, results, "traces", "Each chain's slowest statistic, draw by draw"),
+        cited_in=cited_in,
         most_traces=figures.MOST_TRACES,
         version=version("simverdict"),
     )

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -32,6 +33,7 @@ from simverdict.report.figures.canvas import Drawing
 from simverdict.report.marks import marks_of
 from simverdict.report.style import save_figure
 
+MOST_PORTRAITS = 3  # of the periods that do not rank
 MOST_PROCESSES = 4  # the slowest figure takes a quarter of the time
 
 Draw = Callable[[ReportContext], Drawing | None]  # None where the figure does not apply
@@ -69,6 +71,7 @@ OF_ANY_STUDY: dict[str, Draw] = {
     "progress": calibration.draw_progress,
     "leads": leads.draw_leads,
     "gaps": gaps.draw_gaps,
+    "leaders": gaps.draw_leaders,
     "periods": paired_scores.draw_periods,
     "performance": categories.draw_performance,
 }
@@ -78,7 +81,8 @@ def figures_of(context: ReportContext) -> dict[str, Callable[[], Drawing | None]
     """Return a function that draws each figure of a report, by file name."""
     if not context.is_combined:
         own = OF_CATEGORIES if context.site.categories else OF_ONE_SITE
-        return {name: partial(draw, context) for name, draw in (own | OF_ANY_STUDY).items()}
+        dated = {name: partial(_at_site, draw) for name, draw in own.items()}
+        return {name: partial(draw, context) for name, draw in (dated | OF_ANY_STUDY).items()}
     figures: dict[str, Callable[[], Drawing | None]] = {}
     for at in range(len(context.plot_data.sites)):
         there = context.at_site(at)
@@ -88,8 +92,15 @@ def figures_of(context: ReportContext) -> dict[str, Callable[[], Drawing | None]
             + ["densities"] * (not there.paired)
         )
         own = OF_CATEGORIES if there.site.categories else {name: OF_ONE_SITE[name] for name in names}
-        figures |= {f"site_{at + 1}_{name}": partial(draw, there) for name, draw in own.items()}
+        figures |= {f"site_{at + 1}_{name}": partial(_at_site, draw, there) for name, draw in own.items()}
+    for at, period in enumerate(context.plot_data.periods[:MOST_PORTRAITS]):
+        figures[f"portrait_{at + 2}"] = partial(sites.draw_portrait, context, period)
     return figures | {name: partial(draw, context) for name, draw in (OF_MANY_SITES | OF_ANY_STUDY).items()}
+
+
+def _at_site(draw: Draw, context: ReportContext) -> Drawing | None:
+    """Draw a figure of the site in focus, and give it that site's dates."""
+    return (drawing := draw(context)) and replace(drawing, when=drawing.when or context.site.when)
 
 
 class Saved(NamedTuple):
@@ -119,5 +130,5 @@ def _save(context: ReportContext, results: Path | None, name: str) -> Saved | No
     drawing = figures_of(context)[name]()
     if drawing is None:
         return None
-    svg = save_figure(drawing.figure, results, name, drawing.title)
+    svg = save_figure(drawing.figure, results, name, drawing.title, drawing.when)
     return Saved(svg, drawing.title, drawing.caption, marks_of(drawing.figure))

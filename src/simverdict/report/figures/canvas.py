@@ -24,6 +24,7 @@ class Drawing:
     figure: Figure
     title: str
     caption: str
+    when: str = ""  # the period and dates shown, which are written under it so that a saved file keeps them
 
     def __post_init__(self) -> None:
         lay_out(self.figure)

@@ -121,7 +121,7 @@ def draw_performance(context: ReportContext) -> Drawing | None:
     if context.most_members > 1:
         caption += " A run is drawn at its members' mean counts."
     caption += runs.number_runs(figure, axes, context, x, y) + runs.left_out(context, ~shown, "without any event")
-    return Drawing(figure, "Performance diagram", caption)
+    return Drawing(figure, "Performance diagram", caption, context.plot_data.when)
 
 
 def _unit_square(figure: Figure, across: str, upward: str) -> Axes:

@@ -10,15 +10,17 @@ from simverdict.report.figures import runs
 from simverdict.report.figures.axis_scale import LOGARITHMIC, AxisScale, set_scales
 from simverdict.report.figures.canvas import Drawing, legend
 from simverdict.report.plot_data.shapes import within_reach
-from simverdict.report.style import DASHED
+from simverdict.report.style import DASHED, new_figure
+
+LEADERS = 6
+PHONE_WIDTH = 3.9  # inches
 
 
 def draw_gaps(context: ReportContext) -> Drawing | None:
     """Draw each leading run's gap to the best run with its interval, if there are several runs."""
     if context.scored == 1:
         return None
-    rows, label = context.plot_data.named, bracketed(f"Gap in {context.measure}", context.score_units)
-    gaps, reach = context.column("gap"), np.nan_to_num(context.plot_data.critical * context.column("gap_se"), posinf=0)
+    rows, label, (gaps, reach) = context.plot_data.named, _label(context), _gaps(context)
     figure, axes, beside = runs.list_figure(context, rows, runs.ROW_HEIGHT, with_all=not context.names_all)
     legend(figure, runs.keys(context, np.s_[: context.scored]))
     _named(axes, context, rows, gaps[rows], reach[rows], label)
@@ -31,7 +33,34 @@ def draw_gaps(context: ReportContext) -> Drawing | None:
         shown = runs.scatter_runs(beside, context, context.column("rank")[: context.ranked], gaps)
         caption += " On the right is every ranked run."
         caption += runs.left_out(context, ~shown, "beyond the axes or without a score")
-    return Drawing(figure, "Gap to the best run", caption)
+    return Drawing(figure, "Gap to the best run", caption, context.plot_data.when)
+
+
+def draw_leaders(context: ReportContext) -> Drawing | None:
+    """Draw the gaps of the first few runs and the closest reference, small enough for a phone or a slide."""
+    if context.scored == 1:
+        return None
+    rows = np.append(np.arange(min(context.ranked, LEADERS)), np.arange(context.ranked, context.scored)[:1])
+    figure = new_figure(PHONE_WIDTH, runs.ROW_HEIGHT * (len(rows) + 0.4) + 0.8)
+    axes, (gaps, reach) = figure.subplots(), _gaps(context)
+    runs.name_rows(axes, context, rows, room=PHONE_WIDTH / 2.3)
+    axes.grid(axis="x")
+    legend(figure, runs.keys(context, rows))
+    _named(axes, context, rows, gaps[rows], reach[rows], _label(context))
+    caption = f"How far behind the best they are, for {runs.which_runs(context, rows)}."
+    caption += f" Bars are {context.level} intervals." * bool(reach[rows].any())
+    if ((gaps < reach) & (context.standing[: context.scored] == "other"))[rows].any():
+        caption += " Where a grey bar reaches zero, another test rules the run out: the ranking says which."
+    return Drawing(figure, "The leading runs", caption, context.plot_data.when)
+
+
+def _gaps(context: ReportContext) -> tuple[Floats, Floats]:
+    """Return each scored run's gap, and how far its interval reaches either way."""
+    return context.column("gap"), np.nan_to_num(context.plot_data.critical * context.column("gap_se"), posinf=0)
+
+
+def _label(context: ReportContext) -> str:
+    return bracketed(f"Gap in {context.measure}", context.score_units)
 
 
 def _named(axes: Axes, context: ReportContext, rows: Ints, gaps: Floats, reach: Floats, label: str) -> None:

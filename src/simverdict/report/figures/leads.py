@@ -51,7 +51,7 @@ def draw_leads(context: ReportContext) -> Drawing | None:
     keys = [Line2D([], [], **_look(context, at, row)) for at, row in enumerate(rows)]
     names = [f" {name}" for name in distinguished([context.names[row] for row in rows], 1.9)]  # `_x` would be dropped
     figure.legend(keys, names, loc="outside upper left", ncols=4, borderpad=0.1, handlelength=2)
-    return Drawing(figure, "Score against lead", caption)
+    return Drawing(figure, "Score against lead", caption, context.plot_data.when)
 
 
 def _rows(context: ReportContext, found: LeadScores) -> Ints:

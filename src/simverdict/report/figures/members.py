@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from simverdict.data.numbers import count
+from simverdict.data.numbers import count, number
+from simverdict.ranking.verdict.unsure import HONEST_SPREAD
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.figures import runs
 from simverdict.report.figures.axis_scale import AxisScale, set_scales
 from simverdict.report.figures.canvas import Drawing, legend
 from simverdict.report.plot_data.shapes import within_reach
-from simverdict.report.style import DASHED, DATA, FULL_WIDTH, new_figure
+from simverdict.report.style import DASHED, DATA, FULL_WIDTH, TINT, new_figure
 
 
 def draw_members(context: ReportContext) -> Drawing | None:
@@ -34,13 +35,19 @@ def draw_members(context: ReportContext) -> Drawing | None:
     labels = (bracketed(label, context.units) for label in ("Spread of the members", "RMSE of the members' mean"))
     set_scales(plots[-1], *(AxisScale.over(both, label=label) for label in labels))
     plots[-1].plot(plots[-1].get_xlim(), plots[-1].get_xlim(), **DASHED)
+    ends = np.array([0, plots[-1].get_xlim()[1]])
+    plots[-1].fill_between(ends, ends / HONEST_SPREAD, ends * HONEST_SPREAD, facecolor=TINT, zorder=0)
     plots[-1].set_title("Spread against error")
     shown = runs.scatter_runs(plots[-1], context, spread, error)
     legend(figure, runs.keys(context, np.flatnonzero(shown)))
+    bars = " and the observations' error bars" * context.target.has_error_bars
     caption += (
-        "A run's spread is the error that its members' scatter would lead one to expect. Above the diagonal, a run is "
-        "surer than it should be."
+        f"A run's spread is the error that one would expect from its members' scatter{bars}. In the shaded wedge it is "
+        f"{number(1 / HONEST_SPREAD, 2)} to {HONEST_SPREAD} times the real error, which is about right. Above the "
+        "wedge a run is surer than it should be, and below it less sure."
     )
+    if error[0] > 0 and spread[0] >= 0:
+        caption += f" The best run's spread is {number(spread[0] / error[0], 2)} times its error."
     caption += runs.number_runs(figure, plots[-1], context, spread, error)
     return Drawing(
         figure, f"Members{context.where}", caption + runs.left_out(context, ~shown, "off the axes or single")

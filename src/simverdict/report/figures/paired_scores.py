@@ -44,7 +44,8 @@ def draw_periods(context: ReportContext) -> Drawing | None:
         runs.number_runs(figure, axes, context, scores, each.scores) for axes, each in zip(plots, periods, strict=True)
     ]
     caption += max(numbered) + runs.left_out(context, ~shown, "beyond the axes or without a score")
-    return Drawing(figure, f"{capitalised(ranks)} against {listed([each.name for each in periods])}", caption)
+    title = f"{capitalised(ranks)} against {listed([each.name for each in periods])}"
+    return Drawing(figure, title, caption, "; ".join([context.plot_data.when, *(each.when for each in periods)]))
 
 
 def draw_trade_off(context: ReportContext) -> Drawing | None:
@@ -77,7 +78,8 @@ def draw_trade_off(context: ReportContext) -> Drawing | None:
     )
     if len(by_target) > MOST_PLOTS:
         caption += f" The {MOST_PLOTS} targets of greatest weight are drawn."
-    return Drawing(figure, "Trade-off between targets", caption + runs.left_out(context, ~shown))
+    caption += runs.left_out(context, ~shown)
+    return Drawing(figure, "Trade-off between targets", caption, context.plot_data.when)
 
 
 def _side_by_side(plots: int) -> tuple[Figure, list[Axes]]:

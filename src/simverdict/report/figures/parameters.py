@@ -53,7 +53,7 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
     if len(sweeps) > len(values):
         caption += f" The first {len(values)} of {len(sweeps)} varied parameters are drawn."
     caption += left_out(context, np.clip(scores, y.low, y.high) != scores, "off the scale")
-    return Drawing(figure, "Score against parameters", caption)
+    return Drawing(figure, "Score against parameters", caption, context.plot_data.when)
 
 
 def _scale(name: str, values: Floats, stated: dict[str, Any] | None = None) -> AxisScale:

@@ -92,13 +92,13 @@ def list_figure(
     return figure, axes, parts[1].add_subplot(title=f"All {count(context.ranked)} runs") if with_all else None
 
 
-def name_rows(axes: Axes, context: ReportContext, rows: Ints, first: float = 0.0) -> None:
+def name_rows(axes: Axes, context: ReportContext, rows: Ints, first: float = 0.0, room: float = LONGEST_NAME) -> None:
     """Write each run's rank and name down the left of a plot, from y = `first` in steps of 1."""
     axes.set(ylim=(first + len(rows) - 0.3, first - 0.7), yticks=[])
     axes.spines["left"].set_visible(False)
     sizes = [SMALL * BOLDER if row == 0 else SMALL for row in rows]
     full = ["Observed" if row == OBSERVED else context.names[row] for row in rows]
-    names, places = distinguished(full, LONGEST_NAME), first + np.arange(len(rows), dtype=float)
+    names, places = distinguished(full, room), first + np.arange(len(rows), dtype=float)
     mark_runs(axes, "row", rows, np.ones(len(rows)), places)
     margin, figure = 0.12 + max(map(width_of, names, sizes)), axes.get_figure(root=True)
     name_at, rank_at = (offset_copy(axes.get_yaxis_transform(), figure, -margin - more, -0.04) for more in (0, 0.11))

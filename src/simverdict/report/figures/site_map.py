@@ -56,7 +56,7 @@ def draw_site_map(context: ReportContext) -> Drawing | None:
         caption += f" No coordinates were given for {listed(unplaced)}."
     if len(scores.places) > len(shown):
         caption += f" The first {count(len(shown))} targets are drawn."
-    return Drawing(figure, "Scores on the map", caption)
+    return Drawing(figure, "Scores on the map", caption, context.plot_data.when)
 
 
 def _chart(places: SitePlaces, terms: Floats) -> Chart:

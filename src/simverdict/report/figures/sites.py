@@ -11,7 +11,7 @@ from simverdict.report.figures import runs
 from simverdict.report.figures.axis_scale import LINEAR, LOGARITHMIC, AxisScale
 from simverdict.report.figures.canvas import Drawing, legend
 from simverdict.report.layout import SMALL, distinguished, shortened, width_of
-from simverdict.report.plot_data.scores import SiteScores
+from simverdict.report.plot_data.scores import PeriodScores, SiteScores
 from simverdict.report.style import DASHED, FULL_WIDTH, REFERENCE, SILHOUETTE, new_figure
 
 COLUMNS_WITH_NUMBERS, COLUMNS_WITH_NAMES = 12, 40
@@ -34,12 +34,14 @@ def bright_is_good(context: ReportContext) -> str:
     return "viridis" if context.higher_is_better else "viridis_r"
 
 
-def draw_portrait(context: ReportContext) -> Drawing | None:
-    """Draw the leading runs' scores at every site or target as a heat map, if there are several."""
-    if (scores := context.plot_data.scores) is None:
+def draw_portrait(context: ReportContext, period: PeriodScores | None = None) -> Drawing | None:
+    """Draw the leading runs' scores at every site or target as a heat map, in the period that ranks or another."""
+    if (scores := period.by_site if period else context.plot_data.scores) is None:
         return None
     named, size = context.plot_data.named, len(scores.labels)
     rows = named[(named < PORTRAIT_ROWS) | (named >= context.ranked)]
+    if period and period.leader is not None:
+        rows = np.union1d(rows, [period.leader])
     losses = context.plot_data.measure.sign * scores.terms[0]
     order = np.lexsort((losses if size > COLUMNS_WITH_NAMES else np.arange(size), scores.targets))
     terms, names = scores.terms[np.ix_(rows, order)], _column_names(scores, order)
@@ -63,10 +65,14 @@ def draw_portrait(context: ReportContext) -> Drawing | None:
     if size > COLUMNS_WITH_NAMES:
         caption += " Columns are in the order of the best run's scores."
     if np.isnan(terms).any():
-        caption += " Grey is undefined."
+        caption += " Grey has no score."
     if (np.abs(scale.norm(terms) - 0.5) > 0.501).any():
         caption += " The very worst values share the darkest colour."
-    return Drawing(figure, f"Every {scores.kind} at a glance", caption)
+    if period:
+        caption += f" The ranks are those of {context.summary['rank_on']}, and the colour scale is this figure's own."
+        return Drawing(figure, f"Every {scores.kind} in {period.name}", caption, period.when)
+    during = f"in {context.summary['rank_on']}" if context.plot_data.periods else "at a glance"
+    return Drawing(figure, f"Every {scores.kind} {during}", caption, context.plot_data.when)
 
 
 def _column_names(scores: SiteScores, order: Ints) -> list[str]:
@@ -136,7 +142,7 @@ def draw_site_scores(context: ReportContext) -> Drawing | None:
         caption += f" {count(beyond)} of the values {'is' if beyond == 1 else 'are'} undefined or beyond the axis."
     if len(groups) > len(shown):
         caption += f" The first {len(shown)} targets are drawn."
-    return Drawing(figure, "Scores over sites", caption)
+    return Drawing(figure, "Scores over sites", caption, context.plot_data.when)
 
 
 def _spread(axes: Axes, context: ReportContext, scores: SiteScores, rows: Ints, terms: Floats) -> int:

@@ -10,12 +10,21 @@ from simverdict.measures.registry import MeasureFacts
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.tables import REFERENCES_DRAWN, Rivals
+from simverdict.ranking.verdict.closest import closest
 from simverdict.report.plot_data.calibration import CalibrationData, look_at_calibration
+from simverdict.report.plot_data.groups import GroupScores, group_scores
 from simverdict.report.plot_data.leads import LeadScores, lead_scores
 from simverdict.report.plot_data.records import Record, collect_records
-from simverdict.report.plot_data.scores import PeriodScores, SiteScores, period_scores, site_scores, worst_first
+from simverdict.report.plot_data.scores import (
+    PeriodScores,
+    SiteScores,
+    leader_of,
+    period_scores,
+    site_scores,
+    worst_first,
+)
 from simverdict.report.plot_data.site import Rows, SiteData, look_at_site
-from simverdict.report.plot_data.targets import TargetData, describe_targets
+from simverdict.report.plot_data.targets import TargetData, describe_targets, when
 
 ALL_NAMED, NAMED_OF_MANY = 40, 20
 DENSITIES, PANELS, MOST_SITES = 8, 2, 3
@@ -27,6 +36,8 @@ class PlotData:
     """All that the figures show. A `row` is a position in the ranking; references follow the ranked runs."""
 
     measure: MeasureFacts  # that ranks
+    leading: str  # the sentence of the headline that names the best run
+    when: str  # the period that ranks, and its dates
     targets: list[TargetData]
     run_notes: dict[str, list[str]]  # each note on how runs were read, and those runs
     critical: float  # standard errors, in the test of ties
@@ -37,6 +48,7 @@ class PlotData:
     rivals: int  # how many the best run was tested against
     statuses: np.ndarray  # (runs, checks), as positions in STATUSES; (runs × sites, checks) where there are several
     sites: list[SiteData]  # the only one, or a few of many
+    by_group: GroupScores | None  # where there are several sites, targets or periods
     records: list[Record]
     records_left_out: int  # for want of room
     scores: SiteScores | None  # where there are several
@@ -53,7 +65,7 @@ class PlotData:
 def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotData:
     """Work out all that the figures show. `rivals` has an entry for each ranking that counts."""
     overall, diagnostics = scorecard.overall, scorecard.diagnostics
-    rows, shown, sites = _rows(overall), _sites_to_show(overall), []
+    rows, shown, sites = _rows(scorecard), _sites_to_show(overall), []
     for at, why in shown:
         ranking = overall.rankings[at]
         just_the_best = overall.is_combined and ranking.method.is_pointwise
@@ -62,6 +74,8 @@ def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotDat
     records, all_records = collect_records(scorecard, rows, [overall.rankings[at] for at, _ in shown])
     return PlotData(
         measure=overall.measure,
+        leading=closest(overall, briefly=True),
+        when=when(overall.rankings, overall.period),
         targets=describe_targets(scorecard),
         run_notes=_run_notes(overall),
         critical=overall.ties.critical,
@@ -72,22 +86,26 @@ def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotDat
         rivals=max(map(len, rivals)),
         statuses=scorecard.check_statuses,
         sites=sites,
+        by_group=group_scores(scorecard, rows),
         records=records,
         records_left_out=max(all_records - len(records), 0),
-        scores=site_scores(scorecard, rows.runs) if overall.is_combined else None,
-        periods=[period_scores(each, rows.runs) for each in scorecard.other_periods],
         leads=lead_scores(overall, rows.runs),
         calibration=look_at_calibration(scorecard.calibration, [overall.rankings[at] for at, _ in shown]),
+        scores=site_scores(scorecard, overall, rows.runs) if overall.is_combined else None,
+        periods=[period_scores(scorecard, each, rows.runs) for each in scorecard.other_periods],
     )
 
 
-def _rows(overall: Overall) -> Rows:
+def _rows(scorecard: Scorecard) -> Rows:
+    overall = scorecard.overall
     ranked, scored = overall.ranked.size, np.isin(overall.status, ("ranked", "reference")).sum()
     references = np.arange(ranked, min(scored, ranked + REFERENCES_DRAWN))
     named = np.append(np.arange(ranked if ranked <= ALL_NAMED else NAMED_OF_MANY), references)
     is_large = max(each.observations.values.size for each in overall.rankings) > MANY_POINTS
     drawn = np.append(np.arange(min(ranked, PANELS if is_large else DENSITIES)), references)
-    return Rows(overall.order[:scored], ranked, named, drawn, min(PANELS, ranked))
+    runs = overall.order[:scored]
+    leaders = [row for each in scorecard.other_periods if (row := leader_of(each, runs)) is not None]
+    return Rows(runs, ranked, named, drawn, min(PANELS, ranked), leaders)
 
 
 def _sites_to_show(overall: Overall) -> list[tuple[int, str]]:

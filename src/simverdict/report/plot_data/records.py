@@ -13,6 +13,7 @@ from simverdict.report.plot_data.members import band_of
 from simverdict.report.plot_data.scores import worst_first
 from simverdict.report.plot_data.site import Rows
 from simverdict.report.plot_data.stretches import Series, SeriesViewer
+from simverdict.report.plot_data.targets import dates_of
 from simverdict.report.plot_data.views import Chart, Viewer
 
 MOST_VALUES, MOST_RECORDS = 400_000, 60  # on the page
@@ -28,6 +29,7 @@ class Record:
     site: str
     period: str
     lead: str  # of a forecast, in words
+    span: str  # the dates compared, if any
     variable: str
     units: str | None
     rows: list[int]
@@ -48,7 +50,7 @@ def collect_records(scorecard: Scorecard, rows: Rows, shown: list[Ranking]) -> t
     points = sum(each.observations.values.size for each in scorecard.rankings)
     leading = min(rows.ranked, LEADING if points <= LARGE and not overall.is_combined else LEADING_OF_LARGE)
     leading = min(leading, int((rows.drawn < rows.ranked).sum())) if points > LARGE else leading
-    wanted = [*range(leading), *rows.drawn[rows.drawn >= rows.ranked].tolist()]
+    wanted = sorted({*range(leading), *rows.period_leaders, *rows.drawn[rows.drawn >= rows.ranked].tolist()})
     rankings = _in_order(overall, scorecard.rankings, shown)
     for ranking in rankings:
         if len(records) >= MOST_RECORDS or sum(each.size for each in records) >= MOST_VALUES:
@@ -90,7 +92,7 @@ def _records(ranking: Ranking, names: dict[int, str]) -> list[Record]:
         errors.append(finder.of(run.values, error))
         del whole, run, error, band  # before the next is read
     lead = ranking.group.lead.text if ranking.group.lead else ""
-    facts = ranking.group.period, lead, ranking.observed.variable, ranking.observed.units, rows
+    facts = ranking.group.period, lead, dates_of([ranking]), ranking.observed.variable, ranking.observed.units, rows
     chart = chart and replace(chart, layers=maps)
     if not viewers:
         return [Record(ranking.target, ranking.group.site, *facts, None, chart, errors, [[] for _ in rows])] * bool(

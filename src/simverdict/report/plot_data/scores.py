@@ -10,6 +10,7 @@ from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict.places import kind_of
 from simverdict.regression.checks.judge import CHECKS, STATUSES
 from simverdict.report.plot_data.site_coordinates import SitePlaces, locate_sites
+from simverdict.report.plot_data.targets import when
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class SiteScores:
     over_leads: Floats  # [run, column]: the average of the terms at all the leads of its site
     first: Bools  # [run, column]
     beats_baseline: Bools  # [run, column]
+    # The rest is only for the period that ranks.
     by_target: dict[str, Floats]  # the score over each target alone, where there are several; the heaviest first
     places: list[SitePlaces]
     checks: dict[str, list[int]]  # the number of columns in which the best run has each of STATUSES
@@ -38,11 +40,14 @@ class PeriodScores:
     name: str
     scores: Floats
     columns: int  # the sites and targets that count in it
+    leader: int | None  # the row of the run that leads in it
+    when: str  # its name and dates
+    by_site: SiteScores | None  # where there are several
 
 
-def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
-    """Return the scores of these runs at each site and target that counts."""
-    overall, rankings = scorecard.overall, scorecard.overall.rankings
+def site_scores(scorecard: Scorecard, overall: Overall, runs: Ints) -> SiteScores:
+    """Return the scores of these runs at each site and target that counts in the period of `overall`."""
+    rankings, ranks = overall.rankings, overall is scorecard.overall
     targets, combination = np.array([each.target for each in rankings]), overall.combination
     questions = sorted(enumerate(scorecard.questions), key=lambda each: -each[1].analysis.weight)
     return SiteScores(
@@ -61,10 +66,10 @@ def site_scores(scorecard: Scorecard, runs: Ints) -> SiteScores:
                 np.searchsorted(combination.rows, runs)
             ]
             for at, each in questions
-            if len(questions) > 1
+            if len(questions) > 1 and ranks
         },
-        places=locate_sites(rankings),
-        checks=_checks_of_best(scorecard),
+        places=locate_sites(rankings) if ranks else [],
+        checks=_checks_of_best(scorecard) if ranks else {},
     )
 
 
@@ -77,10 +82,23 @@ def _over_leads(overall: Overall) -> Floats:
     return terms
 
 
-def period_scores(period: Overall, runs: Ints) -> PeriodScores:
+def period_scores(scorecard: Scorecard, period: Overall, runs: Ints) -> PeriodScores:
     """Return the scores of these runs in one period, with NaN for those not scored there."""
     scored = np.isin(period.status[runs], ("ranked", "reference"))
-    return PeriodScores(period.period, np.where(scored, period.scores[runs], np.nan), len(period.rankings))
+    return PeriodScores(
+        name=period.period,
+        scores=np.where(scored, period.scores[runs], np.nan),
+        columns=len(period.rankings),
+        leader=leader_of(period, runs),
+        when=when(period.rankings, period.period),
+        by_site=site_scores(scorecard, period, runs) if period.is_combined and scored[0] else None,
+    )
+
+
+def leader_of(period: Overall, runs: Ints) -> int | None:
+    """Return the position among `runs` of the run that leads in a period, or None if none has a score there."""
+    first = period.ranked[:1][~np.isnan(period.scores[period.ranked[:1]])]
+    return next(iter(np.flatnonzero(np.isin(runs, first)).tolist()), None)
 
 
 def worst_first(overall: Overall) -> Ints:

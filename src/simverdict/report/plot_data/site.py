@@ -14,6 +14,7 @@ from simverdict.report.plot_data.categories import CategoryData, look_at_categor
 from simverdict.report.plot_data.diagnostics import Check, Diagnostics, checks_of, diagnose_leader
 from simverdict.report.plot_data.members import band_of, ranks_among_members
 from simverdict.report.plot_data.shapes import Density, Shapes, density_of, shapes_of
+from simverdict.report.plot_data.targets import when
 from simverdict.report.plot_data.views import Viewer, Views
 
 
@@ -26,6 +27,7 @@ class Rows:
     named: Ints  # those that figures list by name
     drawn: Ints  # those whose values are read again
     diagnosed: int  # how many get a panel
+    period_leaders: list[int]  # of the periods that do not rank
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class SiteData:
     target: int
     name: str
     period: str
+    when: str  # its period and dates
     method: Method
     variable: str
     units: str | None
@@ -85,6 +88,7 @@ def look_at_site(
         target=ranking.target,
         name=ranking.group.site,
         period=ranking.group.period,
+        when=when([ranking], ranking.group.period),
         method=ranking.method,
         variable=ranking.observed.variable,
         units=ranking.observed.units,

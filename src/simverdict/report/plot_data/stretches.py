@@ -28,6 +28,7 @@ class Series:
     name: str
     at: Floats
     step: str | None  # of dates, and `at` is then in milliseconds since 1970
+    in_years: bool  # `at` is in decimal years, for dates that a browser does not know
     labels: list[str]  # of the points, where those are names
     is_profile: bool  # a few measured points along an axis that is not time
     breaks: Ints  # the points that are not joined to the one before
@@ -71,6 +72,7 @@ class SeriesViewer:
             name=axis_label(observed, axis),
             at=np.bincount(bins, at) / np.bincount(bins),
             step=step,
+            in_years=bool(source and source.step and not step),
             labels=[source.spell(each) for each in held.tolist()] if source and not ordered and per_mean == 1 else [],
             is_profile=is_profile,
             breaks=np.unique(bins[1:][apart | (not ordered)]),

@@ -127,6 +127,16 @@ def _weights(ranking: Ranking) -> str:
     return " and by ".join(found) or "the supplied weights"
 
 
+def dates_of(rankings: list[Ranking]) -> str:
+    """Return the first and last date that these rankings compared, in words; empty unless all have dates."""
+    return " to ".join(dict.fromkeys(_span(rankings) or ()))
+
+
+def when(rankings: list[Ranking], period: str) -> str:
+    """Return a period's name and dates, as far as it has either."""
+    return ", ".join(filter(None, [period, dates_of(rankings)]))
+
+
 def _span(rankings: list[Ranking]) -> tuple[str, str] | None:
     ends = []
     for ranking in rankings:

@@ -83,14 +83,39 @@ function headingOf(cell) {
 }
 
 const quoted = (text, separator) => (separator.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
+
+// The forms in which a cell holds several numbers, and what to add to the column's heading for each number.
+const NUMBER = String.raw`([−-]?(?:\d[\d,]*(?:\.\d+)?(?:e[−+-]?\d+)?|∞))`;
+const COMPOUNDS = [
+  [String.raw`# [(\[]# to #[)\]]`, ["", "lower", "upper"]], ["# to #", ["from", "to"]],
+  ["#(?: ± #| at its bound)(?: MC #)?", ["", "±", "Monte Carlo error"]],
+].map(([form, parts]) => [new RegExp(`^${form.replaceAll("#", NUMBER)}$`), parts]);
+
+// Rows in which each number has a column of its own. `numeric` says which columns are of numbers.
+function oneNumberEach(rows, numeric) {
+  const columns = rows[0].flatMap((heading, at) => {
+    const cells = rows.slice(1).map((row) => (row[at] ?? "").replace(/\s+/g, " ").trim());
+    const [form, parts] = (numeric[at] && COMPOUNDS.find(([each]) => cells.some((cell) => each.test(cell)))) || [];
+    if (!form) return [[heading, ...cells]];
+    // A range of one value is written as that value.
+    const lone = (cell) => (parts[0] && new RegExp(`^${NUMBER}$`).test(cell) ? [cell, cell] : [cell]);
+    const numbers = cells.map((cell) => cell.match(form)?.slice(1) ?? lone(cell));
+    const [title, error] = heading.replace(/\s+/g, " ").trim().replace(/ \((± .*)\)$/, "\n$1").split("\n");
+    const split = parts.map((part, which) => [part ? `${title}, ${(part === "±" && error) || part}` : title, ...numbers.map((each) => each[which] ?? "")]);
+    return split.filter((column) => column.slice(1).some(Boolean));
+  });
+  return rows.map((_, row) => columns.map((column) => column[row]));
+}
+
 const asCsv = (rows) => rows.map((row) => `${row.map((cell) => quoted(plain(cell), /[,;"]/)).join(",")}\r\n`).join("");
 const asTabs = (rows) => rows.map((row) => row.map((cell) => quoted(plain(cell), /"/)).join("\t")).join("\n");
 const isShown = (cell) => getComputedStyle(cell).display !== "none";
-const cellsOf = (row) => [...row.cells].map(headingOf);
+const cellsOf = (row) => [...row.cells].flatMap((cell) => [headingOf(cell), ...Array(cell.colSpan - 1).fill("")]);
+const isNumeric = (cell) => cell.matches(".number");
 const wholeTables = new Map(); // for a table that shows only some of its rows, what gives them all
 
 for (const [index, table] of all("table").entries()) {
-  const rows = () => wholeTables.get(table)?.() ?? [...table.rows].map(cellsOf);
+  const rows = () => wholeTables.get(table)?.() ?? oneNumberEach([...table.rows].map(cellsOf), [...table.rows[0].cells].map(isNumeric));
   // The byte order mark tells Excel that the text is UTF-8.
   const download = button("CSV", () => save(`${table.id || `table_${index + 1}`}.csv`, `\ufeff${asCsv(rows())}`));
   (table.closest(".scroll") ?? table).after(element("p", { className: "tools" }, download));

@@ -6,11 +6,21 @@ Bokeh.logger.set_level("warn");
 // Bokeh would take a label between dollar signs for TeX, and fetch what it needs to set that.
 const { PlainText } = Bokeh.require("models/text/plain_text");
 
+// Lines of at most `pixels` each, where the words allow it.
+function wrapped(text, pixels) {
+  const lines = [];
+  for (const word of text.split(" ")) {
+    if (lines.length && 7 * `${lines.at(-1)} ${word}`.length <= pixels) lines.push(`${lines.pop()} ${word}`);
+    else lines.push(word);
+  }
+  return lines;
+}
+
 function newPlot({ xLabel, yLabel, zoom, ...options }) {
   // A finger that drags must still scroll the page.
   const tools = zoom && !ON_TOUCH ? [new Bokeh.BoxZoomTool({ dimensions: zoom })] : [];
   const plot = Bokeh.Plotting.figure({ output_backend: "svg", toolbar_location: null, outline_line_color: null, tools, ...options });
-  for (const [axis, text] of [[plot.xaxes[0], xLabel], [plot.yaxes[0], yLabel]]) {
+  for (const [axis, text] of [[plot.xaxes[0], xLabel], [plot.yaxes[0], wrapped(yLabel, options.height - 60).join("\n")]]) {
     axis.setv({
       axis_label: new PlainText({ text }), axis_label_text_font_style: "normal", axis_label_text_color: INK,
       major_label_text_color: NOTE, axis_line_color: RULE, major_tick_line_color: RULE, minor_tick_line_color: null,
@@ -24,6 +34,7 @@ function newPlot({ xLabel, yLabel, zoom, ...options }) {
 // Plots, one under another, in a figure of the page.
 class Stack {
   views = [];
+  title = ""; // what is shown, for a drawing that leaves the page
 
   constructor(figure) {
     this.figure = figure;
@@ -55,12 +66,14 @@ class Stack {
 
   drawing() {
     const whole = svgElement("svg", {}), width = this.views[0].model.width;
-    let height = this.key.length ? 24 : 0, x = 10;
+    const font = { "font-family": "helvetica, sans-serif", "font-size": 12 }, title = wrapped(this.title, 0.9 * width);
+    let height = 4 + 18 * title.length + (this.key.length ? 24 : 0), x = 10;
     whole.append(svgElement("rect", { width: "100%", height: "100%", fill: "white" }));
+    title.forEach((line, at) => whole.appendChild(svgElement("text", { x: 10, y: 16 + 18 * at, "font-weight": "bold", ...font })).append(line));
     for (const { short, colour, dash } of this.key) {
       const length = 40 + 7.5 * short.length;
       if (x + length > width) [x, height] = [10, height + 20];
-      const y = height - 12, name = svgElement("text", { x: x + 25, y: y + 4, "font-family": "helvetica, sans-serif", "font-size": 12 });
+      const y = height - 12, name = svgElement("text", { x: x + 25, y: y + 4, ...font });
       name.append(short);
       whole.append(svgElement("path", { d: `M${x} ${y}h20`, stroke: colour, "stroke-width": 2, "stroke-dasharray": dash === "dashed" ? 4 : "none" }), name);
       x += length;
@@ -151,6 +164,7 @@ function seriesPlots(record, series, runs, log, width) {
   lower.add_layout(new Bokeh.Span({ location: 0, dimension: "width", line_color: INK, line_dash: "dashed" }));
   for (const plot of [upper, lower]) {
     for (const [left, right] of series.whole) plot.add_layout(new Bokeh.BoxAnnotation({ left, right, fill_color: "#56b4e9", fill_alpha: 0.15, line_color: null }));
+    if (series.step) plot.xaxes[0].formatter.setv({ hours: "%m-%d %H:%M", days: "%Y-%m-%d", months: "%Y-%m" });
     if (series.labels.length) plot.xaxes[0].major_label_overrides = new Map(series.labels.map((text, point) => [at[point], new PlainText({ text })]));
   }
   if (log) upper.yaxes[0].formatter = new Bokeh.LogTickFormatter({ ticker: upper.yaxes[0].ticker, min_exponent: 5 });
