@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 from simverdict.readers import formats
 from simverdict.readers.folders import ENDINGS, is_dataset, parts_of
-from simverdict.readers.sidecars import sidecar_names
+from simverdict.readers.sidecars import referred_files, sidecar_names
 
 PACKAGE = Path(__file__).parents[1]
 # Each format declares further ones.
-LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "cf-units", "pyflwdir", "pyproj")
+LIBRARIES = ("numpy", "scipy", "pandas", "pyarrow", "xarray", "cf-units", "pyflwdir", "pyproj", "numba-celltree")
 # File systems stamp times in ticks of up to two seconds, so a second write within one can go unseen.
 SETTLING_NANOSECONDS = 2_000_000_000
 BLOCK_BYTES = 1 << 18
@@ -134,9 +134,9 @@ def library_versions() -> dict[str, str]:
 
 
 def sidecars(path: str) -> list[str]:
-    """Return the other files whose content counts with a file's: a raster's sidecars, or the parts of a dataset."""
+    """Return the other files whose content counts with a file's: sidecars, a dataset's parts, or those that it lists."""
     if path.lower().endswith(ENDINGS) and is_dataset(Path(path)):
         return list(map(str, parts_of(Path(path))))
     folder, _, name = path.rpartition(os.sep)
     beside = (f"{folder}{os.sep}{each}" for each in sidecar_names(name))
-    return [each for each in beside if os.path.isfile(each)]  # noqa: PTH113
+    return [each for each in beside if os.path.isfile(each)] + referred_files(path)  # noqa: PTH113

@@ -142,7 +142,7 @@ def _name_of(study: TargetSettings, inputs: dict[str, str]) -> str:
     contents = {
         path: (setting, inputs[path])
         for path, setting in named.items()
-        if setting not in NOT_OF_EVALUATION - {"observed"}
+        if setting not in NOT_OF_EVALUATION - {"observed", *(["site_coordinates"] if study.regrid else [])}
     }
     observed = study.completed(study.observed).model_dump(mode="json", exclude={"path", "reader"})
     return digest_of(

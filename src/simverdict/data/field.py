@@ -1,6 +1,7 @@
 """The one form that every input takes: values on a lattice of labelled axes."""
 
 import hashlib
+import io
 import math
 import pickle
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.categories import Meanings, Threshold
 from simverdict.data.crs import in_degrees
 from simverdict.data.layout import Axis as Role
+from simverdict.data.mesh import Mesh
 from simverdict.data.selection import Selection, cropped, everything, shape_of
 from simverdict.data.slots import Slots
 from simverdict.data.wording import bare, count, number_text, quote
@@ -57,6 +59,8 @@ class Axis:
     at_one_lead: bool = False  # a time for each start of a forecast, which says nothing of the times between
     numbered: bool = False  # its labels only count the positions, and so identify nothing
     in_grid: Ints | None = None  # for rows and columns: where each lies in the `mesh` and the `areas`
+    mesh: Mesh | None = None  # whose faces or nodes the positions are: all in order, unless `in_grid` says which
+    path: Floats | None = None  # (size, 2), for the times of a track: x and y at each
 
     @property
     def numeric(self) -> bool:
@@ -74,13 +78,25 @@ class Axis:
         xy = None if self.xy is None else self.xy[index]
         times = self.times and self.times.select(index)
         in_grid = None if self.in_grid is None else self.in_grid[index]
-        kept = None if self.labels is None else labels
-        return replace(self, size=labels.size, labels=kept, xy=xy, times=times, in_grid=in_grid)
+        if self.mesh and in_grid is None and not (isinstance(index, slice) and index == slice(0, self.size)):
+            in_grid = np.arange(self.size)[index]
+        kept, path = None if self.labels is None else labels, None if self.path is None else self.path[index]
+        return replace(self, size=labels.size, labels=kept, xy=xy, times=times, in_grid=in_grid, path=path)
+
+    def of_mesh(self, stored: Any) -> Any:
+        """Return the rows that belong to this axis's positions, of an array with one for each value on its mesh."""
+        return stored if self.in_grid is None else stored[self.in_grid]
+
+    @property
+    def places(self) -> Floats | None:
+        """The x and y of each position, if it has them: of a station, of a point on a track, or of a face or node."""
+        return self.of_mesh(self.mesh.centres) if self.mesh else self.path if self.xy is None else self.xy
 
     def spell(self, position: int) -> str:
         """Return the label at a position as text for a message."""
         if self.labels is None:
-            return str(position + 1) if self.xy is None else "({:.7g}, {:.7g})".format(*self.xy[position])
+            xy = self.places
+            return str(position + 1) if xy is None else "({:.7g}, {:.7g})".format(*xy[position])
         label = self.labels[position]
         if self.step:
             return dates.spell(label, self.step)
@@ -93,11 +109,13 @@ class Axis:
 
     def describe(self) -> str:
         """Return the axis's name, size and extent as text for a message."""
+        if self.mesh:
+            return f"a mesh of {count(self.size, self.mesh.noun)} ({spell_extent(self.mesh.unwrapped_nodes)})"
         if self.labels is None:
             return f"{quote(self.name)} ({count(self.size, 'position')})"
         calendar = "" if self.calendar == "standard" else f", {self.calendar} calendar"
         kind = f"{dates.ADJECTIVE[self.step]} date" if self.step else "value"
-        return f"{quote(self.name)} ({count(self.size, kind)}, {self.extent()}{calendar})"
+        return f"{quote(self.name)} ({count(self.size, kind)}, {self.extent()}{calendar}{'' if self.path is None else ', along a track'})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +156,8 @@ class Coordinates:
     @property
     def keyed(self) -> bool:
         """Whether anything but their order identifies the points."""
-        return len(self.axes) > 1 or self.axes[0].labels is not None or self.axes[0].xy is not None
+        first = self.axes[0]
+        return len(self.axes) > 1 or first.labels is not None or first.xy is not None or first.mesh is not None
 
     @property
     def spatial(self) -> bool:
@@ -154,6 +173,16 @@ class Coordinates:
     def placed(self) -> bool:
         """Whether there is a grid whose cells have coordinates, by row and column or one by one."""
         return self.located or self.on_plane(self.mesh) is not None
+
+    @property
+    def space(self) -> tuple[Axis, ...]:
+        """The axes of one map: that of a mesh, or the rows and the columns. Empty if there are neither."""
+        return self.plane if self.spatial else tuple(axis for axis in self.axes if axis.mesh)
+
+    @property
+    def has_maps(self) -> bool:
+        """Whether the values fill the cells of a grid or a mesh, and are not at stations or scattered points."""
+        return bool(self.space) and not self.scattered
 
     def on_plane(self, stored: Floats | None) -> Floats | None:
         """Return the stored `mesh` or `areas` at the present rows and columns, in their order."""
@@ -207,6 +236,8 @@ class Coordinates:
 
     def describe_grid(self) -> str:
         """Return the grid's shape, cell size, extent and CRS as text for a message."""
+        if on_mesh := self.axis("mesh"):
+            return on_mesh.describe()
         row, column = self.plane
         if self.scattered:
             return f"points with {column.name} {column.extent()} and {row.name} {row.extent()}"
@@ -385,6 +416,8 @@ class Hints:
     forecasts: bool = False  # the observations have times, at which a run's leads must be placed
     step: dates.Step | None = None  # of the observed dates
     issued: int | None = None  # the start that the file's path gives
+    placed: bool = False  # runs are to be sampled at the points, so x and y beside the key are read too
+    tracks: bool = False  # points that each have a time and a place of their own are read as one series
 
 
 _in_use: WeakValueDictionary[bytes, Coordinates] = WeakValueDictionary()
@@ -392,7 +425,17 @@ _in_use: WeakValueDictionary[bytes, Coordinates] = WeakValueDictionary()
 
 def shared(coords: Coordinates) -> Coordinates:
     """Return the equal coordinates that are in use already, or else these. Plans are kept by their identity."""
-    return _in_use.setdefault(hashlib.sha256(pickle.dumps(coords)).digest(), coords)
+    pickler = pickle.Pickler(pickled := io.BytesIO())
+    pickler.dispatch_table = {Mesh: lambda mesh: (int, (id(mesh),))}  # equal meshes are one object already
+    pickler.dump(coords)
+    return _in_use.setdefault(hashlib.sha256(pickled.getbuffer()).digest(), coords)
+
+
+def spell_extent(xy: Floats) -> str:
+    """Return the range of x and of y of some points as text for a message."""
+    return "x {:.7g} to {:.7g} and y {:.7g} to {:.7g}".format(
+        *(end(side) for side in xy.T for end in (np.nanmin, np.nanmax))
+    )
 
 
 def spacing(coordinates: Floats) -> float:
@@ -415,7 +458,7 @@ def role_of(name: str, *, numeric: bool) -> Role:
 def canonical_order(axes: list[Axis] | tuple[Axis, ...], *, scattered: bool = False) -> list[int]:
     """Return the positions of the axes in the standard order: by role, and then by name."""
     roles = ("place", "row", "column", "time", "level") if scattered else ("place", "time", "level", "row", "column")
-    return sorted(range(len(axes)), key=lambda i: (roles.index(axes[i].role), bare(axes[i].name)))
+    return sorted(range(len(axes)), key=lambda i: ((*roles, "mesh").index(axes[i].role), bare(axes[i].name)))
 
 
 def grid_coordinates(y: Floats, x: Floats, crs: str | None) -> Coordinates:

@@ -9,6 +9,7 @@ from simverdict.data import units
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Axis, Coordinates, canonical_order
 from simverdict.data.layout import Layout
+from simverdict.data.mesh import on_unit_sphere
 
 
 def arranged(coords: Coordinates, values: Floats) -> tuple[Coordinates, Floats]:
@@ -49,6 +50,8 @@ def layout_of(coords: Coordinates) -> Layout:
     leading = place_axes(coords)
     if leading <= 1:
         roles = tuple(axis.role for axis in coords.axes)
+        if on_mesh := coords.axis("mesh"):
+            return Layout(roles, coords.shape, coords.cells, on_mesh.places, _links(on_mesh))
         return Layout(("time",) if roles == ("level",) else roles, coords.shape, coords.cells, coords.axes[0].xy)
     stride = math.prod(coords.shape[leading:])
     places, place = np.unique(coords.flat_cells() // stride, return_inverse=True)
@@ -61,9 +64,21 @@ def layout_of(coords: Coordinates) -> Layout:
     return Layout(("place", *(axis.role for axis in rest)), (places.size, *coords.shape[leading:]), cells, xy)
 
 
+def _links(axis: Axis) -> Ints:
+    """Return the pairs of neighbours among an axis's faces or nodes."""
+    assert axis.mesh
+    if axis.in_grid is None:
+        return axis.mesh.links
+    position = np.full(axis.mesh.size, -1)
+    position[axis.in_grid] = np.arange(axis.size)
+    links = position[axis.mesh.links]
+    return links[:, (links >= 0).all(axis=0)]
+
+
 def cell_areas(coords: Coordinates) -> Floats | None:
-    """Return the relative area of each arranged point: as stated, of a curvilinear grid, or by its latitude."""
-    areas = coords.on_plane(coords.areas)
+    """Return the relative area of each arranged point: as stated, of a mesh or curvilinear grid, or by latitude."""
+    last = coords.axes[-1]
+    areas = last.of_mesh(last.mesh.areas) if last.mesh else coords.on_plane(coords.areas)
     if areas is None:
         if not (coords.geographic and coords.located) or coords.scattered:
             return None
@@ -80,8 +95,7 @@ def in_space(y: Floats, x: Floats, *, degrees: bool) -> Floats:
     """Return points in three dimensions, along a last axis. Degrees go on the unit sphere, where longitudes wrap."""
     if not degrees:
         return np.stack([x, y, np.zeros_like(x)], axis=-1)
-    latitude, longitude = np.deg2rad(np.where(np.abs(y) < 90.001, y, np.nan)), np.deg2rad(x)
-    return np.stack([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)], -1)
+    return on_unit_sphere(x, np.where(np.abs(y) < 90.001, y, np.nan))
 
 
 def mesh_areas(mesh: Floats, *, degrees: bool) -> Floats | None:

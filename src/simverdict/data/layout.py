@@ -10,7 +10,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
 
-Axis = Literal["time", "row", "column", "level", "place"]
+Axis = Literal["time", "row", "column", "level", "place", "mesh"]
 Structure = TypeVar("Structure")
 
 
@@ -20,13 +20,14 @@ class Layout:
 
     A series, or a list in file order, is `("time",)`; a grid `("row", "column")`; scattered points or stations
     `("place",)`. They combine as `("time", "row", "column")`, `("place", "time")` and so on, with `level` for any
-    further ordered axis. `row` and `column` always come last.
+    further ordered axis. `row` and `column` always come last, and so does `mesh`, for a mesh's faces or nodes.
     """
 
     axes: tuple[Axis, ...]
     shape: tuple[int, ...]
     cells: Ints | None = None  # rising flat index of each point; None when every cell holds one
     xy: Floats | None = None  # (places, 2), where the places have coordinates
+    links: Ints | None = None  # (2, pairs): the positions on a mesh that are neighbours
 
     @classmethod
     def series(cls, size: int) -> "Layout":

@@ -12,7 +12,7 @@ from simverdict.errors import InputError
 
 MOST_CORNERS = 32  # of one face, which is the search tree's limit
 _FACES_AT_ONCE = 1 << 17
-_recent: deque["Mesh"] = deque(maxlen=2)
+_recent: deque["Mesh"] = deque(maxlen=3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,5 +187,7 @@ def joined(pieces: list[Mesh]) -> tuple[Mesh, list[Ints]]:
 def stacked(blocks: list[np.ndarray]) -> np.ndarray:
     """Return blocks of faces as one array, with -1 after the corners of those that have fewer than others."""
     width = max(block.shape[1] for block in blocks)
-    padded = [np.pad(block.astype(np.int32), ((0, 0), (0, width - block.shape[1])), constant_values=-1) for block in blocks]
+    padded = [
+        np.pad(block.astype(np.int32), ((0, 0), (0, width - block.shape[1])), constant_values=-1) for block in blocks
+    ]
     return np.concatenate(padded)

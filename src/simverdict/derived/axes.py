@@ -7,7 +7,7 @@ from simverdict.data.field import Axis
 from simverdict.data.wording import bare
 from simverdict.errors import InputError
 
-PLACES = ("place", "row", "column")
+PLACES = ("place", "row", "column", "mesh")
 
 
 def dimensions(data: xr.DataArray, *roles: str) -> list[str]:

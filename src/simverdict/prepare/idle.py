@@ -6,6 +6,11 @@ from simverdict.prepare.axes import is_ordered
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.time.aggregate import is_weekly
 
+_PLACES = (
+    ". Give each site one `lon` and `lat`, or `x` and `y`: in all its rows, or in `site_coordinates`. The `key` of a "
+    "track is `[time, lon, lat]`"
+)
+
 
 def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
     """Raise `IdleSetting` for the first setting that can do nothing to these observations, as they were read."""
@@ -16,10 +21,10 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
         if already_taken(coords, preparation):  # the settings are then for the runs
             return
     paired = preparation.pairs(coords)
-    placed = coords.spatial or any(axis.xy is not None for axis in (*coords.axes, *coords.fixed))
+    placed = coords.spatial or any(axis.mesh or axis.places is not None for axis in (*coords.axes, *coords.fixed))
     at_level = any(axis.role == "level" for axis in coords.fixed)
     has = f"the observations hold {coords.describe()}"
-    by_position = preparation.align == "position" and coords.spatial and not coords.scattered
+    by_position = preparation.align == "position" and coords.has_maps
     time = coords.axis("time")
     timed, needs_dates = time is not None and time.labels is not None, f"it needs dates, and {has}. Name them in `key`"
     bounded = bool(time and time.times and time.times.bounds is not None)
@@ -36,7 +41,11 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
         ("statistic", not (preparation.aggregate or bounded), "`aggregate` is not set"),
         ("interpolate", not paired, "distributions are compared"),
         ("interpolate", not (any(map(is_ordered, coords.axes)) or at_level), f"it needs times or positions, and {has}"),
-        ("regrid", not placed, f"it needs a grid or points with coordinates, and {has}"),
+        (
+            "regrid",
+            not placed,
+            f"it needs a grid or points with coordinates, and {has}{_PLACES * bool(coords.tabular)}",
+        ),
         ("regrid", by_position, "`align: position` pairs cells whatever their coordinates"),
         ("align", not (placed or coords.fixed or may_differ), f"`position` is for grids, and {has}"),
     ]

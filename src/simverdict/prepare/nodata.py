@@ -18,7 +18,7 @@ FEW_DRY = 0.2  # of a map's values: rounding leaves some zeros at the edge of th
 
 def _could_be_depths(field: Field) -> bool:
     """Tell whether a field is a map of lengths, or of values without units, whose source has no `fill`."""
-    if field.fill_stated or not field.coords.spatial or field.coords.scattered:
+    if field.fill_stated or not field.coords.has_maps:
         return False
     unit = field.threshold.units if field.threshold else field.units
     return unit in (None, "1") or units.convertible(unit, "m")

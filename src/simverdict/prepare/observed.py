@@ -122,13 +122,15 @@ class PreparedObservations:
         """Return the points where `lacking` holds as text, as in "49 years (1901–1949)"."""
         coords, size = self.coords, int(lacking.sum())
         axis = coords.axes[0] if len(coords.axes) == 1 else coords.axis("time")
-        noun = "cell" if coords.spatial and not coords.scattered else "point" if coords.keyed else "row"
+        noun = "cell" if coords.has_maps else "point" if coords.keyed else "row"
         if axis is None or not size:
             return count(size, noun)
         along = coords.along(coords.axes.index(axis))
         held, hit = sorted_distinct(along), sorted_distinct(along[lacking])
         breaks = (
-            np.flatnonzero(np.diff(np.searchsorted(held, hit)) > 1) if axis.role != "place" else np.arange(size - 1)
+            np.flatnonzero(np.diff(np.searchsorted(held, hit)) > 1)
+            if axis.role not in ("place", "mesh")
+            else np.arange(size - 1)
         )
         stretches = list(zip(hit[np.append(0, breaks + 1)], hit[np.append(breaks, -1)], strict=True))
         dash = "–" if axis.step == "year" or axis.labels is None else " to "
@@ -173,7 +175,11 @@ def hints_from(stored: Coordinates, variable: str | None, *, paired: bool) -> Hi
     places = [axis for axis in stored.axes if axis.role == "place" and axis.labels is not None]
     sites = tuple(map(places[0].spell, range(places[0].size))) if len(places) == 1 < len(stored.axes) else ()
     by_row = paired and not stored.keyed
-    return Hints(variable, None, key, stored.spatial, by_row, not paired, sites=sites, unused=stored.unused)
+    track = any(axis.path is not None for axis in stored.axes)
+    placed = track or (stored.tabular and any(axis.xy is not None for axis in (*stored.axes, *stored.fixed)))
+    return Hints(
+        variable, None, key, stored.spatial, by_row, not paired, sites, stored.unused, placed=placed, tracks=track
+    )
 
 
 @contextmanager

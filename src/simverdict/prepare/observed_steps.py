@@ -35,16 +35,30 @@ from simverdict.readers.source import Source
 Opener = Callable[[Source], Input]
 
 
-def read_observed(source: Source, preparation: Preparation, open_input: Opener = open_file) -> Field:
+def place_hints(preparation: Preparation) -> Hints:
+    """Return whether the settings ask for the places of observed points, and for a track to be one series."""
+    # Steps that merge or compare the values of a series must keep the places of a track apart.
+    in_one_place = preparation.aggregate or preparation.anomaly or preparation.derive
+    return Hints(placed=bool(preparation.regrid), tracks=bool(preparation.regrid) and not in_one_place)
+
+
+def read_observed(
+    source: Source, preparation: Preparation, open_input: Opener = open_file, hints: Hints | None = None
+) -> Field:
     """Read the observations, and refuse the settings that can have no effect on them."""
-    with open_observed(source, preparation, open_input) as lazy:
+    with open_observed(source, preparation, open_input, hints) as lazy:
         return lazy.whole
 
 
 @contextmanager
-def open_observed(source: Source, preparation: Preparation, open_input: Opener = open_file) -> Iterator[LazyField]:
+def open_observed(
+    source: Source, preparation: Preparation, open_input: Opener = open_file, hints: Hints | None = None
+) -> Iterator[LazyField]:
     """Open the observations for reading on demand. A fault in them is raised with their name."""
-    given, hints = open_input(source), Hints(replicates=preparation.compare == "distribution")
+    given, hints = (
+        open_input(source),
+        replace(hints or place_hints(preparation), replicates=preparation.compare == "distribution"),
+    )
     with naming(_named("The observations", given)), _opened(given, source, hints) as lazy:
         refuse_idle_settings(lazy.header, preparation)
         yield lazy

@@ -113,7 +113,7 @@ def join_sites(fields: dict[str, Field]) -> Field:
     for name, axis in zip(names, axes, strict=True):
         if len(fields[name].coords.axes) > 1 or axis.labels is None or bool(axis.step) != bool(axes[0].step):
             raise InputError(
-                f"`combine: pooled` joins the sites' files only if each is a series with the same kind of key, but "
+                f"The sites' files can be joined only if each is a series with the same kind of key, but "
                 f"{quote(name)} holds {fields[name].coords.describe()}."
             )
         if fields[name].meanings != first.meanings:
@@ -130,7 +130,13 @@ def join_sites(fields: dict[str, Field]) -> Field:
         own = fields[name]
         positions = np.searchsorted(labels, axis.coordinates)[own.coords.flat_cells()]
         row[positions] = units.convert(own.values.copy(), own.units, first.units)[0]
-    coords = Coordinates((Axis("site", "place", len(names), np.array(names)), along), tabular=True)
+    places = [axis.xy for name in names for axis in fields[name].coords.fixed if axis.xy is not None]
+    placed = (
+        len(places) == len(names) and len({(each.coords.geographic, each.coords.crs) for each in fields.values()}) == 1
+    )
+    site = Axis("site", "place", len(names), np.array(names), xy=np.concatenate(places) if placed else None)
+    coords = Coordinates((site, along), tabular=True)
+    coords = replace(coords, geographic=first.coords.geographic, crs=first.coords.crs) if placed else coords
     listed = ~np.isnan(values).ravel()
     repeated = sum(field.repeated for field in fields.values())
     return replace(first, coords=coords.subset(listed), values=values.ravel()[listed], repeated=repeated)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,7 +22,7 @@ def with_grid(coords: Coordinates, dataset: xr.Dataset, data: xr.DataArray, plan
     coords = replace(coords, crs=mapping, geographic=crs.in_degrees(mapping) if mapping else coords.geographic)
     rotated = any(attribute(dataset[name].variable, "standard_name").startswith("grid_l") for name in plane)
     mesh, degrees = _mesh(data, plane)
-    areas = _stated_areas(dataset, data.variable, plane)
+    areas = stated_areas(dataset, data.variable, plane)
     if coords.located and (mapping or coords.geographic or not degrees):
         mesh = None  # the labels place the cells
     if mesh is not None:
@@ -51,12 +52,18 @@ def _mapping(dataset: xr.Dataset, item: xr.Variable, coords: Coordinates) -> str
     if name not in dataset.variables or not coords.located:
         return None
     attributes = dataset.variables[name].attrs
+    wkt, kind = system_of(attributes, coords.plane[1].units), attributes.get("grid_mapping_name", "")
+    # A file that was regridded to latitudes often keeps the mapping of its old grid.
+    return None if wkt and coords.geographic and "rotated" not in kind and not crs.in_degrees(wkt) else wkt
+
+
+def system_of(attributes: dict[str, Any], unit: str | None) -> str | None:
+    """Return the WKT of a grid mapping, unless it says no more than that x and y are degrees."""
     wkt = next((str(attributes[key]) for key in ("crs_wkt", "spatial_ref") if attributes.get(key)), None)
     kind = attributes.get("grid_mapping_name", "latitude_longitude")
     if wkt is None and (kind != "latitude_longitude" or _DATUM_KEYS & attributes.keys()):
-        wkt = crs.from_cf({**attributes, "grid_mapping_name": kind}, coords.plane[1].units)
-    # A file that was regridded to latitudes often keeps the mapping of its old grid.
-    return None if wkt and coords.geographic and "rotated" not in kind and not crs.in_degrees(wkt) else wkt
+        return crs.from_cf({**attributes, "grid_mapping_name": kind}, unit)
+    return wkt
 
 
 def _mesh(data: xr.DataArray, plane: list[str]) -> tuple[Floats | None, bool]:
@@ -73,7 +80,8 @@ def _mesh(data: xr.DataArray, plane: list[str]) -> tuple[Floats | None, bool]:
     return None, False
 
 
-def _stated_areas(dataset: xr.Dataset, item: xr.Variable, plane: list[str]) -> Floats | None:
+def stated_areas(dataset: xr.Dataset, item: xr.Variable, plane: list[str]) -> Floats | None:
+    """Return the areas that a variable's `cell_measures` name, along the dimensions of its maps."""
     found = re.search(r"area: *(\S+)", attribute(item, "cell_measures"))
     if not found or found[1] not in dataset.variables:
         return None

@@ -21,6 +21,7 @@ from simverdict.readers.key_names import (
     refuse_ignored_key,
     unused_keys,
 )
+from simverdict.readers.place_columns import split_key
 from simverdict.readers.row_runs import row_parts
 from simverdict.readers.source import Source
 from simverdict.readers.table_rows import TableRows
@@ -70,7 +71,8 @@ def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
     sites = _observed_sites(table, source, hints)
     named = list(sites.values()) or _named_columns(table, source)
     key = key_columns(table, source, hints, {*named, *([by] if by else [])}, rows)
-    spent = {*key, by, *(table.require(name, "where") for name in source.where or ())}
+    key, places = split_key(table, key, {*named, *([by] if by else [])}, source, hints, rows)
+    spent = {*key, *places, by, *(table.require(name, "where") for name in source.where or ())}
     free = partial(_free, table, spent=spent | {zone_column(table)})
     groups = list(_groups(table, by, rows)) if by else [(None, rows)]
     if source.site_columns or sites:
@@ -92,7 +94,7 @@ def table_parts(table: Table, source: Source, hints: Hints) -> Iterator[Part]:
     for label, group in groups:
         if hints.unused and not hints.taken:
             refuse_ignored_key(table, hints, {*named, *(() if source.columns else names)}, group)
-        reader = TableRows(table, source, hints, key, group, unused)
+        reader = TableRows(table, source, hints, key, group, unused, places)
         for name in names:
             yield Part(name if source.columns else label, name, partial(reader.field, name), guessed)
 

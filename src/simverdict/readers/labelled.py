@@ -16,7 +16,7 @@ from simverdict.data.layout import Axis as Role
 from simverdict.data.selection import Selection, shape_of, size_of
 from simverdict.data.wording import bare, number_text, quote
 from simverdict.errors import InputError
-from simverdict.readers import cf_names, cf_time, validity
+from simverdict.readers import cf_names, cf_time, ugrid, validity
 from simverdict.readers.cf_grid import with_grid
 from simverdict.readers.cf_names import attribute, plain_labels
 from simverdict.readers.fill_codes import FillCodes
@@ -61,7 +61,9 @@ class Variable:
         by: str | None = None,
         *,
         borrowed: bool = False,
+        tracks: bool = False,
     ) -> None:
+        self.tracks = tracks  # whether points that each have a time and a place are one series
         self.source = source
         self.borrowed = borrowed  # the values are in the user's memory, and must be copied
         self.dataset, self.name, self.origin, self.by = dataset, variable, origin, by
@@ -168,10 +170,13 @@ class Variable:
         if not axes:
             return Coordinates.keyless(1)
         by_role = {axis.role: dimension for dimension, axis in zip(self._dimensions, axes, strict=True)}
+        if "mesh" in by_role and self._on_mesh:
+            coords = Coordinates(tuple(axes), fixed=tuple(axis for axis in fixed if axis.xy is None))
+            return shared(ugrid.with_mesh(coords, self.dataset, self.data.variable, self._on_mesh))
         if "row" not in by_role:
             placed = [(str(key), item) for key, item in self.data.coords.variables.items() if item.ndim < 2]
             degrees = any(cf_names.in_degrees(*each) for each in placed) and any(
-                a.xy is not None for a in (*axes, *fixed)
+                a.places is not None for a in (*axes, *fixed)
             )
             statistic = cf_names.over_area(self.data.variable, set())[0]
             return shared(Coordinates(tuple(axes), geographic=degrees, fixed=fixed, cell_statistic=statistic))
@@ -215,11 +220,15 @@ class Variable:
         """Return the axes with one time at most, and rows only with columns. Two last that say nothing are a grid."""
         roles = [axis.role for axis in axes]
         if len(axes) > 1 and all(axis.labels is None and axis.role == "level" for axis in axes[-2:]):
-            roles[-2:] = ["row", "column"] if not {"row", "column"} & set(roles) else roles[-2:]
-        paired = roles.count("row") == roles.count("column") == 1
+            roles[-2:] = ["row", "column"] if not {"row", "column", "mesh"} & set(roles) else roles[-2:]
+        paired = roles.count("row") == roles.count("column") == 1 and "mesh" not in roles
         time = next((i for i, axis in enumerate(axes) if axis.step), roles.index("time") if "time" in roles else None)
         for i, role in enumerate(roles):
-            if (role in ("row", "column") and not paired) or (role == "time" and i != time):
+            if (
+                (role in ("row", "column") and not paired)
+                or (role == "time" and i != time)
+                or (role == "place" and "mesh" in roles)
+            ):
                 roles[i] = "level"
         return [replace(axis, role=role) for axis, role in zip(axes, roles, strict=True)]
 
@@ -228,11 +237,16 @@ class Variable:
         return [self._dimension(name, size) for name, size in self.sizes.items()]
 
     def _dimension(self, name: str, size: int) -> _Dimension:
+        on_mesh = self._on_mesh if self._on_mesh and self._on_mesh.dimension == name else None
+        if on_mesh and on_mesh.has_faces:
+            return _Dimension(name, Axis(on_mesh.part, "mesh", size))
         along = self._coordinates_along(name)
         if name in self._curvilinear:
             return self._mesh_dimension(name, size, along.get(name))
         label, stations = cf_names.identifier(self.dataset, name), _stations(along)
         identified = label is not None and "cf_role" in along[label].attrs
+        if self.tracks and stations is not None and not identified and (track := self._track(name, along, stations)):
+            return track
         if name in along and (found := self._time({name: along[name]})):
             return self._dated(name, *found)
         if stations is None and not identified:
@@ -244,6 +258,13 @@ class Variable:
                 meant = (key for key, item in along.items() if key != label and _is_coordinate(key, item))
                 label = next((key for key in meant if label is None or cf_names.role(key, along[key]) != "time"), label)
         numbered = label is not None and cf_names.is_count(along[label])
+        if on_mesh and (numbered or label is None):  # or a gauge's number would be taken for that of an edge
+            label, numbered = None, False
+            if stations is None:
+                raise InputError(
+                    f"Its values are on the {on_mesh.part}s of a mesh or network, which have no names or coordinates. "
+                    "Only values on the faces or nodes of a two-dimensional mesh are read as a mesh."
+                )
         if label is None:
             role = "time" if bare(name) in _UNLABELLED_TIME else role_of(name, numeric=True)
             times = None if stations is None else self._moments(along)
@@ -262,6 +283,24 @@ class Variable:
         if stations is not None:
             axis = replace(axis, times=self._moments(along))
         return _Dimension(name, *_distinct(axis), degrees)
+
+    @cached_property
+    def _on_mesh(self) -> ugrid.Location | None:
+        return ugrid.location_of(self.dataset, self.name)
+
+    def _track(self, name: str, along: dict[str, xr.Variable], xy: Floats) -> _Dimension | None:
+        """Return a dimension along which both the time and the place vary as a series, if that is what it is."""
+        if (name not in along or not self._time({name: along[name]})) and len(self.sizes) > 1:
+            return None
+        if not (found := self._time(along)):
+            return None
+        dated = self._dated(name, *found)
+        xy = xy if dated.kept is None else xy[dated.kept]
+        if dated.repeats and dated.repeats.conflict(xy):  # several places at one time
+            return None
+        return replace(
+            dated, axis=replace(dated.axis, path=dated.repeats.merge(xy, "first", str) if dated.repeats else xy)
+        )
 
     def _moments(self, along: dict[str, xr.Variable]) -> dates.Times | None:
         """Return when each of a list of points was taken, in UTC, unless the values have other dimensions."""

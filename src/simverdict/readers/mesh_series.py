@@ -42,7 +42,9 @@ class Piece(NamedTuple):
     def has_mesh_of(self, other: "Piece") -> bool:
         """Tell whether two pieces have the same points and cells."""
         ours, theirs = ([each.points, *(block for _, block in each.cells)] for each in (self, other))
-        return len(ours) == len(theirs) and all(a is b or np.array_equal(a, b) for a, b in zip(ours, theirs, strict=True))
+        return len(ours) == len(theirs) and all(
+            a is b or np.array_equal(a, b) for a, b in zip(ours, theirs, strict=True)
+        )
 
 
 class Step(NamedTuple):

@@ -11,7 +11,7 @@ import xarray as xr
 from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, Lazy, LazyField, Part
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
-from simverdict.readers import cf_names, ragged, validity
+from simverdict.readers import cf_names, ragged, ugrid, validity
 from simverdict.readers.forecasts.of_dataset import with_forecast
 from simverdict.readers.labelled import Variable, dimension_labels
 from simverdict.readers.selection import choose_labels
@@ -32,7 +32,7 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
         if source.by and dimension not in chosen[name].dims:
             raise InputError(not_found("dimension", source.by, "by", [str(each) for each in chosen[name].dims]))
         origin = "an xarray object" if borrowed else f"NetCDF, variable {quote(name)}"
-        variable = Variable(chosen, name, origin, source, dimension, borrowed=borrowed)
+        variable = Variable(chosen, name, origin, source, dimension, borrowed=borrowed, tracks=hints.tracks)
         members = enumerate(labels) if source.by else [(None, name if source.columns else None)]
         own = [Part(label, name, Lazy(partial(variable.open, i)), guessed) for i, label in members]
         parts += with_forecast(variable, own, hints)
@@ -72,7 +72,11 @@ def _laid_out(dataset: xr.Dataset, name: str, duplicates: str | None) -> xr.Data
 
 def _undeclared_coordinates(dataset: xr.Dataset, source: Source) -> Iterator[str]:
     """Yield the variables that are coordinates, bounds or station names, though not declared as such."""
-    texts = [cf_names.attribute(item, key) for item in dataset.variables.values() for key in _REFERENCES]
+    texts = [
+        cf_names.attribute(item, key)
+        for item in dataset.variables.values()
+        for key in (*_REFERENCES, *ugrid.REFERENCES)
+    ]
     referred = {word for text in (*texts, str(dataset.attrs.get("coordinates", ""))) for word in text.split()}
     for name in map(str, dataset.data_vars):
         item = dataset.variables[name]

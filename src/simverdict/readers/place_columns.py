@@ -1,5 +1,6 @@
 """A table's columns of x and y, which say where each site stands or where a track is at each time."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import LATITUDES, LONGITUDES, Axis, Coordinates, Hints, shared
-from simverdict.data.wording import bare, split_units
+from simverdict.data.wording import bare
 from simverdict.errors import InputError
 from simverdict.readers import keys
 from simverdict.readers.key_names import coordinate_columns
@@ -40,9 +41,9 @@ def _is_series(key: keys.Key) -> bool:
     return [axis.role for axis in key.coords.axes] == ["time"] and key.repeats.starts is None
 
 
-def with_places(coords: Coordinates, xy: Floats, names: list[str], hints: Hints) -> Coordinates:
+def with_places(coords: Coordinates, xy: Floats, names: Sequence[str], hints: Hints) -> Coordinates:
     """Return coordinates with the place of each site or time, from that of each point, if there is just one."""
-    degrees = bare(split_units(names[0])[0]) in LONGITUDES
+    degrees = bare(names[0]) in LONGITUDES
     roles = [axis.role for axis in coords.axes]
     if roles.count("place") > 1:
         return coords

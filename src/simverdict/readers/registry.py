@@ -30,6 +30,7 @@ class Format:
     extensions: tuple[str, ...] = ()  # its usual ones; a file with no format's may have any format's sidecars
     sidecars: tuple[str, ...] = ()  # change how it is read; names made from {name}, {stem} and {extension}
     ignored: tuple[str, ...] = ()  # endings of other files that programs leave beside it, and that are no runs
+    refers_to: Callable[[Path], list[Path]] | None = None  # the files that one with a usual extension keeps values in
 
 
 def file_format(**facts: Any) -> Callable[[Callable[[Path], Iterator[Reader]]], Format]:

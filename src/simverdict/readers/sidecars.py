@@ -1,6 +1,8 @@
-"""What a file's name alone says. Standard library only: the planner calls it for every file."""
+"""Which other files belong to a file. Standard library only: the planner calls it for every file."""
 
+from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 from simverdict.readers.registry import all_formats
 
@@ -24,6 +26,17 @@ def sidecar_names(name: str) -> list[str]:
     """Return the names of the files beside a raster whose content would change how it is read."""
     start, extension = _split(name)
     return [each.format(name=name, stem=start, extension=extension) for each in _patterns(extension)]
+
+
+def referred_files(path: str) -> list[str]:
+    """Return the files that hold the values of one that only lists them, such as the steps of a `.pvd`."""
+    find = _finders().get(path.rpartition(".")[2].lower())
+    return list(map(str, find(Path(path)))) if find else []
+
+
+@cache
+def _finders() -> dict[str, Callable[[Path], list[Path]]]:
+    return {extension: each.refers_to for each in all_formats() if each.refers_to for extension in each.extensions}
 
 
 def is_sidecar(name: str) -> bool:

@@ -1,6 +1,7 @@
 """Some rows of a table, as values on the coordinates that their key gives."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -15,6 +16,7 @@ from simverdict.errors import InputError
 from simverdict.readers import keys
 from simverdict.readers.key_axes import EmptyKeyError
 from simverdict.readers.missing import without_codes
+from simverdict.readers.place_columns import with_places
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells
@@ -31,6 +33,7 @@ class TableRows:
     key_names: list[str]
     rows: Ints | None
     unused: tuple[tuple[str, int], ...] = ()
+    places: Sequence[str] = ()  # the columns of x and y, where they are not in the key
 
     def field(self, name: str) -> Field:
         """Return one column as a field."""
@@ -110,12 +113,24 @@ class TableRows:
             if self.hints.replicates and not (source.key or source.duplicates) and key.repeats.conflict(values):
                 key = key.replicated
             coords, values = key.coords, key.repeats.merge(values, source.duplicates, key.spell)
+            coords = self._placed(key, kept) if self.places else coords
         repeated = size - values.size
         notes += self.table.notes
         if repeated:
             notes += (f"{count(repeated * len(values) // values.size, 'row')} with a repeated key merged into others.",)
         where = "".join(f", where {quote(name)} is {listing(labels)}" for name, labels in (source.where or {}).items())
         return Field(coords, values, variable, f"{self.table.origin}, {taken}{where}", unit, notes, repeated)
+
+    def _placed(self, key: keys.Key, kept: Ints | None) -> Coordinates:
+        """Return a key's coordinates with the places that the columns of x and y give."""
+        plain = Source(path="-", decimal=self.source.decimal, missing=self.source.missing)
+        xy = np.column_stack(
+            [without_codes(self.table.numbers(name, plain, self.rows), plain, "value")[0] for name in self.places]
+        )
+        xy = xy if kept is None else xy[kept]
+        if key.repeats.conflict(xy):
+            return key.coords
+        return with_places(key.coords, key.repeats.merge(xy, "first", key.spell), self.places, self.hints)
 
     def _keyed_only(self, values: Floats, kept: Ints) -> Floats:
         stray = np.count_nonzero(~np.isnan(values).reshape(len(values), -1), axis=1)

@@ -80,7 +80,9 @@ def with_mesh(coords: Coordinates, dataset: xr.Dataset, item: xr.Variable, locat
     ).shared()
     position = coords.position("mesh")
     if mesh.size != coords.shape[position]:
-        raise InputError(f"It has {coords.shape[position]:,} values in a map, but its mesh has {mesh.size:,} {mesh.noun}s.")
+        raise InputError(
+            f"It has {coords.shape[position]:,} values in a map, but its mesh has {mesh.size:,} {mesh.noun}s."
+        )
     return replace(
         coords.with_axis(position, replace(coords.axes[position], mesh=mesh, units=None if degrees else unit)),
         geographic=degrees,
@@ -120,7 +122,9 @@ def _faces(dataset: xr.Dataset, topology: xr.Variable) -> np.ndarray:
     real = (raw >= start) & (raw < np.iinfo(np.int32).max)
     if real.all():
         return np.subtract(raw, start, dtype=np.int32, casting="unsafe", order="C")
-    return np.ascontiguousarray(np.where(real, raw - start, -1.0)[:, : real.any(axis=0).cumsum().argmax() + 1], np.int32)
+    return np.ascontiguousarray(
+        np.where(real, raw - start, -1.0)[:, : real.any(axis=0).cumsum().argmax() + 1], np.int32
+    )
 
 
 def _system(dataset: xr.Dataset, items: list[xr.Variable], unit: str | None) -> str | None:

@@ -54,7 +54,10 @@ class _File:
         return [
             Piece(
                 *self._mesh(*(self._part(grid, tag) for tag in ("Geometry", "Topology"))),
-                *({name: partial(self._array, at) for name, at in _arrays(grid, on).items()} for on in ("Node", "Cell")),
+                *(
+                    {name: partial(self._array, at) for name, at in _arrays(grid, on).items()}
+                    for on in ("Node", "Cell")
+                ),
             )
             for grid in grids
         ]

@@ -150,7 +150,7 @@ def refuse_unusable_settings(study: RankingStudy, targets: list[tuple[str, list[
     ranking_period_of([periods for _, periods in targets], list(study.by_target.values()))
     for each in study.by_target.values():
         if each.site_coordinates:
-            from simverdict.report.plot_data.site_coordinates import read_coordinates
+            from simverdict.readers.site_table import read_coordinates
 
             read_coordinates(located(each.site_coordinates, each.locate))
     if study.parameters:

@@ -296,6 +296,8 @@ class TargetSettings(_Settings):
         """What decides a run's scores, with the files left to their digests. A setting counts unless it is listed."""
         weights = self.weights_source.model_dump(mode="json", exclude={"path"}) if self.weights_source else self.weights
         files: dict[str, Any] = {"mask": bool(self.mask), "weights": weights, "combine": self.combine == "pooled"}
+        if self.regrid and isinstance(self.site_coordinates, TableSource):  # the runs are sampled where it says
+            files["site_coordinates"] = self.site_coordinates.model_dump(mode="json", exclude={"path"})
         files["thresholds"] = [source.threshold.model_dump() for source in self.sources if source.threshold]
         return self.model_dump(mode="json", exclude=NOT_OF_EVALUATION) | files | {"by_site": self.has_runs_by_site}
 

@@ -74,7 +74,7 @@ class Blocks:
     """
 
     def __init__(self, layout: Layout, weights: Floats | None, tiling: Tiling | None = None) -> None:
-        tiling = tiling or tile(layout)
+        tiling = tiling or tile(layout, weights)
         spans = [slice(start, start + POINTS_PER_PIECE) for start in range(0, layout.size, POINTS_PER_PIECE)]
         occupied = np.zeros(prod(map(prod, tiling.lattices)), bool)
         for span in spans:

@@ -31,8 +31,11 @@ class Tiling:
         return self if keep is None else replace(self, labels=self.labels[keep])
 
 
-def tile(layout: Layout) -> Tiling:
-    """Cut a layout's points into at most 256 blocks, along at most two directions such as time and space."""
+def tile(layout: Layout, weights: Floats | None = None) -> Tiling:
+    """Cut a layout's points into at most 256 blocks, along at most two directions such as time and space.
+
+    The tiles of a mesh have equal shares of the `weights`, as its faces may differ a thousandfold in area.
+    """
     if len(layout.axes) == 1 and layout.xy is None:
         return _as_series(layout.size)
     counts = {axes: _counts(layout, axes) for axes in _directions(layout)}
@@ -47,7 +50,9 @@ def tile(layout: Layout) -> Tiling:
     for axes in sorted(chosen, key=positions.__getitem__):
         used = prod(prod(lattice) for lattice in lattices)
         allowed = MOST_BLOCKS // used if len(lattices) + 1 == len(chosen) else int(MOST_BLOCKS**0.5)
-        parts, lattice = _cut(counts[axes], layout.xy if layout.axes[axes[0]] == "place" else None, allowed)
+        kind = layout.axes[axes[0]]
+        sizes = _masses(layout, weights) if kind == "mesh" and weights is not None else counts[axes]
+        parts, lattice = _cut(sizes, layout.xy if kind in ("place", "mesh") else None, allowed)
         labels += _at_points(layout, axes, parts) * np.uint8(used)
         lattices.insert(0, lattice)
     return Tiling(labels, tuple(lattices), tuple(sorted(chosen, key=positions.__getitem__))[::-1])
@@ -72,6 +77,17 @@ def _counts(layout: Layout, axes: tuple[int, ...]) -> NDArray:
     if layout.cells is None:
         return np.broadcast_to(layout.size // prod(shape), shape)
     return np.bincount(_positions(layout, layout.cells, axes), minlength=prod(shape)).reshape(shape)
+
+
+def _masses(layout: Layout, weights: Floats) -> Ints:
+    """Return the weight at each face or node of a mesh, as a whole number that is zero only where it has no point."""
+    size = layout.shape[-1]
+    totals = (
+        weights.reshape(-1, size).sum(axis=0)
+        if layout.cells is None
+        else np.bincount(layout.cells % size, weights, size)
+    )
+    return np.ceil(totals * (2**40 / totals.sum())).astype(np.int64)
 
 
 def _at_points(layout: Layout, axes: tuple[int, ...], parts: Labels) -> Labels:

@@ -1,8 +1,9 @@
 """Lining a run's values up with the observed points."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,19 @@ from simverdict.prepare.settings import Preparation
 from simverdict.prepare.space import grids
 from simverdict.prepare.space.stations import without_namesakes
 
+if TYPE_CHECKING:
+    from simverdict.prepare.space.tracks import Between
+
 
 class Pairing(NamedTuple):
     """How every run on the same coordinates is put on the observed points, and what to say of it."""
 
     operation: Operation  # gives NaN where the run has no value
     notes: tuple[str, ...] = ()
+
+    def then(self, following: "Pairing") -> "Pairing":
+        """Return the pairing that goes on with another."""
+        return Pairing(chained(self.operation, following.operation), (*self.notes, *following.notes))
 
 
 def by_position(
@@ -31,6 +39,13 @@ def by_position(
     """Return a run's coordinates with the observed labels where its own are absent or ignored, and any note."""
     if not (coords.keyed and stored.keyed):
         return _by_row(coords, stored, preparation), ()
+    ours, theirs = stored.axis("mesh"), coords.axis("mesh")
+    if ours and theirs and preparation.align == "position":
+        if ours.size != theirs.size:
+            raise InputError(f"It is {theirs.describe()}, and cannot be paired by position with {ours.describe()}.")
+        return replace(
+            coords.with_axis(coords.position("mesh"), ours), crs=stored.crs, geographic=stored.geographic
+        ), ()
     if not (coords.spatial and stored.spatial) or coords.scattered or stored.scattered:
         return coords, ()
     both_located = coords.located and stored.located
@@ -77,6 +92,10 @@ def _by_row(coords: Coordinates, stored: Coordinates, preparation: Preparation) 
 
 def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, broadcast: bool = False) -> Pairing:
     """Return how values on `coords` are put on the `target`. With `broadcast` they may lack axes, as a mask does."""
+    if samples(coords, preparation) and grids.is_track(target):
+        return along_track(target, coords, preparation, {}, broadcast=broadcast)
+    if first := in_space(target, coords, preparation):
+        return first.then(pair(target, first.operation.coords, preparation, broadcast=broadcast))
     if pairing := _stations_as_points(target, coords, preparation, broadcast=broadcast):
         return pairing
     partners = match_axes(target, coords, broadcast=broadcast)
@@ -87,7 +106,9 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, 
     maps = [
         None
         if j is None
-        else match_labels(ours, coords.axes[j], circular=circular and ours.role in ("column", "place"))
+        else match_labels(
+            ours, coords.axes[j], circular=circular and (ours.role in ("column", "place") or ours.path is not None)
+        )
         for ours, j in zip(target.axes, partners, strict=True)
     ]
     if target.located and coords.located and not _same_grid(target, coords, maps, preparation):
@@ -96,7 +117,7 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, 
     by_place = preparation.align == "coordinates" and target.geographic == coords.geographic
     for i, (ours, j, positions) in enumerate(zip(target.axes, partners, maps, strict=True)):
         if j is not None and positions is not None:
-            if by_place:
+            if by_place and ours is not coords.axes[j]:
                 maps[i], said = without_namesakes(ours, coords.axes[j], positions, degrees=circular)
                 notes += said
             notes += _remarks(ours, coords.axes[j], positions, tabular=coords.tabular or target.tabular)
@@ -104,6 +125,62 @@ def pair(target: Coordinates, coords: Coordinates, preparation: Preparation, *, 
     return Pairing(
         (take_along_axes if dense else _by_index)(coords, target, partners, maps), tuple(dict.fromkeys(notes))
     )
+
+
+def samples(coords: Coordinates, preparation: Preparation) -> bool:
+    """Return whether `regrid` is set, and a run has maps whose value can be found at any point."""
+    located = coords.placed or coords.axis("mesh")
+    return bool(preparation.regrid and located and coords.has_maps and not coords.axis("place"))
+
+
+def in_space(target: Coordinates, coords: Coordinates, preparation: Preparation) -> Pairing | None:
+    """Return how a run's maps are put on the observed stations, or from or on a mesh. None if that is not needed.
+
+    This comes before any other pairing, which then has far fewer values to move.
+    """
+    ours, theirs = target.axis("mesh"), coords.axis("mesh")
+    if ours and theirs and ours is not theirs and (positions := grids.same_mesh(target, coords)) is not None:
+        moved = replace(coords.with_axis(position := coords.position("mesh"), ours), cells=None)
+        maps = [positions if i == position else np.arange(axis.size) for i, axis in enumerate(coords.axes)]
+        partners = list(range(len(maps)))
+        return Pairing(
+            take_along_axes(coords, moved, partners, maps)
+            if coords.cells is None
+            else _by_index(coords, moved, [*partners], [*maps])
+        )
+    placed = [side.placed or side.axis("mesh") for side in (target, coords)]
+    if (all(placed) and ours is not theirs) or (grids.stations(target) and samples(coords, preparation)):
+        return _regridding(target, coords, preparation)
+    return None
+
+
+def along_track(
+    target: Coordinates,
+    coords: Coordinates,
+    preparation: Preparation,
+    interpolated: Mapping[int, "Between"],
+    *,
+    broadcast: bool = False,
+) -> Pairing:
+    """Return how a run's maps are sampled along a track. `interpolated` is by the position of the run's axis."""
+    from simverdict.prepare.space import tracks
+
+    ours = [i for i, axis in enumerate(target.axes) if axis.role in ("time", "level")]
+    theirs = [j for j, axis in enumerate(coords.axes) if axis not in coords.space]
+    sides = [
+        Coordinates(tuple(side.axes[at] for at in kept), tabular=True)
+        for side, kept in ((target, ours), (coords, theirs))
+    ]
+    others, notes = {}, []
+    for i, at in zip(ours, match_axes(*sides, broadcast=broadcast), strict=True):
+        if at is not None and (between := interpolated.get(j := theirs[at])) is None:
+            positions = match_labels(target.axes[i], coords.axes[j])
+            notes += _remarks(target.axes[i], coords.axes[j], positions, tabular=True)
+            between = positions, positions, np.where(positions < 0, np.nan, 0)
+        if at is not None and between is not None:
+            others[j] = i, between
+    operation, outside = tracks.along_track(target, coords, str(preparation.regrid), others)
+    return Pairing(operation, (_regridded_from(coords, preparation), *outside, *notes))
 
 
 def _stations_as_points(
@@ -147,20 +224,27 @@ def _same_grid(target: Coordinates, coords: Coordinates, maps: list[Ints | None]
 
 
 def _regridded(target: Coordinates, coords: Coordinates, preparation: Preparation, *, broadcast: bool) -> Pairing:
+    first = _regridding(target, coords, preparation)
+    return first.then(pair(target, first.operation.coords, preparation, broadcast=broadcast))
+
+
+def _regridding(target: Coordinates, coords: Coordinates, preparation: Preparation) -> Pairing:
     if preparation.regrid is None or coords.scattered:
         regrid = (
             "" if coords.scattered else "`regrid` to interpolate it, `align: position` if the cells are the same, or "
         )
         raise InputError(
-            f"It is not on the observed grid{_shift(target, coords)}: it has {coords.describe_grid()}, and the "
+            f"It is not on the observed {'mesh' if target.axis('mesh') else 'grid'}{_shift(target, coords)}: it has {coords.describe_grid()}, and the "
             f"observations have {target.describe_grid()}. Set {regrid}`compare: distribution`."
         )
     from simverdict.prepare.space.regrid import regridder
 
-    move = regridder(target, coords, preparation.regrid)
-    pairing = pair(target, move.coords, preparation, broadcast=broadcast)
-    note = f"Regridded ({preparation.regrid}) from {coords.describe_grid()}."
-    return Pairing(chained(move, pairing.operation), (note, *pairing.notes))
+    move, notes = regridder(target, coords, preparation.regrid)
+    return Pairing(move, (_regridded_from(coords, preparation), *notes))
+
+
+def _regridded_from(coords: Coordinates, preparation: Preparation) -> str:
+    return f"Regridded ({preparation.regrid}) from {coords.describe_grid()}."
 
 
 def _shift(target: Coordinates, coords: Coordinates) -> str:
@@ -185,6 +269,8 @@ def _remarks(ours: Axis, theirs: Axis, positions: Ints, *, tabular: bool) -> lis
             f"It has no {'date' if ours.step else quote(ours.name)} in common with the observations: its own run from "
             f"{theirs.extent()}, and the observed ones from {ours.extent()}."
         )
+    if ours.role == "mesh":
+        return []
     if ours.role in ("row", "column"):
         if tabular:
             return []

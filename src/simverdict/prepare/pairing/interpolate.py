@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,23 +18,35 @@ from simverdict.prepare.operation import Apply, Operation, chained, of_whole_fie
 from simverdict.prepare.pairing import align
 from simverdict.prepare.pairing.matching import check_steps, counterparts, is_climatology, match_labels
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.space import grids
 from simverdict.prepare.time import coverage
 from simverdict.prepare.time.aggregate import check_zones
 
 
 def pair(target: Coordinates, coords: Coordinates, preparation: Preparation) -> align.Pairing:
     """Return how a run is put on the observed points, by way of `interpolate` if that is set."""
-    moves, notes, moved = list[Operation](), [], coords
+    on_track = align.samples(coords, preparation) and grids.is_track(target)
+    if not on_track and (first := align.in_space(target, coords, preparation)):
+        return first.then(pair(target, first.operation.coords, preparation))
+    moves, notes, moved, between = list[Operation](), [], coords, {}
+    linear = preparation.interpolate == "linear"
     for i, j in enumerate(counterparts(target, coords)):
         if j is None or not _differ_in_points(ours := target.axes[i], theirs := coords.axes[j]):
             continue
         if preparation.interpolate:
-            moves.append(_onto(ours, moved, j, linear=preparation.interpolate == "linear"))
-            moved = moves[-1].coords
+            _check_steps(ours, theirs)
+            if on_track:
+                lower, upper, share, spanned = _around(ours, theirs)
+                between[j] = lower, upper, np.where(spanned, share if linear else np.round(share), np.nan)
+            else:
+                moves.append(_onto(ours, moved, j, linear=linear))
+                moved = moves[-1].coords
             notes.append(f"Interpolated ({preparation.interpolate}) along {quote(theirs.name)}.")
         else:
             _refuse_between(ours if target.cells is None else ours.select(sorted_distinct(target.along(i))), theirs)
-    pairing = align.pair(target, moved, preparation)
+    pairing = (
+        align.along_track(target, coords, preparation, between) if on_track else align.pair(target, moved, preparation)
+    )
     return align.Pairing(chained(*moves, pairing.operation), (*notes, *pairing.notes))
 
 
@@ -106,22 +119,25 @@ def _neighbours(wanted: Floats, held: Floats) -> tuple[Ints, Floats, Bools]:
     return lower + (own & (share > 0.5)), np.where(own, 0, share), spanned
 
 
-def _onto(ours: Axis, coords: Coordinates, position: int, *, linear: bool) -> Operation:
-    theirs = coords.axes[position]
+def _check_steps(ours: Axis, theirs: Axis) -> None:
     check_zones(ours, theirs)
     # A day's or month's value may be a mean, which no single moment of a finer run stands for.
     if ours.step and np.median(coverage.durations(theirs)) < 0.9 * dates.LENGTH[ours.step]:
         check_steps(ours, theirs)
-    moved = coords.with_axis(position, ours)
 
-    def neighbours(part: Axis) -> tuple[Ints, Ints, Floats, Bools]:
-        wanted, held = _positions(ours, part)
-        order = np.argsort(held)
-        lower, share, spanned = _neighbours(wanted, held[order])
-        if ours.step:
-            spanned &= ~dates.lacked_by(theirs.calendar, ours.coordinates)
-        return order[lower], order[np.minimum(lower + (share != 0), held.size - 1)], share, spanned
 
+def _around(ours: Axis, theirs: Axis) -> tuple[Ints, Ints, Floats, Bools]:
+    """Return the run's positions before and after each observed one, the second's share, and whether it is spanned."""
+    wanted, held = _positions(ours, theirs)
+    order = np.argsort(held)
+    lower, share, spanned = _neighbours(wanted, held[order])
+    if ours.step:
+        spanned &= ~dates.lacked_by(theirs.calendar, ours.coordinates)
+    return order[lower], order[np.minimum(lower + (share != 0), held.size - 1)], share, spanned
+
+
+def _onto(ours: Axis, coords: Coordinates, position: int, *, linear: bool) -> Operation:
+    theirs, moved, neighbours = coords.axes[position], coords.with_axis(position, ours), partial(_around, ours)
     if coords.cells is None:
         along = position
         lower, upper, share, spanned = neighbours(theirs)

@@ -48,18 +48,31 @@ def match_axes(target: Coordinates, coords: Coordinates, *, broadcast: bool) -> 
             if lacking
             else f"Choose one value of {quote(surplus[0].name)} with `where`, or set `by` if each is a run."
         )
-        if coords.placed and any(axis.role == "place" for axis in lacking):
-            advice = "To sample its grid at the stations, add their x and y to the observed `key`, and set `regrid`."
+        if (
+            (coords.placed or coords.axis("mesh"))
+            and not target.space
+            and any(axis in coords.space for axis in surplus)
+        ):
+            advice = (
+                "To sample it at the observed points, set `regrid`, and give their x and y in columns of the table or "
+                "in `site_coordinates`. To compare its mean, set `derive: area_mean`."
+            )
+        elif target.axis("mesh") and not coords.axis("mesh"):
+            advice = "Save it with its mesh, or on a grid with coordinates."
         raise InputError(f"It holds {coords.describe()}, but the observations hold {target.describe()}. {advice}")
     return partners
 
 
 def _same_role(ours: Axis, theirs: Axis) -> bool:
-    return ours.role == theirs.role and ours.role in ("time", "row", "column")
+    return ours.role == theirs.role and ours.role in ("time", "row", "column", "mesh")
 
 
 def _same_name(ours: Axis, theirs: Axis) -> bool:
-    return bare(ours.name) == bare(theirs.name) and not _other_vertical(ours, theirs)
+    return (
+        bare(ours.name) == bare(theirs.name)
+        and "mesh" not in (ours.role, theirs.role)
+        and not _other_vertical(ours, theirs)
+    )
 
 
 def _same_vertical(ours: Axis, theirs: Axis) -> bool:
@@ -75,7 +88,7 @@ def _other_vertical(ours: Axis, theirs: Axis) -> bool:
 def _could_be(ours: Axis, theirs: Axis) -> bool:
     """Return whether axes such as `site` and `station` may be the same. Their labels will show whether they are."""
     roles = {ours.role, theirs.role}
-    if (min(ours.size, theirs.size) == 1 and roles != {"place"}) or roles & {"row", "column"}:
+    if (min(ours.size, theirs.size) == 1 and roles != {"place"}) or roles & {"row", "column", "mesh"}:
         return False
     if _other_vertical(ours, theirs):
         return False
@@ -167,7 +180,11 @@ def _other_level(ours: Axis, theirs: Axis) -> bool:
 
 def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:
     """Return for each observed label its position on the run's axis, or -1. Points that have times must share them."""
+    if ours is theirs:
+        return np.arange(ours.size)
     found = _match_labels(ours, theirs, circular=circular)
+    if ours.path is not None and theirs.path is not None:
+        return _on_same_track(ours.path, theirs.path, found, degrees=circular)
     if ours.role != "place" or not (ours.times and theirs.times):
         return found
     at_once = (found >= 0) & (ours.times.written == theirs.times.written[found])
@@ -178,6 +195,17 @@ def match_labels(ours: Axis, theirs: Axis, *, circular: bool = False) -> Ints:
         )
         raise InputError(f"Its points are at the observed places but of other times, such as {held} for {wanted}.")
     return np.where(at_once, found, -1)
+
+
+def _on_same_track(wanted: Floats, held: Floats, found: Ints, *, degrees: bool) -> Ints:
+    """Return the matches in time that are at the observed place too: within a hundredth of the track's extent."""
+    ours, theirs = (in_space(xy[:, 1], xy[:, 0], degrees=degrees) for xy in (wanted, held[found]))
+    elsewhere = np.linalg.norm(ours - theirs, axis=1) > np.linalg.norm(np.nanmax(ours, 0) - np.nanmin(ours, 0)) / 100
+    if found.max() >= 0 and elsewhere[found >= 0].all():
+        raise InputError(
+            "It has the observed times, but on another track: none of its points is at the observed place."
+        )
+    return np.where(elsewhere, -1, found)
 
 
 def _match_labels(ours: Axis, theirs: Axis, *, circular: bool) -> Ints:

@@ -14,7 +14,7 @@ _SAME_PLACE = 1e-6  # of the Earth's radius: what single precision can hold
 def check_statistics(observed: Coordinates, run: Coordinates) -> None:
     """Refuse a run whose values are another statistic of their cells than the observed ones."""
     ours, theirs = (_STATISTICS.get(side.cell_statistic or "") for side in (observed, run))
-    if ours and theirs and ours != theirs and observed.spatial and run.spatial:
+    if ours and theirs and ours != theirs and observed.space and run.space:
         raise InputError(
             f"Its values are {theirs} over each cell (`area: {run.cell_statistic}`), and the observations are {ours} "
             f"(`area: {observed.cell_statistic}`). Set `align: position` to compare them all the same."

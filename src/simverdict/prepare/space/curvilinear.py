@@ -11,7 +11,7 @@ _STEPS = 8
 _SETTLED = 1e-7  # of a cell
 
 
-class Mesh:
+class CurvilinearGrid:
     """A curvilinear grid, in which position and value are bilinear between four neighbouring centres."""
 
     def __init__(self, mesh: Floats, *, degrees: bool) -> None:

@@ -1,5 +1,6 @@
 """How much area a run's own mean covers, where the observations do not say which cells count."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ class Footprint(NamedTuple):
 
     area: float
     cells: float  # of its whole grid, by which grids are told apart
-    on_globe: float  # 1 if `area` is in steradians; 0 if it is a number of cells
+    on_globe: float  # 1 if `area` is in steradians; 0 if it is a number of cells, or in a mesh's own unit
     has_gaps: float
 
     def falls_short_of(self, other: "Footprint") -> bool:
@@ -31,14 +32,17 @@ class Footprint(NamedTuple):
 
 def footprint_of(coords: Coordinates, counted: Bools) -> Footprint | None:
     """Return the footprint of the `counted` points of arranged coordinates, if they are a whole lattice of maps."""
-    if not coords.spatial or coords.scattered or coords.cells is not None:
+    if not coords.has_maps or coords.cells is not None:
         return None
-    maps = counted.reshape(-1, coords.shape[-2] * coords.shape[-1])
+    maps = counted.reshape(-1, math.prod(axis.size for axis in coords.space))
     if not (held := np.count_nonzero(maps.any(axis=1))):
         return None
     shares, areas = maps.sum(axis=0) / held, _on_globe(coords)
+    on_globe, last = areas is not None, coords.axes[-1]
+    if last.mesh and not on_globe:
+        areas = last.of_mesh(last.mesh.areas)
     area = shares.sum() if areas is None else shares @ areas.reshape(-1)
-    return _kept(Footprint(float(area), float(shares.size), float(areas is not None), float(shares.min() < 1)))
+    return _kept(Footprint(float(area), float(shares.size), float(on_globe), float(shares.min() < 1)))
 
 
 @lru_cache(maxsize=8)
@@ -50,6 +54,8 @@ def _kept(footprint: Footprint) -> Footprint:
 def _on_globe(coords: Coordinates) -> Floats | None:
     from simverdict.prepare.space.regrid import lattice_areas
 
+    if on_mesh := coords.axes[-1].mesh:
+        return coords.axes[-1].of_mesh(on_mesh.areas) if on_mesh.degrees and on_mesh.stated_areas is None else None
     if min(coords.shape[-2:]) < 2:
         return None
     if coords.geographic and coords.located:

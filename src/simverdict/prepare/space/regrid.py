@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from simverdict.data import limits
-from simverdict.data.arrays import Floats
-from simverdict.data.field import Axis, Coordinates
+from simverdict.data.arrays import Bools, Floats
+from simverdict.data.field import Axis, Coordinates, spell_extent
 from simverdict.data.geometry import in_space, in_units_of, mesh_areas
 from simverdict.data.selection import Selection, everything, points_in, shape_of, size_of, spanning, window
+from simverdict.data.wording import count, listing
 from simverdict.errors import InputError
 from simverdict.prepare.operation import Apply, Operation
 from simverdict.prepare.space import grids
@@ -26,34 +27,36 @@ _MOST_SAMPLES = 64  # along each side of a cell
 Sampler = Callable[[Floats, Floats], Any]  # from x and y to a sparse matrix, with a row of weights for each point
 
 
-def regridder(target: Coordinates, coords: Coordinates, method: str) -> Operation:
-    """Return the operation that puts each of a run's maps on the target's grid or points, by weights found once."""
-    if min(axis.size for axis in coords.plane) < 2:
-        raise InputError("Its grid has a single row or column, from which `regrid` cannot interpolate.")
-    others = [i for i, axis in enumerate(coords.axes) if axis.role not in ("row", "column")]
-    order = [*others, coords.position("row"), coords.position("column")]
-    axes = (*(coords.axes[i] for i in others), *target.plane)
+def regridder(target: Coordinates, coords: Coordinates, method: str) -> tuple[Operation, tuple[str, ...]]:
+    """Return the operation that puts each of a run's maps on the target's cells, stations or points, and notes on it.
+
+    Its weights are found once.
+    """
+    others = [i for i, axis in enumerate(coords.axes) if axis not in coords.space]
+    order, station = [*others, *map(coords.axes.index, coords.space)], grids.stations(target)
+    axes = (*(coords.axes[i] for i in others), *([station] if station else target.space))
     moved = Coordinates(axes, geographic=target.geographic, crs=target.crs, mesh=target.mesh)
-    layers = math.prod(moved.shape[:-2])
-    ours, theirs = grids.planes(target, coords)
-    at_points = target.tabular and (target.scattered or min(ours.shape) == 1)
-    _check_statistic(coords.cell_statistic, method, at_points=at_points)
-    areas = _areas(ours, theirs) if coords.cell_statistic == "sum" else None
-    if at_points:
+    (ours, theirs), layers, stack = grids.planes(target, coords), len(others), moved.shape[: len(others)]
+    weights: _ByAxes | _ByMatrix
+    areas, notes = None, tuple[str, ...]()
+    if station and station.xy is not None:
+        weights = _ByMatrix(point_weights(target, coords, station.xy, method), Coordinates((station,)), theirs.shape)
+        notes = outside_note(np.diff(weights.matrix.indptr) > 0, "station", station.spell)
+    elif target.tabular and (target.scattered or min(ours.shape) == 1):
         places = np.unique(
             target.along(target.position("row")) * ours.shape[1] + target.along(target.position("column"))
         )
-        limits.check_values([layers, places.size])
-        cells = np.arange(layers)[:, None] * ours.size + places
+        limits.check_values([*stack, places.size])
+        cells = np.arange(math.prod(stack))[:, None] * ours.size + places
         moved = replace(moved, cells=cells.reshape(-1), tabular=True)
         y, x = (axis.coordinates[at] for axis, at in zip(ours.axes, np.divmod(places, ours.shape[1]), strict=True))
-        # A point has no area, so its `average` is the value of the cell that holds it.
-        matrix = _sampler(ours, theirs, linear=method == "linear")(x, y)
-        weights: _ByAxes | _ByMatrix = _ByMatrix(matrix, replace(ours, cells=places), theirs.shape)
-    elif ours.located and theirs.located and not grids.other_system(ours, theirs):
-        weights = _ByAxes(*_axis_weights(ours, theirs, method))
+        matrix = point_weights(target, coords, np.column_stack([x, y]), method)
+        weights, notes = (
+            _ByMatrix(matrix, replace(ours, cells=places), theirs.shape),
+            outside_note(np.diff(matrix.indptr) > 0, "point"),
+        )
     else:
-        weights = _ByMatrix(_cell_weights(ours, theirs, method), ours, theirs.shape)
+        weights, areas = _onto_cells(ours, theirs, method)
     known: dict[str, Any] = {}  # the slabs of a run share their rows and columns
 
     def once(work: Callable[..., Any], *selected: Selection) -> Any:
@@ -62,30 +65,75 @@ def regridder(target: Coordinates, coords: Coordinates, method: str) -> Operatio
         return known[key]
 
     def uses(wanted: Selection) -> Selection:
-        in_order = (*wanted[:-2], *once(weights.uses, wanted[-2:]))
+        in_order = (*wanted[:layers], *once(weights.uses, wanted[layers:]))
         return tuple(in_order[order.index(i)] for i in range(len(order)))
 
     def between(used: Selection, wanted: Selection) -> Apply:
-        size, weigh = once(weights.between, tuple(used[i] for i in order[-2:]), wanted[-2:])
-        limits.check_values([*shape_of(wanted[:-2]), size])
+        of_map = tuple(used[i] for i in order[layers:])
+        size, pick, weigh = once(weights.between, of_map, wanted[layers:])
+        limits.check_values([*shape_of(wanted[:layers]), size])
         limits.check_values(shape_of(used))
-        move_layer, cells = _ignoring_gaps(weigh), window(coords, used).cells
+        move_layer, cells = ignoring_gaps(weigh), window(coords, used).cells
         if areas:
-            move_layer = _adding(weigh, areas[0][wanted[-2:]], areas[1][tuple(used[i] for i in order[-2:])])
+            move_layer = _adding(weigh, areas[0][wanted[layers:]], areas[1][of_map][pick])
 
         def move(values: Floats) -> Floats:
             if cells is not None:
                 listed, values = values, np.full(size_of(used), np.nan)
                 values[cells] = listed
             stack = values.reshape(shape_of(used)).transpose(order)
-            result = np.empty((size_of(wanted[:-2]), size))
-            for i, index in enumerate(np.ndindex(stack.shape[:-2])):
-                result[i] = move_layer(stack[index]).reshape(-1)
+            result = np.empty((size_of(wanted[:layers]), size))
+            for i, index in enumerate(np.ndindex(stack.shape[:layers])):
+                result[i] = move_layer(stack[index][pick]).reshape(-1)
             return result.reshape(-1)
 
         return move
 
-    return Operation(coords, moved, uses, between)
+    return Operation(coords, moved, uses, between), notes
+
+
+def point_weights(target: Coordinates, coords: Coordinates, xy: Floats, method: str) -> Any:
+    """Return a sparse matrix with the weights of a run's cells for each point, whose x and y are as the target's.
+
+    A point has no area, so its `average` is the value of the cell that holds it.
+    """
+    ours, theirs = grids.planes(target, coords)
+    _check_usable(theirs, method, at_points=True)
+    matrix = _sampler(ours, theirs, linear=method == "linear")(*xy.T)
+    if not matrix.nnz:
+        raise InputError(
+            f"It has no value at any observed point: it is {coords.describe_grid()}, and they are at {spell_extent(xy)}. "
+            "If the two are in different systems, give each source its `crs`."
+        )
+    return matrix
+
+
+def outside_note(inside: Bools, noun: str, spell: Callable[[int], str] | None = None) -> tuple[str, ...]:
+    """Return a note on the observed stations or points that are outside a run's cells, if any are."""
+    if inside.all():
+        return ()
+    names = f": {listing(list(map(spell, np.flatnonzero(~inside).tolist())), 5)}" if spell else ""
+    return (f"Outside its cells, and so not compared: {count(int((~inside).sum()), noun)} of {inside.size:,}{names}.",)
+
+
+def _onto_cells(ours: Coordinates, theirs: Coordinates, method: str) -> tuple[Any, tuple[Floats, Floats] | None]:
+    """Return the weights from one map's cells to another's and, for totals, the areas of both."""
+    meshes, totals = [side.axes[0].mesh for side in (ours, theirs)], theirs.cell_statistic == "sum"
+    onto_nodes = bool(meshes[0] and meshes[0].on_nodes)
+    _check_usable(theirs, method, at_points=onto_nodes or (totals and bool(meshes[1] and meshes[1].on_nodes)))
+    if any(meshes) and method == "average" and not onto_nodes:
+        from simverdict.prepare.space.mesh_overlaps import by_overlap
+
+        matrix, areas = by_overlap(ours, theirs)
+        return _ByMatrix(matrix, ours, theirs.shape), areas if totals else None
+    weights: _ByAxes | _ByMatrix
+    if ours.located and theirs.located and not grids.other_system(ours, theirs):
+        weights = _ByAxes(*_axis_weights(ours, theirs, method))
+    else:
+        weights = _ByMatrix(
+            _cell_weights(ours, theirs, "nearest" if onto_nodes and method == "average" else method), ours, theirs.shape
+        )
+    return weights, _areas(ours, theirs) if totals else None
 
 
 @dataclass(frozen=True)
@@ -100,10 +148,10 @@ class _ByAxes:
         sides = zip((self.rows, self.columns), wanted, strict=True)
         return tuple(spanning(matrix[along].indices, _any_used(matrix)) for matrix, along in sides)
 
-    def between(self, used: Selection, wanted: Selection) -> tuple[int, Apply]:
-        """Return the number of wanted cells, and the weighted sum that gives them from a map of the used ones."""
+    def between(self, used: Selection, wanted: Selection) -> tuple[int, Any, Apply]:
+        """Return the number of wanted cells, which of the used ones count, and the weighted sum of those."""
         rows, columns = self.rows[wanted[0], used[0]], self.columns[wanted[1], used[1]]
-        return size_of(wanted), lambda layer: (columns @ (rows @ layer).T).T
+        return size_of(wanted), ..., lambda layer: (columns @ (rows @ layer).T).T
 
 
 @dataclass(frozen=True)
@@ -122,21 +170,22 @@ class _ByMatrix:
         cells = self._of(wanted).indices
         return tuple(map(spanning, np.unravel_index(cells if cells.size else [_any_used(self.matrix)], self.shape)))
 
-    def between(self, used: Selection, wanted: Selection) -> tuple[int, Apply]:
-        """Return the number of wanted points, and the weighted sum that gives them from a map of the used cells."""
+    def between(self, used: Selection, wanted: Selection) -> tuple[int, Any, Apply]:
+        """Return the number of wanted points, which of the used cells count, and the weighted sum of those."""
         matrix = self._of(wanted)
-        if shape_of(used) != self.shape:
-            rows, columns = np.unravel_index(matrix.indices, self.shape)
-            cells = np.ravel_multi_index((rows - used[0].start, columns - used[1].start), shape_of(used))
-            matrix = sparse.csr_array((matrix.data, cells, matrix.indptr), (matrix.shape[0], size_of(used)))
-        return matrix.shape[0], lambda layer: matrix @ layer.reshape(-1)
+        cells, columns = np.unique(matrix.indices, return_inverse=True)
+        pick = tuple(at - along.start for at, along in zip(np.unravel_index(cells, self.shape), used, strict=True))
+        matrix = sparse.csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], cells.size))
+        return matrix.shape[0], pick, lambda picked: matrix @ picked
 
 
 def _any_used(matrix: Any) -> int:
     return int(matrix.indices[0]) if matrix.nnz else 0
 
 
-def _ignoring_gaps(weigh: Apply) -> Apply:
+def ignoring_gaps(weigh: Apply) -> Apply:
+    """Return the weighted mean of the values that are there, where they carry enough of the weight."""
+
     def move(layer: Floats) -> Floats:
         present = ~np.isnan(layer)
         share = weigh(present.astype(np.float64))
@@ -158,8 +207,11 @@ def _adding(weigh: Apply, new_areas: Floats, own_areas: Floats) -> Apply:
     return move
 
 
-def _check_statistic(statistic: str | None, method: str, *, at_points: bool) -> None:
-    """Refuse to regrid values that depend on the size of their cell, unless they are totals that can be added."""
+def _check_usable(plane: Coordinates, method: str, *, at_points: bool) -> None:
+    """Refuse a single row, and values that depend on the size of their cell, but for totals that can be added."""
+    statistic = plane.cell_statistic
+    if min(plane.shape) < 2:
+        raise InputError("Its grid has a single row or column, from which `regrid` cannot interpolate.")
     if statistic == "sum" and (at_points or method != "average"):
         advice = "Points have no area to add them over." if at_points else "Set `regrid: average` to add them up."
         raise InputError(f"The values are totals for each cell (`area: sum`), and cannot be interpolated. {advice}")
@@ -188,27 +240,39 @@ def _areas(ours: Coordinates, theirs: Coordinates) -> tuple[Floats, Floats]:
 
 def lattice_areas(row: Axis, column: Axis, *, degrees: bool) -> Floats:
     """Return each cell's height times its width. In degrees, the height is the difference of its edges' sines."""
-    below, above = _half_widths(row)
+    below, above = grids.half_widths(row)
     edges = np.array([row.coordinates - below, row.coordinates + above])
     if degrees:
         edges = np.sin(np.deg2rad(np.clip(edges, -90, 90)))
-    return np.outer(edges[1] - edges[0], np.add(*_half_widths(column)))
+    return np.outer(edges[1] - edges[0], np.add(*grids.half_widths(column)))
 
 
 def _sampler(ours: Coordinates, theirs: Coordinates, *, linear: bool) -> Sampler:
     """Return the function from points, in the observed coordinates, to their weights on the run's cells."""
-    move = grids.transform(ours, theirs)
-    if not theirs.located:
-        from simverdict.prepare.space.curvilinear import Mesh
+    if mesh := theirs.axes[0].mesh:
+        from simverdict.prepare.space.mesh_weights import at_points
 
-        mesh = Mesh(grids.centres(theirs), degrees=theirs.geographic)
-        return lambda x, y: mesh.weights(*(move(x, y) if move else (x, y)), linear=linear)
+        onto, chosen = grids.mover(ours, theirs), theirs.axes[0].in_grid
+
+        def on_mesh(x: Floats, y: Floats) -> Any:
+            matrix = at_points(mesh, np.column_stack(onto(x, y)), linear=linear)
+            return matrix if chosen is None else matrix[:, chosen]
+
+        return on_mesh
+    move = grids.mover(ours, theirs) if ours.axes[0].mesh else grids.transform(ours, theirs)
+    if not theirs.located:
+        from simverdict.prepare.space.curvilinear import CurvilinearGrid
+
+        grid = CurvilinearGrid(grids.centres(theirs), degrees=theirs.geographic)
+        return lambda x, y: grid.weights(*(move(x, y) if move else (x, y)), linear=linear)
+
+    transformed = grids.transform(ours, theirs) is not None
 
     def sample(x: Floats, y: Floats) -> Any:
         x, y = move(x, y) if move else (x, y)
         matrices = []
-        for wanted, own, axis in zip((y, x), ours.axes, theirs.axes, strict=True):
-            around = axis.role == "column" and (grids.is_angular(theirs) or (ours.geographic and not move))
+        for wanted, own, axis in zip((y, x), (ours.axes[0], ours.axes[-1]), theirs.axes, strict=True):
+            around = axis.role == "column" and (grids.is_angular(theirs) or (ours.geographic and not transformed))
             wanted, held, source = _ordered(wanted, axis.coordinates if move else in_units_of(own, axis), around=around)
             to, of, weight = _neighbours(wanted, held, linear=linear)
             matrices.append(sparse.csr_array((weight, (to, source[of])), shape=(wanted.size, axis.size)))
@@ -241,7 +305,7 @@ def _cell_weights(ours: Coordinates, theirs: Coordinates, method: str) -> Any:
 def _spreader(plane: Coordinates) -> Callable[[np.ndarray, int], Any]:
     """Return the function that gives x and y of a square of points in each of the given cells."""
     degrees = plane.geographic and not plane.located
-    halves = [_half_widths(axis) for axis in plane.axes]
+    halves = [grids.half_widths(axis) for axis in plane.axes]
     points = in_space(*grids.centres(plane), degrees=degrees)
     down, across = (np.gradient(points, axis=axis) for axis in (0, 1))
 
@@ -269,7 +333,7 @@ def _axis_weights(target: Coordinates, coords: Coordinates, method: str) -> tupl
         around = degrees and ours.role == "column"
         wanted, held, source = _ordered(ours.coordinates, in_units_of(ours, theirs), around=around)
         if method == "average":
-            to, of, weight = _overlaps(wanted, _half_widths(ours), held, sine=degrees and ours.role == "row")
+            to, of, weight = _overlaps(wanted, grids.half_widths(ours), held, sine=degrees and ours.role == "row")
         else:
             to, of, weight = _neighbours(wanted, held, linear=method == "linear")
         matrices.append(sparse.csr_array((weight, (to, source[of])), shape=(ours.size, theirs.size)))
@@ -297,18 +361,6 @@ def _around_the_globe(wanted: Floats, held: Floats, source: np.ndarray) -> tuple
 def _edges(centres: Floats) -> Floats:
     middles = (centres[1:] + centres[:-1]) / 2
     return np.concatenate([[2 * centres[0] - middles[0]], middles, [2 * centres[-1] - middles[-1]]])
-
-
-def _half_widths(axis: Axis) -> tuple[Floats, Floats]:
-    """From each centre to its cell's lower and upper edge."""
-    if axis.size < 2:
-        raise InputError("The observed grid has a single row or column, so its cells have no size to `average` over.")
-    order = np.argsort(axis.coordinates)
-    gaps = np.diff(axis.coordinates[order])
-    gaps[gaps > 10 * np.median(gaps)] = np.median(gaps)
-    below, above = np.empty(axis.size), np.empty(axis.size)
-    below[order], above[order] = np.append(gaps[0], gaps) / 2, np.append(gaps, gaps[-1]) / 2
-    return below, above
 
 
 def _neighbours(wanted: Floats, held: Floats, *, linear: bool) -> tuple[np.ndarray, np.ndarray, Floats]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +13,8 @@ from simverdict.data.selection import Selection, points_in, shape_of, size_of, s
 from simverdict.prepare.operation import Apply, Operation
 from simverdict.prepare.space import regrid
 
-
-class Between(NamedTuple):
-    """For each observed position on an axis, the run's two positions around it, and the share of the second."""
-
-    lower: Ints
-    upper: Ints
-    share: Floats  # NaN where the run does not reach
+# For each observed position on an axis: the run's two around it, and the second's share, or NaN if it is out of reach.
+Between = tuple[Ints, Ints, Floats]
 
 
 def along_track(
@@ -36,7 +30,7 @@ def along_track(
     in_map = [coords.axes.index(axis) for axis in coords.space]
     along = {j: (target.along(i), between) for j, (i, between) in others.items()}
     inside = np.diff(matrix.indptr)[place] > 0
-    reached = np.all([inside, *(~np.isnan(between.share[at]) for at, between in along.values())], axis=0)
+    reached = np.all([inside, *(~np.isnan(between[2][at]) for at, between in along.values())], axis=0)
 
     def uses(wanted: Selection) -> Selection:
         points = points_in(target, wanted)
@@ -60,7 +54,12 @@ def along_track(
             lower, upper, share = (each[at[points]] for each in around)
             sides = [(lower, 1 - share), (upper, share)] if share.any() else [(lower, 1 - share)]
             # The map with no share is not looked at, as it may have a gap.
-            ends.append([((np.where(part > 0, end, np.where(share > 0, upper, lower)) - used[j].start) * strides[j], part) for end, part in sides])
+            ends.append(
+                [
+                    ((np.where(part > 0, end, np.where(share > 0, upper, lower)) - used[j].start) * strides[j], part)
+                    for end, part in sides
+                ]
+            )
         weigh = regrid.ignoring_gaps(lambda values: np.bincount(weights.row, weights.data * values, points.size) * 1.0)
 
         def sample(values: Floats) -> Floats:

@@ -42,7 +42,7 @@ def position(side: Side) -> Step | None:
             if target.compare == "paired":
                 raise
     own_points = placed is None
-    if own_points and coords.spatial and stored.spatial:  # so that both sides cover the same cells, if they can
+    if own_points and coords.space and stored.space:  # so that both sides cover the same cells, if they can
         with suppress(InputError):
             placed = align.by_position(coords, stored, side.preparation)
             own_points = side.reducing is not None
@@ -103,9 +103,9 @@ def mask(side: Side) -> Step | None:
     if not side.target or side.aligned or side.reducing:
         return None
     observed = side.target.coords
-    if not (side.coords.spatial and observed.spatial) or observed.scattered:
+    if not (side.coords.space and observed.has_maps):
         return None
-    plane = replace(observed, axes=observed.plane, cells=None)
+    plane = replace(observed, axes=observed.space, cells=None)
     footprint = np.full(plane.size, np.nan)
     footprint[observed.flat_cells() % plane.size] = 0
     try:

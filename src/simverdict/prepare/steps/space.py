@@ -21,7 +21,7 @@ def cell(side: Side) -> Step | None:
     observed = side.observed.coords
     if side.preparation.align == "coordinates":
         cells.check_statistics(observed, side.coords)
-    if side.coords.cell_statistic or not observed.spatial or observed.cell_statistic in (None, "mean", "point"):
+    if side.coords.cell_statistic or not observed.space or observed.cell_statistic in (None, "mean", "point"):
         return None
     return side.then(field=replace(side.field, coords=replace(side.coords, cell_statistic=observed.cell_statistic)))
 

@@ -17,7 +17,7 @@ def place_blocks(observed: PreparedObservations, layout: Layout, blocks: Blocks)
         along = [cells // int(np.prod(layout.shape[axis + 1 :])) % layout.shape[axis] for axis in axes]
         name = observed.axis_names[axes[0]]
         values, kind = [coordinates[axis][at] for axis, at in zip(axes, along, strict=True)][::-1], bare(name)
-        if layout.axes[axes[0]] == "place" and layout.xy is not None and np.isfinite(layout.xy).all():
+        if layout.axes[axes[0]] in ("place", "mesh") and layout.xy is not None and np.isfinite(layout.xy).all():
             values = list(layout.xy[along[0]].T)
         if len(values) == 2 or any(axis.step for axis in observed.lattice.axes if axis.name == name):
             kind = "places" if len(values) == 2 else "dates"

@@ -46,7 +46,8 @@ def make_target(
         )
     declared = whole is None or by_path or bool(source.site_columns)
     try:
-        whole = by_site.join_sites(fields) if whole is None and pooled else whole
+        sampled = analysis.regrid and not by_path  # a run's maps are then read once for all sites
+        whole = by_site.join_sites(fields) if whole is None and (pooled or sampled) else whole
         sited = whole is None or by_site.has_sites(whole.coords, declared=declared)
         pieces = {} if whole is None or not sited else by_site.split_by_site(whole)
     except InputError as error:

@@ -12,7 +12,7 @@ from simverdict.measures.registry import Measure
 from simverdict.measures.user import measures_for, measures_with
 from simverdict.prepare import sites as by_site
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.prepare.observed_steps import Opener, open_observed, prepare_observed, read_observed
+from simverdict.prepare.observed_steps import Opener, open_observed, place_hints, prepare_observed, read_observed
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.uncertainty import as_absolute, with_uncertainty
 from simverdict.ranking.scoring.grouping import make_target
@@ -20,6 +20,7 @@ from simverdict.ranking.scoring.method import require_pairs
 from simverdict.ranking.scoring.streaming import sample_if_large
 from simverdict.ranking.scoring.target import Target, within
 from simverdict.readers.formats import Input, open_file
+from simverdict.readers.site_table import PlacedInput, read_coordinates
 from simverdict.readers.source import Source, TableSource, located
 from simverdict.study.periods import Periods
 from simverdict.study.ranking import ErrorBars, TargetSettings
@@ -65,8 +66,17 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
     sources = {site: source.model_copy(update={"path": str(path)}) for site, path in study.observed_files.items()}
     of_runs = [each.threshold.rule(each.units) for each in study.sources if each.threshold]
     fields, sampled = dict[str, Field](), None
+    places = (
+        read_coordinates(located(study.site_coordinates, study.locate))
+        if study.site_coordinates and study.regrid
+        else None
+    )
+
+    def opener(site: str) -> Opener:
+        return (lambda source: PlacedInput(given.open(source), *places, site)) if places else given.open
+
     for site, each in sources.items():
-        with open_observed(each, preparation, given.open) as lazy:
+        with open_observed(each, preparation, opener(site)) as lazy:
             sampled = sample_if_large(lazy, each, study, measures, given.open) if not site else None
             fields[site] = sampled.as_read if sampled else lazy.whole
     periods = located(study.periods, study.locate) if isinstance(study.periods, str | TableSource) else study.periods
@@ -77,7 +87,10 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
             name: each.model_copy(update=column) for name, each in sources.items() if not site or name in (site, "")
         }
         try:
-            bars = {name: read_observed(each, plain, given.open) for name, each in wanted.items()}
+            bars = {
+                name: read_observed(each, plain, opener(name), place_hints(preparation))
+                for name, each in wanted.items()
+            }
         except StudyError as error:
             raise StudyError(str(error).replace("`variable` names", "`uncertainty` names")) from None
         return bars.get(site) or (by_site.split_by_site(bars[""])[site][0] if site else by_site.join_sites(bars))

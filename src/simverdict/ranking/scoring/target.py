@@ -82,7 +82,7 @@ class Group(GroupSpec):
             uncertainty if keep is None or uncertainty is None else uncertainty[keep],
             self.observed.categories.neighbourhood if self.observed.categories else None,
             # A streamed run is summed before its gaps are known, so they must not move the blocks.
-            tile(self.observed.layout).at(keep) if self.observed.streamed else None,
+            tile(self.observed.layout, self.observed.weights).at(keep) if self.observed.streamed else None,
         )
 
 

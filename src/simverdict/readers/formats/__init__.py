@@ -134,6 +134,8 @@ def open_object(data: Any, hints: Hints, *, paired: bool) -> LazyField:
 
     plain = source.Source(path="-")
     packages = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if "xugrid" in packages:
+        data, packages = _with_its_mesh(data), {"xarray"}
     if "xarray" in packages:
         from simverdict.readers.netcdf import open_xarray
 
@@ -143,3 +145,9 @@ def open_object(data: Any, hints: Hints, *, paired: bool) -> LazyField:
 
         return LazyField(series_field(data, plain, hints, paired=paired))
     return LazyField(npy.array_field(npy.own_copy(data), plain, "an array"))
+
+
+def _with_its_mesh(data: Any) -> Any:
+    """Return an xugrid object as a UGRID dataset."""
+    is_unnamed = not hasattr(data, "data_vars") and data.name is None
+    return (data.rename("value") if is_unnamed else data).ugrid.to_dataset()

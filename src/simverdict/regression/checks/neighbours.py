@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ LONGEST_LAG = 255
 EMPTIEST_LATTICE = 3  # cells per point, up to which filling the lattice beats following indices
 FEWEST_PAIRS = 0.25  # per point, below which gaps are stepped over
 CURVE_BITS = 16
+MOST_FURTHER_PAIRS = 20_000  # on a mesh, at each lag but the first
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,41 @@ class _Chain:
 
 
 @dataclass(frozen=True)
+class _Sides:
+    """The pairs of neighbours on a mesh, which is the last axis of a lattice whose empty cells hold zero."""
+
+    links: Ints
+    xy: Floats
+
+    def products(self, lattice: Floats, lag: int) -> PerRun:
+        maps = lattice.reshape(*lattice.shape[:-1], -1, len(self.xy))
+        first, second = self.links if lag == 1 else self._further(lag)
+        return np.vecdot(maps.take(first, axis=-1), maps.take(second, axis=-1)).sum(axis=-1)
+
+    def _further(self, lag: int) -> tuple[Ints, Ints]:
+        """Return some pairs that are `lag` times as far apart as neighbours are there."""
+        first, second = self.links[:, :: -(-self.links.shape[1] // MOST_FURTHER_PAIRS)]
+        steps = self.xy[second] - self.xy[first]
+        off, found = self._tree.query(self.xy[first] + lag * steps)
+        on_mesh = off < np.linalg.norm(steps, axis=1)
+        return first[on_mesh], found[on_mesh]
+
+    @cached_property
+    def _tree(self) -> Any:
+        from scipy.spatial import KDTree
+
+        return KDTree(self.xy)
+
+
+Link = _Shift | _Chain | _Sides
+
+
+@dataclass(frozen=True)
 class Direction:
     """The pairs of neighbouring points in time, in space or across levels."""
 
     name: str
-    links: tuple[_Shift | _Chain, ...]
+    links: tuple[Link, ...]
     dimensions: int
     pairs: float  # each counting as the geometric mean of its two weights
     variance: float  # of the correlation, where values are independent
@@ -123,8 +155,11 @@ class Neighbours:
         return lattice
 
     def _direction(self, name: str, axes: list[int]) -> Direction:
-        scattered = self.layout.axes[axes[0]] == "place"
-        links = () if scattered else tuple(self._adjacent(axis) for axis in axes)
+        layout, kind = self.layout, self.layout.axes[axes[0]]
+        scattered = kind in ("place", "mesh")
+        links: tuple[Link, ...] = () if scattered else tuple(self._adjacent(axis) for axis in axes)
+        if kind == "mesh" and self._fills and layout.links is not None and layout.xy is not None:
+            links = (_Sides(layout.links, layout.xy),)
         pairs = self._pairs(links, 0.5)
         over_gaps = pairs < FEWEST_PAIRS * self.layout.size
         if over_gaps:
@@ -133,7 +168,7 @@ class Neighbours:
         variance = (pairs if self.weights is None else self._pairs(links, 1)) / pairs**2 if pairs else math.nan
         return Direction(name, links, 2 if scattered else len(axes), pairs, variance, over_gaps)
 
-    def _pairs(self, links: tuple[_Shift | _Chain, ...], power: float) -> float:
+    def _pairs(self, links: tuple[Link, ...], power: float) -> float:
         counts = times(np.ones(self.layout.size), self.weights)
         counts **= power
         return _products(links, counts, self._lattice(counts), 1)
@@ -146,7 +181,7 @@ class Neighbours:
 
     def _next_present(self, axes: list[int]) -> _Chain:
         line, indices = self._split(axes)
-        if self.layout.axes[axes[0]] == "place" and self.layout.xy is not None:
+        if self.layout.axes[axes[0]] in ("place", "mesh") and self.layout.xy is not None:
             place = _hilbert_index(self.layout.xy)[indices[0]]
         else:
             place = indices[0] if len(axes) == 1 else _hilbert_index(np.column_stack(indices).astype(np.float64))
@@ -164,15 +199,15 @@ class Neighbours:
         return line, indices
 
 
-def _products(links: tuple[_Shift | _Chain, ...], values: Floats, lattice: Floats, lag: int) -> PerRun:
-    return sum(link.products(lattice if isinstance(link, _Shift) else values, lag) for link in links)
+def _products(links: tuple[Link, ...], values: Floats, lattice: Floats, lag: int) -> PerRun:
+    return sum(link.products(values if isinstance(link, _Chain) else lattice, lag) for link in links)
 
 
 def _axes_by_direction(layout: Layout) -> list[tuple[str, list[int]]]:
     long = [(axis, name) for axis, name in enumerate(layout.axes) if layout.shape[axis] > 1]
     found: list[tuple[str, list[int]]] = [(name, [axis]) for axis, name in long if name in ("time", "level")]
     if layout.xy is not None:
-        found += [("space", [axis]) for axis, name in long if name == "place"]
+        found += [("space", [axis]) for axis, name in long if name == ("place" if layout.links is None else "mesh")]
     grid = [axis for axis, name in long if name in ("row", "column")]
     return [*found, ("space", grid)] if grid else found
 

@@ -8,12 +8,13 @@ from matplotlib.transforms import Bbox
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import count
 from simverdict.data.wording import listed
+from simverdict.readers.site_table import GEOGRAPHIC
 from simverdict.report.context import ReportContext, capitalised
 from simverdict.report.figures import views
 from simverdict.report.figures.canvas import Drawing
 from simverdict.report.figures.sites import bright_is_good, term_scale
 from simverdict.report.layout import distinguished, lay_out, width_of
-from simverdict.report.plot_data.site_coordinates import GEOGRAPHIC, SitePlaces
+from simverdict.report.plot_data.site_coordinates import SitePlaces
 from simverdict.report.plot_data.views import Chart
 from simverdict.report.style import FULL_WIDTH, NOTE, new_figure
 

@@ -1,21 +1,17 @@
 """Where the sites are: as `site_coordinates` says, or else as the observations do."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.site_names import SiteNames
-from simverdict.data.wording import listing, quote
-from simverdict.errors import InputError, StudyError
+from simverdict.data.wording import listing
+from simverdict.errors import StudyError
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.readers.source import TableSource, located
-
-GEOGRAPHIC = ("longitude", "latitude")
-COLUMN_PAIRS = (GEOGRAPHIC, ("lon", "lat"), ("x", "y"))
+from simverdict.readers.site_table import read_coordinates
+from simverdict.readers.source import located
 
 
 @dataclass(frozen=True)
@@ -50,35 +46,3 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
     if sites and not found:
         raise StudyError(f"`site_coordinates`: no row of the table names a site. The sites are {listing(sites, 5)}.")
     return found
-
-
-def read_coordinates(given: Path | TableSource) -> tuple[dict[str, list[float]], bool]:
-    """Return each site's x and y, and whether they are degrees. A row with neither is passed over."""
-    from simverdict.readers.small_tables import numbers_in, small_table
-
-    with small_table(given, "site_coordinates") as (table, source):
-        pair = next((each for each in COLUMN_PAIRS if all(map(table.find, each))), None)
-        if pair is None or not table.find("site"):
-            raise InputError(
-                "The table needs the columns `site`, `x` and `y`, or `site`, `longitude` and `latitude`. "
-                f"It has {listing(table.names)}."
-            )
-        sites, *names = (table.require(name, "site_coordinates") for name in ("site", *pair))
-        rows = zip(table.text(sites), *(numbers_in(table, name, source).tolist() for name in names), strict=True)
-        places, geographic = dict[str, list[float]](), pair != ("x", "y")
-        for site, *xy in rows:
-            known = [math.isfinite(value) for value in xy]
-            if not any(known):
-                continue
-            if not all(known):
-                raise InputError(
-                    f"It gives one coordinate, but the `{pair[known.index(False)]}` of {quote(site)} is empty."
-                )
-            if geographic and (abs(xy[0]) > 360 or abs(xy[1]) > 90):
-                raise InputError(
-                    f"{quote(site)} is at longitude {xy[0]:.10g} and latitude {xy[1]:.10g}, which is off the globe. "
-                    "Swap the columns, or name them `x` and `y` if they are not degrees."
-                )
-            if places.setdefault(site, xy) != xy:
-                raise InputError(f"{quote(site)} has two rows that differ.")
-    return places, geographic
