@@ -15,6 +15,7 @@ dependencies:
   - matplotlib-base >=3.10
   - netcdf4 >=1.7.2
   - numba >=0.64
+  - numba_celltree >=0.4.1
   - numpy >=2.4.5
   - openpyxl >=3.1
   - pandas >=2.3.3

@@ -102,7 +102,9 @@ def test_stations_in_any_form_sample_a_projected_grid_in_kilometres(study):
     study.observe(forms[0][0])
     assert "`regrid`" in study.fault(run)
     study.observe(table, key=["station", "time"], variable="t")
-    assert "add their x and y" in study.fault(run)
+    assert "set `regrid`, and give their x and y" in study.fault(run)
+    observed = study.observe(table, key=["station", "time"], regrid="linear")
+    assert_allclose(study.run(run).values, observed.values, atol=0.002)
 
 
 def test_stated_areas_follow_their_cells(study):

@@ -134,7 +134,7 @@ def library_versions() -> dict[str, str]:
 
 
 def sidecars(path: str) -> list[str]:
-    """Return the other files whose content counts with a file's: sidecars, a dataset's parts, or those that it lists."""
+    """Return the other files whose content counts with a file's: its sidecars, its parts, or those it lists."""
     if path.lower().endswith(ENDINGS) and is_dataset(Path(path)):
         return list(map(str, parts_of(Path(path))))
     folder, _, name = path.rpartition(os.sep)

@@ -114,8 +114,9 @@ class Axis:
         if self.labels is None:
             return f"{quote(self.name)} ({count(self.size, 'position')})"
         calendar = "" if self.calendar == "standard" else f", {self.calendar} calendar"
+        track = "" if self.path is None else ", along a track"
         kind = f"{dates.ADJECTIVE[self.step]} date" if self.step else "value"
-        return f"{quote(self.name)} ({count(self.size, kind)}, {self.extent()}{calendar}{'' if self.path is None else ', along a track'})"
+        return f"{quote(self.name)} ({count(self.size, kind)}, {self.extent()}{calendar}{track})"
 
 
 @dataclass(frozen=True, eq=False)

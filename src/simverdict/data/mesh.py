@@ -47,7 +47,7 @@ class Mesh:
     def equals(self, other: "Mesh") -> bool:
         """Tell whether two meshes are the same in every number."""
         parts = [(mesh.on_nodes, mesh.degrees, mesh.nodes, mesh.faces, mesh.stated_areas) for mesh in (self, other)]
-        return self is other or all(np.array_equal(*pair) for pair in zip(*parts, strict=True))  # type: ignore[arg-type]
+        return self is other or all(np.array_equal(*pair) for pair in zip(*parts, strict=True))
 
     def _check(self) -> None:
         faces = self.faces
@@ -101,7 +101,8 @@ class Mesh:
         if not self.on_nodes:
             return self.face_areas
         counts = (self.faces >= 0).sum(axis=1)
-        return np.bincount(self.faces[self.faces >= 0], np.repeat(self.face_areas / counts, counts), len(self.nodes))
+        shares = np.repeat(self.face_areas / counts, counts)
+        return np.asarray(np.bincount(self.faces[self.faces >= 0], shares, len(self.nodes)), np.float64)
 
     @cached_property
     def centres(self) -> Floats:

@@ -47,7 +47,13 @@ class ObservedStream:
         planner = Planner(STEPS[: STEPS.index(points.mask)], slab_values)
         self._stream = planner.stream(Side(header, preparation, header, stored=header.coords), source)
         coords = self._stream.side.coords
-        if coords.cells is not None or not coords.spatial or coords.axis("place") or header.circular:
+        if (
+            coords.cells is not None
+            or not coords.space
+            or len(coords.axes) < 2
+            or coords.axis("place")
+            or header.circular
+        ):
             raise NeedsWhole
         # A slab holds whole chunks of the file if it can, and its source must fit too.
         per_time, shrinks = math.prod(coords.shape[1:]), max(header.coords.size // coords.size, 1)
@@ -58,7 +64,8 @@ class ObservedStream:
     def prepare(self, mask: Layer | None, weights: Layer | None) -> PreparedObservations:
         """Read the observations once, and return their sample, which knows what it stands for."""
         coords = self._stream.side.coords
-        plane, is_map = replace(coords, axes=coords.plane), mask is not None and len(mask.field.coords.axes) == 2
+        plane = replace(coords, axes=coords.space)
+        is_map = mask is not None and len(mask.field.coords.axes) == len(mask.field.coords.space)
         picks = pick_sample(coords, mask.at(plane, self._preparation) != 0 if mask and is_map else None)
         usable = np.zeros((*coords.shape[:-1], -(-coords.shape[-1] // 8)), np.uint8)
         record = Streamed(coords, picks, self._slab_values, usable, np.zeros(0, np.int64), mask, weights)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,13 +46,29 @@ class Streamed:
         local = [at[span] - on.start for at, span, on in zip(self.picks, spans, slab, strict=True)]
         sample[tuple(spans)] = values.reshape(shape_of(slab))[np.ix_(*local)]
 
+    @cached_property
+    def nearest_picks(self) -> list[Ints]:
+        """For each position on each axis, the nearest of the sample's."""
+        found = []
+        for axis, picks in zip(self.coords.axes, self.picks, strict=True):
+            if axis.mesh:
+                from scipy.spatial import KDTree
+
+                places = axis.of_mesh(axis.mesh.centres)
+                found.append(KDTree(places[picks]).query(places)[1])
+            else:
+                found.append(np.searchsorted((picks[1:] + picks[:-1]) / 2, np.arange(axis.size)))
+        return found
+
     def read_sample(self, read: Read) -> Floats:
         """Return a run's values on the sample's lattice, reading only the times or rows that hold any."""
         sample = np.full([each.size for each in self.picks], np.nan)
         for slab in self.slabs():
             first = self.picks[0][(self.picks[0] >= slab[0].start) & (self.picks[0] < slab[0].stop)].tolist()
             parts = [with_range(slab, 0, slice(at, at + 1)) for at in first]
-            for part in [slab] if len(self.picks) == 2 or 4 * len(first) > shape_of(slab)[0] else parts:
+            for part in (
+                [slab] if len(self.picks) == len(self.coords.space) or 4 * len(first) > shape_of(slab)[0] else parts
+            ):
                 self.take_sample(read(part), part, sample)
         return sample.reshape(-1)
 
@@ -60,16 +77,24 @@ def pick_sample(coords: Coordinates, inside: Bools | None) -> list[Ints]:
     """Return the positions of a sample on each axis: rows and columns evenly, and one time from each of some stretches.
 
     Times are drawn, so as not to keep step with a daily or yearly cycle. Rows and columns keep within those
-    that have a cell `inside` the mask.
+    that have a cell `inside` the mask. The faces of a mesh are drawn as times are, from those inside.
     """
-    rng, picks, lines = np.random.default_rng(0), [], [np.arange(size) for size in coords.shape[-2:]]
+    rng, picks, shape = np.random.default_rng(0), [], [axis.size for axis in coords.space]
+
+    def drawn(size: int, most: int) -> Ints:
+        edges = np.arange(min(most, size) + 1) * size // min(most, size)
+        return rng.integers(edges[:-1], edges[1:])
+
+    lines = [np.arange(size) for size in shape]
     if inside is not None and inside.any():
-        lines = [np.flatnonzero(inside.reshape(coords.shape[-2:]).any(axis=axis)) for axis in (1, 0)]
-    rows, columns = (each.size for each in lines)
-    for axis in coords.axes[:-2]:
-        most = max(SAMPLE_TIMES if axis.role == "time" else SAMPLE_LEVELS, SAMPLE_POINTS // (rows * columns))
-        edges = np.arange(min(most, axis.size) + 1) * axis.size // min(most, axis.size)
-        picks.append(rng.integers(edges[:-1], edges[1:]))
+        lines = [np.flatnonzero(inside.reshape(shape).any(axis=axis)) for axis in ((1, 0) if coords.spatial else [()])]
+    in_map = math.prod(each.size for each in lines)
+    for axis in coords.axes[: -len(shape)]:
+        picks.append(
+            drawn(axis.size, max(SAMPLE_TIMES if axis.role == "time" else SAMPLE_LEVELS, SAMPLE_POINTS // in_map))
+        )
     cells = max(SAMPLE_POINTS // math.prod(each.size for each in picks), 1)
-    stride = math.ceil(math.sqrt(rows * columns / cells))
+    if not coords.spatial:
+        return [*picks, lines[0][drawn(in_map, cells)]]
+    stride = math.ceil(math.sqrt(in_map / cells))
     return [*picks, *(each[min(stride, each.size) // 2 :: stride] for each in lines)]

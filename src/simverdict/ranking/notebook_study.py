@@ -102,7 +102,7 @@ def _sources(
         raise StudyError(f"The target `{name}` is none of the observed {listing(variables)}. Set its `variable`.")
     inputs = {f"<{key}>": InputObject(settings[key]) for key in ("mask", "weights") if _is_object(settings.get(key))}
     bars = settings.get("uncertainty")
-    if variables and (held := variables_of(bars)) and "variable" not in held:
+    if variables and (held := variables_of(bars)) and "variable" not in held and len(variables) + len(held) > 2:
         bars = pick_variable(bars, str(variable), required=True) if str(variable) in held else None
     if _is_object(bars) and not isinstance(bars, Real):
         inputs["<uncertainty>"], bars = InputObject(bars, paired=True), "<uncertainty>"

@@ -63,9 +63,10 @@ def variables_of(data: Any) -> dict[str, Any]:
     """The keys of the quantities in a dict or a Dataset, by their text. Bounds, grid mappings and the like are none."""
     if not hasattr(data, "data_vars"):
         return {str(name): name for name in data} if isinstance(data, Mapping) else {}
-    roles: tuple[str, ...] = ("bounds", "climatology", "grid_mapping", "cell_measures", "ancillary_variables")
-    roles += tuple(f"{part}_coordinates" for part in ("node", "edge", "face"))
+    roles = ("bounds", "climatology", "grid_mapping", "cell_measures", "ancillary_variables")
     stated = [str((each.attrs | each.encoding).get(role, "")) for each in data.variables.values() for role in roles]
+    meshes = (each.attrs for each in data.variables.values() if each.attrs.get("cf_role") == "mesh_topology")
+    stated += [str(text) for each in meshes for key, text in each.items() if key.endswith(("_coordinates", "_connectivity"))]
     helpers = {word for text in stated for word in text.split()}
     return {
         str(name): name

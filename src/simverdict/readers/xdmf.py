@@ -33,10 +33,12 @@ class _File:
     def steps(self) -> dict[str, list[Step]]:
         """Return the steps of each array. The grids that have it at one time are its pieces."""
         grids: dict[str, dict[float | None, list[Element]]] = defaultdict(lambda: defaultdict(list))
-        waiting = [(grid, None, False) for grid in self._root.iterfind("Domain/Grid")]
+        waiting: list[tuple[Element, float | None, bool]] = [
+            (grid, None, False) for grid in self._root.iterfind("Domain/Grid")
+        ]
         for grid, time, in_series in waiting:
             own = grid.find("Time")
-            time = float(own.attrib["Value"]) if own is not None and "Value" in own.attrib else time  # type: ignore[assignment]
+            time = float(own.attrib["Value"]) if own is not None and "Value" in own.attrib else time
             children = grid.findall("Grid")
             listed = self._array(own).ravel().tolist() if own is not None and own.get("TimeType") == "List" else None
             temporal = in_series or grid.get("CollectionType") == "Temporal"

@@ -230,11 +230,12 @@ def _regridded(target: Coordinates, coords: Coordinates, preparation: Preparatio
 
 def _regridding(target: Coordinates, coords: Coordinates, preparation: Preparation) -> Pairing:
     if preparation.regrid is None or coords.scattered:
+        kind = "mesh" if target.axis("mesh") else "grid"
         regrid = (
             "" if coords.scattered else "`regrid` to interpolate it, `align: position` if the cells are the same, or "
         )
         raise InputError(
-            f"It is not on the observed {'mesh' if target.axis('mesh') else 'grid'}{_shift(target, coords)}: it has {coords.describe_grid()}, and the "
+            f"It is not on the observed {kind}{_shift(target, coords)}: it has {coords.describe_grid()}, and the "
             f"observations have {target.describe_grid()}. Set {regrid}`compare: distribution`."
         )
     from simverdict.prepare.space.regrid import regridder

@@ -28,7 +28,8 @@ def by_overlap(ours: Coordinates, theirs: Coordinates) -> tuple[Any, tuple[Float
         if (chosen := theirs.axes[0].in_grid) is not None:
             shared, own = shared[:, chosen], own if mesh.on_nodes else own[chosen]
     else:
-        assert (mesh := ours.axes[0].mesh)
+        mesh = ours.axes[0].mesh
+        assert mesh
         shared, own = _shared_areas(mesh, theirs, ours)
         shared, new = ours.axes[0].of_mesh(shared.T.tocsr()), ours.axes[0].of_mesh(flat_areas(mesh))
     shares = sparse.diags_array(1 / np.where(new > 0, new, np.inf)) @ shared
@@ -72,4 +73,6 @@ def _between_centres(plane: Coordinates) -> Floats:
     points = in_space(*grids.centres(plane), degrees=plane.geographic)
     points = np.pad(points, ((1, 1), (1, 1), (0, 0)), "reflect", reflect_type="odd")
     x, y, z = np.moveaxis(points[1:, 1:] + points[1:, :-1] + points[:-1, 1:] + points[:-1, :-1], -1, 0) / 4
-    return np.stack(np.rad2deg([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]) if plane.geographic else [x, y], -1)
+    if plane.geographic:
+        x, y = np.rad2deg([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+    return np.stack([x, y], axis=-1)

@@ -55,7 +55,7 @@ def _from_corners(mesh: Mesh, face: Ints, points: Floats, inside: Ints, *, linea
 
 
 def _interpolating(spokes: Floats) -> Floats:
-    """Return the weight of each corner, from the vectors to them. Quadrilaterals are bilinear, as finite elements are."""
+    """Return the weight of each corner, from the vectors to them. Quadrilaterals are bilinear, as elements are."""
     weights = _mean_value(spokes)
     if spokes.shape[1] == 4:
         bilinear, settled = _bilinear(spokes)

@@ -102,8 +102,8 @@ def point_weights(target: Coordinates, coords: Coordinates, xy: Floats, method: 
     matrix = _sampler(ours, theirs, linear=method == "linear")(*xy.T)
     if not matrix.nnz:
         raise InputError(
-            f"It has no value at any observed point: it is {coords.describe_grid()}, and they are at {spell_extent(xy)}. "
-            "If the two are in different systems, give each source its `crs`."
+            f"It has no value at any observed point: it is {coords.describe_grid()}, and they are at "
+            f"{spell_extent(xy)}. If the two are in different systems, give each source its `crs`."
         )
     return matrix
 

@@ -60,7 +60,9 @@ def along_track(
                     for end, part in sides
                 ]
             )
-        weigh = regrid.ignoring_gaps(lambda values: np.bincount(weights.row, weights.data * values, points.size) * 1.0)
+        weigh = regrid.ignoring_gaps(
+            lambda values: np.asarray(np.bincount(weights.row, weights.data * values, points.size), np.float64)
+        )
 
         def sample(values: Floats) -> Floats:
             if listed is not None:

@@ -67,7 +67,7 @@ def sample_if_large(
         try:
             return sample_observed(lazy, source, study.preparation, open_input)
         except NeedsWhole:
-            obstacle = "Anything but a grid of plain numbers"
+            obstacle = "Anything but a grid or mesh of plain numbers"
     if study.memory is None and size <= limits.MAX_VALUES:
         return None
     raise InputError(needs_memory(obstacle, size))
@@ -197,10 +197,7 @@ class GroupStream:
 
     def _cut(self, slab: ObservedSlab, keep: Bools | None) -> list[tuple[Where, Piece]]:
         """Return a slab's pieces. Most slabs have the tiles, weights and gaps of the one before, and so its pieces."""
-        nearest = [
-            np.searchsorted((picks[1:] + picks[:-1]) / 2, np.arange(along.start, along.stop))
-            for picks, along in zip(self._record.picks, slab.where, strict=True)
-        ]
+        nearest = [own[along] for own, along in zip(self._record.nearest_picks, slab.where, strict=True)]
         tiles = self._tiles.take(nearest[0], axis=0)  # each point has that of the nearest point of the sample
         key = slab.where[1:], id(slab.weights), tiles.tobytes(), None if keep is None else keep.tobytes()
         if key != self._latest[0]:
@@ -219,7 +216,7 @@ class GroupStream:
         """The tile of each point of the sample's lattice. One that has no value takes that of the nearest that has."""
         coords = self._group.observed.coords
         tiles, empty = np.zeros(coords.shape, np.uint8), np.ones(coords.shape, bool)
-        tiles.reshape(-1)[coords.flat_cells()] = tile(self._group.observed.layout).labels
+        tiles.reshape(-1)[coords.flat_cells()] = tile(self._group.observed.layout, self._group.observed.weights).labels
         empty.reshape(-1)[coords.flat_cells()] = False
         if not empty.any():
             return tiles

@@ -63,6 +63,9 @@ class ErrorFinder:
             np.unravel_index(points if layout.cells is None else layout.cells[points], layout.shape)
         )
         reach = np.minimum(np.array(layout.shape) * EVENT_SHARE, LONGEST_EVENT) * (np.array(layout.axes) != "place")
+        if layout.axes[-1] == "mesh" and layout.xy is not None:  # its faces are in no order, so go by where they are
+            where = np.column_stack([where[:, :-1], layout.xy[where[:, -1]]])
+            reach = np.append(reach[:-1], np.ptp(layout.xy, axis=0) * EVENT_SHARE)
         while points.size and len(found) < WORST:
             found.append(int(points[0]))
             apart = (np.abs(where - where[0]) > reach).any(axis=1)

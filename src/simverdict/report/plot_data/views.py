@@ -14,6 +14,7 @@ from simverdict.regression.observations import Observations
 from simverdict.regression.sampling import even_sample
 from simverdict.report.plot_data.binning import Binning
 from simverdict.report.plot_data.members import Band
+from simverdict.report.plot_data.meshes import pixels_of
 
 Layers = dict[str, Floats]
 
@@ -85,7 +86,11 @@ class Viewer:
         """Return the layers as a map, or None if the points do not lie in a plane."""
         if self._layout.axes[-2:] == ("row", "column"):
             return self._grid(layers)
-        return self._places(layers) if self._layout.xy is not None and np.isfinite(self._layout.xy).all() else None
+        if self._layout.axes[-1] == "mesh":
+            return self._mesh(layers)
+        path = self._observed.lattice.axes[0].path
+        xy = self._layout.xy if path is None else path
+        return self._places(layers, xy) if xy is not None and np.isfinite(xy).all() else None
 
     def track(self, layers: Layers) -> Track:
         """Return the layers as a series along time, or else along the first axis."""
@@ -141,16 +146,29 @@ class Viewer:
             max(tall, wide) > 1,
         )
 
-    def _places(self, layers: Layers) -> Chart:
-        assert self._layout.xy is not None
-        size, coords = self._layout.shape[0], self._observed.lattice
+    def _mesh(self, layers: Layers) -> Chart:
+        """Return an image in which each pixel has the value of the face, or the nearest node, at its middle."""
+        last, size = len(self._layout.axes) - 1, self._layout.shape[-1]
+        binning = self._on_map = self._on_map or Binning(self._layout, self._target.weights, {last: np.arange(size)})
+        shown, extent = pixels_of(self._observed.lattice.axes[-1], 2 * self._pixels, whole=not self._observed.streamed)
+        images = {name: np.append(binning.means(values), np.nan)[shown] for name, values in layers.items()}
+        return Chart(images, self._names(), extent, self._aspect(*extent[2:]), None, self._other_axes(last), False)
+
+    def _names(self) -> tuple[str, str]:
+        coords = self._observed.lattice
+        if coords.scattered:
+            return coords.plane[1].name, coords.plane[0].name
+        return ("longitude", "latitude") if coords.geographic else ("x", "y")
+
+    def _places(self, layers: Layers, places: Floats) -> Chart:
+        size = self._layout.shape[0]
         chosen, lookup = np.arange(size)[even_sample(size, MOST_PLACES)], np.full(size, -1)
         lookup[chosen] = np.arange(chosen.size)
-        binning, xy = Binning(self._layout, self._target.weights, {0: lookup}), self._layout.xy[chosen]
+        binning, xy = Binning(self._layout, self._target.weights, {0: lookup}), places[chosen]
         (left, bottom), (right, top) = xy.min(axis=0), xy.max(axis=0)
         return Chart(
             {name: binning.means(values) for name, values in layers.items()},
-            (coords.plane[1].name, coords.plane[0].name) if coords.scattered else ("x", "y"),
+            self._names(),
             (left, right, bottom, top),
             self._aspect(bottom, top),
             xy,
