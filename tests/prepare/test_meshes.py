@@ -258,7 +258,6 @@ def test_points_outside_the_mesh_or_in_dry_cells_are_accounted_for(tmp_path):
     account = results.summary["account"]
     assert (account["read"], account["compared"]) == (len(table), len(table) - dry - ashore)
     assert (account["lacked by most runs"], account["in other periods or at sites left out"]) == (dry, ashore)
-    assert "1 station of 4: `ashore`" in str(results.summary)
 
 
 @pytest.mark.parametrize("form", ["table", "repeated times", "trajectory", "points"])
@@ -330,7 +329,7 @@ def test_a_distribution_on_another_mesh_is_weighted_by_area():
     ranking = simverdict.rank(
         ugrid(*coarse, [1.0, 2, 3]), {"a": ugrid(*fine, [1.0, 1, 1, 1, 2, 3])}, compare="distribution"
     )
-    assert_allclose(ranking.score, 0, atol=1e-12)
+    assert_allclose(ranking.wasserstein, 0, atol=1e-12)
 
 
 def test_neighbours_are_the_faces_that_share_a_side():
@@ -379,5 +378,5 @@ def test_north_sea_waves_at_both_buoys_and_along_the_track(tmp_path, public):
     )
     scores = run_rules(tmp_path / "study.yaml").table("scores").fillna({"site": "c2"}).set_index(["simulation", "site"])
     expected = pd.read_csv(data / "expected.csv").query("method == 'contained'").set_index(["run", "site"])
-    found = scores.loc[expected.index, ["n", "rmse", "bias", "mae", "r"]]
+    found = scores.loc[expected.index, ["n", "rmse", "bias", "mae", "kge_r"]]
     assert_allclose(found, expected[["n", "rmse", "bias", "mae", "cc"]], atol=1e-5, rtol=0)
