@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 import yaml
+from meshes import rectangles, ugrid
 from studies import Results, command, run_rules
 
 import simverdict
@@ -39,6 +40,15 @@ class Case:
     run_keys: dict = field(default_factory=dict)
     layers: dict = field(default_factory=dict)  # settings that are objects for the functions, and files for a study
     in_tiles: bool = False  # in a study file, each run is two files that overlap, which the user's reader opens
+    edges: np.ndarray | None = None  # of the faces of a mesh, for which `x` then stands
+
+    def as_given(self, data):
+        """Data as the user has them: on the mesh, if there is one."""
+        if self.edges is None:
+            return data
+        faces = data.x.values.astype(int)
+        mesh = ugrid(*rectangles(self.edges[faces[0] : faces[-1] + 2], [0, 1]), np.zeros(faces.size))
+        return xr.merge([mesh.drop_vars("level"), data.drop_vars("x").rename(x="face")])
 
     def objects(self):
         return {str(name): self.runs.sel(run=name, drop=True) for name in self.runs.run.values}
@@ -47,7 +57,9 @@ class Case:
         keys = self.settings | self.observed_keys | self.run_keys | self.layers
         if self.uncertainty is not None:
             keys["uncertainty"] = self.uncertainty
-        return function(self.observed, self.objects(), **keys)
+        keys |= {name: self.as_given(keys[name]) for name in keys if isinstance(keys[name], xr.DataArray)}
+        runs = {name: self.as_given(run) for name, run in self.objects().items()}
+        return function(self.as_given(self.observed), runs, **keys)
 
     def write(self, folder):
         (folder / "runs").mkdir()
@@ -59,14 +71,14 @@ class Case:
                 else {"": slice(None)}
             )
             for ending, at in pieces.items():
-                run.isel({along: at}).to_netcdf(folder / "runs" / f"{name}{ending}.nc")
+                self.as_given(run.isel({along: at})).to_netcdf(folder / "runs" / f"{name}{ending}.nc")
         source = {"path": "runs/{run}_*.nc", "reader": "my.py:read"} if self.in_tiles else {"path": "runs/*.nc"}
         (folder / "my.py").write_text("from xarray import open_dataset as read")
         observed, keys = self.observed.to_dataset(), self.observed_keys
         if self.uncertainty is not None:
             observed["sd"], keys = self.uncertainty, keys | {"variable": "flow", "uncertainty": "sd"}
         for name, values in {"observed": observed, **self.layers}.items():
-            values.to_netcdf(folder / f"{name}.nc")
+            self.as_given(values).to_netcdf(folder / f"{name}.nc")
         study = {
             "observed": {"path": "observed.nc", **keys},
             "simulations": source | self.run_keys,
@@ -124,6 +136,20 @@ class Sites(Feature):
 class Grid(Feature):
     coords = (("y", [10.0, 20.0, 30.0]), ("x", [10.0, 20.0, 30.0, 40.0]))
     never_with = ("sites",)
+
+
+class Mesh(Feature):
+    """A row of faces that count by their area, unless there are weights."""
+
+    coords = (("x", range(9)),)
+    never_with = ("sites", "grid")
+
+    def set_up(self, case):
+        case.edges = np.cumsum(case.rng.uniform(0.1, 10, 10))
+
+    def prepare(self, data, case):
+        areas = xr.DataArray(np.diff(case.edges), dims="x")
+        return data if "weights" in case.layers else data.assign(share=data.share * areas)
 
 
 class Members(Feature):
@@ -296,6 +322,7 @@ class Events(Feature):
 FEATURES = {
     "sites": Sites(),
     "grid": Grid(),
+    "mesh": Mesh(),
     "members": Members(),
     "tiles": Tiles(),
     "forecasts": Forecasts(),

@@ -1,6 +1,7 @@
 """Meshes as UGRID, VTK and XDMF store them, and as xugrid holds them."""
 
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
@@ -90,6 +91,29 @@ def test_a_faulty_mesh_is_refused_with_its_cause(tmp_path, fault):
     FAULTS[fault](ugrid(NODES, FACES, VALUES, start=1)).to_netcdf(tmp_path / "run.nc")
     with pytest.raises(InputError, match=fault):
         read(tmp_path / "run.nc", variable="level")
+
+
+def test_partitions_are_one_run_and_other_meshes_are_not(study):
+    from simverdict.prepare.join import run_parts
+    from simverdict.readers.formats import InputFile
+
+    def joined(*pieces, **options):
+        source = Source(path="-", **options)
+        with ExitStack() as stack:
+            files = [stack.enter_context(InputFile(study.netcdf(each))) for each in pieces]
+            return next(run_parts([each.parts(source, Hints()) for each in files], source)).load()
+
+    def partition(inside, own):
+        return ugrid(NODES, FACES[inside], np.where(own, VALUES, -1.5)[inside])
+
+    x = CENTRES[:, 0]
+    assert_is_the_field(joined(partition(x < 7, True), partition(x > 3, True)))
+    stale = partition(x < 8, x < 7), partition(x > 2, x > 3)
+    with pytest.raises(InputError, match="tiles overlap"):
+        joined(*stale)
+    assert_is_the_field(joined(*stale, duplicates="last"))
+    with pytest.raises(InputError, match="not partitions of one mesh"):
+        joined(partition(x > 0, True), ugrid(NODES + 0.1, FACES, VALUES))
 
 
 def test_xugrid_objects_and_files_are_meshes_with_their_crs(tmp_path):

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from simverdict.errors import InputError
 
 MOST_CORNERS = 32  # of one face, which is the search tree's limit
 _FACES_AT_ONCE = 1 << 17
-_recent: deque["Mesh"] = deque(maxlen=3)
+_in_use: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
+_latest: deque["Mesh"] = deque(maxlen=1)  # kept in use for the next run
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +38,13 @@ class Mesh:
         return "node" if self.on_nodes else "face"
 
     def shared(self) -> "Mesh":
-        """Return the equal mesh that was read lately, so that it is searched once, or else this one, checked."""
-        for known in tuple(_recent):
-            if self.equals(known):
-                return known
-        self._check()
-        _recent.appendleft(self)
-        return self
+        """Return the equal mesh that is in use, so that it is searched once, or else this one, checked."""
+        mesh = next((known for known in list(_in_use.values()) if self.equals(known)), None)
+        if mesh is None:
+            self._check()
+            mesh = _in_use[id(self)] = self
+        _latest.append(mesh)
+        return mesh
 
     def equals(self, other: "Mesh") -> bool:
         """Tell whether two meshes are the same in every number."""
@@ -168,7 +170,7 @@ def _on_sphere(corners: Floats) -> Floats:
     return 2 * np.abs(np.arctan2(volumes, 1 + np.vecdot(a, b) + np.vecdot(b, c) + np.vecdot(c, a)).sum(axis=1))
 
 
-def joined(pieces: list[Mesh]) -> tuple[Mesh, list[Ints]]:
+def joined_meshes(pieces: list[Mesh]) -> tuple[Mesh, list[Ints]]:
     """Return the mesh that pieces make up, and the position in it of each piece's values.
 
     Nodes at the same place are one node, and faces with the same nodes are one face.

@@ -58,6 +58,8 @@ def in_file(name: str) -> Iterator[None]:
 
 def identity_of(axis: Axis) -> object:
     """Return a key that is equal for axes with the same labels and places."""
+    if axis.mesh:  # equal meshes are one object
+        return axis.mesh
     return axis.size, None if axis.labels is None else tuple(axis.labels.tolist()), axis.xy is None or axis.xy.tobytes()
 
 

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Axis, Coordinates, Field, LazyField, Scope, shared
+from simverdict.data.mesh import Mesh, joined_meshes
 from simverdict.data.selection import Selection, shape_of, spanning
 from simverdict.data.wording import number_text, quote
 from simverdict.errors import InputError
@@ -18,7 +19,7 @@ from simverdict.prepare.pieces import Piece, identity_of
 Union = tuple[Axis, list[Ints]]  # one axis for all pieces, and where each piece's labels lie on it
 SAME_PLACE = 0.05  # of a cell: each process works out its own coordinates
 SAME_VALUE = 1e-6
-FAR = 1e9  # cells
+FAR, DEEPEST_HALO = 1e9, 8  # cells
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def mosaic(pieces: Sequence[Piece], duplicates: str | None, join_times: Callable
     starts, tiles = sorted({piece.times[0] for piece in pieces}), []
     for number, piece in enumerate(pieces):
         own = [positions[number] for _, positions in unions]
-        depths = [_depths(axis, positions) for (axis, _), positions in zip(unions, own, strict=True)]
+        depths = [_depths(axis, positions) for (axis, _), positions in zip(unions, own, strict=True) if duplicates]
         tiles.append(_Tile(piece, own, depths, starts.index(piece.times[0])))
     coords = _with_cells(replace(first.coords, axes=tuple(axis for axis, _ in unions), in_order=False), tiles)
     notes = [note for piece in pieces for note in piece.header.notes] + _note_on_holes(coords, tiles)
@@ -53,6 +54,9 @@ def _union(axes: list[Axis], join_times: Callable[[list[Axis]], Union], *, geogr
         return first, [np.arange(first.size)] * len(axes)
     if first.role == "time":
         return join_times(axes)
+    if first.mesh:
+        mesh, positions = _whole_mesh(tuple(axis.mesh for axis in axes if axis.mesh))
+        return replace(first, size=mesh.size, mesh=mesh), positions
     if any(axis.labels is None or (axis.numbered and axis.role == "place") for axis in axes):
         raise InputError(
             f"Its files differ along {quote(first.name)}, which has no coordinate or names that say where each belongs."
@@ -72,6 +76,22 @@ def _union(axes: list[Axis], join_times: Callable[[list[Axis]], Union], *, geogr
         raise InputError(f"Its files give the same {quote(first.name)} to stations at different places.")
     axis = replace(first, size=distinct.size, labels=distinct, xy=None if xy is None else xy[found])
     return axis, np.split(codes, ends)
+
+
+@lru_cache(maxsize=1)
+def _whole_mesh(parts: tuple[Mesh, ...]) -> tuple[Mesh, list[Ints]]:
+    """Return the mesh that partitions make up, and where each one's values lie on it."""
+    from simverdict.data.mesh_search import locate
+
+    mesh, positions = joined_meshes(list(parts))
+    mesh = mesh.shared()
+    found = locate(mesh, replace(mesh, on_nodes=False).centres)[0]
+    if len({part.on_nodes for part in parts}) > 1 or np.mean((found >= 0) & (found != np.arange(found.size))) > 1e-3:
+        raise InputError(
+            "Its files are not partitions of one mesh: the faces of one cut across those of another. "
+            "If they are different runs, tell them apart in the pattern."
+        )
+    return mesh, positions
 
 
 def _grid_lines(axes: list[Axis], labels: Floats, *, around: bool) -> tuple[Axis, Ints]:
@@ -114,12 +134,25 @@ def _not_tiles(axis: Axis) -> InputError:
 
 
 def _depths(axis: Axis, positions: Ints) -> Floats:
+    if axis.mesh and positions.size < axis.size:
+        return _depths_on(axis.mesh, positions)
     if axis.role not in ("row", "column", "level") or positions.size == axis.size:
         return np.full(positions.size, FAR)
     beyond = np.flatnonzero(~np.isin(np.arange(axis.size), positions))
     after = np.searchsorted(beyond, positions)
     edges = np.concatenate([[-FAR], beyond, [FAR]])
     return np.minimum(positions - edges[after], edges[after + 1] - positions)
+
+
+def _depths_on(mesh: Mesh, positions: Ints) -> Floats:
+    """Return how many steps each position on a mesh is from one that the tile lacks, up to the depth of any halo."""
+    depths, (first, second) = np.zeros(mesh.size), mesh.links
+    depths[positions] = DEEPEST_HALO
+    for step in range(1, DEEPEST_HALO):
+        near = depths < step
+        reached = np.append(first[near[second]], second[near[first]])
+        depths[reached] = np.minimum(depths[reached], step)
+    return depths[positions]
 
 
 def _with_cells(coords: Coordinates, tiles: list[_Tile]) -> Coordinates:

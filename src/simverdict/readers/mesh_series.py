@@ -12,7 +12,7 @@ from xarray.core import indexing
 from simverdict.data import limits
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import Hints, Part
-from simverdict.data.mesh import Mesh, joined, stacked
+from simverdict.data.mesh import Mesh, joined_meshes, stacked
 from simverdict.data.wording import listing, not_found, quote
 from simverdict.errors import InputError
 from simverdict.readers.groups import relabelled
@@ -152,7 +152,7 @@ class _Series(xr.backends.BackendArray):
             faces, cells = _faces(piece, on_nodes=self._on_nodes)
             meshes.append(Mesh(piece.points[:, plane].astype(np.float64), faces, self._on_nodes))
             stored.append(np.unique(faces[faces >= 0]) if self._on_nodes else cells)
-        mesh, positions = joined(meshes) if meshes[1:] else (meshes[0], [np.arange(meshes[0].size)])
+        mesh, positions = joined_meshes(meshes) if meshes[1:] else (meshes[0], [np.arange(meshes[0].size)])
         return mesh, [(own, at[own] if self._on_nodes else at) for own, at in zip(stored, positions, strict=True)]
 
 

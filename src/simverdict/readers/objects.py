@@ -66,7 +66,9 @@ def variables_of(data: Any) -> dict[str, Any]:
     roles = ("bounds", "climatology", "grid_mapping", "cell_measures", "ancillary_variables")
     stated = [str((each.attrs | each.encoding).get(role, "")) for each in data.variables.values() for role in roles]
     meshes = (each.attrs for each in data.variables.values() if each.attrs.get("cf_role") == "mesh_topology")
-    stated += [str(text) for each in meshes for key, text in each.items() if key.endswith(("_coordinates", "_connectivity"))]
+    stated += [
+        str(text) for each in meshes for key, text in each.items() if key.endswith(("_coordinates", "_connectivity"))
+    ]
     helpers = {word for text in stated for word in text.split()}
     return {
         str(name): name
