@@ -146,6 +146,7 @@ class Mesh(Feature):
 
     def set_up(self, case):
         case.edges = np.cumsum(case.rng.uniform(0.1, 10, 10))
+        case.settings |= {"fill": "missing", "targets": {"flow": {}}}  # a Dataset's variables are targets
 
     def prepare(self, data, case):
         areas = xr.DataArray(np.diff(case.edges), dims="x")
