@@ -48,6 +48,12 @@ def noise(rng: Generator, share: float) -> pd.DataFrame:
     return simverdict.rank(smooth(rng, 3), runs, threshold={"above": float(ndtri(1 - share))})
 
 
+def level_with_frequency(rng: Generator) -> pd.DataFrame:
+    """A run that is wrong at a quarter of the points, which is the Brier score of a frequency of one half."""
+    truth = smooth(rng, 3)
+    return simverdict.rank(truth, {"run": near(rng, truth, 3, 1)}, threshold={"above": 0}, rank_by="brier")
+
+
 CASES = {
     "csi_30": partial(events, share=0.3),
     "csi_10": partial(events, share=0.1),
@@ -58,6 +64,7 @@ CASES = {
     "brier_10": partial(events, share=0.1, members=5),
     "iou": classes,
     "noise_30": partial(noise, share=0.3),
+    "brier_level": level_with_frequency,
     "noise_2": partial(noise, share=0.02),
 }
 

@@ -77,8 +77,10 @@ def _of_classes(ranking: Ranking, best: int) -> str:
     overlaps = right / (table.sum(axis=1) + table.sum(axis=0)[:-1] - right)
     if overlaps[worst := int(overlaps.argmin())] == 1:
         return text
-    found = share_text(right[worst] / table[worst].sum())
-    return f"{text} Its worst class is {names[worst]} (IoU {number(overlaps[worst], 2)}), of which it finds {found}."
+    found, ratio = right[worst] / table[worst].sum(), table[:, worst].sum() / table[worst].sum()
+    excess = f", but has {number(ratio, 2)} times as much" if ratio > 1.5 else ""
+    named = f"{names[worst]} (IoU {number(overlaps[worst], 2)})"
+    return f"{text} Its worst class is {named}, of which it finds {share_text(found)}{excess}."
 
 
 def confusion_of(ranking: Ranking, name: str) -> np.ndarray | None:

@@ -21,8 +21,10 @@ MOMENTS = ("mean", "spread")
 NEGLIGIBLE = 1e-4  # of the margin
 
 
-def baseline_in_words(name: str) -> str:
+def baseline_in_words(name: str, *, of_events: bool = False) -> str:
     """Return a baseline as the object of a sentence, such as "the observed mean"."""
+    if of_events and name in categories.FREQUENCIES:
+        return categories.FREQUENCIES[name]
     return f"the observed {BASELINES[name]}" if name in BASELINES else name
 
 
@@ -202,7 +204,8 @@ def _tallies(overall: Overall) -> str:
     facts = [f"is first {share(wins, len(rankings))}"] if several and kind != "lead" else []
     by_lead = leads.skill(overall)
     if judged and not (by_lead and kind == "lead"):
-        first, *others = map(baseline_in_words, overall.baselines)
+        of_events = not any(each.method.is_numeric for each in judged)
+        first, *others = (baseline_in_words(each, of_events=of_events) for each in overall.baselines)
         names = " or ".join([first, *(each.removeprefix("the observed ") for each in others)])
         which = " compared point by point" * (len(judged) < len(rankings))
         facts.append(f"beats the baseline{'' if by_lead else f', {names},'} {_where_beaten(overall, which)}")
