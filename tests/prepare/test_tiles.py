@@ -97,9 +97,9 @@ def test_a_slab_reads_only_the_tiles_that_hold_it():
 def test_a_tile_that_is_left_out_or_stops_early_is_missing():
     pieces, expected = list(cut(field(), halo=0)), field()
     expected[:, :6, :5] = expected[4:, 6:, 11:] = np.nan
-    lazy = joined([*pieces[1:-1], pieces[-1].isel(time=slice(4))])
+    lazy = joined([*pieces[1:-1], pieces[-1].isel(time=slice(4))], fill=0)
     np.testing.assert_array_equal(in_slabs(lazy), expected.values.ravel())
-    assert "30 of the grid's 216 cells" in lazy.header.notes[0]
+    assert "30 of the grid's 216 cells" in lazy.header.notes[-1]
 
 
 def test_a_later_restart_on_other_tiles_wins():

@@ -24,8 +24,10 @@ from simverdict.readers.time_axis import ParsedDates
 
 def run_parts(files: Sequence[Iterable[Part]], source: Source) -> Iterator[Part]:
     """Yield each run that the parts of one or more files make up, with what its source states, and still unread."""
-    for part in files[0] if len(files) == 1 else joined_parts(files, source):
-        yield with_fill(part, source).with_facts(partial(as_stated, source=source))
+    # Each file is filled by itself, so that a tile which was never written stays missing.
+    filled = [(with_fill(part, source) for part in parts) for parts in files]
+    for part in filled[0] if len(files) == 1 else joined_parts(filled, source):
+        yield part.with_facts(partial(as_stated, source=source))
 
 
 def joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:
