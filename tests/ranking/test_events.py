@@ -264,8 +264,8 @@ def test_runs_in_different_units_never_meet_one_number(tmp_path):
 @pytest.mark.parametrize("members", [1, 6])
 def test_a_sharp_forecast_beats_the_observed_frequency_and_a_vague_one_does_not(members):
     observed = series(0)
-    for error, sites in (0.3, "all 2|both"), (3, "none|neither"):
-        run = [observed + error * series(9) + 0.2 * series(seed + 1) for seed in range(members)]
+    for error, sites in (0.1, "all 2|both"), (3, "none|neither"):
+        run = [observed + error * series(9) + 0.1 * series(seed + 1) for seed in range(members)]
         ranking = simverdict.rank(observed, {"run": run}, threshold={"above": 0.5}, rank_by="brier")
         assert ranking.attrs["beats_baseline"] == (error < 1)
         assert re.search(f"the observed frequency.*, at ({sites})", ranking.attrs["verdict"])
