@@ -26,6 +26,8 @@ nav:
       - tutorials/landscape.md
       - tutorials/climate.md
       - tutorials/flood.md
+      - tutorials/forecast.md
+      - tutorials/calibrate.md
       - tutorials/notebook.md
   - How to:
       - verdict.md
@@ -40,6 +42,7 @@ nav:
       - simulate.md
       - calibration.md
       - suggest.md
+      - reruns.md
       - clusters.md
       - model-choice.md
   - Reference:
@@ -50,6 +53,7 @@ nav:
       - reference/python.md
       - tables.md
       - reference/quantities.md
+      - reference/workflow.md
       - reference/model-choice.md
       - architecture.md
   - Methods:
@@ -58,6 +62,7 @@ nav:
       - methods/verdict.md
       - methods/sites.md
       - methods/members.md
+      - methods/events.md
       - diagnostics.md
       - methods/model-choice.md
       - performance.md

@@ -41,6 +41,7 @@ def test_the_readme(tmp_path):
     example, own = Results(clone / "results"), Results(clone / "my_results")
     assert example.summary["verdict"] in printed
     assert "pytest" in printed
+    assert example.summary["headline"] in " ".join((ROOT / "README.md").read_text().replace("\n>", "").split())
     elevation = (
         example.table("scores").query("target == 'elevation' and status == 'ranked'").set_index("simulation").crps
     )

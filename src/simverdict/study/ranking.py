@@ -104,7 +104,7 @@ class RunSource(Source):
         None,
         min_length=1,
         description="A file that must exist beside a run's files, such as `DONE` or `{run}.ok`. Until it does, the run "
-        "is [not read](clusters.md#runs-as-they-land).",
+        "is [not read](reruns.md).",
     )
     member: Text | None = Field(
         None, description="The column or dimension whose values are a run's [members](members.md)."
@@ -152,7 +152,7 @@ class _Settings(Study, Analysis):
     parameters: Annotated[TableSource | Text | None, TABLE_KEYS] = Field(
         None,
         description="A table with a row per simulation, its first column the name. Or a pattern with `{run}`: "
-        "[a file for each run](clusters.md#runs-as-they-land).",
+        "[a file for each run](reruns.md).",
     )
     batch_size: Literal["auto"] | PositiveInt = Field("auto", description="Simulation files per job.")
     function_timeout: float = Field(
