@@ -22,6 +22,7 @@ def split_units(name: str) -> tuple[str, str | None]:
     return (found[1], found[2].strip()) if found else (name, None)
 
 
+@lru_cache(maxsize=1024)
 def bare(name: str) -> str:
     """Return a name without its bracketed units, case, spaces and underscores."""
     return fold(split_units(name)[0])

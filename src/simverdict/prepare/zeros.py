@@ -11,7 +11,8 @@ def odd_zeros(values: Floats, observed: Floats) -> str | None:
     """Return words on a run's longest stretch of zeros, if the observations have nothing like it."""
     least = max(_FEWEST, int(_SHARE * values.size))
     # Such a stretch holds two of these in a row, so most runs need no pass over all their values.
-    some = values[:: least // 2] == 0
+    if np.count_nonzero(some := values[:: least // 2] == 0) < 2:
+        return None
     if not (some[1:] & some[:-1]).any():
         return None
     length = _longest(values)

@@ -99,7 +99,10 @@ def _dataset(file: netCDF4.Dataset, stream: BinaryIO) -> xr.Dataset:
 
 def _variable(item: Any, stream: BinaryIO) -> xr.Variable:
     values, attributes = _Values(item, stream), vars(item)
-    variable = xr.Variable(item.dimensions[: values.ndim], indexing.LazilyIndexedArray(values), attributes)
+    lazy: Any = indexing.LazilyIndexedArray(values)
+    if item.dimensions == (item.name,):  # a coordinate is looked at many times
+        lazy = indexing.MemoryCachedArray(lazy)
+    variable = xr.Variable(item.dimensions[: values.ndim], lazy, attributes)
     if isinstance(chunks := item.chunking(), list):
         variable.encoding["preferred_chunks"] = dict(zip(item.dimensions, chunks, strict=True))
     ends = [np.asarray(attributes[key]) for key in ("valid_range", "valid_min", "valid_max") if key in attributes]

@@ -20,7 +20,7 @@ from simverdict.readers.place_columns import with_places
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells
-from simverdict.readers.unit_column import in_one_unit, unit_column
+from simverdict.readers.unit_column import in_one_unit, may_have_unit_column, unit_column
 
 
 @dataclass(frozen=True)
@@ -64,10 +64,14 @@ class TableRows:
         field = self._field(variable, f"a column for each of {count(len(names), 'site')}", stack.T, stated[0], notes)
         return replace(field, coords=_at_sites(field.coords, labels), values=field.values.T.reshape(-1))
 
+    @cached_property
+    def _may_have_unit_column(self) -> bool:
+        return len(self.table.names) > 1 + len(self.key_names) and may_have_unit_column(self.table)
+
     def _with_units(self, name: str, values: Floats) -> tuple[Floats, str | None, tuple[str, ...]]:
         """A column's values in one unit, that unit, and notes. Its own header comes before a column of units."""
         in_header = units.guessed(self.table.units_of(name))
-        if in_header in (None, "-") and len(self.table.names) > 1 + len(self.key_names):
+        if in_header in (None, "-") and self._may_have_unit_column:
             beside = unit_column(self.table, name, self.key_names)
             if beside and beside[0] != name:
                 values, unit, notes = in_one_unit(values, *beside, self.rows, self.source.units)

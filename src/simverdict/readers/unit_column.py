@@ -23,9 +23,15 @@ _NAMES: tuple[str, ...] = (
 _NAMES += ("unité", "einheit", "unidad")
 
 
+def may_have_unit_column(table: Table) -> bool:
+    """Tell whether any column is named like one of units, which spares asking for each variable of a wide table."""
+    return any(name.endswith(_NAMES) for name in table.folded_names)
+
+
 def unit_column(table: Table, variable: str, key: list[str]) -> tuple[str, pa.Array] | None:
     """Return the name and cells of the column that gives a variable's units: `flow_unit`, or else `unit`."""
-    for wanted in (*(bare(variable) + name for name in _NAMES), *_NAMES):
+    own = bare(variable)
+    for wanted in (*(own + name for name in _NAMES), *_NAMES):
         if (name := table.folded_names.get(wanted)) and name not in key:
             return name, table.column(name)
     return None

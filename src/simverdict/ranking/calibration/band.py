@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
 from simverdict.data.arrays import Floats
 from simverdict.data.field import Axis
@@ -40,6 +39,8 @@ class Width(NamedTuple):
         if errors.size * (1 - confidence) < 2 - 1e-9 or usual == 0:
             return None
         span = float(np.ptp(run)) or 1.0
+        from scipy.optimize import nnls
+
         base, growth = nnls(np.column_stack([np.ones(run.size), (run - least) / span]), np.abs(errors) / usual)[0]
         unit = cls(least, max(base, LEAST_SHARE) * usual, growth * usual / span, 1, 1)
         levels = [(1 - confidence) / 2, 0.5, (1 + confidence) / 2]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.pair import Pair
@@ -85,6 +84,8 @@ def _least_squares(errors: Floats) -> Floats:
     factor = triangular(errors).T
     factor /= np.linalg.norm(factor[:, 0]) or 1
     # The sum of squares scales with the weights, so asking only loosely for a sum of one changes no ratio of them.
+    from scipy.optimize import nnls
+
     weights = nnls(np.vstack([factor, np.ones(len(errors))]), np.r_[np.zeros(len(factor)), 1], maxiter=10_000)[0]
     return weights / weights.sum()
 

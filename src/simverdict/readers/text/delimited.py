@@ -79,11 +79,11 @@ def _single_spaced(content: bytes, start: int) -> memoryview:
     source, spaced = io.BytesIO(content), io.BytesIO()
     source.seek(start)
     while block := source.read(1 << 20) + source.readline():
-        text = np.frombuffer(b"\n" + block + b"\n", np.uint8)
+        text = np.frombuffer(b"\n" + block.removesuffix(b"\n") + b"\n", np.uint8)
         blank = (text == ord(" ")) | (text == ord("\t"))
         # Keep a blank only just before a field, and then only if that is not the line's first.
         blank[:-1] &= text[1:] <= ord(" ")
-        spaced.write(text[~blank].tobytes().translate(_BLANKS).replace(b"\n\x1f", b"\n"))
+        spaced.write(text[~blank].tobytes().translate(_BLANKS).replace(b"\n\x1f", b"\n")[1:])
     return spaced.getbuffer()
 
 
