@@ -2,7 +2,7 @@
 
     python scripts/benchmark.py SCRATCH [PART ...] [--against REVISION] [--quick] [--cpu] [--cores 2]
 
-The parts are small, csv, geotiff, sites, rerun, scale, memory and members. Every time is that of a whole command, the
+The parts are small, csv, geotiff, sites, rerun, scale, memory, members, rows and gathering. Every time is that of a whole command, the
 report included, on the same cores and with the files in the page cache. The sides of a ratio take turns.
 SCRATCH needs 20 GB, and its data are reused by the next call.
 """
@@ -20,13 +20,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmark_data import write_grids, write_members, write_series, write_sites
+from benchmark_data import write_grids, write_members, write_rows, write_series, write_sites
 from revisions import ROOT, export
 
 from simverdict.steps import ONE_THREAD
 
 LOOP, XARRAY = (ROOT / "scripts" / f"benchmark_{name}.py" for name in ("loop", "xarray"))
-PARTS = ("small", "csv", "geotiff", "sites", "rerun", "scale", "memory", "members")
+PARTS = ("small", "csv", "geotiff", "sites", "rerun", "scale", "memory", "members", "rows", "gathering")
 
 
 class Cost(NamedTuple):
@@ -151,6 +151,16 @@ class Bench:
         count, members, side = (4, 20, 300) if self.quick else (20, 50, 1000)
         folder = write_members(self.scratch / f"members_{side}", count, members, side)
         yield self._compare(f"{count} runs of {members} members, {side} × {side}", folder, once=True)
+
+    def rows(self) -> Iterator[str]:
+        """Time very many runs in one file, and ten times as many."""
+        for count in (self._count(100_000), self._count(1_000_000)):
+            yield f"{count:,} rows of 300 values: {self.simverdict(write_rows(self.scratch / 'rows', count))}"
+
+    def gathering(self) -> Iterator[str]:
+        """Time very many runs with many sites, whose scores do not fit in memory."""
+        folder = write_sites(self.scratch / "short_sites", count := self._count(4000), 300)
+        yield f"{count:,} runs of 500 sites × 300 days: {self.simverdict(folder)}"
 
 
 def _describe(title: str, ours: Cost, others: dict[str, Cost]) -> str:

@@ -1,6 +1,6 @@
 """Large NetCDF runs under `memory: 1GB`, against five bare scores from xarray on dask.
 
-    python scripts/benchmark_streaming.py SCRATCH [--days 365]
+    python scripts/benchmark_streaming.py SCRATCH [--days 365] [--cpu]
 
 A day has 548,000 values, so a year has 200 million. SCRATCH needs 3.3 GB for each year. It needs dask.
 """
@@ -92,11 +92,11 @@ def read_and_hash(folder: Path) -> None:
             hashlib.file_digest(file, "sha256")
 
 
-def compare(folder: Path, days: int) -> Iterator[str]:
+def compare(folder: Path, days: int, cpu: bool) -> Iterator[str]:
     import pandas as pd
     from benchmark import Bench
 
-    bench = Bench(folder, 2)
+    bench = Bench(folder, 2, cpu=cpu)
     bench.measure(__file__, folder, "--only", "write_data", "--days", days)
     bench.measure(__file__, folder, "--only", "with_numpy")
     reading, theirs = (bench.measure(__file__, folder, "--only", each) for each in ("read_and_hash", "with_xarray"))
@@ -116,10 +116,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--days", type=int, default=365)
+    parser.add_argument("--cpu", action="store_true", help="CPU time of all processes, for a busy machine")
     parser.add_argument("--only", help="one part, which is timed as a process of its own")
     options = parser.parse_args()
     if options.only:
         getattr(sys.modules[__name__], options.only)(options.scratch, *[options.days] * (options.only == "write_data"))
     else:
         (scratch := options.scratch.absolute() / f"{options.days}_days").mkdir(parents=True, exist_ok=True)
-        print(*compare(scratch, options.days), sep="\n")
+        print(*compare(scratch, options.days, options.cpu), sep="\n")

@@ -85,6 +85,14 @@ def test_gaps_between_the_sampled_points_are_seen(little_memory):
     assert set(assert_same(observed, runs, transform="none", min_coverage=0.9)[0].status) == {"ranked"}
 
 
+@pytest.mark.parametrize("slab_points", [100, 1700])
+def test_observed_gaps_may_change_with_time(little_memory, monkeypatch, slab_points):
+    monkeypatch.setattr(observed_stream, "SLAB_POINTS", slab_points)
+    observed, runs = fields()
+    observed[50, 7:, 15] = np.nan
+    assert_same(observed, {name: runs[name] for name in "ac"}, transform="none")
+
+
 def test_a_fault_between_the_sampled_points_is_seen(little_memory):
     observed, runs = fields()
     runs["a"][40, 0, 20], runs["b"][41, 0, 20] = 1e200, np.inf

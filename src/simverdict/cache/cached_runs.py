@@ -1,7 +1,8 @@
 """The cache as the store that a ranking is handed."""
 
-from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from simverdict.cache.digests import digest_of
@@ -45,12 +46,14 @@ class CachedRuns:
         """Return every run as the first round scored it."""
         runs = self._first.runs(self._questions)
         self._count(self._first, runs)
-        contents = defaultdict(set)
-        for run in runs:
-            own = self._first.contents.get((run.origin, run.evaluation.part, run.evaluation.field, run.evaluation.lead))
-            contents[run.name].add(own or self._first.entry(run.origin).digest)
-        self.digests = {name: digest_of(sorted(each)) for name, each in contents.items()}
+        for name, own in groupby(sorted(runs, key=attrgetter("name")), attrgetter("name")):
+            self.digests[name] = digest_of(sorted(set(map(self._content_of, own))))
+        self._first.contents.clear()
         return runs
+
+    def _content_of(self, run: EvaluatedRun) -> str:
+        key = run.origin, run.evaluation.part, run.evaluation.field, run.evaluation.lead
+        return self._first.contents.get(key) or self._first.entry(run.origin).digest
 
     def settle(self, questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> None:
         """Take the questions and runs with the leads that rank."""

@@ -1,10 +1,12 @@
 """The runs of a build, read back from the shards."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import cast
 
 from simverdict.cache.scratch_scores import ScratchScores
-from simverdict.cache.shards import Row, read_rows
+from simverdict.cache.shards import read_rows
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.ranking.scorecard.sharing import EvaluatedRun
 from simverdict.ranking.scoring.evaluate import Evaluation
@@ -33,35 +35,40 @@ class RunIndex:
 
     def runs(self, questions: Sequence[Question], *, scores: bool = True) -> list[EvaluatedRun]:
         """Return every run's evaluations. A spec with a transient error is one failed run."""
-        rows: dict[Place, list[Row]] = defaultdict(list)
-        wanted, found, scratch = set(self.places), [], ScratchScores(self.store.folder)
-        for batch in self._entries:
-            for row in read_rows(self.store.shard(batch), scores=scores):
-                if (place := Place(batch, row.slot)) in wanted:
-                    stored = scratch.put(row.evaluation.scores) if row.evaluation.scores else ()
-                    rows[place].append(row._replace(evaluation=row.evaluation._replace(scores=stored)))
-        for number, own in enumerate(self.places):
-            if own and (error := self.entry(number).transient_error):
+        return named_runs(self.specs, self._evaluations(questions, scores))
+
+    def _evaluations(self, questions: Sequence[Question], scores: bool) -> Iterator[tuple[int, Evaluation]]:
+        """Yield each evaluation with the number of its spec, a batch at a time."""
+        specs_at, scratch = defaultdict[str, list[int]](list), ScratchScores(self.store.folder)
+        for number, place in enumerate(self.places):
+            if place and (error := self.entry(number).transient_error):
                 spec = self.specs[number]
                 fields = questions[spec.target].target.fields_of(spec.sites)
-                found += [(number, Evaluation(None, field, f"{error} {AGAIN}")) for field in fields]
-            elif own:
-                found += [(number, row.evaluation) for row in rows[own]]
-                self.copied |= {(number, row.evaluation.part) for row in rows[own] if row.reused}
-                self.contents |= {
-                    (number, row.evaluation.part, row.evaluation.field, row.evaluation.lead): row.content
-                    for row in rows[own]
-                    if row.content
-                }
-        return named_runs(self.specs, found)
+                yield from ((number, Evaluation(None, field, f"{error} {AGAIN}")) for field in fields)
+            elif place:
+                specs_at[place.batch].append(number)
+        for batch, numbers in specs_at.items():
+            by_slot = defaultdict[int, list[int]](list)  # copies of a file share a slot
+            for number in numbers:
+                by_slot[cast("Place", self.places[number]).slot].append(number)
+            for slot, content, reused, found in read_rows(self.store.shard(batch), scores=scores):
+                if slot in by_slot and found.scores:
+                    found = found._replace(scores=scratch.put(found.scores))
+                for number in by_slot.get(slot, ()):
+                    if reused:
+                        self.copied.add((number, found.part))
+                    if content and scores:
+                        self.contents[number, found.part, found.field, found.lead] = content
+                    yield number, found
 
 
-def named_runs(specs: Sequence[RunSpec], found: Sequence[tuple[int, Evaluation]]) -> list[EvaluatedRun]:
+def named_runs(specs: Sequence[RunSpec], found: Iterable[tuple[int, Evaluation]]) -> list[EvaluatedRun]:
     """Name each evaluation's run, and drop what a pattern caught of a reference or of the observations."""
     runs = [
         EvaluatedRun(specs[at].name_of(each.part), specs[at].is_reference, specs[at].target, at, each)
         for at, each in found
     ]
+    runs.sort(key=attrgetter("origin"))
     references = {(specs[run.origin].files[0], run.name, run.target) for run in runs if run.is_reference}
 
     def is_run(run: EvaluatedRun, spec: RunSpec) -> bool:
@@ -71,9 +78,7 @@ def named_runs(specs: Sequence[RunSpec], found: Sequence[tuple[int, Evaluation]]
 
     kept = [run for run in runs if is_run(run, specs[run.origin])]
     refuse_repeated_names(
-        [
-            (run.name, specs[run.origin], [run.evaluation.field, run.evaluation.lead, *specs[run.origin].sites[:1]])
-            for run in kept
-        ]
+        (run.name, specs[run.origin], [run.evaluation.field, run.evaluation.lead, *specs[run.origin].sites[:1]])
+        for run in kept
     )
     return kept

@@ -59,10 +59,13 @@ class ShardWriter:
 
 def read_rows(path: Path, *, scores: bool = True) -> Iterator[Row]:
     """Yield the rows of a shard, with or without their scores."""
+    fields: list[Any] = [None] * len(SCHEMA)
     with path.open("rb") as file, pq.ParquetFile(file) as shard:
         for number in range(shard.num_row_groups):
             group = shard.read_row_group(number, columns=SCHEMA.names[: None if scores else -3], use_threads=False)
             for slot, content, reused, *found in zip(*(column.to_pylist() for column in group.columns), strict=True):
-                # Empty lists would take more memory than all the rest of a run's row.
-                fields: list[Any] = [() if each == [] else each for each in found]
+                # Empty lists, and those that repeat the last row's, would take more memory than all the rest.
+                fields = [
+                    () if new == [] else old if old == new else new for old, new in zip(fields, found, strict=False)
+                ]
                 yield Row(slot, content, reused, Evaluation(*fields))

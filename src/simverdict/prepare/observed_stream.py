@@ -14,7 +14,7 @@ from simverdict.data.selection import Selection, shape_of, window
 from simverdict.errors import StudyError
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.pairing.layers import Layer
-from simverdict.prepare.sample import Streamed, pick_sample
+from simverdict.prepare.sample import Bits, Streamed, pick_sample
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.steps import points
 from simverdict.prepare.steps.account import FLAGGED, Account
@@ -67,7 +67,7 @@ class ObservedStream:
         plane = replace(coords, axes=coords.space)
         is_map = mask is not None and len(mask.field.coords.axes) == len(mask.field.coords.space)
         picks = pick_sample(coords, mask.at(plane, self._preparation) != 0 if mask and is_map else None)
-        usable = np.zeros((*coords.shape[:-1], -(-coords.shape[-1] // 8)), np.uint8)
+        usable = np.zeros((1, *coords.shape[1:-1], -(-coords.shape[-1] // 8)), np.uint8)
         record = Streamed(coords, picks, self._slab_values, usable, np.zeros(0, np.int64), mask, weights)
         sample, sizes = np.full((2, *(each.size for each in picks)), np.nan)
         lost, checksums = Counter[str](), []
@@ -78,11 +78,12 @@ class ObservedStream:
             for reason, layer in ("missing", None), ("masked", inside), ("without weight", own):
                 keep = keep if layer is None else keep & (layer != 0)
                 lost[reason] += left - (left := int(np.count_nonzero(keep)))
-            usable[where[:-1]] = np.packbits(keep.reshape(shape_of(where)), axis=-1)
+            usable = _with_slab(usable, where, np.packbits(keep.reshape(shape_of(where)), axis=-1), coords.shape[0])
             record.take_sample(values if left == values.size else np.where(keep, values, np.nan), where, sample)
             if own is not None:
                 record.take_sample(own, where, sizes)
-        return self._sampled(replace(record, checksums=np.array(checksums)), sample.ravel(), sizes.ravel(), +lost)
+        record = replace(record, stored_usable=usable, checksums=np.array(checksums))
+        return self._sampled(record, sample.ravel(), sizes.ravel(), +lost)
 
     def slab(self, record: Streamed, number: int, where: Selection, times: slice) -> ObservedSlab:
         """Read one of the record's slabs. Only its points in a range of the first axis are usable."""
@@ -121,6 +122,19 @@ class ObservedStream:
             lost = Counter({FLAGGED: flagged}) + (lost - Counter(missing=flagged))
         account = {"read": read, **({"merged or outside the period": read - size} if read > size else {}), **lost}
         return replace(observed, account=account | {"usable": size - lost.total()}, streamed=record)
+
+
+def _with_slab(usable: Bits, where: Selection, own: Bits, length: int) -> Bits:
+    """Add the next slab's usable points. One time stands for all `length` of them, until another differs."""
+    if len(usable) < length:
+        first = usable[(slice(None), *where[1:-1])]
+        if where[0].start == 0:
+            first[:] = own[:1]
+        if (own == first).all():
+            return usable
+        usable = usable.repeat(length, axis=0)
+    usable[where[:-1]] = own
+    return usable
 
 
 def _checksum(values: Floats) -> int:

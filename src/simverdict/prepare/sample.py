@@ -25,10 +25,15 @@ class Streamed:
     coords: Coordinates  # of all the prepared points, with those that are missing
     picks: list[Ints]  # the sample's positions on each axis
     slab_values: int
-    usable: Bits  # which points count, packed along the last axis
+    stored_usable: Bits  # see `usable`; only the first position of the first axis, if all are alike
     checksums: Ints  # of each of the `slabs`, to tell whether the file is still the one that was prepared
     mask: Layer | None = None
     weights: Layer | None = None
+
+    @property
+    def usable(self) -> Bits:
+        """Which points count, packed along the last axis."""
+        return np.broadcast_to(self.stored_usable, (self.coords.shape[0], *self.stored_usable.shape[1:]))
 
     @property
     def sample_coords(self) -> Coordinates:

@@ -1,7 +1,7 @@
 """The runs of a study, as their files are now."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -213,7 +213,7 @@ def _select_alike(first: dict[str, Any], second: dict[str, Any]) -> bool:
     return all(first[key] == second[key] for key in SELECTORS if key in first and key in second)
 
 
-def refuse_repeated_names(runs: list[tuple[str, RunSpec, Sequence[object]]]) -> None:
+def refuse_repeated_names(runs: Iterable[tuple[str, RunSpec, Sequence[object]]]) -> None:
     """Stop if two runs have one name. Each comes with its spec, and with whatever tells its sites apart."""
     seen: dict[tuple[object, ...], RunSpec] = {}
     for name, spec, site in runs:

@@ -73,6 +73,13 @@ def find_shared_points(
     for each in usable:
         if each.gaps is not None:
             names_with.setdefault(each.gaps, []).append(each.name)
+    circular = next((each.circular for each in usable if each.circular), None)
+    absent = smaller | {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
+    if not any(each.is_usable and (each.gaps or each.impossible) for each in runs):  # which needs no sets of points
+        too_short, first = _too_short(usable, points.size, min_coverage), names_with.get(NO_GAPS, [])[:1]
+        return SharedPoints(
+            NO_GAPS, points.size, points.size, too_short | absent, {}, dict.fromkeys(first, 0), circular
+        )
     possible = points.all.copy()
     for dates in {each.impossible for each in usable} - {b""}:
         possible &= ~points.of(dates)
@@ -105,10 +112,9 @@ def find_shared_points(
         )
 
     incomplete |= _incomplete_references(runs, points, shared) | _too_short(usable, size, min_coverage)
-    incomplete |= smaller | {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
+    incomplete |= absent
     beyond = {names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in names_with.items()}
     fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
-    circular = next((each.circular for each in usable if each.circular), None)
     return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, dict(fullest), circular)
 
 

@@ -35,7 +35,9 @@ class Points:
     @cached_property
     def size(self) -> int:
         """How many points the group has."""
-        return size_of(self.all) if self.observed.streamed else self.observed.values.size
+        if self.observed.streamed is None:
+            return self.observed.values.size
+        return sum(map(size_of, self.observed.streamed.usable[self.times]))
 
     def of(self, gaps: bytes) -> Bits:
         """Return the set that stored gaps stand for."""
