@@ -2,9 +2,9 @@
 
     python scripts/benchmark.py SCRATCH [PART ...] [--against REVISION] [--quick] [--cpu] [--cores 2]
 
-The parts are small, csv, geotiff, sites, rerun, scale, memory, members, rows and gathering. Every time is that of a whole command, the
-report included, on the same cores and with the files in the page cache. The sides of a ratio take turns.
-SCRATCH needs 20 GB, and its data are reused by the next call.
+The parts are small, csv, geotiff, sites, rerun, scale, memory, members, rows and gathering. Every time is that of a
+whole command, the report included, on the same cores and with the files in the page cache. The sides of a ratio take
+turns. SCRATCH needs 20 GB, and its data are reused by the next call.
 """
 
 import argparse
