@@ -130,12 +130,6 @@ def month_of(stamps: Ints) -> Ints:
     return stamps // MONTH % 12 + 1
 
 
-def aggregate_for(*steps: Step) -> Step:
-    """Return the finest `aggregate` that values at all these steps can give."""
-    coarsest = max(steps, key=lambda step: LENGTH[step])
-    return "year" if coarsest == "quarter" else coarsest
-
-
 def floor(stamps: Ints, step: Step) -> Ints:
     """Return the start of the day, week, month or year that holds each stamp."""
     if step == "week":

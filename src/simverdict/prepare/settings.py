@@ -1,8 +1,8 @@
 """The settings that say how both sides are prepared. Light to import: the planner uses it."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ByteSize, Field, field_validator
+from pydantic import BeforeValidator, ByteSize, Field, PrivateAttr, field_validator
 
 from simverdict.data import limits
 from simverdict.data.options import Options, Span, Text, as_list
@@ -65,6 +65,19 @@ class Preparation(Options):
     def pairs(self, observed: "Coordinates") -> bool:
         """Return whether observations on these coordinates are compared point by point, and not as a distribution."""
         return self.compare == "paired" or (self.compare == "auto" and observed.keyed)
+
+    _statistic_is_observed: bool = PrivateAttr(default=False)
+
+    def with_observed_statistic(self, statistic: str) -> Self:
+        """Return the settings with a `statistic` that the observations state, and that the user did not give."""
+        settled = self.model_copy(update={"statistic": statistic})
+        settled._statistic_is_observed = True
+        return settled
+
+    @property
+    def given_statistic(self) -> str | None:
+        """The `statistic`, if it is the user's own."""
+        return None if self._statistic_is_observed else self.statistic
 
     @property
     def calendar_period(self) -> CalendarPeriod | None:

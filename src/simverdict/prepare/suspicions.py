@@ -202,19 +202,21 @@ def _a_step_away(observed: PreparedObservations, leader: PreparedRun, rivals: Ma
     adjacent = (cells[then] == cells[now] + stride) & (steps[cells[now] // stride % axis.size] < 1.5 * np.median(steps))
     now, then = now[adjacent], then[adjacent]
 
-    def errors(run: PreparedRun) -> list[float]:
-        """As it is, with its next values, and with its previous ones. A bias is no matter of timing."""
+    def errors(run: PreparedRun) -> list[Floats]:
+        """As it is, with its next values, and with its previous ones."""
         present = ~np.isnan(run.values[now] + run.values[then])
         pairs = ((now, now), (then, now), (now, then)) if present.sum() >= _FEWEST_STEPS else ()
-        return [float(np.var((run.values[at] - observed.values[to])[present])) for at, to in pairs] or [0, 0, 0]
+        return [(run.values[at] - observed.values[to])[present] for at, to in pairs] or [np.zeros(1)] * 3
 
     placed = leader.time is not None and leader.time.times is not None and leader.time.times.bounds is not None
-    best, is_forecast = errors(leader)[0], leader.time is not None and leader.time.at_one_lead
+    best, is_forecast = np.mean(errors(leader)[0] ** 2), leader.time is not None and leader.time.at_one_lead
     # Any forecast that keeps close to persistence is late, so its rivals are no sign.
     for name, run in {"The closest run": leader, **({} if placed or is_forecast else rivals)}.items():
         own, later, earlier = errors(run)
-        if min(later, earlier) < min(_FAR_BETTER * own, 2 * best):
-            late = later < earlier
+        moved = min(later, earlier, key=lambda error: float(error.var()))
+        # A bias is no matter of timing, but it does decide whether the moved run would be near the lead.
+        if moved.var() < _FAR_BETTER * own.var() and np.mean(moved**2) < 2 * best:
+            late = moved is later
             step = axis.step if axis.step != "instant" and steps.min() <= dates.LENGTH[axis.step] else "step"
             found = f"{name} fits far better when it is moved one {step} {'earlier' if late else 'later'}."
             if is_forecast:

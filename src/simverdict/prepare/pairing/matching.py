@@ -13,7 +13,7 @@ from simverdict.data.geometry import in_space, in_units_of
 from simverdict.data.wording import bare, fold, quote
 from simverdict.errors import InputError
 from simverdict.prepare.time import coverage
-from simverdict.prepare.time.aggregate import check_zones, once_a_year
+from simverdict.prepare.time.aggregate import check_zones, once_a_year, shortest_period, step_adjective
 from simverdict.prepare.time.like_observed import pairing_labels
 
 _DECIMAL_ZEROS = re.compile(r"^(\d+\.\d*[1-9]|\d+(?=\.))\.?0+$")
@@ -129,12 +129,12 @@ def check_steps(ours: Axis, theirs: Axis) -> None:
         for axis, subject in ((ours, "The observations have"), (theirs, "It has")):
             if axis.yearly_in:
                 raise InputError(once_a_year(axis, subject))
-        coarser = dates.aggregate_for(ours.step, theirs.step)
+        coarser = shortest_period(ours, theirs)
         sparser = ", `interpolate` to put it on the observed dates" * (
             dates.LENGTH[theirs.step] > dates.LENGTH[ours.step]
         )
         raise InputError(
-            f"Its values are {dates.ADJECTIVE[theirs.step]} and the observations are {dates.ADJECTIVE[ours.step]}. "
+            f"Its values are {step_adjective(theirs)} and the observations are {step_adjective(ours)}. "
             f"Set `aggregate: {coarser}` to compare means by {coarser}{sparser}, "
             "or give a source its `step` if that is wrong."
         )
@@ -278,7 +278,7 @@ def _check_lengths(ours: Axis, theirs: Axis) -> None:
                 whose = "Each observed value" if covering is ours else "Each of its values"
                 raise InputError(
                     f"{whose} covers {long:.4g} hours, and the other side has a value every {short:.4g}. "
-                    "Set `aggregate` to compare both by the day or longer, or supply both at the same step."
+                    f"Set `aggregate: {shortest_period(ours, theirs)}` or longer, or supply both at the same step."
                 )
 
 

@@ -35,6 +35,8 @@ def to_observed_units(field: Field, observed: Field, *, totals: bool) -> tuple[F
     if want is None or have is None or (have == want and not totals):
         return replace(field, notes=field.notes + units.convert(np.zeros(1), have, want)[1]), []
     kind, rate, wanted_rate = _kind(field, observed), as_rate(have), as_rate(want)
+    if wanted_rate and not (rate or totals) and (lengths := _lengths_of_totals(field)) is not None:
+        return _as_rates(field, observed, want, wanted_rate, lengths)
     operations = []
     if totals:
         want = wanted_rate[0] if wanted_rate else want
@@ -55,6 +57,26 @@ def to_observed_units(field: Field, observed: Field, *, totals: bool) -> tuple[F
     if totals and rate and field.units:
         notes = (f"Its rates in {field.units} were added up to {want}.",)
     return replace(field, units=want, notes=field.notes + notes), operations
+
+
+def _lengths_of_totals(field: Field) -> Floats | None:
+    """Return the seconds that each value covers, if the file states that they are totals over known intervals."""
+    axis = field.coords.axis("time")
+    if field.statistic != "sum" or field.of_daily or not (axis and axis.step):
+        return None
+    spans = coverage.exact_intervals(axis)
+    return None if spans is None else (spans[1] - spans[0]) / 1000
+
+
+def _as_rates(
+    field: Field, observed: Field, want: str, rate: tuple[str, str], lengths: Floats
+) -> tuple[Field, list[Operation]]:
+    """Return totals as their mean rates, given the observed units as an amount and a time."""
+    amounts, operations = to_observed_units(field, replace(observed, units=rate[0]), totals=False)
+    calendar = time.calendar if (time := observed.coords.axis("time")) else "standard"
+    per_time = _scaling(field.coords, _seconds(rate[1], field.coords, calendar) / lengths)
+    note = f"Its totals in {field.units} were divided by their time, to {want}."
+    return replace(amounts, units=want, statistic="mean", notes=(*field.notes, note)), [*operations, per_time]
 
 
 def _scaling(coords: Coordinates, factors: Floats | float) -> Operation:

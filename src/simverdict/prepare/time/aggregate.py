@@ -60,7 +60,7 @@ def settled(preparation: Preparation, observed: Field) -> Preparation:
     if preparation.statistic or observed.statistic not in ("sum", "min", "max"):
         return preparation
     taken = _takes_observed_statistic(observed, preparation.calendar_period)
-    return preparation.model_copy(update={"statistic": observed.statistic}) if taken else preparation
+    return preparation.with_observed_statistic(observed.statistic) if taken else preparation
 
 
 def _takes_observed_statistic(observed: Field, period: CalendarPeriod | None) -> bool:
@@ -148,6 +148,23 @@ def once_a_year(axis: Axis, subject: str) -> str:
     )
 
 
+def step_adjective(axis: Axis) -> str:
+    """Return how long an axis's values are, as a word such as `monthly` or `10-day`."""
+    assert axis.step
+    if axis.step in ("instant", "day") and coverage.intervals(axis):
+        return length_text(coverage.usual_length(axis)).removesuffix("s").replace(" ", "-")
+    return dates.ADJECTIVE[axis.step]
+
+
+def shortest_period(*axes: Axis) -> str:
+    """Return the finest `aggregate`, from days up, that the values of all these axes can give."""
+    longest = max(
+        coverage.usual_length(axis) if coverage.intervals(axis) else dates.LENGTH[axis.step or "day"] for axis in axes
+    )
+    steps: tuple[dates.Step, ...] = "day", "week", "month"
+    return next((step for step in steps if longest <= dates.LENGTH[step]), "year")
+
+
 def is_weekly(axis: Axis) -> bool:
     """Return whether daily dates come whole weeks apart, and some just one."""
     steps = np.diff(dates.elapsed(axis.coordinates, axis.calendar)) if axis.step == "day" else np.zeros(0)
@@ -171,7 +188,7 @@ def _check_finer(axis: Axis, period: CalendarPeriod, statistic: str) -> None:
     if dates.LENGTH[axis.step] > period.length:
         raise InputError(
             f"Its values are {dates.ADJECTIVE[axis.step]}, so they give no {statistic} by {period.noun}. "
-            f"Set `aggregate: {dates.aggregate_for(axis.step)}`."
+            f"Set `aggregate: {shortest_period(axis)}`."
         )
     if length > period.length and (is_interval or period.name == "hour"):
         raise InputError(f"Each of its values covers {length_text(length)}. Set a longer `aggregate`.")

@@ -11,13 +11,14 @@ from simverdict.errors import InputError
 from simverdict.prepare.calendar_period import CalendarPeriod
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.time import bins, coverage, methods
-from simverdict.prepare.time.aggregate import check_zones, has_own_periods, is_merged_by, once_a_year
-from simverdict.prepare.time.merging import STATISTICS, Merging, Straddling, length_text, merging
+from simverdict.prepare.time.aggregate import check_zones, has_own_periods, is_merged_by, once_a_year, step_adjective
+from simverdict.prepare.time.merging import STATISTICS, Merging, Straddling, merging
 from simverdict.prepare.time.methods import Method
 
 _WAY_OUT = "Set `align: position` to compare them all the same."
 _FINER = 1.5  # how many times shorter a value must be to be a part of an interval
-_MOST_SPLIT = 0.2  # of an interval: a day may be shared between weeks, but no week between months
+_BRIEF = 1.01 * dates.HOUR  # a mean this short stands for each moment in it
+_MOST_SPLIT = 0.2  # of an interval: how long such a mean may be, if it is shared between two
 _SAME = 0.05  # of a day, month or year: bounds that are this close count as the same
 
 
@@ -36,6 +37,8 @@ class LikeObserved:
 
         A run of which the observed statistic cannot be made is refused.
         """
+        if self.preparation.align == "coordinates":
+            self._check_extremes()
         if self._needs_merging():
             with suppress(*self._left_to_aggregate()):
                 return self._merged()
@@ -141,9 +144,9 @@ class LikeObserved:
 
     def _most_split(self, statistic: str) -> float:
         asked = self.preparation.calendar_period and bins.is_regular(self.ours) and self._is_finer
-        if asked or self.preparation.align == "position":
+        if asked or self.preparation.interpolate or self.preparation.align == "position":
             return np.inf
-        return _MOST_SPLIT if statistic in ("mean", "sum") else 0
+        return _MOST_SPLIT if statistic in ("mean", "sum") and coverage.usual_length(self.theirs) <= _BRIEF else 0
 
     def _recipe(self) -> Method:
         wanted, held, length = self._wanted, methods.method_of(self.run), coverage.usual_length(self.theirs)
@@ -158,6 +161,17 @@ class LikeObserved:
         if self.preparation.align == "position" and self.statistic in STATISTICS:
             return Method(self.statistic)
         raise self._other_statistic(wanted, held)
+
+    def _check_extremes(self) -> None:
+        """Refuse to take extremes of long means, which would fall short and so favour a run that overshoots."""
+        wanted, held = self._wanted, methods.method_of(self.run)
+        extreme = wanted.of_daily or wanted.statistic
+        if extreme not in ("min", "max") or held != Method("mean") or extreme == self.preparation.given_statistic:
+            return
+        merges = self.preparation.aggregate or coverage.stated_bounds(self.ours) is not None
+        if merges and self._is_finer and coverage.usual_length(self.theirs) > _BRIEF:
+            way_out = f"Set `statistic: {extreme}` if the observed ones are of such means too."
+            raise self._other_statistic(wanted, held, _WAY_OUT if wanted.of_daily or self._is_merged else way_out)
 
     def _check_statistic(self) -> None:
         """Refuse a run that is not the observed statistic, and that `aggregate` will not make into it."""
@@ -185,10 +199,10 @@ class LikeObserved:
         if not fits:
             raise self._other_statistic(self._wanted, held)
 
-    def _other_statistic(self, wanted: Method, held: Method) -> InputError:
+    def _other_statistic(self, wanted: Method, held: Method, way_out: str = _WAY_OUT) -> InputError:
         return InputError(
-            f"Its values are {_kind(self.theirs)} {held}, and the observations are {_kind(self.ours)} {wanted}, which "
-            f"cannot be made from those. {_WAY_OUT}"
+            f"Its values are {step_adjective(self.theirs)} {held}, and the observations are "
+            f"{step_adjective(self.ours)} {wanted}, which cannot be made from those. {way_out}"
         )
 
     def _check_beginning(self) -> None:
@@ -215,13 +229,6 @@ def pairing_labels(axis: Axis) -> np.ndarray:
 def _overlap(axis: Axis) -> bool:
     bounds = coverage.stated_bounds(axis)
     return bounds is not None and bool((bounds[1:, 0] < bounds[:-1, 1]).any())
-
-
-def _kind(axis: Axis) -> str:
-    assert axis.step
-    if axis.step == "day" and coverage.intervals(axis):
-        return length_text(coverage.usual_length(axis)).removesuffix("s").replace(" ", "-")
-    return dates.ADJECTIVE[axis.step]
 
 
 def _beginning(axis: Axis, phase: int) -> str:

@@ -67,7 +67,7 @@ def merging(
         raise Straddling(
             f"Its values, which cover {length_text(coverage.usual_length(axis))} each, straddle the ends of the "
             f"observed {bins.name}s, so its {statistic} over just those is unknown. Supply it at a finer step, set a "
-            "longer `aggregate`, or set `align: position` to share each value between them."
+            "longer `aggregate`, or set `interpolate: nearest` to share each value between them."
         )
     coarse = coords.with_axis(position, bins.axis.select(used))
     order: Ints | slice = slice(None)
