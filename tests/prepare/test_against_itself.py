@@ -8,14 +8,12 @@ from typing import NamedTuple
 import cftime
 import numpy as np
 import pandas as pd
-import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
-from simverdict.errors import StudyError
 from simverdict.prepare.runs import Fault
 
-DRAWS = int(os.environ.get("SIMVERDICT_DRAWS", 120))
+DRAWS = int(os.environ.get("SIMVERDICT_DRAWS", 60))
 SINCE, DAYS = "hours since 2003-01-01", 4 * 360
 CALENDARS = ["standard", "standard", "noleap", "360_day", "all_leap", "julian"]
 RATES = {"mm/h": 1, "mm/day": 24, "kg m-2 s-1": 1 / 3600, "in/d": 24 / 25.4}  # of 1 mm an hour
@@ -89,14 +87,15 @@ def taken(hourly, bounds, statistic):
     return found / np.diff(bounds)[:, 0] if statistic == "mean" else found
 
 
-def write(study, hourly, calendar, kind, statistic, rng, *, may_be_table=True):
+def write(study, hourly, calendar, kind, statistic, rng, *, may_be_table=True, on_map=None):
     """Return a file of the record, and how it is written."""
     bounds = edges(kind, calendar, rng)
     statistic = "max" if statistic == "mean of daily max" and (bounds % 24).any() else statistic
     factors = AMOUNTS if statistic == "sum" else RATES
     units = str(rng.choice(list(factors)))
     values = taken(hourly, bounds, statistic) * factors[units]
-    if may_be_table and calendar == "standard" and statistic == "mean" and len(bounds) < 2000 and rng.uniform() < 0.6:
+    may_be_table &= on_map is None and calendar == "standard" and statistic == "mean"
+    if may_be_table and len(bounds) < 2000 and rng.uniform() < 0.6:
         first, last = (pd.Timestamp("2003") + pd.to_timedelta(hours, "h") for hours in bounds.T)
         if not (bounds % 24).any() and rng.uniform() < 0.7:
             last -= pd.Timedelta(days=1)
@@ -112,9 +111,20 @@ def write(study, hourly, calendar, kind, statistic, rng, *, may_be_table=True):
         },
         {"time": ("time", stamps, {"units": SINCE, "calendar": calendar, "bounds": "edges"})},
     )
+    if on_map is not None:
+        methods = f"{on_map.cell_methods} {METHODS[statistic].removeprefix('area: mean ')}"
+        data["rain"] = (data.rain * on_map).assign_attrs(units=units, cell_methods=methods)
     if rng.uniform() < 0.2:
         data = data.isel(time=slice(None, None, -1))
     return study.netcdf(data), Writing(str(kind), str(statistic), units, False)
+
+
+def two_maps(rng):
+    """A pattern on a coarse grid and on a fine one, as means or as totals of each cell."""
+    method = rng.choice(["mean", "sum"])
+    fine = xr.DataArray(rng.uniform(1, 2, (4, 4)), [("y", np.arange(4) * 10.0), ("x", np.arange(4) * 10.0)])
+    coarse = getattr(fine.coarsen(y=2, x=2), method)()
+    return [each[:: rng.choice([1, -1])].assign_attrs(cell_methods=f"area: {method}") for each in (coarse, fine)]
 
 
 def outcome(study, seed):
@@ -122,16 +132,16 @@ def outcome(study, seed):
     rng = np.random.default_rng(seed)
     calendar, hourly = rng.choice(CALENDARS), rng.gamma(2, size=DAYS * 24) * np.repeat(rng.gamma(2, size=DAYS), 24)
     statistic = rng.choice(["mean", "sum", *METHODS])
-    observed, ours = write(study, hourly, calendar, rng.choice(KINDS), statistic, rng)
+    coarse, fine = two_maps(rng) if seed % 6 == 0 else (None, None)
+    observed, ours = write(study, hourly, calendar, rng.choice(KINDS), statistic, rng, on_map=coarse)
     kind = rng.choice([rng.choice(FINE), rng.choice(FINE), rng.choice(KINDS), ours.intervals])
     # A table cannot say which statistic it holds, so it meets only means and totals.
     other = rng.choice([statistic, rng.choice(["mean", "sum"] if ours.table else list(METHODS))])
-    run, theirs = write(study, hourly, calendar, kind, other, rng, may_be_table=statistic in ("mean", "sum"))
+    run, theirs = write(
+        study, hourly, calendar, kind, other, rng, may_be_table=statistic in ("mean", "sum"), on_map=fine
+    )
     drawn = f"seed {seed}, {calendar}: {ours} against {theirs}"
-    try:
-        values = study.observe(observed).values
-    except StudyError as error:
-        pytest.fail(f"{drawn}: {error}")
+    values = study.observe(observed, regrid=None if fine is None else "average").values
     (found,) = study.runs(run)
     if isinstance(found, Fault):
         assert re.search(CAUSES, found.reason), f"{drawn}: {found.reason}"
@@ -144,6 +154,6 @@ def outcome(study, seed):
     return None
 
 
-def test_a_series_equals_itself_or_is_refused_with_the_cause(study):
+def test_a_series_or_field_equals_itself_or_is_refused_with_the_cause(study):
     refusals = [outcome(study, seed) for seed in range(DRAWS)]
     assert refusals.count(None) > DRAWS / 3

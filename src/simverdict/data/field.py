@@ -138,6 +138,7 @@ class Coordinates:
     fixed: tuple[Axis, ...] = ()  # the date, the level and the station, where there is only one
     areas: Floats | None = None  # (rows, columns), where they do not follow from the labels
     cell_statistic: str | None = None  # what each value is of its cell, as a CF cell method such as `mean` or `sum`
+    unknown_share: str | None = None  # the surface, such as `land`, that its means are of, if the file has no map of it
 
     @classmethod
     def keyless(cls, size: int) -> "Coordinates":

@@ -18,7 +18,7 @@ _SPELLINGS = {
     "km/h": ("kph", "kmh", "kmph"),
     "m/s": ("mps",),
     "ft/s": ("fps",),
-    "knot": ("kn",),
+    "knot": ("kn", "kts"),
     "degree": ("deg", "degreestrue", "degtrue"),
     "US_survey_foot": (
         *("ussurveyfoot", "ussurveyfeet", "surveyfoot", "surveyfeet", "usfoot", "usfeet", "footus", "feetus"),
@@ -38,7 +38,7 @@ _TIMES = {
     "s": ("s", "sec", "second", "seconds"),
     "min": ("min", "minute", "minutes"),
     "h": ("h", "hr", "hour", "hours"),
-    "day": ("d", "day", "days"),
+    "day": ("d", "dy", "day", "days"),
     "week": ("wk", "week", "weeks"),
     "month": ("mo", "mon", "mth", "month", "months"),
     "year": ("a", "y", "yr", "year", "years", "annum"),
@@ -46,6 +46,7 @@ _TIMES = {
 _TIME_OF = {spelling: name for name, spellings in _TIMES.items() for spelling in spellings}
 _WORDS = {"ka": "kyr", "Ma": "Myr", "ky": "kyr", "My": "Myr", "decade": "(10 year)"}
 _WORDS |= {"MCM": "1e6 m3", "BCM": "1e9 m3", "TAF": "1e3 acre_foot", "AF": "acre_foot", "kcfs": "1e3 ft3/s"}
+_WORDS |= {"kaf": "1e3 acre_foot", "KAF": "1e3 acre_foot", "MAF": "1e6 acre_foot", "Mha": "1e6 ha"}
 _WORDS |= {"cfs": "ft3/s", "mM": "mmol/L", "uM": "umol/L", "µM": "umol/L", "μM": "umol/L", "nM": "nmol/L"}
 # In capitals these have no other meaning that anyone intends. `MG`, `ML` and `S` have, and go by what is beside them.
 _IN_CAPITALS = ("m", "mm", "cm", "km", "ft", "in", "kg", "g", "ug", "ha", "Pa", "hPa", "kPa", "mol", "umol", "mmol")
@@ -59,8 +60,8 @@ _MULTIPLES = {"thousandth": "1e-3", "hundredth": "1e-2", "tenth": "1e-1", "hundr
 _MULTIPLES |= {"million": "1e6", "mio": "1e6", "billion": "1e9"}
 _SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹₂₃₄−·", "-0123456789234- ", "{}")
 _NUMBER = r"\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
-# `degC*10` is more often tenths than tens, and `106 m3` has lost its superscript.
-_UNCLEAR_SCALE = re.compile(rf"[A-Za-z].*(?:[ (]x|[×*]) ?{_NUMBER}\)?$|^10[369] ?[A-Za-z]")
+# `degC*10` is more often tenths than tens, and `106 m3` has lost its superscript. `MM3` may be millions.
+_UNCLEAR_SCALE = re.compile(rf"[A-Za-z].*(?:[ (]x|[×*]) ?{_NUMBER}\)?$|^10[369] ?[A-Za-z]|^MM\^?3\b")
 _ELEMENTS = "C|N|P|S|Si|Fe"
 _SUBSTANCES = rf"CO2[- ]?eq?|CO2|CH4|N2O|NO[23x]|NH[34]|PO4|SO[24]|CaCO3|H2O|O[23]|DM|DW|[Cc]hl(?:-?a)?|{_ELEMENTS}"
 _WEIGHED = re.compile(
@@ -104,6 +105,7 @@ def _with_plain_numbers(text: str) -> str:
 def split_scale(text: str) -> tuple[str, str]:
     """Return the number by which units begin, or nothing, and the rest: `1e3` and `m3` for `10³ m³`."""
     text = _with_plain_numbers(text.strip())
+    text = re.sub(r"^1/1(0+) (?=[^\W\d]|°)", lambda found: f"1e-{len(found[1])} ", text)
     if found := re.fullmatch(rf"((?>{_NUMBER}))(?: ?[x×*] | ?\*| )?((?:[^\W\d]|[°%]).*)", text):
         return found[1], found[2]
     if found := re.fullmatch(r"([^\d/][^/]*?) ?/ ?1(0+)", text):
@@ -132,7 +134,7 @@ def _unscaled(text: str) -> str:
     text = re.sub(r"(?i)\b(?:cubic|cu\.?) ([a-z]+)", r"\g<1>3", text)
     text = re.sub(r"(?i)\b(?:square|sq\.?) ([a-z]+)", r"\g<1>2", text)
     text = re.sub(r"(?i)\bac(?:re)?[-. ]?f(?:ee|oo)?t\b", "acre_foot", text)
-    text = re.sub(r"\b([MG])(m|ft)(?=[23]\b)", lambda found: f"1e{6 if found[1] == 'M' else 9} {found[2]}", text)
+    text = re.sub(r"\b([MG])(m|km|ft)(?=[23]\b)", lambda found: f"1e{6 if found[1] == 'M' else 9} {found[2]}", text)
     text = re.sub(r"\bM[GL](?=/(?:L|KG|M3)\b)", lambda found: found[0].lower(), text)
     text = re.sub(r"(?<=/)[SHD]\b|\b[SHD](?=-\d)", lambda found: found[0].lower(), text)
     text = _TEMPERATURE.sub(lambda found: _SCALES[found[1][0].lower()], text)

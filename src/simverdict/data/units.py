@@ -151,7 +151,8 @@ def _conversion(have: str, want: str, kind: Kind) -> tuple[Any, Any, str] | None
     per_time = parse("s")
     totals = _converts(source * per_time, target) or _converts(source, target * per_time)
     advice = (
-        "If one side holds totals for each day or month, give it `units` that say so, such as `mm/day` or `mm/month`."
+        "If one side holds totals for each day or month, give it `units` that say so, such as `mm/day` or `mm/month`; "
+        "for totals over observed bounds, set `statistic: sum`."
         if totals or {"kg", "mm"} <= set(re.findall("[a-z]+", f"{have} {want}"))
         else "Check that `variable` names the same quantity on both sides."
     )

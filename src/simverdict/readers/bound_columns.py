@@ -9,17 +9,25 @@ from simverdict.data.arrays import Ints
 from simverdict.data.wording import bare
 from simverdict.readers.time_axis import ParsedDates
 
-_ENDS = {"start": ("end", "stop", "finish"), "begin": ("end",), "from": ("to", "until"), "first": ("last",)}
+_LAST = ("end", "stop", "finish")
+_ENDS = {"start": _LAST, "begin": _LAST, "from": ("to", "until"), "first": ("last",), "on": ("off",)}
 
 
 def named_pairs(names: list[str]) -> list[tuple[str, str]]:
-    """Return the columns whose names differ only as a start and an end do, such as `week_start` and `week_end`."""
+    """Return the columns whose names differ only as a start and an end do, such as `week_start` and `week_end`.
+
+    An `end_date` that has no such partner goes with `date`.
+    """
     by_bare = {bare(name): name for name in names}
     found = []
     for plain, name in by_bare.items():
         for word in re.findall("|".join(_ENDS), plain):
             partners = (by_bare.get(plain.replace(word, end)) for end in _ENDS[word])
             found += [(name, partner) for partner in partners if partner]
+    ended = {last for _, last in found}
+    for plain, name in by_bare.items():
+        partners = (by_bare.get(text) for end in _LAST for text in (end + plain, plain + end))
+        found += [(name, partner) for partner in partners if partner and partner not in ended]
     return found
 
 

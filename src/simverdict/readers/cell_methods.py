@@ -1,4 +1,4 @@
-"""What a variable's CF `cell_methods` say that each value is of its interval of time."""
+"""What a variable's CF `cell_methods` say that each value is of its interval and its cell."""
 
 import re
 
@@ -10,6 +10,12 @@ _KNOWN = {
 }
 
 
+def entries(methods: str) -> list[tuple[set[str], str, str]]:
+    """Return each cell method in order: the names that it is over, the method, and what follows."""
+    found = re.findall(r"((?:\w+: *)+)(\w+)([^:]*?)(?=\w+:|$)", re.sub(r"\(.*?\)", "", methods))
+    return [(set(re.findall(r"\w+", names)), how.lower(), rest) for names, how, rest in found]
+
+
 def in_time(methods: str, times: set[str]) -> dict[str, str | None]:
     """Return the `statistic` and `of_daily` of a `Field`, from all the methods along the axes named in `times`.
 
@@ -17,10 +23,10 @@ def in_time(methods: str, times: set[str]) -> dict[str, str | None]:
     """
     chain: list[str] = []
     of_daily = None
-    for names, how, rest in re.findall(r"((?:\w+: *)+)(\w+)([^:]*?)(?=\w+:|$)", re.sub(r"\(.*?\)", "", methods)):
-        how = _SHORT.get(how.lower(), how.lower())
+    for names, written, rest in entries(methods):
+        how = _SHORT.get(written, written)
         # The mean over years of a climatology says nothing of what a value is within its month.
-        if not times & set(re.findall(r"\w+", names)) or how not in _KNOWN or (how == "mean" and "over years" in rest):
+        if not times & names or how not in _KNOWN or (how == "mean" and "over years" in rest):
             continue
         if "within days" in rest and how != "point":
             chain, of_daily = [], how

@@ -13,6 +13,7 @@ from simverdict.data.field import Coordinates
 from simverdict.readers import cf_names
 from simverdict.readers.cf_names import attribute
 
+_FRACTIONS = {"sftlf": "land_area_fraction", "landfrac": "land_area_fraction", "sftof": "sea_area_fraction"}
 _DATUM_KEYS = {"horizontal_datum_name", "geographic_crs_name", "towgs84"}
 
 
@@ -37,6 +38,12 @@ def with_grid(coords: Coordinates, dataset: xr.Dataset, data: xr.DataArray, plan
     if statistic == "mean" and (shares := _shares_of(surface, dataset, plane)) is not None:
         whole = geometry.cell_areas(replace(coords, axes=coords.plane)) if areas is None else areas
         areas = shares if whole is None else shares * whole.reshape(shares.shape)
+    elif statistic == "mean" and surface not in (
+        None,
+        "sea",
+        "all_area_types",
+    ):  # nearly all of a sea's cells are whole
+        coords = replace(coords, unknown_share=surface)
     if mesh is None and areas is None:
         return coords
     for axis in coords.plane:
@@ -92,8 +99,10 @@ def stated_areas(dataset: xr.Dataset, item: xr.Variable, plane: list[str]) -> Fl
 def _shares_of(surface: str | None, dataset: xr.Dataset, plane: list[str]) -> Floats | None:
     """Return the share of each cell that a surface such as `land` takes up, if the file has a map of it."""
     maps = {
-        attribute(item, "standard_name"): item
-        for item in dataset.variables.values()
+        _FRACTIONS.get(
+            str(name).lower(), attribute(item, "standard_name").replace("binary_mask", "area_fraction")
+        ): item
+        for name, item in dataset.variables.items()
         if {name for name, size in item.sizes.items() if size > 1} == set(plane)
     }
     opposite = {"land": "sea", "sea": "land"}.get(surface or "")

@@ -27,6 +27,7 @@ _VERTICAL_NAMES = {
     "pressure": r"plev\d*|pressure|pressurelevel|airpressure|isobaricinhpa|seawaterpressure",
     "model": r"modellevelnumber|(atmosphere|ocean)\w+coordinate\w*",
 }
+_MODEL_LEVEL = re.compile(r"(?i)(hybrid|sigma|s-coordinate)[ _](?!theta|t\b|0)")
 _ANGLE = re.compile(r"_(from|to)_direction(_at_\w+)?$|^direction_of_|azimuth_angle$|^platform_(course|orientation)$")
 _DIFFERENCE = re.compile(
     r"_anomaly|difference|change_|_depression|_lapse_|standard_error|: *(range|standard_deviation)"
@@ -70,7 +71,9 @@ def vertical(name: str, item: xr.Variable) -> dict[str, Any]:
     signed = (
         {"up": "height", "down": "depth"}.get(positive) if re.fullmatch(r"[ck]?m|\w*met(er|re)s?|ft", unit) else None
     )
-    stated = "model" if attribute(item, "formula_terms") else stated
+    # Before CF, only its units or its description said that a level is the model's own.
+    described = unit in ("sigma_level", "sigma") or _MODEL_LEVEL.match(attribute(item, "long_name"))
+    stated = "model" if attribute(item, "formula_terms") or (described and not stated) else stated
     kind = stated or ("pressure" if unit in _PRESSURES else named or signed)
     if item.dtype.kind not in "fiu" or not (kind or positive):
         return {}
@@ -112,19 +115,12 @@ def over_area(item: xr.Variable, plane: set[str]) -> tuple[str | None, str | Non
 
     `plane` holds the names of the variable's rows and columns.
     """
-    for names, how, rest in reversed(_cell_methods(item)):
+    for names, how, rest in reversed(cell_methods.entries(attribute(item, "cell_methods"))):
         if names & {"area", "latitude", "longitude", *plane}:
             # "where sea_ice over sea" is spread over the second surface.
             surfaces = re.match(r"\s*where\s+(\w+)(?:\s+over\s+(\w+))?", rest)
-            return how.lower(), surfaces and (surfaces[2] or surfaces[1])
+            return how, surfaces and (surfaces[2] or surfaces[1])
     return None, None
-
-
-def _cell_methods(item: xr.Variable) -> list[tuple[set[str], str, str]]:
-    """Return each of a variable's cell methods in order: the names that it is over, the method, and what follows."""
-    text = re.sub(r"\(.*?\)", "", attribute(item, "cell_methods"))
-    entries = re.findall(r"((?:\w+: *)+)(\w+)([^:]*?)(?=\w+:|$)", text)
-    return [(set(re.findall(r"\w+", names)), how, rest) for names, how, rest in entries]
 
 
 def identifier(dataset: xr.Dataset, dimension: str) -> str | None:

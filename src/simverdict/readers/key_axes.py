@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +15,21 @@ from simverdict.data.field import Axis, role_of
 from simverdict.data.wording import bare, quote
 from simverdict.errors import InputError
 from simverdict.readers.bound_columns import as_bounds
-from simverdict.readers.key_names import DATE_NAMES, FIELDS, MIDNIGHT, bound_columns, is_date_field
+from simverdict.readers.key_names import (
+    DATE_NAMES,
+    FIELDS,
+    MIDNIGHT,
+    bound_columns,
+    clock_bounds,
+    is_date_field,
+)
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table
 from simverdict.readers.text import cells, date_text
 from simverdict.readers.time_axis import ParsedDates
 from simverdict.readers.zones import with_zone_of_header, with_zones
 
+_WATER_YEARS = frozenset({"wateryear", "wy", "hydrologicalyear"})
 _NOT_AS_A_NUMBER = re.compile(r"\d+\.\d*[1-9]0+|\d+[EeDd]\d+")
 
 
@@ -44,14 +52,15 @@ class KeyColumns:
         dated = next((name for name in names if self._holds_dates(name, texts[name])), None)
         used: list[str | None]
         if pair := bound_columns(self.table, names, self.source):
-            dated, used, written = pair[0], [*pair], self._intervals(pair[0], pair[1], texts)
+            clocks = clock_bounds(self.table, names)
+            dated, used, written = pair[0], [*pair, *clocks], self._intervals(pair, clocks, texts)
         elif dated:
             clock = next((name for name in names if date_text.is_clock(texts[name][0].as_py())), fields.get("hour"))
             used, written = [dated, clock], self._dates(dated, clock, texts)
         elif "year" in fields and (found := self._from_fields(fields, texts)):
             used, written = list(fields.values()), found
         else:
-            return [self._plain(name, texts[name]) for name in names]
+            return [self._water_years(name, texts[name]) or self._plain(name, texts[name]) for name in names]
         others = [self._plain(name, texts[name]) for name in names if name not in used]
         written = with_zones(written, self.table, self.source, self.rows)
         for name in filter(None, used):
@@ -86,28 +95,35 @@ class KeyColumns:
         return bare(name) in DATE_NAMES and not any(cells.is_number(item) for item in some)
 
     def _dates(self, name: str, clock: str | None, texts: dict[str, pa.Array]) -> ParsedDates:
-        text = texts[name]
-        if clock:
-            hours = pc.replace_substring_regex(texts[clock], r"^(\d\d?)(?:\.0)?$", r"\1:00")
-            text = pc.replace_substring_regex(text, MIDNIGHT, "")
-            text = pc.binary_join_element_wise(text, hours, " ")
+        text = _with_clock(texts[name], texts[clock]) if clock else texts[name]
         header = f"{name} {self.table.units.get(name, '')}"
         return date_text.parse(text, self._locate(name), self.source.date_order, header)
 
-    def _intervals(self, first: str, last: str, texts: dict[str, pa.Array]) -> ParsedDates:
+    def _water_years(self, name: str, text: pa.Array) -> tuple[Axis, Ints] | None:
+        """Read years that are named as water years. As if dated in September, `aggregate: year` refuses them."""
+        if bare(name) not in _WATER_YEARS or not cells.matches(text, r"[12]\d{3}").all():
+            return None
+        axis, codes = ParsedDates(dates.stamp(self._numbers(name).astype(np.int64)), "year").on_axis(name, self.source)
+        return replace(axis, yearly_in=None if self.source.step else 9), codes
+
+    def _intervals(self, pair: list[str], clocks: list[str], texts: dict[str, pa.Array]) -> ParsedDates:
         """Read a start and an end. Both are parsed as one, so that day and month come in one order."""
+        first, last = pair
         size, header = len(texts[first]), f"{first} {self.table.units.get(first, '')}"
 
         def locate(row: int) -> str:
             return self._locate(first if row < size else last)(row % size)
 
-        both = date_text.parse(pa.concat_arrays([texts[first], texts[last]]), locate, self.source.date_order, header)
+        written = [_with_clock(texts[name], texts[clocks[i]]) if clocks else texts[name] for i, name in enumerate(pair)]
+        both = date_text.parse(pa.concat_arrays(written), locate, self.source.date_order, header)
         offsets = (None, None) if both.offsets is None else np.split(both.offsets, 2)
         starts, ends = (
             ParsedDates(at, both.precision, own) for at, own in zip(np.split(both.stamps, 2), offsets, strict=True)
         )
         calendar = dates.infer_calendar(both.stamps)
-        bounds = as_bounds(starts, ends, calendar, with_clock=bool(date_text.has_clock(texts[last][0].as_py())))
+        if first == last:  # an end that is not after its start is on the next day
+            ends = replace(ends, stamps=dates.later(ends.stamps, dates.DAY * (ends.stamps <= starts.stamps), calendar))
+        bounds = as_bounds(starts, ends, calendar, with_clock=bool(date_text.has_clock(written[1][0].as_py())))
         if (backwards := bounds[:, 1] <= bounds[:, 0]).any():
             raise InputError(f"{self._locate(last)(int(backwards.argmax()))} is not after its start in {quote(first)}.")
         return starts.between(bounds, calendar)
@@ -159,6 +175,11 @@ class KeyColumns:
             [unicodedata.normalize("NFC", " ".join(item.split())) for item in spellings], return_inverse=True
         )
         return Axis(name, "place", labels.size, labels), ranks[codes]
+
+
+def _with_clock(days: pa.Array, clocks: pa.Array) -> pa.Array:
+    hours = pc.replace_substring_regex(clocks, r"^(\d\d?)(?:\.0)?$", r"\1:00")
+    return pc.binary_join_element_wise(pc.replace_substring_regex(days, MIDNIGHT, ""), hours, " ")
 
 
 def _months_or_clocks(spellings: list[str]) -> list[float] | None:

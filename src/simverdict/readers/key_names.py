@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simverdict.data.arrays import Ints
+from simverdict.data.arrays import Bools, Ints
 from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, role_of
 from simverdict.data.site_names import loose_name
 from simverdict.data.wording import bare, fold, listing, quote, split_units
@@ -28,7 +28,8 @@ FIELDS = {
 DATE_NAMES = frozenset({"date", "dates", "datetime", "fecha", "yyyymmdd", "yyyymm"})
 MIDNIGHT = r"[ T]00:00(?::00(?:\.0+)?)?$"  # what a spreadsheet adds to a date
 _POSITIONS = frozenset({"x", "y", "z", "r", "t", "depth", "distance", "position", "week", "step", "wavelength"})
-_TIME_WORDS = re.compile("^(?:time|date)|stamp|datum|zeit|epoch")
+_TIME_WORDS = re.compile("^(?:time|date)|stamp|datum|zeit|epoch|^(?:valid|utc|gmt)$")
+_FEWEST_SORTED = 10  # fewer rows may be in order by chance
 _COUNTER_NAMES = frozenset({"index", "idx", "id", "row", "x", "i", "n", "no", "#"})
 
 
@@ -37,36 +38,65 @@ def key_columns(table: Table, source: Source, hints: Hints, values: set[str], ro
 
     The columns that bound each row's time are a part of it.
     """
-    if source.bounds:
-        pair = [table.require(name, "bounds") for name in source.bounds]
-        others = _key_columns(table, source, hints, values | set(pair[1:]), rows)
-        if any(date_text.is_clock(_first_text(table, name)) for name in others):
-            raise InputError("`bounds` needs the date and the time of day together, in each of its two columns.")
-        others = [name for name in others if not (_holds_dates(table, name) or is_date_field(name))]
-        return [*others, *pair]
-    key = _key_columns(table, source, hints, values, rows)
-    if source.stamp or len(table.names) < 3 or any(date_text.is_clock(_first_text(table, name)) for name in key):
+    pair = [table.require(name, "bounds") for name in source.bounds or ()]
+    key = _key_columns(table, source, hints, values | set(pair[1:]), rows)
+    if not pair and (source.stamp or len(table.names) < 3):
         return key
-    pairs = [pair for pair in named_pairs(table.names) if all(_holds_dates(table, name) for name in pair)]
-    pairs = [pair for pair in pairs if not values & set(pair) and _bounds_the_key(table, pair, key)]
-    if len(pairs) != 1:
+    free = [name for name in table.names if name not in values]
+    clocks = clock_bounds(table, free)
+    if not clocks and any(_holds_clocks(table, name) for name in key):
+        if pair:
+            raise InputError(
+                "`bounds` needs the times of day in its own two columns, or in two such as `start_time` and `end_time`."
+            )
         return key
-    return [*(name for name in key if not (_holds_dates(table, name) or is_date_field(name))), *pairs[0]]
+    if not pair:
+        pairs = [each for each in named_pairs(free) if all(_holds_dates(table, name) for name in each)]
+        pairs = [each for each in pairs if _bounds_the_key(table, each, key)]
+        dated = [name for name in key if _holds_dates(table, name)]
+        if len(pairs) != 1 and not (clocks and len(dated) == 1):
+            return key
+        pair = list(pairs[0]) if len(pairs) == 1 else dated
+    when = [name for name in key if _holds_dates(table, name) or _holds_clocks(table, name) or is_date_field(name)]
+    return [*(name for name in key if name not in (*when, *pair)), *clocks, *pair]
 
 
 def bound_columns(table: Table, key: list[str], source: Source) -> list[str]:
-    """Return the first and the last column of each row's interval, if a key from `key_columns` ends in them."""
-    named = tuple(key[-2:]) in named_pairs(key) and not source.stamp
-    return key[-2:] if source.bounds or (named and all(_holds_dates(table, name) for name in key[-2:])) else []
+    """Return the columns of the first and the last date of each row's interval, if a key from `key_columns` has them.
+
+    They are one and the same where a start and an end time stand beside a single date.
+    """
+    if source.bounds:
+        return key[-2:]
+    if source.stamp:
+        return []
+    if tuple(key[-2:]) in named_pairs(key) and all(_holds_dates(table, name) for name in key[-2:]):
+        return key[-2:]
+    return key[-1:] * 2 if clock_bounds(table, key) and _holds_dates(table, key[-1]) else []
+
+
+def clock_bounds(table: Table, names: list[str]) -> list[str]:
+    """Return the two columns of the times of day at which each row's interval starts and ends, or none."""
+    pairs = [pair for pair in named_pairs(names) if all(_holds_clocks(table, name) for name in pair)]
+    return list(pairs[0]) if len(pairs) == 1 else []
+
+
+def _holds_clocks(table: Table, name: str) -> bool:
+    return bool(date_text.is_clock(_first_text(table, name)))
 
 
 def _holds_dates(table: Table, name: str) -> bool:
+    if "year" in bare(name) and not is_date_field(name) and any(name in pair for pair in named_pairs(table.names)):
+        return all(re.fullmatch(r"[12]\d{3}", text) for text in table.sample(name, 50))
     return bool(date_text.is_date(_first_text(table, name))) or holds_compact_dates(table, name)
 
 
 def _bounds_the_key(table: Table, pair: tuple[str, str], key: list[str]) -> bool:
     """Return whether a start and an end are in the key, or have one interval for each of its dates."""
-    if set(pair) & set(key):
+    if bare(pair[0]) in bare(pair[1]):  # beside a plain `date`, an end may be that of the whole record
+        starts, ends = (len(cells.as_text(table.column(name)).unique()) for name in pair)
+        return pair[0] in key and 2 * ends > starts
+    if set(pair) & set(key) or not key:
         return True
     dated = [name for name in key if _holds_dates(table, name) or FIELDS.get(bare(name)) == "year"]
     if len(dated) != 1:
@@ -142,7 +172,7 @@ def is_index(table: Table, name: str) -> bool:
 
 def unused_keys(table: Table, names: list[str], rows: Ints | None) -> tuple[tuple[str, int], ...]:
     """Return each column that could be a key, with its checksum: coordinates, distinct labels and ordered numbers."""
-    found = []
+    found, together = [], _ordering_together(table, names, rows)
     for name in names:
         if table.names.count(name) > 1 or not table.sample(name, 20):
             continue
@@ -152,12 +182,29 @@ def unused_keys(table: Table, names: list[str], rows: Ints | None) -> tuple[tupl
         labels = role_of(name, numeric=table.is_numeric(name)) == "place" and 2 * len(text.unique()) > len(text)
         if (
             labels
-            or _TIME_WORDS.search(bare(name))
+            or is_named_as_time(name)
             or bare(name) in _POSITIONS | ROW_NAMES | COLUMN_NAMES
+            or name in together
             or _orders(table, name, rows)
         ):
             found.append((name, _checksum(text)))
     return tuple(found)
+
+
+def _ordering_together(table: Table, names: list[str], rows: Ints | None) -> list[str]:
+    """The first columns of numbers, if the rows are sorted by them as by a day and an hour, and none comes twice."""
+    numeric = [name for name in names if table.names.count(name) == 1 and table.is_numeric(name)][:6]
+    tied: Bools | bool = True
+    for at, name in enumerate(numeric):
+        try:
+            steps = np.diff(table.numbers(name, rows=rows))
+        except InputError:
+            break
+        if steps.size < _FEWEST_SORTED or (tied & ~(steps >= 0)).any():
+            break
+        if not (tied := tied & (steps == 0)).any():
+            return numeric[: at + 1]
+    return []
 
 
 def _checksum(text: pa.Array) -> int:
@@ -178,13 +225,18 @@ def refuse_ignored_key(table: Table, hints: Hints, values: set[str], rows: Ints 
             shared.append(name)
     if shared:
         raise ask_for_key(f"Both the observations and the runs have {listing(shared)}, which could say")
-    if not hints.by_row and any(_TIME_WORDS.search(bare(name)) for name in table.names if name not in values):
-        refuse_unread_times(tuple(each for each in hints.unused if _TIME_WORDS.search(bare(each[0]))))
+    if not hints.by_row and any(is_named_as_time(name) for name in table.names if name not in values):
+        refuse_unread_times(tuple(each for each in hints.unused if is_named_as_time(each[0])))
 
 
 def refuse_unread_times(unused: tuple[tuple[str, int], ...]) -> None:
     """Stop if a run has times, and observations without a key have an `unused` column that may hold theirs."""
-    if names := [name for name, _ in unused if role_of(name, numeric=True) not in ("place", "row", "column")]:
+    names = [
+        name
+        for name, _ in unused
+        if is_named_as_time(name) or role_of(name, numeric=True) not in ("place", "row", "column")
+    ]
+    if names:
         raise ask_for_key(
             f"The runs have times, and none were recognised in the observations, where {listing(names)} could say"
         )
@@ -202,6 +254,11 @@ def coordinate_columns(names: list[str]) -> list[str]:
     """Return the columns that are named as x and y, or none unless both are there."""
     pair = [[name for name in names if bare(name) in known] for known in (COLUMN_NAMES, ROW_NAMES)]
     return [found[0] for found in pair] if all(pair) else []
+
+
+def is_named_as_time(name: str) -> bool:
+    """Return whether a name suggests times, such as `timestamp`, whatever the form of its values."""
+    return _TIME_WORDS.search(bare(name)) is not None
 
 
 def is_date_field(name: str) -> bool:
@@ -251,7 +308,8 @@ def _only_date(table: Table, dated: list[str], preferred: list[str | None]) -> s
     first, *others = [name for name in dated if 2 * sizes[name] > max(sizes.values())]
     if any(texts[name] != texts[first] for name in others):
         raise InputError(
-            f"Any of its columns {listing([first, *others])} could date a row. Set `key` to one, as {quote(first)}."
+            f"Any of its columns {listing([first, *others])} could date a row. Set `key` to one, as {quote(first)}; "
+            "or `bounds` to two, if each value covers the time between them."
         )
     return first
 

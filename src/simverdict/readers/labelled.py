@@ -20,6 +20,7 @@ from simverdict.readers import cf_names, cf_time, ugrid, validity
 from simverdict.readers.cf_grid import with_grid
 from simverdict.readers.cf_names import attribute, plain_labels
 from simverdict.readers.fill_codes import FillCodes
+from simverdict.readers.key_names import is_named_as_time
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
 
@@ -179,12 +180,18 @@ class Variable:
                 a.places is not None for a in (*axes, *fixed)
             )
             statistic = cf_names.over_area(self.data.variable, set())[0]
-            return shared(Coordinates(tuple(axes), geographic=degrees, fixed=fixed, cell_statistic=statistic))
+            coords = Coordinates(tuple(axes), geographic=degrees, fixed=fixed, cell_statistic=statistic)
+            return shared(coords if coords.keyed else replace(coords, unused=self._unread_times()))
         plane = [by_role["row"], by_role["column"]]
         coords = Coordinates(tuple(axes), geographic=all(each.degrees for each in plane), fixed=fixed)
         # Labels that repeat have been merged, so that nothing stored by cell fits the axes any more.
         data = self.data.reset_coords(drop=True) if any(each.repeats for each in plane) else self.data
         return shared(with_grid(coords, self.dataset, data, [each.name for each in plane]))
+
+    def _unread_times(self) -> tuple[tuple[str, int], ...]:
+        """Return the variables along the same dimensions that are named as times, as `Coordinates.unused`."""
+        beside = (str(key) for key, item in self.dataset.variables.items() if item.dims == self.data.dims)
+        return tuple((name, 0) for name in beside if name != self.name and is_named_as_time(name))
 
     def _fixed(self) -> Iterator[Axis]:
         listed = attribute(self.data.variable, "coordinates").split()

@@ -19,6 +19,8 @@ _NAMES: tuple[str, ...] = (
     "unitofmeasurement",
     "unitname",
     "unitcode",
+    "measureunitcode",
+    "resultmeasure/measureunitcode",  # the Water Quality Portal's
 )
 _NAMES += ("unité", "einheit", "unidad")
 

@@ -17,10 +17,12 @@ from simverdict.readers.fill_codes import USUAL_CODES
 
 _MUCH = 0.01  # of the values
 _BAD = re.compile(
-    r"\b(bad|fail|failed|failure|invalid|erroneous|rejected|unusable|nonfunctional|missing value|missing data|no data"
-    r"|not (good|valid|usable)|do not use|out of range|outside valid range)\b|^missing$"
+    r"\b(bad|fail(s|ed|ure)?|invalid|erroneous|wrong|reject(ed)?|unusable|nonfunctional|malfunction(ed|ing)?|faulty"
+    r"|corrupt(ed)?|missing value|missing data|no data|not (good|valid|usable)|do not use|out of range"
+    r"|outside valid range)\b|^(missing|error)$"
 )
-_DENIED = re.compile(r"\b(no|not|non) (\w+ )?(bad|fail|invalid|missing|rejected|out)")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_DENIED = re.compile(r"\b(no|not|non) (\w+ )?(bad|fail|invalid|missing|reject|out|malfunction|faulty|corrupt)")
 
 
 class QualityFlag(NamedTuple):
@@ -31,6 +33,8 @@ class QualityFlag(NamedTuple):
 
     def calls_bad(self, flags: np.ndarray) -> Bools:
         """Return which of these flags have a meaning that is bad. A missing flag says nothing."""
+        if flags.dtype.kind in "SU":  # digits stored as characters
+            flags = np.where(np.char.isdigit(flags), flags.astype(str), "nan").astype(np.float64)
         codes, found = np.nan_to_num(flags).astype(np.int64), np.zeros(flags.shape, dtype=bool)
         for mask, value in self.bad:
             found |= (codes & mask) != 0 if value is None else (codes & mask) == value
@@ -42,9 +46,9 @@ def quality_flags(dataset: xr.Dataset, name: str) -> list[QualityFlag]:
     data, found = dataset.variables[name], []
     for other in attribute(data, "ancillary_variables").split():
         item = dataset.variables.get(other)
-        if item is None or item.dtype.kind not in "fiu" or not set(item.dims) <= set(data.dims):
+        if item is None or item.dtype.kind not in "fiuSU" or not set(item.dims) <= set(data.dims):
             continue
-        meanings = [re.sub(r"[\W_]+", " ", word).lower().strip() for word in attribute(item, "flag_meanings").split()]
+        meanings = [_WORD_BREAK.sub(" ", word).lower().strip() for word in attribute(item, "flag_meanings").split()]
         bad = [at for at, meaning in enumerate(meanings) if _BAD.search(meaning) and not _DENIED.search(meaning)]
         if not bad:
             continue

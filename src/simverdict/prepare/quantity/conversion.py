@@ -34,7 +34,7 @@ def to_observed_units(field: Field, observed: Field, *, totals: bool) -> tuple[F
     have = field.units or want
     if want is None or have is None or (have == want and not totals):
         return replace(field, notes=field.notes + units.convert(np.zeros(1), have, want)[1]), []
-    kind, rate, wanted_rate = _kind(field, observed), as_rate(have), as_rate(want)
+    kind, rate, wanted_rate = _kind(field, observed), _as_rate(have, want), _as_rate(want, have)
     if wanted_rate and not (rate or totals) and (lengths := _lengths_of_totals(field)) is not None:
         return _as_rates(field, observed, want, wanted_rate, lengths)
     operations = []
@@ -56,7 +56,14 @@ def to_observed_units(field: Field, observed: Field, *, totals: bool) -> tuple[F
                 operations.append(_scaling(coords, ratio**sign))
     if totals and rate and field.units:
         notes = (f"Its rates in {field.units} were added up to {want}.",)
-    return replace(field, units=want, notes=field.notes + notes), operations
+    statistic = "sum" if totals and rate and field.statistic == "mean" and not field.of_daily else field.statistic
+    return replace(field, units=want, statistic=statistic, notes=field.notes + notes), operations
+
+
+def _as_rate(text: str, other: str) -> tuple[str, str] | None:
+    """Return a rate's amount and time. A power is a rate too, if the other side is in its energy."""
+    energy, is_power = re.subn(r"^([kMG]?)W(?=[ /.m]|$)(?! ?h)", r"\1J", text)
+    return (energy, "s") if is_power and units.convertible(energy, other) else as_rate(text)
 
 
 def _lengths_of_totals(field: Field) -> Floats | None:

@@ -171,6 +171,11 @@ def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> tuple[F
                 _in_mask(field, unreduced, preparation),
                 "Its `area_mean` is over all its cells that count: the observations do not say which they cover.",
             )
+            if (surface := field.coords.unknown_share) and preparation.weights == "auto":
+                raise InputError(
+                    f"Its values are means `where {surface}`, but it has no map of `{surface}_area_fraction` to weight "
+                    "its `area_mean` by. Set `weights` to a file of the area of that surface in each cell."
+                )
             footprint = _footprint(field, unreduced, preparation)
         field = _reduced(field, [each], unreduced, side.preparation)
         preparation = reductions.settings_after([each], preparation)

@@ -144,7 +144,8 @@ def once_a_year(axis: Axis, subject: str) -> str:
     month = calendar.month_name[axis.yearly_in or 0]
     return (
         f"{subject} one value a year, dated in {month}. Give that source `step: year` if they are annual means, "
-        f"`step: month` if they are means of {month}, or `step: day` if they are of that day."
+        f"`step: month` if they are means of {month}, or `step: day` if they are of that day. For water years, set "
+        "`aggregate: water_year`."
     )
 
 

@@ -43,8 +43,10 @@ class LikeObserved:
             with suppress(*self._left_to_aggregate()):
                 return self._merged()
         if self.preparation.align == "coordinates":
+            self._check_snapshots()
             self._check_statistic()
             self._check_beginning()
+            self._check_periods()
         return []
 
     @property
@@ -84,6 +86,8 @@ class LikeObserved:
         if any(axis.times and axis.times.climatology for axis in (ours, self.theirs)):
             return False
         if not bounded and (ours.step == "instant" or not self.preparation.aggregate):
+            return False
+        if _same_intervals(ours, self.theirs):
             return False
         if self._wanted.statistic == "point" and (self._is_merged or not self.preparation.statistic):
             return False
@@ -173,6 +177,17 @@ class LikeObserved:
             way_out = f"Set `statistic: {extreme}` if the observed ones are of such means too."
             raise self._other_statistic(wanted, held, _WAY_OUT if wanted.of_daily or self._is_merged else way_out)
 
+    def _check_snapshots(self) -> None:
+        """Refuse to let `aggregate` make a mean of a run, where the observations stay single moments."""
+        period, settings = self.preparation.calendar_period, self.preparation
+        stay = self._wanted.statistic == "point" and not (self._is_merged or settings.statistic)
+        if period and stay and self._is_finer and self.ours.step != self.theirs.step:
+            step = "day" if self.theirs.step == "day" else "hour"
+            raise InputError(
+                f"The observations are snapshots (`time: point`), which its means by {period.noun} are not. Drop "
+                f"`aggregate`, and give `observed` the key `step: {step}`; or set `statistic: mean`."
+            )
+
     def _check_statistic(self) -> None:
         """Refuse a run that is not the observed statistic, and that `aggregate` will not make into it."""
         wanted, held = self._wanted, methods.method_of(self.run)
@@ -201,9 +216,20 @@ class LikeObserved:
 
     def _other_statistic(self, wanted: Method, held: Method, way_out: str = _WAY_OUT) -> InputError:
         return InputError(
-            f"Its values are {step_adjective(self.theirs)} {held}, and the observations are "
+            f"It has {step_adjective(self.theirs)} {held}, and the observations are "
             f"{step_adjective(self.ours)} {wanted}, which cannot be made from those. {way_out}"
         )
+
+    def _check_periods(self) -> None:
+        """Refuse a run whose weeks, seasons or water years are not those of `aggregate`."""
+        period, theirs = self.preparation.calendar_period, self.theirs
+        if not period or period.name not in ("week", "season", "water_year") or has_own_periods(self.ours, period):
+            return
+        if has_own_periods(theirs, period) and coverage.usual_length(theirs) > 0.85 * period.length:
+            raise InputError(
+                f"By the time bounds, its values begin {_beginning(theirs, 1)}, and not when a {period.noun} of "
+                f"`aggregate` does. {_WAY_OUT}"
+            )
 
     def _check_beginning(self) -> None:
         """Refuse a run whose days, months or years begin at another time than those that are compared."""
@@ -224,6 +250,14 @@ def pairing_labels(axis: Axis) -> np.ndarray:
     """Return what the values of an axis with bounds are paired by: their labels, or for times of day their starts."""
     bounds = coverage.stated_bounds(axis)
     return dates.told_apart(bounds[:, 0]) if axis.step == "instant" and bounds is not None else axis.coordinates
+
+
+def _same_intervals(ours: Axis, theirs: Axis) -> bool:
+    """Return whether all the intervals of one side are the other's too. Those of several sites may overlap."""
+    wanted, held = coverage.stated_bounds(ours), coverage.stated_bounds(theirs)
+    if wanted is None or held is None or ours.step != theirs.step or not _overlap(theirs):
+        return False
+    return len(np.unique(np.concatenate([wanted, held]), axis=0)) == max(len(wanted), len(held))
 
 
 def _overlap(axis: Axis) -> bool:

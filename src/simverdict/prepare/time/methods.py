@@ -26,7 +26,7 @@ class Method(NamedTuple):
         return Method(f"{statistic} of {self.statistic}", self.of_daily)
 
     def __str__(self) -> str:
-        own = _PLURALS.get(self.statistic or "mean", f"`{self.statistic}` values")
+        own = _PLURALS.get(self.statistic, f"`{self.statistic}` values") if self.statistic else "values"
         return f"{own} of daily {Method(self.of_daily)}" if self.of_daily else own
 
 
