@@ -35,6 +35,7 @@ class Case:
     runs: xr.Dataset
     rng: np.random.Generator
     uncertainty: xr.DataArray | None = None
+    bounds: xr.DataArray | None = None  # of the observed times
     settings: dict = field(default_factory=dict)
     observed_keys: dict = field(default_factory=dict)  # in a study file, these stand beside a source's path
     run_keys: dict = field(default_factory=dict)
@@ -53,13 +54,21 @@ class Case:
     def objects(self):
         return {str(name): self.runs.sel(run=name, drop=True) for name in self.runs.run.values}
 
+    def observed_dataset(self):
+        data = self.observed.to_dataset()
+        if self.bounds is None:
+            return data
+        data = data.assign_coords(edges=self.bounds, time=data.time.assign_attrs(bounds="edges"))
+        data.time.encoding["units"] = "days since 2001-01-01"
+        return data
+
     def call(self, function):
         keys = self.settings | self.observed_keys | self.run_keys | self.layers
         if self.uncertainty is not None:
             keys["uncertainty"] = self.uncertainty
         keys |= {name: self.as_given(keys[name]) for name in keys if isinstance(keys[name], xr.DataArray)}
         runs = {name: self.as_given(run) for name, run in self.objects().items()}
-        return function(self.as_given(self.observed), runs, **keys)
+        return function(self.as_given(self.observed if self.bounds is None else self.observed_dataset()), runs, **keys)
 
     def write(self, folder):
         (folder / "runs").mkdir()
@@ -74,9 +83,9 @@ class Case:
                 self.as_given(run.isel({along: at})).to_netcdf(folder / "runs" / f"{name}{ending}.nc")
         source = {"path": "runs/{run}_*.nc", "reader": "my.py:read"} if self.in_tiles else {"path": "runs/*.nc"}
         (folder / "my.py").write_text("from xarray import open_dataset as read")
-        observed, keys = self.observed.to_dataset(), self.observed_keys
+        observed, keys = self.observed_dataset(), self.observed_keys
         if self.uncertainty is not None:
-            observed["sd"], keys = self.uncertainty, keys | {"variable": "flow", "uncertainty": "sd"}
+            observed["sd"], keys = self.uncertainty.variable, keys | {"variable": "flow", "uncertainty": "sd"}
         for name, values in {"observed": observed, **self.layers}.items():
             self.as_given(values).to_netcdf(folder / f"{name}.nc")
         study = {
@@ -85,6 +94,8 @@ class Case:
             **{name: f"{name}.nc" for name in self.layers},
             **self.settings,
         }
+        if self.bounds is not None:  # the functions are given a Dataset, whose variable is a named target
+            study["targets"] = {"flow": {}}
         (folder / "study.yaml").write_text(yaml.safe_dump(study, sort_keys=False), encoding="utf-8")
         return folder / "study.yaml"
 
@@ -193,7 +204,7 @@ class Intervals(Feature):
         width = data.high - data.low
         outside = (data.low - data.observed).clip(min=0) + (data.observed - data.high).clip(min=0)
         return {
-            "coverage": over_members(mean(outside == 0, data.share)),
+            "coverage": over_members(mean((outside == 0).where(outside.notnull()), data.share)),
             "width": over_members(mean(width, data.share)),
             "interval_score": over_members(mean(width + 2 / (1 - 0.8) * outside, data.weight)),
         }
@@ -206,6 +217,25 @@ class Gaps(Feature):
         stretch = case.observed.time.dt.strftime("%Y-%m").isin(["2001-03", "2001-10", "2002-07"])
         lost = case.observed.copy(data=case.rng.uniform(size=case.observed.shape)) < 0.04
         case.observed = case.observed.where(~(lost & stretch))
+
+
+class Bounds(Feature):
+    """The observations are means over dekads, which begin on the 1st, 11th and 21st. The runs stay daily."""
+
+    starts = DAYS[DAYS.day.isin([1, 11, 21])]
+    start_of_day = xr.DataArray(starts[starts.searchsorted(DAYS, "right") - 1], [("time", DAYS)], name="start")
+
+    def means(self, values):
+        return values.groupby(self.start_of_day).mean(skipna=False).rename(start="time")
+
+    def set_up(self, case):
+        case.observed = self.means(case.observed)
+        ends = self.starts[1:].append(DAYS[-1:] + pd.Timedelta(days=1))
+        case.bounds = xr.DataArray(np.column_stack([self.starts, ends]), {"time": self.starts}, ("time", "two"))
+
+    def prepare(self, data, case):
+        data = data.sel(time=self.starts).assign(self.means(data[list(case.runs)]))
+        return data.assign(low=data.low * np.nan) if "low" in data else data  # a mean has no interval
 
 
 class ShortRun(Feature):
@@ -251,7 +281,7 @@ class Aggregation(Feature):
         case.settings["aggregate"] = "month"
 
     def prepare(self, data, case):
-        return data.resample(time="MS").mean(skipna=False)
+        return data.reindex(time=DAYS, method="ffill").resample(time="MS").mean(skipna=False)
 
 
 class Anomalies(Feature):
@@ -298,6 +328,7 @@ class Events(Feature):
 
     def set_up(self, case):
         case.settings["threshold"] = {"above_quantile": 0.6}
+        case.observed.attrs["units"] = "degC"  # or a map's gaps could mean dry
 
     def prepare(self, data, case):
         counted = data.observed.where(data.share.fillna(0) > 0)
@@ -330,6 +361,7 @@ FEATURES = {
     "intervals": Intervals(),
     "gaps": Gaps(),
     "short_run": ShortRun(),
+    "bounds": Bounds(),
     "uncertainty": Uncertainty(),
     "units": Units(),
     "aggregation": Aggregation(),

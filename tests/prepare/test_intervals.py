@@ -7,6 +7,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 from prepare.test_time import series
 
+import simverdict
 from simverdict.errors import StudyError
 
 DAY, HOUR = pd.Timedelta(days=1), pd.Timedelta(hours=1)
@@ -69,8 +70,18 @@ def test_times_of_day_may_have_columns_of_their_own(study):
 
 
 def test_first_and_last_years(study):
-    study.observe(table(start_year=[2000, 2002], end_year=[2001, 2003], q=[DAYS[:"2001"].mean(), DAYS["2002":].mean()]))
-    assert_equals_observed(study, DAYS.to_csv())
+    years, months = np.arange(2000, 2008, 2), series("2000-01-01", 96, "MS")
+    study.observe(table(start_year=years, end_year=years + 1, q=months.resample("2YS").max().values), statistic="max")
+    assert_equals_observed(study, months.to_csv())
+
+
+@pytest.mark.parametrize("frequency", ["W-SAT", "Q-NOV", "Y-SEP"])
+def test_pandas_periods_and_intervals_are_bounds(frequency):
+    means = DAYS.groupby(DAYS.index.to_period(frequency)).mean()[1:-1]
+    means = means.drop(means.index[3::2])
+    spans = pd.IntervalIndex.from_arrays(means.index.start_time, (means.index + 1).start_time)
+    for observed in (means, means.set_axis(spans)):
+        assert_allclose(simverdict.score(observed, {"days": DAYS, "same": means}).rmse, 0, atol=1e-12)
 
 
 def test_each_site_has_its_own_intervals(study):

@@ -61,6 +61,14 @@ def test_a_mean_over_part_of_each_cell_is_weighted_by_that_part(study, surface):
     )
 
 
+def test_a_land_mean_without_a_land_fraction_asks_for_weights(study):
+    run, land = study.netcdf(GLOBE.assign_attrs(cell_methods="area: mean where land")), GLOBE[0].drop_vars("time") ** 2
+    study.observe(study.netcdf(MEAN), derive="area_mean")
+    assert "Set `weights`" in study.fault(run)
+    study.observe(study.netcdf(MEAN), derive="area_mean", weights=str(study.netcdf(land)))
+    assert_allclose(study.run(run).values, GLOBE.weighted(land).mean(["lat", "lon"]))
+
+
 @pytest.mark.parametrize("names", [("lat", "lon"), ("y", "x")])
 @pytest.mark.parametrize("stated_by", ["observed", "run"])
 def test_totals_are_added_onto_a_coarser_grid(study, names, stated_by):
@@ -141,6 +149,7 @@ def test_sigma_levels_are_not_heights(study, settings):
     sigma = study.netcdf(column([-0.25, -0.5, -0.75], "z", formula_terms="sigma: z eta: eta depth: h"))
     study.observe(column([-0.3, -0.5], "z").to_series().to_csv(), key=["time", "z"], **settings)
     assert "`formula_terms`" in study.fault(sigma)
+    assert "model levels" in study.fault(study.netcdf(column([-0.3, -0.5], "z", units="sigma_level", positive="up")))
     observed = study.observe(study.file(sigma.read_bytes(), "nc"), **settings)
     assert_allclose(study.run(sigma).values, observed.values)
 

@@ -23,6 +23,7 @@ def test_a_far_better_fit_one_step_away(study):
     assert "closest run fits far better when it is moved one day earlier" in said(study, noisy.shift(1, "D"))
     assert "If the observations are stamped" in said(study, noisy.shift(-1, "D"))
     assert "run1 fits far better" in said(study, noisy, noisy.shift(1, "D"))
+    assert "run1 fits far better" in said(study, DAYS + 1, noisy.shift(1, "D"))
     assert not said(study, noisy.shift(1, "D"), noisy, stamp="end")
 
 

@@ -23,6 +23,7 @@ def flagged(data, flags, **attributes):
     [
         ({"flag_values": [0, 1, 2, 3], "flag_meanings": "good probably_good probably_bad bad_data"}, [2, 3]),
         ({"flag_values": "0, 1, 2, 3", "flag_meanings": "PASS NOT_EVALUATED SUSPECT FAIL"}, [3]),
+        ({"flag_values": [0, 1, 2, 3], "flag_meanings": "GoodData BadData error_corrected spike_test_fails"}, [1, 3]),
         ({"flag_masks": [1, 2], "flag_meanings": "sensor_failure low_battery"}, [1, 3]),
         ({"flag_masks": [3, 3], "flag_values": [1, 2], "flag_meanings": "no_failure invalid"}, [2]),
     ],

@@ -1,5 +1,6 @@
 """pandas objects, read as the table that they would be saved as."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from simverdict.readers import npy, tables
 from simverdict.readers.columns import TableReader, table_parts
 from simverdict.readers.source import Source
 from simverdict.readers.typed_columns import from_index
+
+_ODD_PERIODS = re.compile(r"\d|W|Q|[AY]-(?!DEC)")  # those whose first date does not show how long they are
 
 
 def series_field(data: Any, source: Source, hints: Hints, *, paired: bool) -> Field:
@@ -44,7 +47,7 @@ def series_field(data: Any, source: Source, hints: Hints, *, paired: bool) -> Fi
         return replace(
             field, coords=replace(field.coords, unused=unused) if unused else field.coords, variable=names[0]
         )
-    levels = [index.get_level_values(i) for i in range(index.nlevels)]
+    levels = _levels(index)
     key = [_level_name(level, i, len(levels), hints) for i, level in enumerate(levels)]
     labels = [f"{name} values" if name in key else name for name in names]
     columns = [*map(from_index, levels), *(pa.array(_values(column)) for _, column in frame.items())]
@@ -58,7 +61,7 @@ def frame_reader(data: Any) -> TableReader:
     """Return the reader of a Series or DataFrame as a table. Its index is a column, unless it only numbers the rows."""
     is_frame, index = isinstance(data, pd.DataFrame), data.index
     numbered = index.nlevels == 1 and index.name is None and index.dtype.kind in "iu"
-    levels = [] if numbered else [index.get_level_values(i) for i in range(index.nlevels)]
+    levels = [] if numbered else _levels(index)
     key = [_level_name(level, i, len(levels), Hints()) for i, level in enumerate(levels)]
     values = [pd.Index(column) for _, column in data.items()] if is_frame else [pd.Index(data)]
     columns = [from_index(each.astype("Float64") if each.dtype.kind == "b" else each) for each in (*levels, *values)]
@@ -70,6 +73,21 @@ def frame_reader(data: Any) -> TableReader:
         return replace(built, units=dict.fromkeys(durations, "s"))
 
     return TableReader(table)
+
+
+def _levels(index: pd.Index) -> list[pd.Index]:
+    """Return the levels of an index. One of intervals of time becomes two, named as a table's bounds are."""
+    levels, ends = [], []
+    for level in map(index.get_level_values, range(index.nlevels)):
+        if isinstance(level, pd.PeriodIndex) and _ODD_PERIODS.match(level.freqstr):
+            ends = [level.start_time, (level + 1).start_time]
+        elif isinstance(level, pd.IntervalIndex) and isinstance(level.left, pd.DatetimeIndex):
+            ends = [level.left, level.right]
+        else:
+            levels.append(level)
+    if ends and all((each == each.normalize()).all() for each in ends):
+        ends = [pd.Index(each.strftime("%Y-%m-%d")) for each in (ends[0], ends[1] - pd.DateOffset(days=1))]
+    return levels + [each.rename(name) for each, name in zip(ends, ("start_date", "end_date"), strict=False)]
 
 
 def _values(series: pd.Series) -> np.ndarray:
