@@ -91,7 +91,17 @@ def _at_points(observed: PreparedObservations, preparation: Preparation, field: 
             ) from None
     plain = replace(observed, baseline=None, as_read=replace(observed.as_read, circular=None))
     reader = RunPreparer(plain, preparation.model_copy(update={"anomaly": None, "interpolate": None}))
-    lined_up = reader.line_up(None, replace(plain.as_read, coords=field.coords, values=values))
+    coords = _with_observed_bounds(field.coords, observed.as_read.coords)
+    lined_up = reader.line_up(None, replace(plain.as_read, coords=coords, values=values))
     if isinstance(lined_up, Fault):
         raise StudyError(f"`uncertainty`: {lined_up.reason}")
     return lined_up.values
+
+
+def _with_observed_bounds(coords: Coordinates, observed: Coordinates) -> Coordinates:
+    """An error bar at each observed stamp covers that value's interval, though a DataArray cannot hold bounds."""
+    ours, theirs = observed.axis("time"), coords.axis("time")
+    if not (ours and theirs and ours.times and theirs.times) or theirs.times.bounds is not None:
+        return coords
+    same = ours.times.bounds is not None and np.array_equal(ours.times.written, theirs.times.written)
+    return coords.with_axis(coords.position("time"), ours) if same else coords
