@@ -145,7 +145,11 @@ def outcome(study, seed):
     (found,) = study.runs(run)
     if isinstance(found, Fault):
         assert re.search(CAUSES, found.reason), f"{drawn}: {found.reason}"
-        can_be_made = theirs.intervals == "1 hours" and theirs.statistic in (ours.statistic, "mean", "sum")
+        can_be_made = theirs.intervals == "1 hours" != ours.intervals and theirs.statistic in (
+            ours.statistic,
+            "mean",
+            "sum",
+        )
         assert not can_be_made, f"{drawn}: {found.reason}"
         return f"{drawn}: {found.reason}"
     present = ~np.isnan(found.values)

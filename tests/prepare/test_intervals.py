@@ -69,6 +69,13 @@ def test_times_of_day_may_have_columns_of_their_own(study):
     assert_equals_observed(study, HOURS.to_csv())
 
 
+@pytest.mark.parametrize("less", [0 * DAY, DAY])
+def test_a_sampler_may_cover_a_leap_day(study, less):
+    edges = pd.to_datetime(["2000-02-20", "2000-02-28", "2000-03-01", "2000-03-05", "2000-03-12"])
+    study.observe(table(start=edges[:-1], end=edges[1:] - less, q=over(DAYS, edges[:-1], edges[1:])))
+    assert_equals_observed(study, DAYS.to_csv())
+
+
 def test_first_and_last_years(study):
     years, months = np.arange(2000, 2008, 2), series("2000-01-01", 96, "MS")
     study.observe(table(start_year=years, end_year=years + 1, q=months.resample("2YS").max().values), statistic="max")

@@ -51,9 +51,11 @@ class KeyColumns:
         fields = {FIELDS[bare(name)]: name for name in names if is_date_field(name)}
         dated = next((name for name in names if self._holds_dates(name, texts[name])), None)
         used: list[str | None]
+        calendar = None
         if pair := bound_columns(self.table, names, self.source):
             clocks = clock_bounds(self.table, names)
-            dated, used, written = pair[0], [*pair, *clocks], self._intervals(pair, clocks, texts)
+            dated, used = pair[0], [*pair, *clocks]
+            written, calendar = self._intervals(pair, clocks, texts)
         elif dated:
             clock = next((name for name in names if date_text.is_clock(texts[name][0].as_py())), fields.get("hour"))
             used, written = [dated, clock], self._dates(dated, clock, texts)
@@ -65,7 +67,8 @@ class KeyColumns:
         written = with_zones(written, self.table, self.source, self.rows)
         for name in filter(None, used):
             written = with_zone_of_header(written, f"{name} {self.table.units.get(name, '')}", self.source)
-        return [written.on_axis(dated or (fields["year"] if len(fields) == 1 else "date"), self.source), *others]
+        label = dated or (fields["year"] if len(fields) == 1 else "date")
+        return [written.on_axis(label, self.source, calendar), *others]
 
     def _text(self, name: str) -> pa.Array:
         text = cells.as_text(cells.take(self.table.column(name), self.rows))
@@ -106,8 +109,8 @@ class KeyColumns:
         axis, codes = ParsedDates(dates.stamp(self._numbers(name).astype(np.int64)), "year").on_axis(name, self.source)
         return replace(axis, yearly_in=None if self.source.step else 9), codes
 
-    def _intervals(self, pair: list[str], clocks: list[str], texts: dict[str, pa.Array]) -> ParsedDates:
-        """Read a start and an end. Both are parsed as one, so that day and month come in one order."""
+    def _intervals(self, pair: list[str], clocks: list[str], texts: dict[str, pa.Array]) -> tuple[ParsedDates, str]:
+        """Read a start, an end and their calendar. They are parsed as one, for one order of day and month."""
         first, last = pair
         size, header = len(texts[first]), f"{first} {self.table.units.get(first, '')}"
 
@@ -121,12 +124,14 @@ class KeyColumns:
             ParsedDates(at, both.precision, own) for at, own in zip(np.split(both.stamps, 2), offsets, strict=True)
         )
         calendar = dates.infer_calendar(both.stamps)
+        if calendar == "noleap" and (np.diff(dates.elapsed(both.stamps, calendar).reshape(2, -1).T) > dates.DAY).any():
+            calendar = "standard"  # longer intervals skip most dates, and 29 February with them
         if first == last:  # an end that is not after its start is on the next day
             ends = replace(ends, stamps=dates.later(ends.stamps, dates.DAY * (ends.stamps <= starts.stamps), calendar))
         bounds = as_bounds(starts, ends, calendar, with_clock=bool(date_text.has_clock(written[1][0].as_py())))
         if (backwards := bounds[:, 1] <= bounds[:, 0]).any():
             raise InputError(f"{self._locate(last)(int(backwards.argmax()))} is not after its start in {quote(first)}.")
-        return starts.between(bounds, calendar)
+        return starts.between(bounds, calendar), calendar
 
     def _from_fields(self, names: dict[str, str], texts: dict[str, pa.Array]) -> ParsedDates | None:
         fields = {field: self._field(name, texts[name]) for field, name in names.items()}
