@@ -30,12 +30,13 @@ class Leaders:
         self._readers = [SpecReader(each.target, each.analysis) for each in questions]
         self._origins = {(run.target, run.evaluation.field, run.name): run.origin for run in runs}
         self._kept: dict[Key, Run] = {}
+        self._latest: dict[Key, Run] = {}  # the leads of a forecast for which there was no room, as each is asked for
 
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         """Return a run's values at a ranking's field; None if its file is no longer the one that was scored."""
         key = ranking.target, ranking.group.field, name
         try:
-            run = self._kept.get(key) or self._read(key, leading_names(ranking))
+            run = self._kept.get(key) or self._latest.get(key) or self._read(key, leading_names(ranking))
         except OSError:
             run = None
         self.any_changed |= run is None
@@ -66,7 +67,9 @@ class Leaders:
             source, names = study.completed(study.sources[spec.source]), {key[2] for key in wanted}
             for file in opened.files if (source.by or source.columns) and not spec.replicates else ():
                 file.keep_to(source, lambda part: spec.name_of(part) in names)
-            for field, run, _ in opened.runs(spec, reader, source):
+            for field, run, _ in reader.runs(
+                opened.files, spec, source, lambda at: any(at == each[1] for each in wanted)
+            ):
                 if (key := (spec.target, field, spec.name_of(run.part))) in wanted and isinstance(run, Run):
                     yield key, run
                 wanted.discard(key)
@@ -81,16 +84,19 @@ class Leaders:
         spec, fields = self._index.specs[origin], self._readers[target].whole_target.fields
         others = product([target], range(len(fields)), {name, *leading} if spec.holds_many else [name])
         wanted, found = {each for each in others if self._origins.get(each) == origin}, dict[Key, Run]()
-        room = BYTES_KEPT
+        is_forecast, self._latest = bool(self._readers[target].whole_target.leads), {}
+        room = BYTES_KEPT // 2 if is_forecast else BYTES_KEPT
         for other, run in self._runs_in(origin, wanted):
             if other == key or room > 0:
                 found[other], room = run, room - _bytes_of(run)
-            if key in found and room <= 0:
-                wanted.clear()
+            if room <= 0:
+                wanted &= {key} - found.keys()
         # The runs that were read first are the best, and are asked for most.
         if self._bytes_kept < BYTES_KEPT:
             self._kept |= found
             self._bytes_kept += sum(_bytes_of(run) for run in found.values())
+        elif is_forecast and room > 0:
+            self._latest = found
         return found.get(key)
 
 

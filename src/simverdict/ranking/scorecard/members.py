@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -25,14 +26,17 @@ class RunMembers(NamedTuple):
     """One run's members at one group."""
 
     reasons: dict[str, str]  # each member's name, and why it was set aside if it was
-    measures: Floats  # [member that was not, measure]
+    measures: Floats  # [member that was not, measure]; none of a forecast
     by_crps: Floats
 
     @classmethod
     def of(cls, evaluation: Evaluation, at: int, measures: int) -> "RunMembers":
         """Unpack the members at one of an evaluation's groups."""
         by_member, by_crps = (np.frombuffer(each[at], "<f8") for each in (evaluation.by_member, evaluation.by_crps))
-        return cls(json.loads(evaluation.members[at]), by_member.reshape(-1, measures), by_crps)
+        return cls(_reasons(evaluation.members[at]), by_member.reshape(-1, measures), by_crps)
+
+
+_reasons = lru_cache(maxsize=8)(json.loads)  # which are the same at most groups
 
 
 def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools, period: str) -> list["Ranking"]:

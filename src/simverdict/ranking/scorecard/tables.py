@@ -67,6 +67,8 @@ def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
         ]
         for name in (name for name in at.names(at.scored) if name in at.members) if at.members else ():
             reasons, measures, _ = at.members[name]
+            if at.group.lead and not (reasons := {label: why for label, why in reasons.items() if why}):
+                continue  # of a forecast, only those that failed are listed
             place = at.target_name, at.group.site, at.group.period
             labels += [(name, label, *place, "failed" if why else "scored", why) for label, why in reasons.items()]
             padded = np.full((len(reasons), measures.shape[1] + 1), np.nan)

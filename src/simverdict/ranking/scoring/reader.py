@@ -1,7 +1,7 @@
 """Reading a spec's runs, each with all its members and their intervals."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -51,12 +51,19 @@ class SpecReader(FieldReader):
         self.whole_target = target  # whose fields are numbered by lead too, once the leads are known
         self._largest = [float(max(-field.values.min(), field.values.max())) for field in self.target.fields]
 
-    def runs(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> Iterator[LinedUp]:
+    def runs(
+        self, files: Sequence[Input], spec: RunSpec, source: RunSource, is_wanted: Callable[[int], bool] | None = None
+    ) -> Iterator[LinedUp]:
         """Yield each run that the files hold, for each field that it bears on, as soon as it has all its members.
 
-        Forecasts come one lead at a time.
+        Forecasts come one lead at a time, and a lead of which no field `is_wanted` may be passed over.
         """
-        for field, run, lead in self._at_each_lead(files, spec, source):
+
+        def counts(lead: Lead | None) -> bool:
+            fields = (at for field in range(len(self.target.fields)) for at in self.whole_target.fields_at(field, lead))
+            return any(is_wanted is None or is_wanted(field) for field in fields)
+
+        for field, run, lead in self._at_each_lead(files, spec, source, counts):
             for number in [field] if field == ALL_FIELDS else self.whole_target.fields_at(field, lead):
                 yield LinedUp(number, run, lead)
             del run  # or it is still held while the next is read
@@ -73,14 +80,18 @@ class SpecReader(FieldReader):
         leads = [lead for lead in forecasts.found if lead]
         return f"Forecasts at leads of {spell_leads(leads, leads)}. At the first: {text}" if leads else text
 
-    def _at_each_lead(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> Iterator[LinedUp]:
+    def _at_each_lead(
+        self, files: Sequence[Input], spec: RunSpec, source: RunSource, counts: Callable[[Lead | None], bool]
+    ) -> Iterator[LinedUp]:
         if not spec.issued:
             with suppress(HasLeads):  # which comes before any run
                 yield from self._runs(files, spec, source)
                 return
         forecasts, inputs, spec = self._forecasts(files, spec)
         for _ in forecasts:
-            for found in self._runs(inputs, spec, source):
+            # Of a file of many runs, each shows its own leads only as it is read.
+            is_needed = not forecasts.found or spec.holds_many or counts(forecasts.lead)
+            for found in self._runs(inputs, spec, source) if is_needed else ():
                 yield found._replace(lead=forecasts.lead)
                 del found
 

@@ -91,7 +91,8 @@ class Scorer:
             return [Packed(_packed(row)) for row in scores.matrix]
         (run,) = runs
         scored = self.comparison.of_members(self.members_of(run), also_by_crps=self.group.method.is_default)
-        by_member = np.column_stack(list(scored.members.measures.values()))
+        # A forecast's members are only samples, whose own scores at each lead would outweigh all else that is kept.
+        by_member = np.zeros(0) if self.group.lead else np.column_stack(list(scored.members.measures.values()))
         return [Packed(_packed(scored.scores.matrix), _packed(by_member), _packed(scored.by_crps))]
 
     def score_under(self, run: Run, name: str, *, transformed: bool) -> tuple[Score, Floats]:
