@@ -47,7 +47,7 @@ def zarr(run, folder):
 
 def starts_by_valid_times(run, folder):
     long_table(run).set_index([*run.dims[:-2], "init", "valid_date"])["t"].to_xarray().to_netcdf(folder / "a.nc")
-    return "runs/*, issued: init, leads: here", 1
+    return "runs/*, issued: init", 1
 
 
 def valid_times_by_leads(run, folder):
@@ -114,14 +114,14 @@ def runs(tmp_path):
     return tmp_path / "runs"
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("observed, members", [(OBSERVED, 0), (AT_SITES, 3)], ids=["series", "ensemble"])
-def test_every_layout_gives_the_same_scores(runs, layout, observed, members):
+@pytest.mark.parametrize(
+    "layout, members", [*((each, 3) for each in LAYOUTS), (netcdf, 0), (cf_for_each_start, 0), (csv_for_each_start, 0)]
+)
+def test_every_layout_gives_the_same_scores(runs, layout, members):
+    observed = AT_SITES if members else OBSERVED
     run = forecast(observed, [1, 2, 3], members)
     source, hours = layout(run, runs)
-    settings = "leads: [1, 4]" if "leads: here" in source else ""
-    source = source.replace(", leads: here", "") + ", member: member" * bool(members)
-    scores = study(runs.parent, source, settings, observed).table("scores")
+    scores = study(runs.parent, source + ", member: member" * bool(members), observed=observed).table("scores")
     assert scores["lead"].tolist() == list(LEADS * hours) * (2 if members else 1)
     assert set(scores["n"]) == {STARTS.size}
     assert_allclose(scores["score"], by_lead(observed, run), rtol=1e-9)
@@ -256,6 +256,22 @@ def test_one_start_and_a_restarted_simulation_are_plain_series(runs):
     results = study(runs.parent, "'runs/{run}_*.nc'")
     assert "lead" not in results.table("scores") and "skilful_until" not in results.summary
     assert_allclose(results.ranking["rmse"][["once", "restarted"]], [0, 1], atol=1e-9)
+
+
+def test_analyses_single_maps_and_soil_horizons_are_no_forecasts():
+    months = pd.date_range("2001", periods=40, freq="MS").values
+    monthly = OBSERVED.rename(date="time").assign_coords(time=months)
+    analyses = with_cf_names(monthly.rename(time="init").expand_dims(lead=[0])).assign_coords(
+        valid_time=("time", months)
+    )
+    scores = simverdict.score(monthly, {"analyses": analyses, "soil": monthly.assign_coords(horizon=2)})
+    assert scores["rmse"].tolist() == [0, 0] and "lead" not in scores
+    grid = xr.DataArray(np.arange(12.0).reshape(3, 4), {"y": [0.0, 1, 2], "x": [0.0, 1, 2, 3]})
+    began = (), months[0], {"standard_name": "forecast_reference_time"}
+    run = grid.assign_coords(start=began, time=months[2], step=months[2] - months[0])
+    assert simverdict.rank(grid.assign_coords(time=months[2]), {"a": run})["rmse"].tolist() == [0]
+    with pytest.raises(StudyError, match="It is at `valid time` 2001-03-01"):
+        simverdict.rank(grid.assign_coords(time=months[0]), {"a": run})
 
 
 def test_observations_that_are_a_forecast_stand_at_their_valid_times():

@@ -124,3 +124,9 @@ def test_the_report_plots_score_against_lead():
 def test_weekly_starts_meet_daily_observations():
     run = forecast(LONG, starts=YEAR[::7])
     assert_allclose(simverdict.score(LONG, {"a": run}, issued="init")["rmse"], by_lead(LONG, run))
+
+
+def test_a_run_without_a_lead_is_scored_at_the_forecasts_times():
+    scores = simverdict.score(OBSERVED, {"a": forecast(OBSERVED), "plain": OBSERVED + 3}, issued="init")
+    assert (set(scores["status"]), set(scores["n"])) == ({"ranked"}, {STARTS.size})
+    assert "plain has no lead" in scores.attrs["verdict"]

@@ -162,8 +162,8 @@ def _leads(context: ReportContext) -> str:
     if leads.leads.size == 1:
         return f"{text}, at a lead of {leads.span}."
     return (
-        f"{text}, at each of {leads.leads.size} leads ({leads.span}). Leads counted equally, and shared their "
-        "blocks of valid times, to allow for the overlap of forecasts."
+        f"{text}, at each of {leads.leads.size} leads ({leads.span}), over which the counts of observations are "
+        "summed. Leads counted equally, and shared their blocks of valid times, to allow for the overlap of forecasts."
     )
 
 

@@ -42,11 +42,12 @@ def at_shared_leads(
 
 
 def _at_leads(question: Question, runs: Sequence[EvaluatedRun], unit: str) -> Question:
-    held, usable = defaultdict[str, set[Lead]](set), set[str]()
+    held, usable = defaultdict[str, set[Lead]](set), defaultdict[str, set[Lead]](set)
     for run in runs:
         if not run.is_reference and (lead := run.evaluation.at_lead):
             held[run.name].add(lead.to(unit))  # even where it failed, or it would gain by failing
-            usable |= set() if run.evaluation.reason else {run.name}
+            if not run.evaluation.reason:
+                usable[run.name].add(lead.to(unit))
     where, span = question.name and f"For {question.name}: ", question.analysis.leads
     if not held:
         if span and any(not run.evaluation.reason for run in runs):
@@ -62,6 +63,8 @@ def _at_leads(question: Question, runs: Sequence[EvaluatedRun], unit: str) -> Qu
     wanted = [lead for lead in everything if not span or span[0] <= lead.value <= span[1]]
     if not wanted:
         raise StudyError(f"{where}`leads` holds none of the runs' leads: {spell_leads(everything, everything)}.")
+    scored = set().union(*usable.values()).intersection(wanted)
+    empty, wanted = [lead for lead in wanted if scored and lead not in scored], sorted(scored or wanted)
     # Where the study says how far to go, a run that stops short is set aside and costs the others nothing.
     reaching = {name: own for name, own in counted.items() if not span or max(own) >= wanted[-1]}
     shared = sorted(set(wanted).intersection(*reaching.values()))
@@ -75,5 +78,6 @@ def _at_leads(question: Question, runs: Sequence[EvaluatedRun], unit: str) -> Qu
     return question._replace(
         target=question.target.at_leads(shared),
         unshared_leads=(spell_leads(sorted({*wanted} - {*shared}), everything), lacking) if lacking else None,
+        empty_leads=spell_leads(empty, everything) if empty else "",
         without_leads=tuple(sorted(plain)),
     )

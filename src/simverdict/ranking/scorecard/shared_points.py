@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,9 +60,17 @@ class SharedPoints(NamedTuple):
 
 
 def find_shared_points(
-    runs: Sequence[RunStatus], points: Points, min_coverage: float, *, must_rank_most: bool = True
+    runs: Sequence[RunStatus],
+    points: Points,
+    min_coverage: float,
+    *,
+    must_rank_most: bool = True,
+    without_say: Container[str] = (),
 ) -> SharedPoints:
-    """Choose the shared points, and the runs that have them. `runs` are in order of name."""
+    """Choose the shared points, and the runs that have them. `runs` are in order of name.
+
+    The runs `without_say` have none in which points are candidates.
+    """
     usable = [each for each in runs if each.is_usable and not each.is_reference]
     if not usable:
         raise TooLittleData(nothing_to_rank(runs))
@@ -83,7 +91,8 @@ def find_shared_points(
     possible = points.all.copy()
     for dates in {each.impossible for each in usable} - {b""}:
         possible &= ~points.of(dates)
-    candidates = possible & ~_lacked_by_most(names_with, points)
+    voters = {gaps: [name for name in names if name not in without_say] for gaps, names in names_with.items()}
+    candidates = possible & ~_lacked_by_most(voters, points)
     total = size_of(candidates)
     lacked = {gaps: size_of(points.of(gaps) & candidates) for gaps in names_with}
 
@@ -113,7 +122,7 @@ def find_shared_points(
 
     incomplete |= _incomplete_references(runs, points, shared) | _too_short(usable, size, min_coverage)
     incomplete |= absent
-    beyond = {names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in names_with.items()}
+    beyond = {names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in voters.items() if names}
     fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
     return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, dict(fullest), circular)
 

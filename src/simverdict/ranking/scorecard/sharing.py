@@ -41,9 +41,8 @@ def share_points(questions: Sequence[Question], runs: Sequence[EvaluatedRun]) ->
         for group, statuses in zip(question.target.groups, by_group, strict=True):
             counts = group.period in (period, "") and 2 * len(_usable(statuses)) >= live
             try:
-                found.append(
-                    find_shared_points(statuses, group.point_set, question.analysis.min_coverage, must_rank_most=counts)
-                )
+                points, coverage, plain = group.point_set, question.analysis.min_coverage, question.without_leads
+                found.append(find_shared_points(statuses, points, coverage, must_rank_most=counts, without_say=plain))
             except StudyError as error:
                 if not isinstance(error, TooLittleData) or ranking == [group]:
                     raise StudyError(f"{_where(question, group)}{error}") from None

@@ -35,6 +35,7 @@ class Question(NamedTuple):
     all_measures: dict[str, Measure]  # of any kind of comparison
     open_input: Opener = open_file  # for observations that are read again, as they are streamed
     unshared_leads: tuple[str, Sequence[str]] | None = None  # the leads that do not rank, and the runs that lack them
+    empty_leads: str = ""  # at which no run is usable
     without_leads: Sequence[str] = ()  # the runs among forecasts that have no lead, and so count at all
 
     @property

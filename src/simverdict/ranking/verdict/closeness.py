@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from simverdict.data.numbers import number, with_units
-from simverdict.data.wording import listed, ordinal
+from simverdict.data.wording import count, listed, ordinal
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import NO_SKILL, Ranking
 from simverdict.ranking.scorecard.rivals import Outcome
@@ -233,7 +233,8 @@ def _tallies(overall: Overall) -> str:
         words = {"within": within, "outside": outside, "undecided": "undecided"}
         if len(totals) == 1:
             return f"{words[next(iter(totals))]} {share(len(numeric), len(rankings))}"
-        return listed([f"{words[name]} {at} {totals[name]:,}" for name in words if totals[name]])  # type: ignore[index]
+        sizes = {name: count(total, "lead") if kind == "lead" else f"{total:,}" for name, total in totals.items()}
+        return listed([f"{words[name]} {at} {sizes[name]}" for name in words if name in sizes])
 
     mean, spread = (
         tally("mean", "within the margin", "off"),

@@ -57,7 +57,8 @@ def skill(overall: Overall, *, briefly: bool = False) -> str:
         text = f"It beats {against} up to a lead of {until.text}"
         text += f", and again at {spell_leads(again, list(outcomes))}." if again else "."
     elif better:
-        text = f"It beats {against} {at_leads(overall, better)}, but not from the start."
+        clearly = " clearly" * (min(outcomes) in undecided)
+        text = f"It beats {against} {at_leads(overall, better)}, but not{clearly} at {min(outcomes).text}."
     else:
         text = f"At no lead is it shown to beat {against.replace(' and ', ' as well as ').removesuffix(',')}."
     if briefly:
@@ -112,6 +113,8 @@ def lacking_leads(scorecard: Scorecard) -> list[Caution]:
             lack = f"{listed(names, 3)} lack{'s' * (len(names) == 1)}"
             advice = "" if question.analysis.leads else "`leads: [first, last]` sets aside any run that stops short."
             found.append(Caution(f"No run was judged{where} at {leads}, which {lack} in whole or part.", advice))
+        if question.empty_leads:
+            found.append(Caution(f"No run has usable values{where} at {question.empty_leads}."))
         if names := question.without_leads:
             has = f"{listed(names, 3)} {'have' if names[1:] else 'has'} no lead"
             found.append(

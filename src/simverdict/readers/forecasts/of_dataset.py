@@ -99,6 +99,8 @@ class _Coordinates:
         for name, item in self._items.items():
             units = "s" if item.dtype.kind == "m" else attribute(item, "units")
             is_coordinate = name in self.variable.data.coords and item.dtype.kind in "fium" and " since " not in units
+            if bare(name) == "horizon" and not (self._has_start or names.unit_named(units)):
+                continue  # of a soil
             if is_coordinate and names.is_lead_name(name, units) and bare(name) not in map(bare, self.hints.key):
                 return name
         return None
@@ -153,6 +155,8 @@ class _Coordinates:
         if not (self.start or self.lead):
             self._refuse_bare_lead()
             return False
+        if self.variable.source.valid and not (self.start or self.is_stated):
+            return False
         if not (self._has_start or self.valid):
             others = [each for each in self.variable.sizes if each not in self._varies(str(self.lead))]
             times = self._times or [each for each in others if each != self.variable.source.by]
@@ -165,6 +169,8 @@ class _Coordinates:
                 raise names.without_lead(str(self.start))
             self._refuse_bare_lead()
             return False
+        if not self.is_stated and self.lead and self.start in self.variable.sizes and not self._ahead().values.any():
+            return False  # analyses
         if self.is_stated or not self.valid or self.only_start() is not None:
             return True
         # A series along its valid times, such as a model's that was restarted, may note its starts beside them.
@@ -175,14 +181,18 @@ class _Coordinates:
     def _refuse_bare_lead(self) -> None:
         """Stop at a dimension of leads that has no values."""
         for name in self.variable.sizes:
-            if self.hints.forecasts and bare(name) in names.LEADS and bare(name) not in map(bare, self.hints.key):
+            if (
+                self.hints.forecasts
+                and bare(name) in names.LEADS - {"horizon"}
+                and bare(name) not in map(bare, self.hints.key)
+            ):
                 raise StudyError(f"Its dimension {quote(name)} has no coordinate of numbers, so its leads are unknown.")
 
     def only_start(self) -> int | None:
         """Return the one start of a forecast whose own time, or time axis, is the valid time; else None."""
         if not (self.start and self.valid) or self._varies(self.start) or self.variable.source.lead:
             return None
-        if self.valid not in self.variable.data.dims or (self.lead and self._varies(self.lead) != self.dimensions):
+        if self.dimensions not in ([], [self.valid]):
             return None
         try:
             start = self._when(self.start)[0].times

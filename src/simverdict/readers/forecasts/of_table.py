@@ -71,7 +71,10 @@ def is_forecast(table: Table, source: Source, hints: Hints) -> bool:
         return False
     found = _Columns(table, source, hints)
     if (lead := found.named_as_lead()) and found.dated and not found.called_valid:
-        leads, times = table.numbers(lead), _codes(table, found.dated[0])
+        try:
+            leads, times = table.numbers(lead), _codes(table, found.dated[0])
+        except InputError:
+            return False
         # The metal and a soil's horizon have such names too.
         if leads.any() and not (leads % 1 > 0).any() and (not np.ptp(leads) or 2 * times.max() < table.rows):
             raise names.unplaced(lead, found.dated)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints
@@ -17,7 +16,6 @@ from simverdict.data.wording import quote
 from simverdict.errors import InputError, StudyError
 from simverdict.readers.forecasts.names import unit_named
 from simverdict.readers.source import Source
-from simverdict.readers.text import date_text
 from simverdict.readers.time_axis import ParsedDates
 
 _FURTHEST = 1e15  # milliseconds: 30,000 years
@@ -160,6 +158,10 @@ def slots_of_axis(start: int, axis: Axis) -> Slots:
 
 def start_in_path(text: str, source: Source) -> int:
     """Return the start that `{issued}` stands for in a file's path."""
+    import pyarrow as pa
+
+    from simverdict.readers.text import date_text  # which is slow to import
+
     spelled = pa.array([re.sub(r"(?<=\d)[_T](\d\d)[zZ]?$", r" \1:00", text)])
     try:
         parsed = date_text.parse(spelled, lambda _: "", source.date_order)
@@ -224,7 +226,7 @@ class ValidTimes:
             labels, codes = np.unique(times.written, return_inverse=True)
             return Axis("valid time", "time", labels.size, labels, units=slots.unit or None), codes
         step = slots.precision or (dates.STEP_OF[slots.unit] if slots.unit in MONTHS else None)
-        if step is None and not self._source.step:
+        if step is None and not self._source.step and np.ptp(slots.starts):
             # Starts a month apart do not make monthly values, nor do leads of 24 and 48 hours make daily ones.
             hourly = self._observed_step == "instant" and SECONDS[slots.unit] < SECONDS["day"]
             step = "instant" if hourly or np.ptp(times.written % dates.DAY) else "day"

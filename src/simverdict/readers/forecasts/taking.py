@@ -25,7 +25,11 @@ def forecast_part(values: Part, slots: Slots, source: Source) -> Part:
     def series() -> LazyField:
         field = values.open()
         axis, codes = ValidTimes(slots, source, None).of(slot_numbers(field))
-        return Taking(np.arange(codes.size), axis, codes, source.duplicates).of(field)
+        taken = Taking(np.arange(codes.size), axis, codes, source.duplicates).of(field)
+        if not (axis.size == 1 and axis.step and (coords := taken.header.coords).axes[1:]):
+            return taken
+        others = tuple(each for each in coords.axes if each.role != "time")  # a single map is at its date
+        return LazyField(replace(taken.whole, coords=replace(coords, axes=others, fixed=(*coords.fixed, axis))))
 
     stated = bool(source.issued or source.lead or not source.valid)
     return replace(values, load=Lazy(series), forecast=Forecast(slots.starts, stated, slots, values))

@@ -11,7 +11,7 @@ from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.report.context import ReportContext, bracketed, capitalised
 from simverdict.report.figures import runs
 from simverdict.report.figures.canvas import Drawing
-from simverdict.report.layout import distinguished
+from simverdict.report.layout import distinguished, width_of
 from simverdict.report.plot_data.leads import LeadScores
 from simverdict.report.style import ACCENT, DASHED, DATA, FULL_WIDTH, NOTE, OTHER, SECOND, TROUBLE, new_figure
 
@@ -50,7 +50,8 @@ def draw_leads(context: ReportContext) -> Drawing | None:
         )
     keys = [Line2D([], [], **_look(context, at, row)) for at, row in enumerate(rows)]
     names = [f" {name}" for name in distinguished([context.names[row] for row in rows], 1.9)]  # `_x` would be dropped
-    figure.legend(keys, names, loc="outside upper left", ncols=4, borderpad=0.1, handlelength=2)
+    across = int(FULL_WIDTH // (max(map(width_of, names)) + 0.5))
+    figure.legend(keys, names, loc="outside upper left", ncols=across, borderpad=0.1, handlelength=2)
     return Drawing(figure, "Score against lead", caption, context.plot_data.when)
 
 

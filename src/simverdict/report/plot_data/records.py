@@ -64,10 +64,10 @@ def collect_records(scorecard: Scorecard, rows: Rows, shown: list[Ranking]) -> t
 def _in_order(overall: Overall, rankings: list[Ranking], shown: list[Ranking]) -> list[Ranking]:
     """Return the paired rankings that score the best run, from its worst site on, each with its periods."""
     first = [*shown, *(overall.rankings[at] for at in worst_first(overall))]
-    places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.label) for each in first))}
+    places = {place: at for at, place in enumerate(dict.fromkeys((each.target, each.group.site) for each in first))}
     own = [at for at in rankings if at.method.is_pointwise and at.runs.status[overall.ranked[0]] == "ranked"]
     return sorted(
-        own, key=lambda at: (places.get((at.target, at.label), len(places)), at.group.period != overall.period)
+        own, key=lambda at: (places.get((at.target, at.group.site), len(places)), at.group.period != overall.period)
     )
 
 
