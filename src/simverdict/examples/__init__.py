@@ -12,6 +12,7 @@ EXAMPLES = {
     "epidemic": ("epidemic", "write_epidemic"),
     "calibrate": ("calibrate", "write_calibrate"),
     "flood": ("flood", "write_flood"),
+    "coast": ("coast", "write_coast"),
     "forecast": ("forecast", "write_forecast"),
     "distributions": ("distributions", "write_distributions"),
     "point_pattern": ("choice", "write_point_pattern"),

@@ -18,6 +18,7 @@ from simverdict.prepare.pairing.paired import impossible_dates
 from simverdict.prepare.sample import Read
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.space.footprint import Footprint
+from simverdict.prepare.space.mesh_lines import mesh_lines
 from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import NeedsWhole, Planner
 from simverdict.prepare.steps.step import NotPaired, Side
@@ -54,6 +55,7 @@ class PreparedRun:
     reversed: bool = False  # its sign, to meet the observed sense
     circular: float | None = None  # the period, if either side holds angles
     footprint: Footprint | None = None  # of its own mean over area, where the observations are one already
+    mesh_lines: Floats | None = None  # (lines, 2, 2): of the mesh that it was sampled from, for drawing
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class RunPreparer:
             reversed=side.reversed,
             circular=side.circular,
             footprint=side.footprint,
+            mesh_lines=mesh_lines(observed.stored, read.coords) if side.aligned and self.preparation.regrid else None,
         )
 
     def _whole(self, side: Side, source: LazyField) -> Side:

@@ -53,6 +53,8 @@ def draw_site_map(context: ReportContext) -> Drawing | None:
     caption = f"The best run's {scores.label} at each site{over}; bright is good."
     if across > 1:
         caption += " On the right it is ahead of the runner-up at blue sites, and behind at red ones."
+    if any(each.mesh_lines is not None for each in shown):
+        caption += views.MESH_LINES
     if unplaced := list(dict.fromkeys(name for each in shown for name in each.unplaced)):
         caption += f" No coordinates were given for {listed(unplaced)}."
     if len(scores.places) > len(shown):
@@ -64,7 +66,7 @@ def _chart(places: SitePlaces, terms: Floats) -> Chart:
     (left, bottom), (right, top) = places.xy.min(axis=0), places.xy.max(axis=0)
     aspect = 1 / math.cos(math.radians(min(abs(bottom + top) / 2, 80))) if places.geographic else 1.0
     layers, names = {"best": terms[0], "lead": terms[0] - terms[-1]}, GEOGRAPHIC if places.geographic else ("x", "y")
-    return Chart(layers, names, (left, right, bottom, top), aspect, places.xy, [], False)
+    return Chart(layers, names, (left, right, bottom, top), aspect, places.xy, [], False).over_mesh(places.mesh_lines)
 
 
 def _name_sites(axes: Axes, xy: Floats, names: list[str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import count
@@ -21,6 +22,7 @@ from simverdict.report.style import DASHED, DATA, FULL_WIDTH, MUTED, REFERENCE, 
 LEVELS, ERRORS = "viridis", "RdBu_r"
 SHAPES = (0.3, 1.25)  # the least and greatest height of a map over its width, beyond which it is stretched
 FEW_POINTS = 60
+MESH_LINES = " Grey lines are the best run's mesh, or its outline if it is fine."
 
 
 def draw_maps(context: ReportContext) -> Drawing | None:
@@ -63,6 +65,8 @@ def _map_caption(chart: Chart) -> str:
         caption += f" Values are means over {listed(chart.averaged_over)}, in which errors can cancel."
     if chart.xy is None and np.isnan(chart.layers["run"]).any():
         caption += " Grey cells were not compared."
+    if chart.mesh_lines is not None:
+        caption += MESH_LINES
     if chart.thinned:
         sample = f" A sample of {count(len(chart.layers['run']))} places is drawn."
         caption += " Each pixel is the mean of several cells." if chart.xy is None else sample
@@ -102,6 +106,11 @@ def paint_shades(axes: Axes, chart: Chart, shades: Floats) -> None:
     if chart.xy is None:
         axes.imshow(shades, extent=chart.extent, interpolation="none", aspect="auto")
         return
+    if chart.mesh_lines is not None:
+        axes.add_collection(
+            LineCollection(list(chart.mesh_lines), colors=MUTED, lw=0.3, alpha=0.5, zorder=0.5, rasterized=True),
+            autolim=False,
+        )
     size, many = np.clip(1400 * length_of(axes.xaxis) ** 2 / len(shades), 4, 55), len(shades) > MOST_VECTOR_POINTS
     axes.scatter(chart.xy[:, 0], chart.xy[:, 1], size, shades, edgecolors=MUTED, lw=0 if many else 0.3, rasterized=many)
 

@@ -68,7 +68,7 @@ def site_scores(scorecard: Scorecard, overall: Overall, runs: Ints) -> SiteScore
             for at, each in questions
             if len(questions) > 1 and ranks
         },
-        places=locate_sites(rankings) if ranks else [],
+        places=locate_sites(rankings, overall.run_names[overall.ranked[0]]) if ranks else [],
         checks=_checks_of_best(scorecard) if ranks else {},
     )
 

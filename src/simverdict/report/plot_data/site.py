@@ -1,6 +1,6 @@
 """A close look at the leading runs at one target and site, or at the whole of a study that has only one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -114,7 +114,8 @@ def _views(ranking: Ranking, whole: Run, best: RunValues) -> Views | None:
     layout = ranking.observations.layout
     viewer = Viewer(ranking.observed, ranking.observations)
     if ranking.method.is_pointwise:
-        return viewer.compare(best.values, band_of(ranking, whole))
+        views = viewer.compare(best.values, band_of(ranking, whole))
+        return replace(views, chart=views.chart and views.chart.over_mesh(whole.facts.mesh_lines))
     chart = (
         viewer.chart({"observed": ranking.observations.values, "run": best.values}) if best.layout is layout else None
     )

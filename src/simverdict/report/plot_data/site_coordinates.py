@@ -23,9 +23,10 @@ class SitePlaces:
     xy: Floats
     geographic: bool
     unplaced: list[str]
+    mesh_lines: Floats | None = None  # of the best run, if it was sampled from a mesh
 
 
-def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
+def locate_sites(rankings: Sequence[Ranking], best: str) -> list[SitePlaces]:
     """Return the places of the sites, for each target of which any site has coordinates."""
     found = []
     for target in dict.fromkeys(each.target for each in rankings if each.group.site):
@@ -41,7 +42,11 @@ def locate_sites(rankings: Sequence[Ranking]) -> list[SitePlaces]:
                 xy, geographic = given, in_degrees
         if xy:
             unplaced = [group.site for at, group in own.items() if at not in xy]
-            found.append(SitePlaces(target, np.array(list(xy)), np.array(list(xy.values())), geographic, unplaced))
+            run = first.run(best) if first.analysis.regrid else None
+            lines = run.facts.mesh_lines if run else None
+            found.append(
+                SitePlaces(target, np.array(list(xy)), np.array(list(xy.values())), geographic, unplaced, lines)
+            )
     sites = [each.group.site for each in rankings if each.group.site and each.analysis.site_coordinates]
     if sites and not found:
         raise StudyError(f"`site_coordinates`: no row of the table names a site. The sites are {listing(sites, 5)}.")

@@ -1,7 +1,7 @@
 """Values at the shared points as a map or a series, thinned to what a figure can show."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from simverdict.data.arrays import Floats, Ints, sorted_distinct
 from simverdict.data.field import Axis
 from simverdict.data.wording import split_units
 from simverdict.prepare.observed import PreparedObservations
+from simverdict.readers.site_table import GEOGRAPHIC
 from simverdict.regression.observations import Observations
 from simverdict.regression.sampling import even_sample
 from simverdict.report.plot_data.binning import Binning
@@ -34,6 +35,19 @@ class Chart:
     xy: Floats | None
     averaged_over: list[str]
     thinned: bool  # a pixel is the mean of several cells, or the places are a sample
+    mesh_lines: Floats | None = None  # (lines, 2, 2): drawn beneath the places
+
+    def over_mesh(self, lines: Floats | None) -> "Chart":
+        """Return a map of places with a run's mesh beneath them, and with some of it around them in view."""
+        if lines is None or self.xy is None:
+            return self
+        low, high = self.xy.min(axis=0), self.xy.max(axis=0)
+        if self.names == GEOGRAPHIC:
+            lines = lines - np.round((lines[:, :1, :1] - (low[0] + high[0]) / 2) / 360) * [360, 0]
+        ends, margin = lines.reshape(-1, 2), (high - low).max() or np.inf
+        left, bottom = np.minimum(low, np.maximum(np.nanmin(ends, axis=0), low - margin))
+        right, top = np.maximum(high, np.minimum(np.nanmax(ends, axis=0), high + margin))
+        return replace(self, extent=(left, right, bottom, top), mesh_lines=lines)
 
 
 @dataclass(frozen=True)
@@ -158,7 +172,7 @@ class Viewer:
         coords = self._observed.lattice
         if coords.scattered:
             return coords.plane[1].name, coords.plane[0].name
-        return ("longitude", "latitude") if coords.geographic else ("x", "y")
+        return GEOGRAPHIC if coords.geographic else ("x", "y")
 
     def _places(self, layers: Layers, places: Floats) -> Chart:
         size = self._layout.shape[0]
