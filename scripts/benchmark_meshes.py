@@ -37,7 +37,7 @@ def write(folder: Path, runs: int, faces: int, gauges: int) -> tuple[list[Path],
         level = xr.DataArray(
             rng.random((TIMES.size, grid.n_face), "f4"), {"time": TIMES}, ("time", grid.face_dimension)
         )
-        mesh.assign(level=level).to_netcdf(path, encoding={"mesh2d_face_nodes": {"dtype": "int32", "_FillValue": -1}})
+        mesh.assign(level=level).to_netcdf(path)
     xy = rng.uniform(1, side - 1, (gauges, 2))
     places = pd.DataFrame({"site": [f"g{number:04}" for number in range(gauges)], "x": xy[:, 0], "y": xy[:, 1]})
     table = places.merge(pd.DataFrame({"time": TIMES}), how="cross")

@@ -33,10 +33,11 @@ def write_coast(folder: Path) -> None:
     rng = np.random.default_rng(3)
     nodes, faces = _mesh(rng)
     hours = np.asarray((TIMES - TIMES[0]) / pd.Timedelta("1h"))
+    centres = nodes[faces].mean(axis=1)
     (folder / "runs").mkdir()
     names = [f"friction_{1000 * each:03.0f}" for each in FRICTIONS]
     for name, friction in zip(names, FRICTIONS, strict=True):
-        heights = _height(*nodes[faces].mean(axis=1).T, hours[:, None], friction)
+        heights = _height(centres[:, 0], centres[:, 1], hours[:, None], friction)
         _as_ugrid(nodes, faces, heights).to_netcdf(folder / "runs" / f"{name}.nc")
     pd.DataFrame({"run": names, "friction": FRICTIONS}).to_csv(folder / "friction.csv", index=False)
     hourly = np.arange(0.5, hours[-1])
