@@ -85,6 +85,8 @@ class Viewer:
         self._layout = target.layout
         self._on_map: Binning | None = None
         self._coordinates = observed.lattice_coordinates()
+        if observed.lattice.axes[0].path is not None:  # on an axis of time, each pass would be one upright line
+            self._coordinates = (np.arange(self._layout.shape[0], dtype=np.float64), *self._coordinates[1:])
 
     def compare(self, run: Floats, band: Band | None) -> Views:
         """Return views of the observations, a run that is paired with them, and the run minus the observations."""
@@ -118,8 +120,12 @@ class Viewer:
         )
         extremes = binning.extremes(last) if per_bin > 1 and not others else None
         means = {name: binning.means(values).ravel() for name, values in layers.items()}
-        name, ticks = axis_label(self._observed, axis), self._ticks(axis, np.flatnonzero(lookup >= 0)[[0, -1]])
+        name, ticks = self._label(axis), self._ticks(axis, np.flatnonzero(lookup >= 0)[[0, -1]])
         return Track(means, name, at, ticks, roles[axis] != "place", others, per_bin, extremes, place)
+
+    def _label(self, axis: int) -> str:
+        is_track = axis == 0 and self._observed.lattice.axes[0].path is not None
+        return "points of the track, in order" if is_track else axis_label(self._observed, axis)
 
     def _worst_place(self, errors: Floats) -> tuple[dict[int, Ints], str]:
         """A lookup that keeps only that place, and its name. A mean over places would be the record of none."""
@@ -135,7 +141,7 @@ class Viewer:
         breaks = np.flatnonzero(np.diff(cells) > 1) + 1
         near = {name: np.insert(values[points], breaks, np.nan) for name, values in layers.items()}
         at = self._coordinates[0][np.insert(cells, breaks, cells[breaks] - 1)]
-        return Track(near, axis_label(self._observed, 0), at, self._ticks(0, cells[[0, -1]]), True, [], 1)
+        return Track(near, self._label(0), at, self._ticks(0, cells[[0, -1]]), True, [], 1)
 
     def _grid(self, layers: Layers) -> Chart:
         row, column = len(self._layout.axes) - 2, len(self._layout.axes) - 1
