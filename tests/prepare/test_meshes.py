@@ -284,6 +284,20 @@ def test_a_track_is_one_sample_with_each_point_at_its_own_time(tmp_path, form, o
     assert set(results.ranking.n) == {(times[20:] <= HOURS[-1]).sum()}
 
 
+def test_a_distribution_is_of_the_run_at_the_observed_places():
+    places = np.array(list(SITES.values()))
+    at_sites = (
+        stations(places).assign_coords(station=list(SITES))
+        + plane(places)
+        + xr.DataArray(0.1 * elapsed(HOURS), [("time", HOURS)])
+    )
+    xy = np.random.default_rng(0).uniform(0, 10, (9, 2))
+    track = pd.Series(plane(xy, elapsed(HOURS)), pd.MultiIndex.from_arrays([HOURS, *xy.T], names=["time", "x", "y"]))
+    for observed in (at_sites, track):
+        scores = simverdict.score(observed, {"a": moving_plane()}, regrid="linear", compare="distribution")
+        assert_allclose(scores.wasserstein, 0, atol=1e-9)
+
+
 def test_a_long_track_is_sampled_in_slabs_with_the_same_result():
     from simverdict.prepare.steps.slabs import Slabs
     from simverdict.readers.formats import open_object

@@ -31,6 +31,14 @@ def split_by_site(field: Field) -> dict[str, tuple[Field, Floats | None]]:
     }
 
 
+def standing_at(field: Field, xy: Floats | None, whole: Coordinates) -> Field:
+    """Return one site's field with its x and y, if it has them, in the system of the `whole` that it was a part of."""
+    if xy is None:
+        return field
+    fixed = (*field.coords.fixed, Axis("station", "place", 1, xy=xy[None]))
+    return replace(field, coords=replace(field.coords, fixed=fixed, geographic=whole.geographic, crs=whole.crs))
+
+
 @lru_cache(maxsize=1)
 def _sites_first(coords: Coordinates) -> tuple[Coordinates, Where]:
     if coords.axes[0].role == "place":

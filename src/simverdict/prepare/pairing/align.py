@@ -231,9 +231,8 @@ def _regridded(target: Coordinates, coords: Coordinates, preparation: Preparatio
 def _regridding(target: Coordinates, coords: Coordinates, preparation: Preparation) -> Pairing:
     if preparation.regrid is None or coords.scattered:
         kind = "mesh" if target.axis("mesh") else "grid"
-        regrid = (
-            "" if coords.scattered else "`regrid` to interpolate it, `align: position` if the cells are the same, or "
-        )
+        same = ", `align: position` if the cells are the same," * (target.spatial == coords.spatial)
+        regrid = "" if coords.scattered else f"`regrid` to interpolate it{same} or "
         raise InputError(
             f"It is not on the observed {kind}{_shift(target, coords)}: it has {coords.describe_grid()}, and the "
             f"observations have {target.describe_grid()}. Set {regrid}`compare: distribution`."

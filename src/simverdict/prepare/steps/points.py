@@ -17,6 +17,7 @@ from simverdict.prepare.pairing import align, interpolate, paired
 from simverdict.prepare.pairing.matching import check_slices, check_steps
 from simverdict.prepare.quantity import angles
 from simverdict.prepare.settings import Preparation
+from simverdict.prepare.space import grids
 from simverdict.prepare.steps.step import FieldStep, NotPaired, Side, Step
 from simverdict.readers.key_names import refuse_unread_times
 
@@ -56,6 +57,12 @@ def pair(side: Side) -> Step | None:
     """Take a run's values at the observed points, after `interpolate` and `regrid` have put it there."""
     if not (target := side.target):
         return None
+    if target.compare != "paired" and not side.reducing and align.samples(side.coords, side.preparation):
+        # The distribution of a whole map is not that at the observed places.
+        if grids.is_track(target.coords):
+            return _paired(side, target)
+        if grids.stations(target.coords) and (sampled := align.in_space(target.coords, side.coords, side.preparation)):
+            return side.then(angles.averaging(sampled.operation, side.circular), notes=sampled.notes)
     if not side.own_points:
         try:
             return _paired(side, target)

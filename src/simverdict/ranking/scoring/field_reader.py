@@ -1,16 +1,17 @@
 """Lining up what an input holds with the observed field that it belongs to, site by site or all at once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from simverdict.data.field import Coordinates, Field
+from simverdict.data.field import Coordinates, Field, Lazy, Part
 from simverdict.data.site_names import SiteNames
 from simverdict.data.wording import listing
 from simverdict.errors import InputError
 from simverdict.prepare import sites as by_site
+from simverdict.prepare.pairing import align
 from simverdict.prepare.reading import RunReader
 from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.prepare.settings import Preparation
@@ -54,7 +55,7 @@ class FieldReader:
                 yield from self._joined(files, sites, source, holds_observed)
             else:
                 for part in self._reader_of_all_sites.parts(files, source, holds_observed):
-                    yield from self._split(part.name, part.load)
+                    yield from self._split(part)
         except InputError as error:
             yield AtField(ALL_FIELDS, Fault(None, str(error)))
 
@@ -75,13 +76,21 @@ class FieldReader:
             return self._readers[next(iter(self._fields[sites[0] if sites else ""]), 0)], files
         return (self._reader_of_one_site, files[:1]) if sites else (self._reader_of_all_sites, files)
 
-    def _split(self, name: str | None, load: Callable[[], Field]) -> Iterator[AtField]:
+    def _split(self, part: Part) -> Iterator[AtField]:
+        name = part.name
         try:
-            field = load()
+            lazy = part.open()
+            if align.samples(lazy.header.coords, self._preparation):
+                opened = replace(part, load=Lazy(lambda: lazy))
+                yield from (AtField(number, reader.prepare(opened)) for number, reader in enumerate(self._readers))
+                return
+            field = lazy.whole
             if not by_site.has_sites(field.coords, declared=True):
                 raise InputError(
                     f"It holds {field.coords.describe()}, but the observations are of several sites. Put `{{site}}` in "
                     "its path, set its `site_columns`, or give it a `key` such as `[station, date]`."
+                    + " To sample its maps at the sites, set `regrid`."
+                    * field.coords.has_maps
                 )
             pieces = {self._names.find(site): piece for site, (piece, _) in by_site.split_by_site(field).items()}
             if not pieces.keys() - {None}:

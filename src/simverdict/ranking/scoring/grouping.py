@@ -65,7 +65,10 @@ def make_target(
     if whole and (pooled or not sited or not one_by_one):
         fields = {"": whole}
     elif whole:
-        fields = {name: piece for name, (piece, _) in pieces.items()}
+        fields = {
+            name: by_site.standing_at(piece, xy, whole.coords) if analysis.regrid else piece
+            for name, (piece, xy) in pieces.items()
+        }
     target = Target([], [], [], site_axis, [], periods.names, [])
     cuts = []
     for name, field in fields.items():

@@ -219,6 +219,9 @@ class Viewer:
 
     def _ticks(self, axis: int, ends: Ints) -> dict[str, float]:
         source = axis_of(self._observed, axis)
+        if source is not None and source.path is not None:
+            shown = np.unique(np.linspace(ends[0], ends[1], 7).round().astype(int)).tolist()
+            return {source.spell(at)[:16]: float(at) for at in shown}
         if source is not None and source.step:
             return date_ticks(source, ends, np.ptp(self._coordinates[axis][ends]))
         if source is None or source.role != "place":
