@@ -39,6 +39,7 @@ nav:
       - derived.md
       - forecasts.md
       - events.md
+      - meshes.md
       - simulate.md
       - calibration.md
       - suggest.md

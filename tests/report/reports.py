@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
+from meshes import mixed, ugrid
 from studies import DATES, TRUTH, noisy, run_rules, write_study
 
 from simverdict.cache.build import BuildFolder
@@ -148,6 +149,15 @@ def scattered(folder):
     return wide_study(folder, {f"m{k}": truth + random.normal(0, k / 5, 300) for k in (1, 2)}, "key: [x, y]", truth)
 
 
+def on_mesh(folder):
+    (nodes, faces), random = mixed(), np.random.default_rng(0)
+    (folder / "runs").mkdir(parents=True)
+    truth = nodes.prod(axis=1)
+    for name, error in {"observed": 0, "runs/a": 1, "runs/b": 2}.items():
+        ugrid(nodes, faces, truth + random.normal(0, error, truth.size), on="node").to_netcdf(folder / f"{name}.nc")
+    return write_study(folder, "", "observed.nc", "runs/*.nc")
+
+
 def stations(folder):
     random = np.random.default_rng(4)
     index = pd.MultiIndex.from_product([[f"Gauge {each}" for each in "ABCDEF"], DATES[:60]], names=["station", "date"])
@@ -272,7 +282,7 @@ STUDIES = {
     study.__name__: study
     for study in (
         *(odd_names, ten_thousand, long_names, endless_names, one_run, perfect_and_constant, three_points),
-        *(erosion, each_seed, floods, scattered, stations, globe, grids_as_distributions),
+        *(erosion, each_seed, floods, scattered, stations, on_mesh, globe, grids_as_distributions),
         *(few_sites, many_sites, two_targets, two_periods, lead_changes, sites_as_distributions, with_members, profile),
     )
-} | {"distributions": example("distributions")}
+} | {name: example(name) for name in ("distributions", "coast")}

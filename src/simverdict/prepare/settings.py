@@ -27,7 +27,7 @@ class Preparation(Options):
         default="coordinates", description="`position` pairs grids by row and column."
     )
     regrid: Literal["nearest", "linear", "average"] | None = Field(
-        default=None, description="Put runs on another grid onto the observed one."
+        default=None, description="Put a run's grid or [mesh](meshes.md) onto the observed cells, stations or track."
     )
     interpolate: Literal["linear", "nearest"] | None = Field(
         default=None, description="Put runs onto the observed times, or the observed positions along a profile."

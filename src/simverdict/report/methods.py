@@ -17,7 +17,11 @@ from simverdict.report.context import ReportContext, bracketed, capitalised, tel
 from simverdict.report.plot_data.targets import TargetData
 from simverdict.report.references import SOURCES
 
-REGRIDDING = {"nearest": "from the nearest cell", "linear": "by linear interpolation", "average": "by averaging"}
+REGRIDDING = {
+    "nearest": "from the cell that holds each",
+    "linear": "by linear interpolation",
+    "average": "by averaging",
+}
 INTERPOLATION = {"linear": "linearly", "nearest": "from the nearest value"}
 STATISTICS = {"mean": "means", "sum": "sums", "min": "minima", "max": "maxima"}
 PERIODS = {"hour": "hourly", "season": "seasonal", "water_year": "water-year"}
@@ -102,7 +106,7 @@ def _preparation(target: TargetData) -> list[str]:
     if settings["align"] == "position":
         steps.append("grids were matched by row and column, whatever their coordinates")
     if method := settings["regrid"]:
-        steps.append(f"any simulation on another grid was put onto the observed one {REGRIDDING[method]}")
+        steps.append(f"any simulation on another grid or mesh was taken to the observed places {REGRIDDING[method]}")
     if method := settings["interpolate"]:
         steps.append(
             f"simulations were interpolated {INTERPOLATION[method]} to the observed points, never beyond their ends"
