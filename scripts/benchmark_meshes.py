@@ -2,7 +2,7 @@
 
 Usage: python scripts/benchmark_meshes.py SCRATCH [RUNS [FACES [GAUGES]]]
 
-Both sides read the same files in this process, and are timed in processor seconds. The files take 45 MB each.
+Both sides read the same files in this process, and are timed in processor seconds. The files take 80 MB each.
 """
 
 import sys

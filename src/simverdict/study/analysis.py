@@ -78,7 +78,7 @@ class Analysis(Preparation, Seeded):
     )
     site_coordinates: Annotated[TableSource | Text | None, TABLE_KEYS] = Field(
         None,
-        description="[A table](tables.md#tables-that-settings-name) of `site, x, y`, for the map of sites and for `regrid`.",
+        description="[A table](tables.md#tables-that-settings-name) of `site, x, y`, for maps and for `regrid`.",
     )
     space: StatedSpace = Field(
         None,
