@@ -81,7 +81,7 @@ def _sums_explained(
         return
     season = place * 12 + (months % 12)[month]
     has_others = (np.bincount(season) > 1)[season]
-    if 2 * sizes.sum(where=has_others) > sizes.sum():
+    if has_others.all() or 2 * sizes.sum(where=has_others) > sizes.sum():
         others, size_of_others = (np.bincount(season, each)[season] - each for each in (sums, sizes))
         forecast = np.divide(others, size_of_others, out=means[place], where=has_others)
         yield "seasonal cycle", float(forecast @ (2 * sums - sizes * forecast)), partial(at_points, forecast)
@@ -93,15 +93,20 @@ def _by_place_and_month(
     """Return each place and month that has values, their weighted sum and weight, and a way back to the points."""
     position = coords.position("time")
     inner = int(np.prod(coords.shape[position + 1 :]))
-    outer, within = np.divmod(coords.flat_cells(), inner * coords.shape[position])
-    groups = (outer * inner + within % inner) * months + (month_of[within // inner] if months > 1 else 0)
-    del outer, within
-    labels = None
+    times, labels = coords.shape[position], None
+    if coords.cells is None:  # dividing whole numbers is slow
+        places = np.arange(values.size // times).reshape(-1, 1, inner)
+        groups = (places * months + np.broadcast_to(month_of, times)[:, None]).reshape(-1)
+    else:
+        rows = coords.cells // inner
+        groups = (rows // times * inner + coords.cells - rows * inner) * months
+        groups += month_of[rows % times] if months > 1 else 0
     if groups.max() > 4 * values.size:  # scattered points leave most of the lattice empty
         labels, groups = np.unique(groups, return_inverse=True)
     sizes = np.bincount(groups, weights).astype(np.float64, copy=False)
     held = np.flatnonzero(sizes)
     sums = np.bincount(groups, values if weights is None else values * weights)[held].astype(np.float64, copy=False)
-    place, month = np.divmod(held if labels is None else labels[held], months)
+    month = held.copy() if labels is None else labels[held]
+    month -= months * (place := month // months)
     place = place if labels is None else np.unique(place, return_inverse=True)[1]
     return place, month, sums, sizes[held], lambda each: np.bincount(held, each, sizes.size)[groups]
