@@ -52,8 +52,9 @@ def _normals(seed: int, stream: int, columns: int) -> NDArray[np.float32]:
 
 def _deficits(loadings: Floats, own_errors: Floats, seed: int) -> NDArray[np.float32]:
     """Simulated gaps to each draw's leader, in true standard errors, for the half of the runs that fare worst."""
-    (count, width), unit = loadings.shape, max(np.abs(loadings).max(), own_errors.max(), TINY)
-    rows, own = (loadings / unit).astype(np.float32), (own_errors / unit).astype(np.float32)
+    (count, width), unit = loadings.shape, max(loadings.max(), -loadings.min(), own_errors.max(), TINY)
+    rows = np.divide(loadings, unit, out=np.empty(loadings.shape, np.float32))  # without a copy in double precision
+    own = (own_errors / unit).astype(np.float32)
     probes = np.linspace(0, count - 1, min(count, MOST_PROBES)).round().astype(np.int64)
     draws = min(max(MOST_SCORES // count, FEWEST_DRAWS), DRAWS)
     at_once, shared, found = max(1, SCORES_AT_ONCE // count), _normals(seed, 0, width)[:draws], []

@@ -79,7 +79,12 @@ class GapsToBest:
 
     def loadings(self, dependence: Dependence, runs: Ints) -> Floats:
         """Rows whose inner products estimate the covariances of these runs' gaps."""
-        return np.vstack([dependence.loadings(finite(self.differences(chunk))) for chunk in chunks(runs)])
+        rows = np.zeros((0, 0))
+        for start in range(0, runs.size, RUNS_AT_ONCE):  # filled in place, as there may be a million
+            own = dependence.loadings(finite(self.differences(runs[start : start + RUNS_AT_ONCE])))
+            rows = rows if start else np.empty((runs.size, own.shape[1]))
+            rows[start : start + len(own)] = own
+        return rows
 
     def capped(self, leader: int, runs: Ints) -> Iterator[tuple[Ints, "GapsToBest"]]:
         """Yield, a chunk at a time, those of the runs that have spikes, and their gaps with the spikes capped.
