@@ -52,7 +52,8 @@ class Bench:
 
     def measure(self, *arguments: object, cwd: Path | None = None, tree: Path = ROOT) -> Cost:
         """Run Python with these arguments and the package of this tree, and return what it cost."""
-        start, environment = time.perf_counter(), os.environ | ONE_THREAD | {"PYTHONPATH": str(tree / "src")}
+        paths = os.pathsep.join(filter(None, (str(tree / "src"), os.environ.get("PYTHONPATH"))))
+        start, environment = time.perf_counter(), os.environ | ONE_THREAD | {"PYTHONPATH": paths}
         with (self.scratch / "output.log").open("w") as log:
             command = [sys.executable, *map(str, arguments)]
             process = subprocess.Popen(command, cwd=cwd, env=environment, stdout=log, stderr=log)
