@@ -81,3 +81,15 @@ def test_a_failed_check_puts_ranks_by_likelihood_in_doubt():
     page = simverdict.report(observed, {"run": run}, compare="paired", rank_by="regression_aic").html
     assert "assumes a straight line, so the ranks are in doubt" in page
     assert "ranks stand" not in page
+
+
+def test_a_site_that_fails_only_in_another_period_reaches_the_headline():
+    observed = pd.DataFrame(dict.fromkeys("abc", TRUTH))
+    runs = {str(error): pd.DataFrame({site: noisy(error, ord(site)) for site in "abc"}) for error in (0.2, 6)}
+    periods = {"early": ["2001-01-01", "2001-04-10"], "late": ["2001-04-11", "2001-07-19"]}
+    assert "In late" not in simverdict.rank(observed, runs, periods=periods).attrs["verdict"]
+    runs["0.2"].loc["2001-04-11":, "b"] += 8
+    assert (
+        "In late it is worst at b (2nd of 2; NSE −"
+        in simverdict.rank(observed, runs, periods=periods).attrs["headline"]
+    )

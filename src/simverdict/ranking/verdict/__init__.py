@@ -52,7 +52,8 @@ def give_verdict(scorecard: Scorecard) -> Verdict:
     """Put the results of a study into words."""
     overall, references = scorecard.overall, scorecard.against_references
     order = leads.order_by_lead(overall)
-    elsewhere = [*(standing.in_other_period(overall, each) for each in scorecard.other_periods), *robustness(overall)]
+    elsewhere = [each for other in scorecard.other_periods for each in standing.in_other_period(overall, other)]
+    elsewhere += robustness(overall)
     spread = unsure.on_spread_of_members(overall)
     found = [
         order if isinstance(order, Caution) else None,

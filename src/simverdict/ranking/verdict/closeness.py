@@ -75,7 +75,7 @@ def grade(overall: Overall, references: dict[str, Outcome]) -> tuple[str, Tone]:
         return (f"In part: {wrong}", "mixed") if judged else (f"No: {wrong}", "bad")
     if open_:
         return f"{'In part' if judged else 'Perhaps'}: {' and '.join(open_)} undecided", "mixed"
-    return "Yes, on all three tests" if judged else "Its mean and spread match", "good"
+    return "Yes: in its skill, mean and spread" if judged else "Its mean and spread match", "good"
 
 
 def describe(overall: Overall) -> str:
@@ -148,14 +148,21 @@ def _where_beaten(overall: Overall, which: str = "") -> str:
     return f"{beaten}{which}" + f" (undecided {preposition(overall.rankings)} {open_:,})" * bool(open_)
 
 
+def worst_group(overall: Overall, row: int) -> int:
+    """Return the number of the group at which a run scores worst."""
+    return int(np.nan_to_num(overall.measure.sign * overall.terms[row], nan=np.inf).argmax())
+
+
 def at_its_worst(overall: Overall, row: int, *, briefly: bool = False) -> str:
     """Say at which of several groups a run scores worst, and what is wrong with it there."""
-    worst = int(np.nan_to_num(overall.measure.sign * overall.terms[row], nan=np.inf).argmax())
+    worst = worst_group(overall, row)
     ranking = overall.rankings[worst]
     label = "relative error" if overall.rule.relative else ranking.method.rank_by.label
     facts, (rank, nse) = [], (ranking.columns[name][row] for name in ("rank", "nse"))
-    if rank > 1:
+    if rank > 1 and ranking.ranked.size == overall.ranked.size:
         facts.append(f"{ordinal(int(rank))} of {ranking.ranked.size:,}")
+    elif rank > 1 and not briefly:  # runs that lack another site still count at this one
+        facts.append(f"{ordinal(int(rank))} of the {ranking.ranked.size:,} scored there")
     if nse <= 0 and label != "NSE":
         facts.append(f"NSE {number(nse, 2)}")
     if ranking.method.is_numeric and _outcome(ranking, row, "mean") != "within":

@@ -11,7 +11,7 @@ from simverdict.ranking.verdict.closest import closest
 from simverdict.ranking.verdict.standing import on_references, ties_in_brief
 
 MOST_WORDS = 60
-MISREAD = "The data may have been misread: the verdict says how."
+MISREAD = "Check how the data were read: the verdict says why."
 HEEDED = "Read the verdict's cautions too."
 
 

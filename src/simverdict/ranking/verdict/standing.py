@@ -10,7 +10,7 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.rivals import Outcome
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.verdict.cautions import Caution
-from simverdict.ranking.verdict.closeness import at_its_worst
+from simverdict.ranking.verdict.closeness import at_its_worst, worst_group
 
 LUCK_WORTH_A_WORD = 0.05  # of the leader's distance from a perfect score
 
@@ -54,36 +54,47 @@ def ties(overall: Overall) -> str:
     return f"At {level}, {listed(others)} cannot be told apart from it{here}."
 
 
-def in_other_period(overall: Overall, other: Overall) -> Caution | str:
-    """Say how the leader fares in another period. That is a caution unless it keeps its lead there."""
+def in_other_period(overall: Overall, other: Overall) -> list[Caution | str]:
+    """Say how the leader fares in another period, with a caution where it loses its lead or its skill there."""
     best, period = int(overall.ranked[0]), other.period
     if other.status[best] != "ranked":
-        return Caution(
-            f"It could not be scored in {period}: {other.reasons[best]}", brief=f"It has no score in {period}."
-        )
+        brief = f"It has no score in {period}."
+        return [Caution(f"It could not be scored in {period}: {other.reasons[best]}", brief=brief)]
     if np.isnan(other.scores[best]):
-        return Caution(f"Its {other.measure.label} is undefined in {period}.")
+        return [Caution(f"Its {other.measure.label} is undefined in {period}.")]
     there, here = (score_text(each, each.scores[best]) for each in (other, overall))
     score, place = f"{other.measure.label} {there}, against {here} in {overall.period}", other.standing["rank"][best]
-    fails = other.baseline_outcome(best) == "no better" != overall.baseline_outcome(best)
-    where = " at half or more of the sites or targets" * other.is_combined
-    worse = [f"In {period} it does no better than the baseline{where}."] * fails
-    brief = "".join(worse)
-    if other.rankings[1:] and any(
-        at.baseline_name and at.baseline_outcome(best) == "no better" for at in other.rankings
-    ):
-        worst = [f"In {period} it{at_its_worst(other, best, briefly=each)[2:]}" for each in (False, True)]
-        worse, brief = [*worse, worst[0]], brief or worst[1]
+    worse = _lost_skill(overall, other)
     if place == 1:
-        text = f"It {'also leads' if other.ranked.size > 1 else 'is the only run ranked'} in {period} ({score})."
-        return Caution(" ".join([text, *worse]), brief=brief) if worse else text
+        return [
+            f"It {'also leads' if other.ranked.size > 1 else 'is the only run ranked'} in {period} ({score}).",
+            *worse,
+        ]
     leader, stands = int(other.ranked[0]), f"{ordinal(int(place))} of {other.ranked.size:,}"
     behind = f"{other.run_names[leader]} ({score_text(other, other.scores[leader])})"
-    tie = "though it cannot be told apart from" if other.standing["tied"][best] else "and clearly behind"
-    text = f"It does not keep that lead in {period}: there it is {stands} ({score}), {tie} {behind}."
-    if not (brief and other.standing["tied"][best]):
-        brief = f"In {period} it is {stands}, {tie} {other.run_names[leader]}."
-    return Caution(" ".join([text, *worse]), brief=brief)
+    text = f"It does not keep that lead in {period}: there it is {stands} ({score})"
+    if other.standing["tied"][best]:
+        brief = f"In {period} it is {stands}, but still tied for the lead."
+        return [*worse, Caution(f"{text}, though it cannot be told apart from {behind}.", brief=brief)]
+    brief = f"In {period} it is {stands}, and clearly behind {other.run_names[leader]}."
+    return [Caution(f"{text}, and clearly behind {behind}.", brief=brief), *worse]
+
+
+def _lost_skill(overall: Overall, other: Overall) -> list[Caution]:
+    """Say where the leader is not ahead of the baseline in another period, unless that is no news."""
+    best, found = int(overall.ranked[0]), []
+    if other.baseline_outcome(best) == "no better" != overall.baseline_outcome(best):
+        where = " at half or more of the sites or targets" * other.is_combined
+        found.append(Caution(f"In {other.period} it does no better than the baseline{where}."))
+    here, there = (
+        {at.label for at in each.rankings if at.baseline_name and at.baseline_outcome(best) == "no better"}
+        for each in (overall, other)
+    )
+    worst_here, worst_there = (each.rankings[worst_group(each, best)].label for each in (overall, other))
+    if other.rankings[1:] and there and not (worst_here == worst_there and worst_here in here):
+        text, brief = (f"In {other.period} it{at_its_worst(other, best, briefly=each)[2:]}" for each in (False, True))
+        found.append(Caution(text, brief=brief))
+    return found
 
 
 def luck(scorecard: Scorecard) -> Caution | None:
