@@ -1,4 +1,4 @@
-"""Run the erosion example, and photograph the top of its report as docs/report.png. Needs Chromium on the PATH."""
+"""Run the erosion example, and save its report's first screen as docs/report.png. Needs Chromium on the PATH."""
 
 import shutil
 import subprocess
@@ -25,9 +25,9 @@ def main() -> None:
         for arguments in (["example", folder], ["run", f"{folder}/study.yaml"]):
             subprocess.run([sys.executable, "-m", "simverdict", *arguments], check=True)
         with chromium() as browser:
-            page = browser.new_page(viewport={"width": 1400, "height": 1200})
+            page = browser.new_page(viewport={"width": 1400, "height": 1040})
             page.goto(Path(folder, "results", "report.html").as_uri())
-            height = page.evaluate("document.getElementById('compared').offsetTop") - 16
+            height = page.evaluate("document.querySelector('.answers').offsetTop") - 8
             page.screenshot(path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1400, "height": height})
 
 
