@@ -26,6 +26,7 @@ nav:
       - tutorials/landscape.md
       - tutorials/climate.md
       - tutorials/flood.md
+      - tutorials/coast.md
       - tutorials/forecast.md
       - tutorials/calibrate.md
       - tutorials/notebook.md
@@ -52,6 +53,7 @@ nav:
       - reference/figures.md
       - reference/command.md
       - reference/python.md
+      - reference/formats.md
       - tables.md
       - reference/quantities.md
       - reference/workflow.md
