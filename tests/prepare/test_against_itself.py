@@ -25,7 +25,9 @@ METHODS = {
     "min": "time: minimum",
     "mean of daily max": "time: maximum within days time: mean over days",
 }
-CAUSES = r"straddle|cannot be made from|do not convert|`aggregate|begin (by|as on)|no value at any|covers \d"
+CAUSES = (
+    r"straddle|cannot be made from|do not convert|`aggregate|begin (by|as on)|no value at any|covers \d|fall between"
+)
 
 
 class Writing(NamedTuple):

@@ -135,6 +135,15 @@ def test_a_day_is_shared_between_two_weeks_only_if_that_is_asked_for(study):
     assert_allclose(study.run(DAYS.to_csv()).values, over(by_hour, starts, starts + 7 * DAY))
 
 
+def test_days_from_nine_give_months_only_if_that_is_asked_for(study):
+    months = cf(study, over(DAYS, MONTHS[:-1], MONTHS[1:]), MONTHS[:-1], MONTHS[1:], "time: mean")
+    days = cf(study, DAYS, DAYS.index + 9 * HOUR, DAYS.index + 33 * HOUR, "time: mean")
+    study.observe(months)
+    assert "straddle" in study.fault(days)
+    study.observe(months, aggregate="month")
+    assert_equals_observed(study, days)
+
+
 def test_weeks_from_sunday_do_not_give_weeks_from_monday(study):
     study.observe(DAYS[:90].to_csv(), aggregate="week")
     assert "not when a week" in study.fault(cf(study, range(12), SUNDAYS, SUNDAYS + 7 * DAY, "time: mean"))

@@ -1,7 +1,7 @@
 """A run as the statistic that the observations are, over the intervals that they cover."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -144,7 +144,10 @@ class LikeObserved:
             found.append(merging(coords, bins.by_calendar(theirs, CalendarPeriod("day"), ours), recipe.of_daily))
             coords = found[0].operation.coords
         over = bins.of_observed(coords.axes[coords.position("time")], ours)
-        return [*found, merging(coords, over, recipe.statistic, most_split=self._most_split(recipe.statistic))]
+        most_split = self._most_split(recipe.statistic)
+        if most_split < np.inf and theirs.step == "day" and abs(coverage.phase(theirs) or 0) > _SAME * dates.DAY:
+            over = replace(over, exact=True)  # days from 09:00 straddle the ends of months
+        return [*found, merging(coords, over, recipe.statistic, most_split=most_split)]
 
     def _most_split(self, statistic: str) -> float:
         asked = self.preparation.calendar_period and bins.is_regular(self.ours) and self._is_finer
