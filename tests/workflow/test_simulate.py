@@ -219,3 +219,18 @@ def test_a_killed_command_goes_on_to_the_same_table(tmp_path):
     assert not is_alive(int(pid.read_text()))
     assert Results(study.parent / "results").csv == run_rules(whole).csv
     assert sorted(calls(study.parent)) == sorted([*calls(whole.parent), "run_0004"])
+
+
+def test_cluster_generic_is_given_the_resources_and_gives_the_local_table(tmp_path):
+    given = {"command": f"{RUN}; echo $OMP_NUM_THREADS", "runs": 2, "resources": {"threads": 2, "queue": "long"}}
+    study, local = (calibration(tmp_path / name, timeout=600, **given) for name in ("cluster", "local"))
+    (submit := tmp_path / "submit.sh").write_text(f'echo $1 >> {tmp_path}/jobs; sh "$2" >/dev/null 2>&1 & echo $!')
+    asked = "{rule},{threads},{resources.mem_mb},{resources.runtime},{resources.queue}"
+    options = ["--executor", "cluster-generic", "--cluster-generic-submit-cmd", f"sh {submit} {asked}", "--jobs", 2]
+    command("run", study, "--", *options, "--seconds-between-status-checks", 1, "--default-resources", "queue=short")
+    jobs = (tmp_path / "jobs").read_text().split()
+    assert jobs[1:3] == ["simulate,2,2000,15,long"] * 2
+    others = ["next_round", "next_round", "review_batches", "gather_ranking", "draw_report"]
+    assert [job.split(",")[0] for job in jobs if job.endswith("short")] == others
+    assert (study.parent / "simulations/run_0001/simulation.log").read_text() == f"{min(2, os.cpu_count())}\n"
+    assert Results(study.parent / "results").csv == run_rules(local).csv

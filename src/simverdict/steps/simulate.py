@@ -68,7 +68,7 @@ def _attempt(study: RankingStudy, folder: Path, values: dict[str, str], others: 
             (folder / name).chmod(study.locate(path).stat().st_mode & 0o777 | 0o200)
     with chdir(folder):  # so that the outcome stays with the output, even if the user renames the folder meanwhile
         command, variables = filled_command(study.simulating.command, values | others)
-        fault = KILLED if gives_up else _run(command, study.variables | variables, study.simulating.timeout, lock)
+        fault = KILLED if gives_up else _run(command, variables, study.simulating.timeout, lock)
         outcome: dict[str, object] = {"values": values, "command": command, "variables": variables, "fault": fault}
         outcome |= {"had_output": not lacking_output(Path(), study.outputs), "end_of_log": _end_of_log(study)}
         write_json(Path(OUTCOME), outcome, indent=1)

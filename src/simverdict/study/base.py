@@ -42,7 +42,9 @@ class Study(Seeded):
     @property
     def variables(self) -> dict[str, str]:
         """The environment variables that the settings name. A job is given these, since its node may have others."""
-        return variables_in(self.model_dump_json(exclude_unset=True), self._environment)
+        # A command's variables, such as `$TMPDIR`, are those of the node that runs it.
+        settings = self.model_dump_json(exclude_unset=True, exclude={"simulate": {"command"}})
+        return variables_in(settings, self._environment)
 
     @property
     def _environment(self) -> Mapping[str, str]:
