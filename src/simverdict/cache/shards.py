@@ -60,7 +60,7 @@ class ShardWriter:
 def read_rows(path: Path, *, scores: bool = True) -> Iterator[Row]:
     """Yield the rows of a shard, with or without their scores."""
     fields: list[Any] = [None] * len(SCHEMA)
-    with path.open("rb") as file, pq.ParquetFile(file) as shard:
+    with path.open("rb") as file, pq.ParquetFile(file, pre_buffer=False) as shard:
         for number in range(shard.num_row_groups):
             group = shard.read_row_group(number, columns=SCHEMA.names[: None if scores else -3], use_threads=False)
             for slot, content, reused, *found in zip(*(column.to_pylist() for column in group.columns), strict=True):

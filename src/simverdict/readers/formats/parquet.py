@@ -72,7 +72,7 @@ def _read_file(path: Path, already: int = 0) -> pa.Table:
     from simverdict.readers.typed_columns import from_arrow
 
     with path.open("rb") as file, files.library_faults(path, "Parquet"):
-        reader = ParquetFile(file)
+        reader = ParquetFile(file, pre_buffer=False)  # which would start threads in a process that may fork
         check_width(reader.metadata.num_columns)
         limits.check_values((already + reader.metadata.num_rows * reader.metadata.num_columns,))
         stored = reader.read(use_threads=False)
