@@ -4,10 +4,11 @@ import json
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from fault_sequence import Sequence
-from studies import command, run_workflow, snapshot
+from studies import command, run_workflow, series_study, snapshot
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("SIMVERDICT_TEST_SLURM"), reason="no test Slurm is running; see scripts/local_slurm.sh"
@@ -47,3 +48,15 @@ def test_sites_and_members_give_the_local_results_and_one_new_run_submits_one_ba
 def test_a_refused_submission_gives_its_cause(tmp_path):
     run = ["run", Sequence(tmp_path, seed=1).study, "--profile", "slurm", "--partition", "absent"]
     assert "invalid partition specified: absent" in command(*run, status=1).stderr
+
+
+def test_a_simulation_that_slurm_kills_is_submitted_again_with_more_memory(tmp_path):
+    hungry = f"{sys.executable} -c 'import time; held = bytes([1]) * 600_000_000; time.sleep(4)' {{a}}"
+    simulate = {"command": hungry + "; cp {study}/observed.csv flow.csv", "output": "flow.csv"}
+    simulate |= {"runs": 1, "resources": {"mem_mb": 550}}
+    series_study(tmp_path, errors=()).write_text(
+        json.dumps({"observed": "observed.csv", "space": {"a": [0, 1]}, "simulate": simulate})
+    )
+    command("run", tmp_path / "study.yaml", "--profile", "slurm", "--", *QUICK_CHECKS)
+    assert [job[2] for job in submitted_jobs(tmp_path) if job[0] == "simulate"] == ["550M", "1100M"]
+    assert json.loads((tmp_path / "simulations/run_0001/simverdict.json").read_text())["fault"] is None

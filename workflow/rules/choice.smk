@@ -24,7 +24,7 @@ checkpoint plan:
         PLAN,
     log:
         log_of("plan"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=doubling(2000),
         runtime=doubling(20),
@@ -38,7 +38,7 @@ rule fit_model:
         cached(f"{CHAIN}.fit.npz"),
     log:
         cached(f"{CHAIN}.fit.log"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=doubling(1000),
         runtime=doubling(20),
@@ -52,7 +52,7 @@ rule draw_chain:
         cached(f"{CHAIN}.chain.npz"),
     log:
         cached(f"{CHAIN}.chain.log"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=doubling(1000),
         runtime=doubling(20),
@@ -69,7 +69,7 @@ checkpoint review_chains:
         ROUND,
     log:
         log_of("review_chains_{number}"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=doubling(2000),
         runtime=doubling(20),
@@ -87,7 +87,7 @@ rule conclude_choice:
         figures=FIGURES,
     log:
         log_of("conclude_choice"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=doubling(2000),
         runtime=doubling(20),

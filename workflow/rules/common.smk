@@ -59,6 +59,11 @@ def when_scheduling(inputs):
     return inputs if workflow.is_main_process else []
 
 
+def retries_for(attempts):
+    """A cluster job reads the Snakefile again, and would use up the attempts itself, without any more memory."""
+    return attempts - 1 if workflow.is_main_process else 0
+
+
 def doubling(amount):
     return lambda wildcards, attempt: amount * 2 ** (attempt - 1)
 

@@ -43,7 +43,7 @@ rule prepare_target:
         cached(f"{BUILD}/target{{target,\\d+}}.prepared"),
     log:
         log_of("prepare_target_{target}"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=of_target("mem_mb"),
         runtime=of_target("runtime"),
@@ -80,7 +80,7 @@ rule evaluate_batch:
         batch_index=cached(f"{STORE}/{{batch}}.index"),
     log:
         cached(f"{STORE}/{{batch}}.log"),
-    retries: BATCH_ATTEMPTS - 1
+    retries: retries_for(BATCH_ATTEMPTS)
     resources:
         mem_mb=of_batch("mem_mb"),
         runtime=of_batch("runtime"),
@@ -99,7 +99,7 @@ rule evaluate_alone:
         touch(cached(f"{STORE}/{{batch}}.alone")),
     log:
         cached(f"{STORE}/{{batch}}.alone.log"),
-    retries: BATCH_ATTEMPTS - 1
+    retries: retries_for(BATCH_ATTEMPTS)
     threads: lambda wildcards: LAUNCH.threads(None)
     resources:
         mem_mb=of_batch("mem_mb"),
@@ -120,7 +120,7 @@ checkpoint review_batches:
         ROUND,
     log:
         log_of("review_batches_{number}"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=of_ranking("mem_mb"),
         runtime=of_ranking("runtime"),
@@ -140,7 +140,7 @@ rule gather_ranking:
         plot_data=cached(f"{BUILD}/{PLOT_DATA}"),
     log:
         log_of("gather_ranking"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     threads: lambda wildcards: LAUNCH.threads(2)
     resources:
         mem_mb=of_ranking("mem_mb"),
@@ -160,7 +160,7 @@ rule draw_report:
         figures=FIGURES,
     log:
         log_of("draw_report"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     threads: lambda wildcards: LAUNCH.threads(4)
     resources:
         mem_mb=of_ranking("mem_mb"),

@@ -32,7 +32,7 @@ checkpoint next_round:
         cached(f"{BUILD}/search{{number,\\d+}}.json"),
     log:
         log_of("next_round_{number}"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     resources:
         mem_mb=of_round("mem_mb"),
         runtime=of_round("runtime"),
@@ -47,7 +47,7 @@ rule simulate:
         cached(f"{BUILD}/{{simulation}}.simulated"),
     log:
         log_of("simulate_{simulation}"),
-    retries: ATTEMPTS - 1
+    retries: retries_for(ATTEMPTS)
     threads: for_simulation(LAUNCH.simulate, 1)["threads"]
     resources:
         **{name: of_simulation(name) for name in for_simulation(LAUNCH.simulate, 1) if name != "threads"},
