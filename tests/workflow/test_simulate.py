@@ -117,7 +117,7 @@ def test_a_first_round_that_fails_stops_the_study_until_it_is_mended(tmp_path):
     assert "left no flwo.csv" in refusal(calibration(tmp_path, output="flwo.csv"))
     assert run_rules(calibration(tmp_path)).summary["ranked"] == 4
     assert len(calls(tmp_path)) == 4
-    assert "not found" in (tmp_path / "simulations/.set_aside/run_0001.1/simulation.log").read_text()
+    assert "not found" in (tmp_path / "simulations/.set_aside/run_0001.1/simverdict.log").read_text()
 
     run_rules(calibration(tmp_path, runs=5))
     assert "No run has its output" in refusal(calibration(tmp_path, output="flwo.csv"))
@@ -232,5 +232,5 @@ def test_cluster_generic_is_given_the_resources_and_gives_the_local_table(tmp_pa
     assert jobs[1:3] == ["simulate,2,2000,15,long"] * 2
     others = ["next_round", "next_round", "review_batches", "gather_ranking", "draw_report"]
     assert [job.split(",")[0] for job in jobs if job.endswith("short")] == others
-    assert (study.parent / "simulations/run_0001/simulation.log").read_text() == f"{min(2, os.cpu_count())}\n"
+    assert (study.parent / "simulations/run_0001/simverdict.log").read_text() == f"{min(2, os.cpu_count())}\n"
     assert Results(study.parent / "results").csv == run_rules(local).csv

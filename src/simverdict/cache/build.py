@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -208,6 +209,8 @@ def open_build(study: "Study", build: BuildFolder | None, identity: str, **detai
         remove_own_entries(cache / "builds", keep={each.folder.name for each in kept})
     plan = plain_study(study) | {"identity": identity, "results": str(results), "cache": str(cache)}
     plan |= {"owner": _owner(study), "store": evaluating_code()}
+    # Snakemake redoes nothing after a plan that comes out the same, though `start_afresh` has removed all that.
+    plan |= {"made": time.time_ns()}
     write_json(build.folder / "plan.json", plan | details)
     return build
 

@@ -17,6 +17,8 @@ from simverdict.steps.kinds import action_for
 from simverdict.study.base import Study
 from simverdict.study.discover import printable
 from simverdict.study.load import parse_study
+from simverdict.study.model import files_of_model
+from simverdict.study.ranking import RankingStudy
 
 # Snakemake's DAG grows slow beyond this. The plan's own list of the runs has them all.
 MOST_FILES_NAMED = 3000
@@ -59,7 +61,7 @@ class Host:
         """Return what the host makes for the study, and the study's other files."""
         from snakemake.io import ancient
 
-        files = [*self._named_files, *(self._run_files if runs else ())][:MOST_FILES_NAMED]
+        files = [*self._named_files, *(self._run_files if runs and not self._simulating else ())][:MOST_FILES_NAMED]
         files += [Path(each) for path in files for each in sidecars(str(path))]
         # Their content decides whether the results are current, and not their dates.
         others = [ancient(self._as_input(path)) for path in files if _can_be_named(path) and not self._maker_of(path)]
@@ -128,7 +130,13 @@ class Host:
         files = [self.study.file] if self.study.file else []
         with suppress(StudyError):  # a pattern whose files are yet to be made
             files += self.study.named_inputs()
+        if study := self._simulating:  # its simulations and their table are made on the way, and so are no inputs
+            files = [path for path in files if path not in study.parameter_files.values()] + files_of_model(study)
         return [Path(os.path.normpath(path)) for path in files]
+
+    @property
+    def _simulating(self) -> RankingStudy | None:
+        return self.study if isinstance(self.study, RankingStudy) and self.study.simulate else None
 
     @cached_property
     def _run_files(self) -> list[Path]:

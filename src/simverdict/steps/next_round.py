@@ -49,8 +49,7 @@ def next_round(listing: Path) -> None:
         _check_observations(study)
     with in_turn(study.simulations_folder / LOCKS / "rounds"):
         # Read again, to fail here if this job is of a killed command, and another has begun while it waited.
-        build = BuildFolder(listing.parent)
-        study_from(build.request)
+        study = study_from((build := BuildFolder(listing.parent)).request)
         sets = _resumed(study, may_restart=is_first)
         if not (study.simulations_folder / MODEL).exists():
             write_json(study.simulations_folder / MODEL, model, indent=1)
@@ -60,7 +59,8 @@ def next_round(listing: Path) -> None:
             new, found["ended"] = _choose(study, sets, ranking)
             if new:
                 write_sets(study, sets := [*sets, *new])
-        waiting = [each.name for each in simulations_of(study, sets) if not each.has_ended]
+        # With this listing's name, so that a run whose folder is deleted during the search gets a new job.
+        waiting = [f"{at.run}.{at.seed}.{listing.stem}" for at in simulations_of(study, sets) if not at.has_ended]
         write_json(listing, found | {"simulations": waiting, "runs": len(sets), "rounds": sets[-1].round})
 
 

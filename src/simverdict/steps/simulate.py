@@ -39,10 +39,10 @@ def simulate(mark: Path) -> None:
     The output is only a mark in the cache, since Snakemake deletes the outputs of a job that starts or fails.
     """
     study: RankingStudy = study_from(BuildFolder(mark.parent).request)
-    run, seed = mark.stem.split(".")
+    run, seed, _ = mark.stem.split(".")
     folder = folder_of(study, run, int(seed))
     # A job of an earlier command that was killed may still be at work on it.
-    with in_turn(study.simulations_folder / LOCKS / mark.stem) as lock:
+    with in_turn(study.simulations_folder / LOCKS / f"{run}.{seed}") as lock:
         if not (folder / OUTCOME).exists():
             values = next(each.values for each in read_sets(study) if each.run == run)
             _attempt(study, folder, values, {"study": str(study.folder), "run": run, "seed": seed}, lock)

@@ -40,6 +40,11 @@ def model_of(study: RankingStudy) -> Model:
     }
 
 
+def files_of_model(study: RankingStudy) -> list[Path]:
+    """Return the paths of the templates, and of the programs that the command names."""
+    return [*map(study.locate, study.simulating.templates or ()), *(study.folder / name for name in _programs(study))]
+
+
 def read_templates(study: RankingStudy) -> dict[str, bytes]:
     """Return the content of each template, by its name in a run's folder."""
     found = {}

@@ -16,7 +16,7 @@ from simverdict.study.space import Limits
 from simverdict.study.wildcards import Pattern
 
 PARAMETERS, MODEL = "parameters.csv", "model.json"  # in the folder of the simulations
-LOG, OUTCOME = "simulation.log", "simulation.json"  # in each simulation's folder
+LOG, OUTCOME = "simverdict.log", "simverdict.json"  # in each simulation's folder
 RUN_NAME = r"run_[0-9]{4,9}"
 OWN_NAMES = ("study", "run", "seed")  # which a command can use besides the parameters
 MOST_MEMBERS = 1000

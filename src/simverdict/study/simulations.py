@@ -35,11 +35,6 @@ class Simulation(NamedTuple):
     fault: str | None = None  # why it failed
     has_worked: bool = False  # now or when it ended, since `output` may be misspelt later
 
-    @property
-    def name(self) -> str:
-        """The name of its job."""
-        return f"{self.run}.{self.seed}"
-
 
 def read_sets(study: RankingStudy) -> list[ParameterSet]:
     """Return every parameter set that has been chosen, in order. Stops if the folder holds something else."""
