@@ -125,6 +125,16 @@ def test_a_column_of_water_years_is_not_of_calendar_years(study):
     assert_equals_observed(study, DAYS.to_csv())
 
 
+def test_water_years_are_not_paired_with_plain_years_unless_that_is_asked_for(study):
+    water, plain = (table(**{name: [2001, 2002, 2003]}, q=[1, 3, 2]) for name in ("water_year", "year"))
+    study.observe(water, key="water_year")
+    assert_equals_observed(study, water, key="water_year")
+    with pytest.raises(StudyError, match="may count calendar years"):
+        study.run(plain)
+    study.observe(water, key="water_year", step="year")
+    assert_equals_observed(study, plain)
+
+
 def test_a_day_is_shared_between_two_weeks_only_if_that_is_asked_for(study):
     starts = SUNDAYS + 6 * HOUR
     weeks = cf(study, range(12), starts, starts + 7 * DAY, "time: mean")

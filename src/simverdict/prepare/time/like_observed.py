@@ -47,6 +47,7 @@ class LikeObserved:
             self._check_statistic()
             self._check_beginning()
             self._check_periods()
+            self._check_water_years()
         return []
 
     @property
@@ -233,6 +234,22 @@ class LikeObserved:
                 f"By the time bounds, its values begin {_beginning(theirs, 1)}, and not when a {period.noun} of "
                 f"`aggregate` does. {_WAY_OUT}"
             )
+
+    def _check_water_years(self) -> None:
+        """Refuse to pair years that are named as water years with years that nothing sets apart from the calendar's."""
+        if self.preparation.aggregate or not self.ours.step == self.theirs.step == "year":
+            return
+        for named, other in ((self.ours, self.theirs), (self.theirs, self.ours)):
+            if (
+                named.yearly_in
+                and named.times
+                and dates.month_of(named.times.written[0]) == 1
+                and not (other.yearly_in or coverage.phase(other))
+            ):
+                raise InputError(
+                    f"`{named.name}` counts water years, and `{other.name}` may count calendar years. If both are "
+                    f"water years, give the source of `{named.name}` the key `step: year`."
+                )
 
     def _check_beginning(self) -> None:
         """Refuse a run whose days, months or years begin at another time than those that are compared."""
