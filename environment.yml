@@ -15,7 +15,6 @@ dependencies:
   - matplotlib-base >=3.10
   - netcdf4 >=1.7.2
   - numba >=0.64
-  - numba_celltree >=0.4.1
   - numpy >=2.4.5
   - openpyxl >=3.1
   - pandas >=2.3.3
@@ -37,6 +36,7 @@ dependencies:
   - xarray >=2025.7.1
   - zarr >=3.1
   - pip:
+      - numba-celltree>=0.4.2
       - pyflwdir>=0.5.12
       - snakemake>=9.27,<10
       - snakemake-executor-plugin-slurm>=2.8
