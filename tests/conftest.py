@@ -14,3 +14,8 @@ def public():
     if not folder.is_dir():
         pytest.skip("the public reference data are not at ../shared/data/public")
     return folder
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep a file's bytes out of a test's name. A packed file holds the time, on which the workers would differ."""
+    return argname if isinstance(val, bytes) else None

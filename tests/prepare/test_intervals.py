@@ -129,8 +129,7 @@ def test_water_years_are_not_paired_with_plain_years_unless_that_is_asked_for(st
     water, plain = (table(**{name: [2001, 2002, 2003]}, q=[1, 3, 2]) for name in ("water_year", "year"))
     study.observe(water, key="water_year")
     assert_equals_observed(study, water, key="water_year")
-    with pytest.raises(StudyError, match="may count calendar years"):
-        study.run(plain)
+    assert "may count calendar years" in study.fault(plain)
     study.observe(water, key="water_year", step="year")
     assert_equals_observed(study, plain)
 
