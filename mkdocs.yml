@@ -66,6 +66,7 @@ nav:
       - methods/sites.md
       - methods/members.md
       - methods/events.md
+      - methods/calibration.md
       - diagnostics.md
       - methods/model-choice.md
       - performance.md
