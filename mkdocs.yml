@@ -65,6 +65,7 @@ nav:
       - methods/verdict.md
       - methods/sites.md
       - methods/members.md
+      - methods/forecasts.md
       - methods/events.md
       - methods/calibration.md
       - diagnostics.md

@@ -176,8 +176,9 @@ def hub(runs):
 
 def test_a_hub_keeps_samples_as_members(runs):
     observed, made = hub(runs)
-    source = "'runs/{run}/*.csv', issued: reference_date, variable: value, member: output_type_id"
-    results = study(runs.parent, f"{source}, where: {{output_type: sample}}", observed=observed)
+    observed = observed.rename("value")
+    source = "'runs/{run}/*.csv', issued: reference_date, lead: horizon, member: output_type_id"
+    results = study(runs.parent, f"{source}, where: {{output_type: sample, target: cases}}", observed=observed)
     assert (results.summary["best"], results.summary["lead_unit"]) == ("good", "week")
     for team, own in results.table("scores").groupby("simulation"):
         assert (own["lead"].tolist(), set(own["members"])) == ([0, 1, 2] * 2, {4})

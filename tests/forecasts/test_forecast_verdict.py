@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from calibrate_forecasts import calibrate
 from forecast_data import LEADS, STARTS, at_valid_times, by_lead, forecast, observations
 from numpy.testing import assert_allclose
 from studies import run_rules, write_study
@@ -112,6 +113,11 @@ def test_the_workflow_scores_runs_on_the_starts_that_they_share_and_keeps_them(t
         assert_allclose(scores["rmse"][name], by_lead(OBSERVED, run.sel(init=runs["c"]["init"])))
     assert_allclose(scores.loc["analysis", ["lead", "n", "rmse"]].astype(float), [[at, 27, 1] for at in LEADS])
     assert run_rules(write_study(tmp_path, f"{settings}\nconfidence: 0.9", simulations=source)).counts == (0, 4)
+
+
+def test_ties_keep_equal_forecasts_that_overlap():
+    kept, _, _, order_changes, _ = calibrate("weekly", 8)
+    assert kept >= 0.85 and not order_changes
 
 
 def test_the_report_plots_score_against_lead():
