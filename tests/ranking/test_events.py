@@ -291,3 +291,11 @@ def test_codes_that_would_be_misread_are_refused(observed, run, settings, cause)
 
 def test_yes_and_no_scored_as_amounts_get_a_word():
     assert "set a `threshold`" in simverdict.rank(DISTANCE < 4, {"run": DISTANCE < 5}).attrs["verdict"]
+
+
+def test_a_sharp_ensemble_is_shown_to_beat_the_observed_frequency():
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=400)
+    members = [truth + 0.2 * rng.normal(size=400) for _ in range(4)]
+    found = simverdict.rank(truth, {"a": members}, compare="paired", threshold={"above": 0.3}).attrs
+    assert (found["rank_by"], found["baseline_outcome"]) == ("brier", "better")

@@ -66,6 +66,19 @@ def test_a_total_is_of_the_day_that_it_covers(tmp_path):
         read(totals("0-24", "0-48"))
 
 
+def test_totals_from_several_starts_are_of_the_days_that_they_cover(tmp_path):
+    def totals(*ranges):
+        starts = (20200101, 20200103)
+        messages = [{"dataDate": at, "stepType": "accum", "stepRange": each} for at in starts for each in ranges]
+        return grib(tmp_path / "a.grib2", messages)
+
+    field = read(totals("0-24", "24-48"))[None]
+    assert (days(field), field.statistic) == ([f"2020-01-0{day}" for day in range(1, 5)], "sum")
+    assert_allclose(field.values, np.repeat(range(4), 6))
+    with pytest.raises(InputError, match="overlap"):
+        read(totals("0-24", "0-48"))
+
+
 def test_a_name_on_several_kinds_of_level_is_told_apart(tmp_path):
     path = grib(tmp_path / "a.grib2", [{}, *({"typeOfLevel": "isobaricInhPa", "level": each} for each in (850, 500))])
     with pytest.raises(InputError, match="`surface/t`, `isobaricInhPa/t`"):
