@@ -48,26 +48,26 @@ nav:
       - clusters.md
       - model-choice.md
   - Reference:
-      - settings.md
-      - outputs.md
+      - reference/settings.md
+      - reference/outputs.md
       - reference/figures.md
       - reference/command.md
       - reference/python.md
       - reference/formats.md
-      - tables.md
+      - reference/tables.md
       - reference/quantities.md
       - reference/workflow.md
       - reference/model-choice.md
-      - architecture.md
+      - reference/architecture.md
   - Methods:
-      - methods.md
-      - ties.md
+      - methods/measures.md
+      - methods/ties.md
       - methods/verdict.md
       - methods/sites.md
       - methods/members.md
       - methods/forecasts.md
       - methods/events.md
       - methods/calibration.md
-      - diagnostics.md
+      - methods/diagnostics.md
       - methods/model-choice.md
-      - performance.md
+      - methods/performance.md

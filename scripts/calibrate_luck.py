@@ -1,6 +1,6 @@
 """Measure how often the best of many runs is said to have its mean within the margin, and how much its score flatters.
 
-Prints the table of docs/verdict.md. For example: python scripts/calibrate_luck.py --draws 200
+Prints the table of docs/methods/verdict.md. For example: python scripts/calibrate_luck.py --draws 200
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Measure how the ranking and the tie set treat runs whose seeds leave a lasting offset.
 
-Prints the table of docs/members.md. For example: python scripts/calibrate_members.py --draws 200
+Prints the table of docs/methods/members.md. For example: python scripts/calibrate_members.py --draws 200
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """Measure how often the tie set over many sites or targets keeps equally good runs, and worse ones.
 
-Prints the table of docs/scorecard.md. For example: python scripts/calibrate_sites.py --draws 200 --only "12 sites"
+Prints the table of docs/methods/sites.md. For example:
+python scripts/calibrate_sites.py --draws 200 --only "12 sites"
 """
 
 import argparse

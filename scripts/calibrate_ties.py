@@ -1,6 +1,6 @@
 """Measure how often the tie set keeps the truly best runs, and how often the equivalence tests pass.
 
-Prints the tables of docs/ties.md. For example: python scripts/calibrate_ties.py --draws 200 --only grid
+Prints the tables of docs/methods/ties.md. For example: python scripts/calibrate_ties.py --draws 200 --only grid
 """
 
 import argparse

@@ -86,7 +86,7 @@ reference. One pattern may match up to 1,000,000 files.
 def generated_files() -> dict[Path, str]:
     study = (Path(examples.__file__).parent / "erosion.yaml").read_text(encoding="utf-8")
     files = {
-        ROOT / "docs" / "settings.md": _settings_page(),
+        ROOT / "docs" / "reference" / "settings.md": _settings_page().replace("](", "](../"),  # links start from docs/
         ROOT / "docs" / "reference" / "command.md": command_page(),
         ROOT / "docs" / "reference" / "python.md": python_page(),
         ROOT / "config" / "config.yaml": study + "\nresults: ../results\n",

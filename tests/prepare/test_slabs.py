@@ -224,6 +224,6 @@ def test_a_grid_at_stations_is_not_tried_upside_down():
 
 
 def test_the_manual_lists_the_steps_in_their_order():
-    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/architecture.md").read_text()
     table = manual.partition("### The order of the steps")[2].partition("##")[0]
     assert re.findall(r"^\| `(\w+)`", table, re.MULTILINE) == [step.__name__ for step in STEPS]

@@ -62,6 +62,11 @@ def test_a_tutorial_prints_what_it_quotes(page, tmp_path):
         assert [block for block in blocks(page, "yaml") if block not in studies] == []
 
 
+def test_the_manual_is_short_outside_its_reference_and_methods():
+    pages = [page for page in (ROOT / "docs").rglob("*.md") if page.parent.name not in ("reference", "methods")]
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in pages) <= 12_000
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))

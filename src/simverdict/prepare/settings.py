@@ -104,7 +104,7 @@ class Preparation(Options):
     memory: ByteSize | None = Field(
         default=None,
         description="What one process may use, such as `1GB`; 2 GB unless given. Larger observations are "
-        "[streamed](performance.md#runs-of-any-size).",
+        "[streamed](methods/performance.md#runs-of-any-size).",
     )
 
     @field_validator("memory")

@@ -36,10 +36,10 @@ class Analysis(Preparation, Seeded):
         "auto",
         description="`auto` is `rmse` for pairs, `crps` if every run has three members, `cramer` for "
         "distributions, `csi` for events (`brier` with members) and `iou` for classes. Or "
-        "any [measure](methods.md#measures) that can rank, your own too.",
+        "any [measure](methods/measures.md#measures) that can rank, your own too.",
     )
     measures: Texts | None = Field(
-        None, description="[Your own measures](methods.md#your-own-measures), each as `FILE.py:FUNCTION`."
+        None, description="[Your own measures](methods/measures.md#your-own-measures), each as `FILE.py:FUNCTION`."
     )
     confidence: float = Field(0.95, ge=0.5, le=0.999, description="For ties, intervals and tests: 0.5 to 0.999.")
     margin: PositiveFloat | None = Field(
@@ -78,7 +78,8 @@ class Analysis(Preparation, Seeded):
     )
     site_coordinates: Annotated[TableSource | Text | None, TABLE_KEYS] = Field(
         None,
-        description="[A table](tables.md#tables-that-settings-name) of `site, x, y`, for maps and for `regrid`.",
+        description="[A table](reference/tables.md#tables-that-settings-name) of `site, x, y`, for maps and "
+        "for `regrid`.",
     )
     space: StatedSpace = Field(
         None,

@@ -2,7 +2,7 @@
 
 Block sums are projected on the slowest cosines of their lattice. Without dependence each projection has the variance
 of the total; with it they have less, the faster the cosine. The fall is matched against a family of correlation
-shapes, and the variance is averaged over them by how well each fits. docs/ties.md has the equations.
+shapes, and the variance is averaged over them by how well each fits. docs/methods/ties.md has the equations.
 """
 
 from dataclasses import dataclass

@@ -65,7 +65,7 @@ class Ties:
 
 @np.errstate(all="ignore")  # NaN and infinite scores pass through, and fail every comparison
 def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confidence: float, seed: int) -> Ties:
-    """Test every run against the leader, and return which could be the best. docs/ties.md gives the method.
+    """Test every run against the leader, and return which could be the best. docs/methods/ties.md gives the method.
 
     A measure has `sizes` if it has a perfect score, and `cap` if it is made of a loss at each point.
     """

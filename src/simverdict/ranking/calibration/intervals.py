@@ -1,6 +1,6 @@
 """Least-squares estimates of parameters, with intervals, from an emulator of the errors.
 
-All positions are in the unit box. docs/calibration.md gives the method, and how often the intervals hold the truth.
+All positions are in the unit box. docs/methods/calibration.md gives the method, and how often it is right.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""One score over sites and targets, and each block's influence on it. docs/scorecard.md gives the rules."""
+"""One score over sites and targets, and each block's influence on it. See docs/methods/sites.md."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

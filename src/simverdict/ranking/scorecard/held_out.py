@@ -1,4 +1,4 @@
-"""Judging the leader on data that did not pick it. docs/verdict.md gives the method and its calibration.
+"""Judging the leader on data that did not pick it. docs/methods/verdict.md gives the method and its calibration.
 
 The best of many runs is partly the luckiest. So the blocks are cut into folds, and each fold is judged with the run
 that leads on the others. The stored block sums tell which runs those are, and only they are read again.

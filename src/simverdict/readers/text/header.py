@@ -1,4 +1,4 @@
-"""A text table's separator, header and first row of data, by the rule that docs/tables.md states."""
+"""A text table's separator, header and first row of data, by the rule that docs/reference/tables.md states."""
 
 import re
 from collections import Counter

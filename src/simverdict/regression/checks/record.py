@@ -1,4 +1,4 @@
-"""The statistics that are kept of each run for `judge`. docs/diagnostics.md defines them."""
+"""The statistics that are kept of each run for `judge`. docs/methods/diagnostics.md defines them."""
 
 from dataclasses import dataclass
 
