@@ -42,3 +42,6 @@ def _in_halves(y: Floats, x: Floats, high: Place) -> Sums:
         if taken < above:
             high, sums = _step(y, x, high, sums)
     return sums
+
+
+merge_distances(np.zeros(1), np.zeros(1))  # starts numba at import, once for all the forks of a job server

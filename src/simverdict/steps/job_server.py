@@ -5,6 +5,7 @@ The rules are the same with or without it: a job hands its work over if `SIMVERD
 
 import gc
 import json
+import math
 import os
 import signal
 import socket
@@ -38,6 +39,7 @@ IMPORTS = {
     "point_pattern": (("simverdict.model_choice.steps.sample",), ("simverdict.model_choice.steps.conclude",)),
 }
 READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
+LARGE_BYTES = {".nc": 100_000_000, ".tif": 2_000_000}  # of observations that are worth compiled loops
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def job_server(study: Study) -> Iterator[None]:
                 yield
                 return
             listener.listen(socket.SOMAXCONN)
-            command = [sys.executable, "-P", "-m", __name__, study.kind, str(listener.fileno()), *_readers_for(study)]
+            command = [sys.executable, "-P", "-m", __name__, study.kind, str(listener.fileno()), *_needed_by(study)]
             quiet = subprocess.DEVNULL
             server = subprocess.Popen(
                 command,
@@ -70,11 +72,16 @@ def job_server(study: Study) -> Iterator[None]:
                 server.kill()
 
 
-def _readers_for(study: Study) -> set[str]:
-    """A wrong guess costs only time."""
+def _needed_by(study: Study) -> set[str]:
+    """Guess which readers and compiled loops the jobs will import. A wrong guess costs only time."""
     targets = study.by_target.values() if isinstance(study, RankingStudy) else ()
     suffixes = {Path(source.path).suffix for each in targets for source in each.simulations}
-    return {f"simverdict.readers.{READERS.get(suffix, 'columns')}" for suffix in suffixes}
+    needed = {f"simverdict.readers.{READERS.get(suffix, 'columns')}" for suffix in suffixes}
+    with suppress(OSError):
+        observed = [each.locate(each.observed.path) for each in targets]
+        if any(path.stat().st_size > LARGE_BYTES.get(path.suffix, math.inf) for path in observed):
+            needed.add("simverdict.data.long_merge")
+    return needed
 
 
 def serve(kind: str, listener: socket.socket, readers: list[str]) -> None:
