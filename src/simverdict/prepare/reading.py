@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 
 import numpy as np
@@ -72,7 +72,7 @@ class RunReader(RunPreparer):
             for part in self.parts(file, of_values.model_copy(update={"variable": source.variable}), False):
                 yield Part(part.name, part.variable, partial(_as_bound, part, values.get(part.name, part)))
             return
-        hints = self.observed.hints()
+        hints = self._hints
         # Where `by` or `where` tells runs from observations, they share a column. Otherwise they cannot.
         if holds_observed and not (source.by or source.where) and source.sheet == self.observed.sheet:
             hints = replace(hints, taken=self.observed.variable)
@@ -84,6 +84,10 @@ class RunReader(RunPreparer):
 
         files = file if isinstance(file, Sequence) else [file]
         yield from run_parts(_unless_forecasts([parts_of(each) for each in files], source, hints), source)
+
+    @cached_property
+    def _hints(self) -> Hints:
+        return self.observed.hints()
 
     def describe(self, file: Files, source: Source, *, holds_observed: bool = False) -> str:
         """Say how a file is read, in a sentence or two."""
