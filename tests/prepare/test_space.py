@@ -160,3 +160,15 @@ def test_the_bounds_of_a_reversed_flux_swap():
     run = xr.Dataset({"q": flux, "low": -MEAN - 1, "high": -MEAN + 2})
     table = simverdict.rank(observed, {"a": run}, interval={"lower": "low", "upper": "high", "level": 0.9})
     assert table.loc[0, ["rmse", "coverage", "width"]].tolist() == pytest.approx([0, 1, 3])
+
+
+def test_a_run_that_stopped_early_cannot_win_on_its_own_time_mean():
+    days = pd.date_range("2020-01-01", periods=120)
+    rising = GLOBE[0].drop_vars("time") + xr.DataArray(np.linspace(0, 3, 120), {"time": days})
+    warm, early = rising + 0.75, rising.time < days[60]  # right on average, until it stops
+    runs = {"short": warm.sel(time=early), "gaps": warm.where(early), "narrower": warm.where(early | (warm.lat > 0))}
+    runs |= {"a": rising + 0.2, "b": rising + 0.3, "c": rising + 0.4}
+    runs["control"] = (rising + 0.5).isel(time=slice(40, 80))  # of other dates, so of any length
+    table = simverdict.rank(rising.mean("time"), runs, derive="time_mean").set_index("simulation")
+    assert table.rmse.dropna().to_dict() == pytest.approx({"a": 0.2, "b": 0.3, "c": 0.4, "control": 0.5})
+    assert "50% less time" in table.reason["short"]

@@ -54,7 +54,7 @@ class PreparedRun:
     extent: int | None = None  # how many of all its cells are above zero, where the observations have a doubted one
     reversed: bool = False  # its sign, to meet the observed sense
     circular: float | None = None  # the period, if either side holds angles
-    footprint: Footprint | None = None  # of its own mean over area, where the observations are one already
+    footprint: Footprint | None = None  # of its own mean over area or time, where the observations are one already
     mesh_lines: Floats | None = None  # (lines, 2, 2): of the mesh that it was sampled from, for drawing
 
 

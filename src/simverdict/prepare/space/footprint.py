@@ -1,4 +1,4 @@
-"""How much area a run's own mean covers, where the observations do not say which cells count."""
+"""How much area or time a run's own mean covers, where the observations do not say which cells or times count."""
 
 import math
 from functools import lru_cache
@@ -6,21 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data import geometry
+from simverdict.data import dates, geometry
 from simverdict.data.arrays import Bools, Floats
-from simverdict.data.field import Coordinates
+from simverdict.data.field import Coordinates, Field
+from simverdict.prepare.time import coverage
 
 # The share by which one run's area may fall short of another's. Coasts differ from one grid to the next.
 ON_ONE_GRID, ON_TWO_GRIDS, WITH_TWO_COASTS = 0.01, 0.1, 0.25
+IN_TIME = 0.03  # calendars differ by half of this
 
 
 class Footprint(NamedTuple):
-    """The area of the cells that have values in a run's average map."""
+    """The area of the cells that have values in a run's average map, and the time that its average series covers."""
 
-    area: float
-    cells: float  # of its whole grid, by which grids are told apart
-    on_globe: float  # 1 if `area` is in steradians; 0 if it is a number of cells, or in a mesh's own unit
-    has_gaps: float
+    area: float = 0
+    cells: float = 0  # of its whole grid, by which grids are told apart
+    on_globe: float = 0  # 1 if `area` is in steradians; 0 if it is a number of cells, or in a mesh's own unit
+    has_gaps: float = 0
+    duration: float = 0
+    start: float = 0  # the month of its first date, or its first time if times are numbers
 
     def falls_short_of(self, other: "Footprint") -> bool:
         """Tell whether this area is surely less than the other."""
@@ -43,6 +47,19 @@ def footprint_of(coords: Coordinates, counted: Bools) -> Footprint | None:
         areas = last.of_mesh(last.mesh.areas)
     area = shares.sum() if areas is None else shares @ areas.reshape(-1)
     return _kept(Footprint(float(area), float(shares.size), float(on_globe), float(shares.min() < 1)))
+
+
+def with_times(footprint: Footprint | None, field: Field) -> Footprint | None:
+    """Return a footprint with the time for which a whole lattice has values, on average over the series with any."""
+    coords, axis = field.coords, field.coords.axis("time")
+    if axis is None or not (axis.step or (axis.numeric and axis.size > 1)):
+        return footprint
+    present = np.moveaxis(~np.isnan(field.values).reshape(coords.shape), coords.position("time"), 0)
+    present, first = present.reshape(axis.size, -1), axis.coordinates.min()
+    lengths = coverage.durations(axis) if axis.step else np.abs(np.gradient(axis.coordinates))
+    duration = float(lengths @ present.sum(axis=1).astype(float)) / np.count_nonzero(present.any(axis=0))
+    start = first // dates.MONTH if axis.step else first
+    return _kept((footprint or Footprint())._replace(duration=duration, start=float(start)))
 
 
 @lru_cache(maxsize=8)

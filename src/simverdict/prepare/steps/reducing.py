@@ -16,7 +16,7 @@ from simverdict.prepare.quantity import reductions
 from simverdict.prepare.quantity.conversion import in_observed_units
 from simverdict.prepare.quantity.derive import Derivation, check_time_steps
 from simverdict.prepare.settings import Preparation
-from simverdict.prepare.space.footprint import Footprint, footprint_of
+from simverdict.prepare.space.footprint import Footprint, footprint_of, with_times
 from simverdict.prepare.steps import points, space, time
 from simverdict.prepare.steps.account import Account
 from simverdict.prepare.steps.planner import Planner
@@ -146,7 +146,7 @@ def _fitting(named: NamedLayer | None, coords: Coordinates) -> NamedLayer | None
 
 
 def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> tuple[Field, Footprint | None]:
-    """Return a run after the reductions that the observations came with, and the footprint of any mean over area."""
+    """Return a run after the reductions that the observations came with, and the footprint of those means."""
     preparation, observed, footprint = side.preparation, side.observed, None
     field = in_observed_units(side.field, observed, totals=preparation.statistic == "sum")
     for each in taken:
@@ -161,6 +161,8 @@ def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> tuple[F
                     extent = f", {times.extent()}" if times else ""
                     note = f"Its `{name}` is over all its times{extent}. Set `period` to those of the observed."
                     field = _in_time(Side(_noting(field, note), preparation, observed))
+                    if times and not is_climatology(times):
+                        footprint = with_times(footprint, field)
         elif over == "year" and not has_form:
             field = _in_time(Side(field, preparation.model_copy(update={"period": None}), observed))
         elif over == "area" and not has_form:
@@ -176,7 +178,10 @@ def _taken(side: Side, taken: list[Derivation], unreduced: Unreduced) -> tuple[F
                     f"Its values are means `where {surface}`, but it has no map of `{surface}_area_fraction` to weight "
                     "its `area_mean` by. Set `weights` to a file of the area of that surface in each cell."
                 )
-            footprint = _footprint(field, unreduced, preparation)
+            if of_area := _footprint(field, unreduced, preparation):
+                footprint = (
+                    of_area._replace(duration=footprint.duration, start=footprint.start) if footprint else of_area
+                )
         field = _reduced(field, [each], unreduced, side.preparation)
         preparation = reductions.settings_after([each], preparation)
     return field, footprint

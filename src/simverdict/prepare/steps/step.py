@@ -57,7 +57,7 @@ class Side:
     unsure: bool = False  # only one side says where its rows are
     time: Axis | None = None  # before any step changed it
     reversed: bool = False  # its sign, so that its upper bound is now the lower
-    footprint: Footprint | None = None  # of its own mean over area, where the observations are one already
+    footprint: Footprint | None = None  # of its own mean over area or time, where the observations are one already
     aligned: bool = False  # it is on the target's points
     impossible: Bools | None = None  # the target's points whose dates its calendar does not have
 

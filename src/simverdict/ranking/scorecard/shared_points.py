@@ -13,7 +13,7 @@ from simverdict.data.wording import count
 from simverdict.errors import StudyError, TooLittleData
 from simverdict.prepare.observed import MIN_POINTS, PreparedObservations
 from simverdict.prepare.sample import Bits
-from simverdict.prepare.space.footprint import Footprint
+from simverdict.prepare.space.footprint import IN_TIME, Footprint
 from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS
 from simverdict.ranking.scoring.point_sets import Points, size_of
 from simverdict.ranking.scoring.target import can_be_scored
@@ -38,7 +38,7 @@ class RunStatus(NamedTuple):
     impossible: bytes  # the observed dates that its calendar lacks, which are left out for all
     scores: Sequence[bytes]  # at each group of its field, which may be read only when asked for
     position: int  # of this group among those
-    footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area
+    footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area or time
     circular: float | None = None  # the period, if either side holds angles
 
     @property
@@ -75,7 +75,7 @@ def find_shared_points(
     if not usable:
         raise TooLittleData(nothing_to_rank(runs))
     _refuse_mixed_units(runs)
-    smaller = _of_smaller_area(runs)
+    smaller = _of_less_time(runs) | _of_smaller_area(runs)
     usable = [each for each in usable if each.name not in smaller]
     names_with: dict[bytes, list[str]] = {}
     for each in usable:
@@ -146,6 +146,7 @@ def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) ->
 def _of_smaller_area(runs: Sequence[RunStatus]) -> dict[str, str]:
     """Find the runs whose mean over area lacks cells that another's has. Stop if they are half of all or more."""
     footprints = {each.name: Footprint(*each.footprint) for each in runs if each.footprint and each.is_usable}
+    footprints = {name: own for name, own in footprints.items() if own.cells}
     simulations = [each.name for each in runs if each.name in footprints and not each.is_reference]
     fullest_by_grid = {footprints[name].cells: name for name in sorted(simulations, key=footprints.__getitem__)}
     reasons = {}
@@ -160,6 +161,22 @@ def _of_smaller_area(runs: Sequence[RunStatus]) -> dict[str, str]:
     if short and 2 * len(short) >= len(simulations):
         raise StudyError(f"The runs do not cover the same area. {short[0]}: {reasons[short[0]]}")
     return reasons
+
+
+def _of_less_time(runs: Sequence[RunStatus]) -> dict[str, str]:
+    """Find the runs whose mean over time covers less than that of most runs which start when they do."""
+    footprints = {each.name: Footprint(*each.footprint) for each in runs if each.footprint and each.is_usable}
+    durations: dict[float, list[float]] = {}
+    for each in runs:
+        if (own := footprints.get(each.name)) and own.duration and not each.is_reference:
+            durations.setdefault(own.start, []).append(own.duration)
+    usual = {start: sorted(own)[len(own) // 2] for start, own in durations.items()}
+    return {
+        name: f"Its values cover {1 - own.duration / usual[own.start]:.0%} less time than those of most runs that start "
+        "when it does, so what it derives is of other times. Set `period` to the times that the observations cover."
+        for name, own in footprints.items()
+        if 0 < own.duration < (1 - IN_TIME) * usual.get(own.start, 0)
+    }
 
 
 def _refuse_mixed_units(runs: Sequence[RunStatus]) -> None:

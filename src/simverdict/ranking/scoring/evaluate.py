@@ -35,7 +35,7 @@ class Evaluation(NamedTuple):
     notes: Sequence[str] = ()
     units: str | None = None  # its own, where the observations state none
     parameters: str = ""  # that its file holds, as JSON
-    footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area
+    footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area or time
     circular: float | None = None  # the period, if either side holds angles
     lead: float | None = None  # of a forecast
     lead_unit: str = ""
