@@ -314,3 +314,27 @@ def test_decadal_hindcasts_have_the_fair_crps_of_scores(public, tmp_path):
     both = scores.merge(pd.read_csv(folder / "expected.csv"), left_on=["simulation", "lead"], right_on=["run", "lead"])
     assert len(both) == len(scores) == 20 and set(both["n_x"]) == {45}
     assert_allclose(both["crps"], both["crps_fair"], atol=1e-6, rtol=0)
+
+
+def test_one_day_of_each_weekly_start_is_no_weekly_mean():
+    daily = observations(70)
+    weekly = daily.to_series().groupby(daily.indexes["date"].to_period("W")).mean()[1:-1]
+    run = forecast(daily, 0, starts=pd.date_range("2020-02-09", periods=8, freq="7D"), leads=np.arange(1, 8))
+    with pytest.raises(StudyError, match="start less often than they have values, so making the observed intervals"):
+        simverdict.rank(weekly, {"exact": run}, issued="init", lead="lead")
+
+
+def test_monthly_forecasts_of_each_season_meet_the_months_of_daily_observations():
+    daily = observations(800).to_series()
+    monthly, starts = daily.resample("MS").mean(), pd.date_range("2020-03-01", periods=8, freq="3MS")
+    values = [[monthly[start + pd.DateOffset(months=lead)] + 1 + lead for lead in (0, 1)] for start in starts]
+    run = xr.DataArray(values, {"init": starts, "lead": ("lead", [0, 1], {"units": "months"})})
+    scores = simverdict.score(daily, {"a": run}, issued="init", lead="lead", aggregate="month")
+    assert_allclose(scores["rmse"], [1, 2])
+
+
+def test_durations_in_parquet_are_leads_in_hours(runs):
+    table = long_table(run := forecast(OBSERVED)).drop(columns="valid_date")
+    table.assign(lead=pd.to_timedelta(table["lead"], "D")).to_parquet(runs / "a.parquet")
+    scores = study(runs.parent, f"runs/*, {NAMED}").table("scores")
+    assert_allclose(scores[["lead", "rmse"]].T, [LEADS * 24, by_lead(OBSERVED, run)])

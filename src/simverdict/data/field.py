@@ -57,6 +57,7 @@ class Axis:
     vertical: Literal["depth", "height", "pressure", "model"] | None = None
     positive: Literal["up", "down"] | None = None  # the way in which a vertical coordinate grows
     at_one_lead: bool = False  # a time for each start of a forecast, which says nothing of the times between
+    skipped_step: float = 0  # at one lead: the forecasts' own step in milliseconds, if their starts are further apart
     numbered: bool = False  # its labels only count the positions, and so identify nothing
     in_grid: Ints | None = None  # for rows and columns: where each lies in the `mesh` and the `areas`
     mesh: Mesh | None = None  # whose faces or nodes the positions are: all in order, unless `in_grid` says which

@@ -170,22 +170,16 @@ class _Joined:
             self._takings[key] = None
             if (chosen := np.flatnonzero(self._numbered[0].leads[numbers] == lead.value)).size:
                 axis, codes = self._valid_times.of(numbers[chosen])
-                self._refuse_mixing_starts(axis)
-                self._takings[key] = Taking(chosen, replace(axis, at_one_lead=True), codes, self._source.duplicates)
+                axis = replace(axis, at_one_lead=True, skipped_step=self._skipped_step(axis))
+                self._takings[key] = Taking(chosen, axis, codes, self._source.duplicates)
         return self._takings[key]
 
-    def _refuse_mixing_starts(self, axis: Axis) -> None:
-        """At one lead, a forecast of every sixth hour has only one value a day, which is no daily mean."""
-        preparation, slots = self._forecasts.preparation, self._numbered[0]
-        setting = next((name for name in ("aggregate", "interpolate") if getattr(preparation, name)), None)
-        if not setting or slots.valid.bounds is not None or axis.size < 2:
-            return
+    def _skipped_step(self, axis: Axis) -> float:
+        """Return the step of the forecasts, if one lead has its values further apart; and else 0."""
+        if self._numbered[0].valid.bounds is not None or axis.size < 2:
+            return 0
         own, of_all = (np.median(np.diff(each.coordinates)) for each in (axis, self._valid_times.of_all[0]))
-        if own > 1.5 * of_all:
-            raise StudyError(
-                f"Its forecasts start less often than they have values, so `{setting}` would join values of different "
-                "forecasts at each lead, and miss those between. Save them at the observed time step."
-            )
+        return float(of_all) if own > 1.5 * of_all else 0
 
 
 def _in_unit_of(other: Lead | None, lead: Lead | None) -> Lead | None:

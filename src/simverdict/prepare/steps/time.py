@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from simverdict.data.field import Axis
 from simverdict.errors import InputError
 from simverdict.prepare.axes import only
 from simverdict.prepare.quantity import angles
 from simverdict.prepare.steps.step import FieldStep, Side, Step
-from simverdict.prepare.time import periods
+from simverdict.prepare.time import coverage, periods
 from simverdict.prepare.time.aggregate import by_period
 from simverdict.prepare.time.like_observed import LikeObserved
 from simverdict.prepare.time.merging import Merging
@@ -19,6 +20,8 @@ from simverdict.prepare.time.methods import Method
 def intervals(side: Side) -> Step | None:
     """Make a run the statistic that the observations are, over the intervals that they cover, or refuse it."""
     ours, theirs = side.observed.coords.axis("time"), side.coords.axis("time")
+    if side.target and ours and theirs and theirs.skipped_step:
+        _refuse_mixing_starts(side, ours, theirs.skipped_step)
     if not (side.target and ours and theirs and ours.step and theirs.step):
         return None
     like = LikeObserved(side.observed, side.field, side.preparation, ours, theirs)
@@ -28,6 +31,22 @@ def intervals(side: Side) -> Step | None:
         raise InputError("Its codes cover other times than the observed ones, and codes cannot be averaged.")
     note = f"Its {Method(like.statistic)} over the observed intervals were taken."
     return _merged(side, found, note, field=replace(side.field, statistic=like.statistic))
+
+
+def _refuse_mixing_starts(side: Side, observed: Axis, step: float) -> None:
+    """At one lead, a daily forecast that starts once a week has only one value a week, which is no weekly mean."""
+    period = side.preparation.calendar_period
+    spans = coverage.intervals(observed) if observed.step and side.observed.statistic != "point" else None
+    joining = {
+        "`interpolate`": side.preparation.interpolate,
+        "`aggregate`": period and period.length > 1.5 * step,
+        "making the observed intervals": spans and np.median(spans[1] - spans[0]) > 1.5 * step,
+    }
+    if cause := next((name for name, applies in joining.items() if applies), None):
+        raise InputError(
+            f"Its forecasts start less often than they have values, so {cause} would join values of different "
+            "forecasts at each lead, and miss those between. Save them at the observed time step."
+        )
 
 
 def aggregate(side: Side) -> Step:

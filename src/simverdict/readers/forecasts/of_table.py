@@ -161,7 +161,10 @@ class _Columns:
             return None
         if self.table.is_numeric(name):
             plain = Source(path="-", decimal=self.source.decimal)
-            return Ahead(name, self.table.numbers(name, plain, rows), self.table.units_of(name))
+            leads = self.table.numbers(name, plain, rows)
+            if self.table.units.get(name) == "s" and not (leads % 3600).any():  # as pandas and Parquet hold durations
+                return Ahead(name, leads / 3600, "hour")
+            return Ahead(name, leads, self.table.units_of(name))
         return Ahead(name, _hours(name, cells.as_text(cells.take(self.table.column(name), rows)).to_pylist()), "hour")
 
 
@@ -210,8 +213,13 @@ def _with_numbered_samples(table: Table, source: Source, hints: Hints) -> Table:
     _, numbers = _distinct_rows([points, order[samples]])
     lowest = np.full(first_of_point.size, numbers.size)
     np.minimum.at(lowest, points, numbers)
+    chosen = [table.find(name) for name, wanted in (source.where or {}).items() if len(wanted) == 1]
     for name in table.names:
-        if name not in (*key, by, *values) and not table.is_numeric(name) and not _names_the_sample(table, name, by):
+        if (
+            name not in (*key, by, *values, *chosen)
+            and not table.is_numeric(name)
+            and not _names_the_sample(table, name, by)
+        ):
             codes = _codes(table, name)
             if (codes != codes[first_of_point][points]).any():
                 raise InputError(
