@@ -394,3 +394,11 @@ def test_north_sea_waves_at_both_buoys_and_along_the_track(tmp_path, public):
     expected = pd.read_csv(data / "expected.csv").query("method == 'contained'").set_index(["run", "site"])
     found = scores.loc[expected.index, ["n", "rmse", "bias", "mae", "kge_r"]]
     assert_allclose(found, expected[["n", "rmse", "bias", "mae", "cc"]], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("setting", [{"derive": "area_mean"}, {"aggregate": "day"}])
+def test_a_track_is_not_taken_for_the_series_of_one_place(setting):
+    xy = np.random.default_rng(0).uniform(0, 10, (HOURS.size, 2))
+    track = xr.DataArray(plane(xy), {"time": HOURS, "x": ("time", xy[:, 0]), "y": ("time", xy[:, 1])}, "time")
+    with pytest.raises(StudyError, match=f"It is a track.*`{next(iter(setting))}`"):
+        simverdict.rank(track.rename("level"), {"a": moving_plane()}, regrid="linear", **setting)

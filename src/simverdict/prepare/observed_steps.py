@@ -60,8 +60,22 @@ def open_observed(
         replace(hints or place_hints(preparation), replicates=preparation.compare == "distribution"),
     )
     with naming(_named("The observations", given)), _opened(given, source, hints) as lazy:
+        coords = lazy.header.coords
+        if hints.placed and not hints.tracks and [axis.role for axis in coords.axes] == ["time"]:
+            with _opened(given, source, replace(hints, tracks=True)) as placed:
+                _refuse_track(placed.header, preparation)
         refuse_idle_settings(lazy.header, preparation)
         yield lazy
+
+
+def _refuse_track(observed: Field, preparation: Preparation) -> None:
+    """Refuse a track under a setting that would take it for the series of one place."""
+    setting = next((name for name in ("aggregate", "anomaly", "derive") if getattr(preparation, name)), None)
+    if setting and any(axis.path is not None for axis in observed.coords.axes):
+        raise InputError(
+            f"It is a track, with each value at a place of its own, so `{setting}` has no series to work on. "
+            "Leave that out: `interpolate` puts the runs at the track's times."
+        )
 
 
 def sample_observed(
