@@ -73,7 +73,8 @@ def find_shared_points(
     """
     usable = [each for each in runs if each.is_usable and not each.is_reference]
     if not usable:
-        raise TooLittleData(nothing_to_rank(runs))
+        is_absent = {each.gaps for each in runs if not each.is_reference} == {ALL_GAPS}
+        raise TooLittleData("No run has a value there." if is_absent else nothing_to_rank(runs))
     _refuse_mixed_units(runs)
     smaller = _of_less_time(runs) | _of_smaller_area(runs)
     usable = [each for each in usable if each.name not in smaller]
@@ -172,8 +173,8 @@ def _of_less_time(runs: Sequence[RunStatus]) -> dict[str, str]:
             durations.setdefault(own.start, []).append(own.duration)
     usual = {start: sorted(own)[len(own) // 2] for start, own in durations.items()}
     return {
-        name: f"Its values cover {1 - own.duration / usual[own.start]:.0%} less time than those of most runs that start "
-        "when it does, so what it derives is of other times. Set `period` to the times that the observations cover."
+        name: f"Its values cover {1 - own.duration / usual[own.start]:.0%} less time than those of most runs that "
+        "start when it does, so what it derives is of other times. Set `period` to the times of the observations."
         for name, own in footprints.items()
         if 0 < own.duration < (1 - IN_TIME) * usual.get(own.start, 0)
     }
