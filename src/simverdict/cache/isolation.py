@@ -90,7 +90,13 @@ def isolated(action: Callable[[], Result], study: Study | None = None) -> Result
 
 @contextmanager
 def meanwhile(action: Callable[[], None]) -> Iterator[None]:
-    """Do `action` in a child while the block runs here."""
+    """Do `action` in a child while the block runs here; or first, if a library's threads make a fork unsafe."""
+    import psutil
+
+    if psutil.Process().num_threads() > 1:
+        action()
+        yield
+        return
 
     def work() -> None:
         start_child(receiver)
