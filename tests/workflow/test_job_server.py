@@ -51,7 +51,15 @@ def test_a_path_too_long_for_a_socket_means_no_server(tmp_path, monkeypatch):
         assert JOB_SERVER not in os.environ
 
 
-def test_work_done_meanwhile_fails_the_block(tmp_path):
+def test_a_process_with_threads_does_not_fork(monkeypatch):
+    monkeypatch.setattr("psutil.Process.num_threads", lambda _: 2)
+    done = []
+    with meanwhile(lambda: done.append("here")):
+        assert done == ["here"]
+
+
+def test_work_done_meanwhile_fails_the_block(tmp_path, monkeypatch):
+    monkeypatch.setattr("psutil.Process.num_threads", lambda _: 1)
     with pytest.raises(FileNotFoundError), meanwhile((tmp_path / "absent").unlink):
         pass
     with pytest.raises(ChildEnded, match="killed"), meanwhile(lambda: signal.raise_signal(signal.SIGKILL)):
