@@ -32,9 +32,9 @@ def rescored(ranking: Ranking, runs: list[Floats]) -> Ranking:
     """The ranking with new runs. Only what the ties need is worked out."""
     scores = Scores(ranking.runs.scores.matrix.copy(), ranking.runs.scores.names)
     for row, members in enumerate(runs):
-        pair = replace(Pair.of_points(ranking.observations, members.mean(axis=0)[None]), members=list(members))
+        pair = replace(Pair.of_points(ranking.observations, members.mean(axis=0)[None]), members=[members])
         scores.with_score(slice(row, row + 1), *score_by(pair, ranking.measures["crps"]))
-        scores.members.between[row], scores.members.count[row] = variance_of_crps(pair), len(members)
+        scores.members.between[row], scores.members.count[row] = variance_of_crps(pair)[0], len(members)
     scores.with_score(slice(None), own_errors(scores, np.ones(len(runs), bool), 1))
     again = replace(ranking, runs=replace(ranking.runs, scores=scores))
     vars(again)["observations"] = ranking.observations

@@ -1,10 +1,10 @@
 """Where each point lies, which is all that the statistics need to know of space and time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, Literal, TypeVar
+from functools import cached_property, lru_cache
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from simverdict.data.arrays import Bools, Floats, Ints
 
 Axis = Literal["time", "row", "column", "level", "place", "mesh"]
 Structure = TypeVar("Structure")
+MOST_COMPARED = 65_536  # points, up to which layouts with gaps are told apart by their cells
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,13 @@ class Layout:
         """The number of points."""
         return int(math.prod(self.shape)) if self.cells is None else self.cells.size
 
+    @cached_property
+    def key(self) -> Hashable:
+        """What equal layouts have in common; None where that would take too long to tell."""
+        if self.xy is not None or self.links is not None or (self.cells is not None and self.size > MOST_COMPARED):
+            return None
+        return self.axes, self.shape, None if self.cells is None else self.cells.astype(np.int64).tobytes()
+
     def subset(self, keep: Bools) -> "Layout":
         """Return the layout of the points where `keep` holds."""
         if keep.all():
@@ -47,12 +55,17 @@ class Layout:
 
 
 def built_on(layout: Layout, weights: Floats | None, build: Callable[[Layout, Floats | None], Structure]) -> Structure:
-    """Return the blocks or neighbours that `build` makes of a layout, and keep those that depend on its shape alone."""
-    if weights is None and layout.cells is None and layout.xy is None:
-        return _kept(layout, build)
-    return build(layout, weights)
+    """Return the blocks or neighbours that `build` makes of a layout, and keep those that others may share."""
+    if weights is not None or layout.key is None:
+        return build(layout, weights)
+    kept = (_kept_small if layout.size <= MOST_COMPARED else _kept_large)(layout.key, build)
+    if not kept:
+        kept.append(build(layout, None))
+    return cast("Structure", kept[0])
 
 
-@lru_cache(maxsize=12)
-def _kept(layout: Layout, build: Callable[[Layout, None], Any]) -> Any:
-    return build(layout, None)
+def _place_for(key: Hashable, build: Callable[[Layout, None], Any]) -> list[Any]:
+    return []
+
+
+_kept_small, _kept_large = lru_cache(maxsize=128)(_place_for), lru_cache(maxsize=12)(_place_for)

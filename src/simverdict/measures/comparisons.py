@@ -54,6 +54,7 @@ class Comparison(ABC):
     is_numeric: ClassVar[bool] = True  # whether values are amounts, which have a mean, a spread and checks
     members_measure: ClassVar[str | None] = None  # that ranks by default where runs have `fewest_members`
     fewest_members: ClassVar[int] = 3
+    stacks_groups: ClassVar[bool] = False  # whether `of_each_run` takes stacked observations and baselines
     default_measure: ClassVar[str]
     error_measure: ClassVar[str]  # in the data's units
     phrase: ClassVar[str]  # completes "Runs are ..."
@@ -77,13 +78,17 @@ class Comparison(ABC):
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Score one run on all its members."""
 
+    def of_each_run(self, runs: Sequence[Sequence[Member]], *, also_by_crps: bool = False) -> list[Scored]:
+        """Score runs that have as many members each."""
+        return [self.of_members(members, also_by_crps=also_by_crps) for members in runs]
+
     def of_stack(self, stack: Sequence[Member]) -> Scores:
         """Fit, check and score each of some members of one form by itself."""
         return self._scores(self.pair(stack), self.layout_of(stack[0]))
 
     def height_for(self, member: Member) -> int:
         """Return how many such members make a stack."""
-        return max(VALUES_IN_A_STACK // max(self.observations.values.size, member.values.size), 1)
+        return max(VALUES_IN_A_STACK // max(self.observations.size, member.values.size), 1)
 
     def layout_of(self, member: Member) -> Layout:
         """Return where a member's values lie: on its own points, or on the observed ones."""
@@ -99,9 +104,13 @@ class Comparison(ABC):
             pair, measures, self.rank_by, rank_transformed=self.transformed, layout=layout, baseline=self.baseline
         )
 
-    def _of_each_member(self, members: Sequence[Member]) -> Scores:
-        height = self.height_for(members[0])
-        return self._of_each(map(self.pair, (members[at : at + height] for at in range(0, len(members), height))))
+    def _of_each_member(self, runs: Sequence[Sequence[Member]]) -> Scores:
+        members, plain = [member for own in runs for member in own], replace(self, baseline=None)
+        height, rows = self.height_for(members[0]), np.arange(len(members)) // len(runs[0])
+        return plain._of_each(
+            replace(plain, observations=self.observations.for_runs(rows[own])).pair(members[own])
+            for own in (slice(at, at + height) for at in range(0, len(members), height))
+        )
 
     def _of_each(self, pairs: Iterable[Pair]) -> Scores:
         return Scores(np.vstack([self._scores(pair).matrix for pair in pairs]), list(self.measures))
@@ -110,7 +119,7 @@ class Comparison(ABC):
 class PointByPoint(Comparison):
     """Each simulated value against its own observation."""
 
-    is_pointwise, members_measure = True, "crps"
+    is_pointwise, members_measure, stacks_groups = True, "crps", True
     default_measure, error_measure, phrase = "rmse", "rmse", "paired point by point"
 
     def merged(self, members: Sequence[Member]) -> Member:
@@ -129,18 +138,22 @@ class PointByPoint(Comparison):
 
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Average the members' measures, and fit and check their mean."""
-        each = self._of_each_member(members)
-        mean = self.pair([Member(self.merged(members).values)])
-        pair = replace(mean, members=[member.values for member in members])
+        return self.of_each_run([members], also_by_crps=also_by_crps)[0]
+
+    def of_each_run(self, runs: Sequence[Sequence[Member]], *, also_by_crps: bool = False) -> list[Scored]:
+        """Score the runs in one stack, since a short one takes little longer than the calls do."""
+        each, count = self._of_each_member(runs), len(runs[0])
+        means = self.pair([Member(self.merged(members).values) for members in runs])
+        pair = replace(means, members=[[member.values for member in members] for members in runs])
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
             scale.sums(*crps.statistics, member_errors, member_distances)
-        of_mean = self._scores(pair, self.observations.layout)
-        scores = of_paired_members(each, of_mean, pair, list(self.measures.values()), self.rank_by)
-        if not also_by_crps:
-            return Scored(scores, each)
-        score, influences = score_by(pair, crps, rank_transformed=self.transformed)
-        between = variance_of_crps(pair.transformed if self.transformed else pair)
-        return Scored(scores, each, np.hstack([score.matrix()[0], between, influences[0]]))
+        of_mean, ranking = self._scores(pair, self.observations.layout), pair.transformed if self.transformed else pair
+        scores = of_paired_members(each, of_mean, ranking, list(self.measures.values()), self.rank_by)
+        by_crps = np.zeros((len(runs), 0))
+        if also_by_crps:
+            score, influences = score_by(pair, crps, rank_transformed=self.transformed)
+            by_crps = np.column_stack([score.matrix(), variance_of_crps(ranking), influences])
+        return [Scored(scores[at : at + 1], each[at * count : (at + 1) * count], own) for at, own in enumerate(by_crps)]
 
 
 class AsDistributions(Comparison):
@@ -185,11 +198,11 @@ class _OfCategories(Comparison):
 
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Average the members' measures, but for the one that is of all the members together."""
-        each = self._of_each_member(members)
+        each = self._of_each_member([members])
         scores = of_averaged_members(each, self.observations.blocks, self.rank_by)
         if self.members_measure is None:
             return Scored(scores, each)
-        pair = replace(self.pair([self.merged(members)]), members=[member.values for member in members])
+        pair = replace(self.pair([self.merged(members)]), members=[[member.values for member in members]])
         pair.sums(*crps.statistics, member_errors, member_distances)  # sorting the members once serves all
         (score, influences), between = score_by(pair, self.measures[self.members_measure]), variance_of_crps(pair)
         scores.measures[self.members_measure][:] = score.value
@@ -239,4 +252,4 @@ def _mean_of(members: Sequence[Member]) -> Member:
 
 
 def _stacked(rows: Sequence[Floats]) -> Floats:
-    return np.stack(rows) if rows[1:] else np.ascontiguousarray(rows[0])[None]
+    return np.array(rows) if rows[1:] else np.ascontiguousarray(rows[0])[None]

@@ -12,12 +12,12 @@ ERROR: dict[str, Any] = {"best": "low", "units": "data", "perfect": 0, "degree":
 
 
 def member_errors(slab: Slab) -> Floats:
-    """Each member's absolute error, `[member, point]`."""
+    """Each member's absolute error, `[run, member, point]`."""
     return slab.member_terms[0]
 
 
 def member_distances(slab: Slab) -> Floats:
-    """The sum of each member's distances from the others, `[member, point]`."""
+    """The sum of each member's distances from the others, `[run, member, point]`."""
     return slab.member_terms[1]
 
 
@@ -37,8 +37,8 @@ def crps(slab: Slab) -> Floats:
     """
     if slab.members is None:
         return np.abs(slab.error)
-    pairs = max(2 * len(slab.members) * (len(slab.members) - 1), 1)
-    return member_errors(slab).mean(axis=0, keepdims=True) - member_distances(slab).sum(axis=0) / pairs
+    count = slab.members.shape[1]
+    return member_errors(slab).mean(axis=1) - member_distances(slab).sum(axis=1) / max(2 * count * (count - 1), 1)
 
 
 def _outside(slab: Slab) -> Floats:

@@ -18,44 +18,41 @@ GRID = 512  # quantiles of each sample, at which distribution functions are comp
 
 @np.errstate(all="ignore")
 def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[Measure], rank_by: Measure) -> Scores:
-    """Return a paired run's scores, from those of its members and of their mean.
+    """Return the scores of paired runs, from those of their members, run after run, and of their means.
 
     Every measure is the members' average, which their number does not bias. The fit and the checks are of their
-    `mean`, whose `pair` holds them.
+    `mean`, whose `pair`, on the scale that ranks, holds them.
     """
-    count, blocks = len(members.matrix), pair.observed.blocks
+    runs, blocks = len(mean.matrix), pair.observed.blocks
+    count = len(members.matrix) // runs
     columns = {
-        each.name: mean.measures[each.name] if each.needs == "members" else _average(each, members.measures[each.name])
-        for each in measures
+        at.name: mean.measures[at.name] if at.needs == "members" else _average(at, members.measures[at.name], count)
+        for at in measures
     }
     if rank_by.needs == "members":
-        score, influences = mean.score, mean.influences
-        between = variance_of_crps(pair.transformed if np.any(score.value != columns[rank_by.name]) else pair)
+        score, influences, between = mean.score, mean.influences, variance_of_crps(pair)
     else:
-        values = (_average(rank_by, each) for each in (members.score.value, members.score.on_other_scale))
-        score, influences = (
-            Score.of(1, **dict(zip(("value", "on_other_scale"), values, strict=True))),
-            members.influences,
-        )
-        between, influences = _variance_of_average(rank_by, members, blocks), influences.mean(axis=0, keepdims=True)
+        value, other = (_average(rank_by, each, count) for each in (members.score.value, members.score.on_other_scale))
+        score, influences = Score.of(runs, value=value, on_other_scale=other), _mean(members.influences, count)
+        between = _variance_of_average(rank_by, members, blocks, count)
     # Were the members and the truth drawn alike, the error of the members' mean would be this.
-    squares, of_mean = _average(_by_name(measures, "rmse"), members.measures["rmse"]) ** 2, mean.measures["rmse"] ** 2
+    squares, of_mean = columns["rmse"] ** 2, mean.measures["rmse"] ** 2
     spread = np.sqrt(np.maximum(squares - of_mean, 0) * (count + 1) / (count - 1)) if count > 1 else np.nan
     if pair.has("uncertainty"):  # the observations err too, which the members cannot show
         spread = np.sqrt(spread**2 + pair.observations.error_variance)
     record = Members.of(
-        1,
+        runs,
         count=count,
         between=between,
-        level=members.members.level[0],
+        level=members.members.level[::count],
         spread=spread,
         error_of_mean=mean.measures["rmse"],
     )
-    quantiles = members.quantiles.mean(axis=0, keepdims=True)
+    quantiles = _mean(members.quantiles, count)
     of_skill = {name: getattr(mean.summary, name) for name in ("log_error_ratio_se", "log_error_ratio_df")}
     return Scores.of(
         score,
-        replace(_summary(members.summary), **of_skill),
+        replace(_summary(members.summary, count), **of_skill),
         mean.fit,
         mean.checks,
         record,
@@ -69,7 +66,7 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
 def of_averaged_members(members: Scores, blocks: Blocks, rank_by: Measure) -> Scores:
     """Return a run's scores as the plain average of its members' scores."""
     scores, count = Scores(members.matrix.mean(axis=0, keepdims=True), members.names), len(members.matrix)
-    scores.members.count[:], scores.members.between[:] = count, _variance_of_average(rank_by, members, blocks)
+    scores.members.count[:], scores.members.between[:] = count, _variance_of_average(rank_by, members, blocks, count)
     return scores
 
 
@@ -89,7 +86,7 @@ def of_sampled_members(
             value, other = (_fair_cramer(*each) for each in scales)
             score = replace(score, value=value, on_other_scale=np.where(np.isnan(score.on_other_scale), np.nan, other))
             between = _variance_of_cramer(scales[0][1]) if count > 2 else between
-    scatter, record = _summary(members.summary), Members.of(1, count=count, between=between)
+    scatter, record = _summary(members.summary, count), Members.of(1, count=count, between=between)
     errors = {
         name: np.fmax(getattr(pooled.summary, name), getattr(scatter, name)) for name in ("bias_se", "log_sd_ratio_se")
     }
@@ -98,15 +95,15 @@ def of_sampled_members(
 
 
 @np.errstate(all="ignore")
-def variance_of_crps(pair: Pair) -> float:
-    """Return τ², the variance that one member's seed gives the CRPS, by leaving each member out in turn."""
+def variance_of_crps(pair: Pair) -> Floats:
+    """Return each run's τ², the variance that one member's seed gives the CRPS, by leaving each member out in turn."""
     errors, spreads = pair.sums(member_errors, member_distances)
-    count, blocks = len(errors), pair.observed.blocks
+    count, blocks = errors.shape[1], pair.observed.blocks
     if count < 3:
-        return np.nan
+        return np.full(len(errors), np.nan)
     # Jackknife pseudo-values, but for what all members have in common.
     pseudo = (errors - spreads / (count - 2)) / pair.observed.size
-    return _between_members(pseudo.sum(axis=1), blocks.centred(pseudo), blocks)
+    return _between_members(pseudo.sum(axis=2), blocks.centred(pseudo), blocks)
 
 
 def own_errors(scores: Scores, ranked: np.ndarray, sign: int) -> Score:
@@ -136,47 +133,53 @@ def rank_histogram(observed: Floats, members: list[Floats], weights: Floats | No
     return np.cumsum(np.bincount(below, share, size) - np.bincount(below + equal + 1, share, size))[:-1]
 
 
-def _by_name(measures: list[Measure], name: str) -> Measure:
-    return next(each for each in measures if each.name == name)
+def _by_run(values: Floats, count: int) -> Floats:
+    """Return the rows of runs that have `count` members each, as `[run, member, ...]`."""
+    return np.ascontiguousarray(values).reshape(-1, count, *values.shape[1:])
 
 
-def _average(measure: Measure, values: Floats) -> Floats:
-    """Average a measure over members. A root of a mean loss is the root of their mean loss."""
+def _mean(values: Floats, count: int) -> Floats:
+    return _by_run(values, count).mean(axis=1)
+
+
+def _average(measure: Measure, values: Floats, count: int) -> Floats:
+    """Average a measure over each run's members. A root of a mean loss is the root of their mean loss."""
     power = measure.power if measure.loss and measure.power else 1.0
-    return np.mean(values ** (1 / power), keepdims=True) ** power
+    return _mean(values ** (1 / power), count) ** power
 
 
-def _variance_of_average(measure: Measure, members: Scores, blocks: Blocks) -> float:
-    values, influences = members.score.value, members.influences
-    if len(values) < 2:
-        return np.nan
+def _variance_of_average(measure: Measure, members: Scores, blocks: Blocks, count: int) -> Floats:
+    values, influences = _by_run(members.score.value, count), _by_run(members.influences, count)
+    if count < 2:
+        return np.full(len(values), np.nan)
     if not measure.power:
         return _between_members(values, influences, blocks)
     if measure.perfect is None:
-        return float(np.var(values, ddof=1))
+        return np.var(values, axis=1, ddof=1)
     # The score follows from the mean loss.
-    losses, distance = influences.sum(axis=1), np.abs(_average(measure, values)[0] - measure.perfect)
-    slope = distance * (measure.power if measure.loss else 1) / losses.mean() if losses.any() else 0
-    return _between_members(losses * slope, blocks.centred(influences) * slope, blocks)
+    losses, distance = influences.sum(axis=2), np.abs(_average(measure, members.score.value, count) - measure.perfect)
+    slope = np.where(losses.any(axis=1), distance * (measure.power if measure.loss else 1) / losses.mean(axis=1), 0)
+    return _between_members(losses * slope[:, None], blocks.centred(influences) * slope[:, None, None], blocks)
 
 
-def _between_members(values: Floats, influences: Floats, blocks: Blocks) -> float:
-    """τ²: the variance of the members' values, less the part that lasts no longer than the blocks can see.
+def _between_members(values: Floats, influences: Floats, blocks: Blocks) -> Floats:
+    """Each run's τ²: the variance of its members' values, less the part that lasts no longer than the blocks can see.
 
     That part is in a gap's variance already. The rest is what a seed does to a whole run. It may come out negative.
     """
-    seen = np.nan_to_num(blocks.standard_errors(influences - influences.mean(axis=0))[0])
-    return float(np.var(values, ddof=1) - np.square(seen).sum() / (len(values) - 1))
+    seen = np.nan_to_num(blocks.standard_errors(influences - influences.mean(axis=1, keepdims=True))[0])
+    return np.var(values, axis=1, ddof=1) - np.square(seen).sum(axis=1) / (values.shape[1] - 1)
 
 
-def _summary(members: Summary) -> Summary:
-    """The members' average, whose level and spread are also unsure for the scatter between them."""
-    average, count = Summary.from_matrix(members.matrix().mean(axis=0, keepdims=True)), members.n.size
+def _summary(members: Summary, count: int) -> Summary:
+    """The average of each run's members, whose level and spread are also unsure for the scatter between them."""
+    average = Summary.from_matrix(_mean(members.matrix(), count))
     errors: dict[str, Floats] = {}
     for name in ("bias", "log_sd_ratio") if count > 1 else ():
-        own, scatter = np.mean(getattr(members, f"{name}_se") ** 2), np.var(getattr(members, name), ddof=1) / count
+        own = _mean(getattr(members, f"{name}_se") ** 2, count)
+        scatter = np.var(_by_run(getattr(members, name), count), axis=1, ddof=1) / count
         df = (own + scatter) ** 2 / (own**2 / getattr(average, f"{name}_df") + scatter**2 / (count - 1))
-        errors |= {f"{name}_se": np.sqrt([own + scatter]), f"{name}_df": np.nan_to_num(df, nan=1.0)}
+        errors |= {f"{name}_se": np.sqrt(own + scatter), f"{name}_df": np.nan_to_num(df, nan=1.0)}
     return replace(average, **errors)
 
 

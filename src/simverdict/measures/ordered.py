@@ -133,7 +133,7 @@ def _argsort(values: Floats) -> tuple[Ints, Floats]:
 
 
 def distances(observed: Ordered, runs: list[Ordered], integrals: Floats | None = None) -> Distances:
-    """Compare the observed distribution function, F, with each run's, G.
+    """Compare the observed distribution function, F, with each run's, G. One F serves all, or each run has its own.
 
     `integrals`, `[run, side, block]`, gains the `block_shares` of ∫(G−F) up to each of a side's values.
     """
@@ -173,23 +173,23 @@ def _merged_sums(observed: Ordered, run: Ordered, integrals: Floats | None) -> F
 
 def _merged(observed: Ordered, run: Ordered) -> Iterator[tuple[slice, slice, Ints, Floats, Floats]]:
     """Stretches of the pooled values: which are the run's, the step to the next value, and G−F over that step."""
-    y, x = observed.values[0], run.values
-    for (i, j), (next_i, next_j) in pairwise(_cuts(y, x[0])):
+    y, x, size = observed.values, run.values, observed.size
+    for (i, j), (next_i, next_j) in pairwise(_cuts(y[0], x[0])):
         pooled = np.empty((len(x), next_i - i + next_j - j + 1))
         bits = pooled.view(np.int64)
         # The last bit of each value says whose it is, so a plain sort does the work of an argsort.
-        bits[:, : next_i - i] = y[i:next_i].view(np.int64) & -2
+        bits[:, : next_i - i] = y[:, i:next_i].view(np.int64) & -2
         np.bitwise_or(x[:, j:next_j].view(np.int64), 1, out=bits[:, next_i - i : -1])
         pooled[:, :-1].sort()
-        following = [*y[next_i : next_i + 1], *x[0, next_j : next_j + 1]]
+        following = [*y[0, next_i : next_i + 1], *x[0, next_j : next_j + 1]]
         pooled[:, -1] = min(following) if following else pooled[:, -2]
         from_run = bits[:, :-1] & 1
         bits &= -2
         if observed.cumulative is None and run.cumulative is None:
-            steps = from_run * (y.size + run.size)
+            steps = from_run * (size + run.size)
             steps -= run.size
-            steps[:, 0] += j * y.size - i * run.size
-            heights = steps.cumsum(axis=1, out=steps) * (1 / (y.size * run.size))
+            steps[:, 0] += j * size - i * run.size
+            heights = steps.cumsum(axis=1, out=steps) * (1 / (size * run.size))
         else:
             taken = from_run.cumsum(axis=1)
             heights = run.share_of_first(taken + j)

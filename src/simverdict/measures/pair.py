@@ -50,7 +50,7 @@ class Pair:
     variance: str | None = None  # of the fit
     is_transformed: bool = False
     bounds: Bounds | None = None
-    members: list[Floats] | None = None  # in the data's units, of the one run whose mean is `run`
+    members: Sequence[Sequence[Floats]] | None = None  # of each run, in the data's units; `run` holds their means
     stands_for: int | None = None  # the number of points in its sums, where its values are a sample of them
     _sums: Sums = field(default_factory=Sums, init=False)
     _means: dict[tuple[Statistic, ...], Means] = field(default_factory=dict, init=False)
@@ -103,7 +103,7 @@ class Pair:
     def _slab(self, piece: Piece) -> Slab:
         at, bars, members = piece.points, self.observations.uncertainty, None
         if self.members is not None:
-            members = np.array([member[at] for member in self.members])
+            members = np.array([[member[at] for member in own] for own in self.members])
             members = self.observations.transform.apply(members) if self.is_transformed else members
         return Slab(
             piece,
@@ -136,7 +136,7 @@ class Pair:
         """Return each block's influence on a finish, from its value with that block left out."""
         blocks, sums = self.observed.blocks, self.sums(*statistics)
         rest = [(own.sum(axis=1, keepdims=True) - own) / (blocks.weight.sum() - blocks.weight) for own in sums]
-        means = Means(dict(zip(statistics, rest, strict=True)), self.observed.mean, self.observations.error_variance)
+        means = Means(dict(zip(statistics, rest, strict=True)), self.observed.mean[:, None], self.observations.error_variance)
         return Influence(influences_from(finish(means), blocks))
 
     @cached_property
@@ -157,7 +157,10 @@ class Pair:
     @cached_property
     def distances(self) -> Distances:
         """The distances between the observed distribution function and each run's."""
-        return distances(self.observed.ordered[0], self.run.ordered)
+        observed, runs = self.observed.ordered, self.run.ordered
+        if not observed[1:]:
+            return distances(observed[0], runs)
+        return Distances(*np.hstack([distances(own, [run]) for own, run in zip(observed, runs, strict=True)]))
 
     @cached_property
     def fit(self) -> FitRecord:
@@ -201,9 +204,9 @@ def influences_from(without: Floats, blocks: Blocks) -> Floats:
 @worked_out_once
 def _observed(observations: Observations) -> list[Sample]:
     """Return the observations as four samples: plain and transformed, for pairs and then for distributions."""
-    values, apply = observations.values[None], observations.transform.apply
+    values, apply = np.atleast_2d(observations.values), observations.transform.apply
     plain = [Sample(values, observations.weights, observations.blocks, labelled) for labelled in (False, True)]
-    return [each for side in plain for each in (side, side.on_scale(observations.transformed[None], apply))]
+    return [each for side in plain for each in (side, side.on_scale(np.atleast_2d(observations.transformed), apply))]
 
 
 def _blocks_of_run(observations: Observations, layout: Layout, weights: Floats | None) -> Blocks:

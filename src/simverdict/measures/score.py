@@ -130,11 +130,11 @@ def score_runs(
     layout: Layout | None,
     baseline: Floats | None = None,
 ) -> Scores:
-    """Fit, check and score a stack of runs. The checks need the runs' `layout`, and are skipped without it."""
+    """Fit, check and score a stack of runs. Without their `layout`, checks and robust errors are skipped."""
     runs, transformed = len(pair.run.values), pair.transformed
     checks = CheckRecord.of(runs)
     if pair.paired:
-        fits = fit_lines(pair.observations, transformed.run.values, variance=pair.variance)
+        fits = fit_lines(pair.observations, transformed.run.values, variance=pair.variance, robust=layout is not None)
         vars(pair)["fit"] = vars(transformed)["fit"] = fit = pair.exact_fit(fits.record)
         checks = diagnose_paired(pair.observations, fits) if layout else checks
         del fits  # its residuals are as large as the runs

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Where
+from simverdict.data.arrays import Floats, Where, column
 from simverdict.uncertainty.blocks import Piece
 
 
@@ -41,7 +41,7 @@ class Slab:
     run_origin: Floats
     observed: Floats = np.nan  # type: ignore[assignment]
     observed_origin: Floats = np.nan  # type: ignore[assignment]
-    members: Floats | None = None  # [member, point], of the one run whose mean is `run`
+    members: Floats | None = None  # [run, member, point], whose means are `run`
     bounds: Bounds | None = None
     unweighting: Floats | float = 1.0  # times this, a value's weight owes nothing to its error bar
 
@@ -58,7 +58,7 @@ class Slab:
     @cached_property
     def observed_deviation(self) -> Floats:
         """The observations less their origin."""
-        return self.observed - self.observed_origin
+        return self.observed - column(self.observed_origin)
 
     @cached_property
     def member_terms(self) -> tuple[Floats, Floats]:
@@ -67,12 +67,21 @@ class Slab:
         Sorted values give those distances by a running sum, so a point costs O(m log m).
         """
         assert self.members is not None
-        errors, count = np.ascontiguousarray((self.members - self.observed).T), len(self.members)
-        order = errors.argsort(axis=1)
-        rising = np.take_along_axis(errors, order, axis=1)
-        below, apart = rising.cumsum(axis=1), np.empty_like(errors)
-        np.put_along_axis(apart, order, rising * (2 * np.arange(count) + 2 - count) + below[:, -1:] - 2 * below, axis=1)
-        return np.ascontiguousarray(np.abs(errors).T), np.ascontiguousarray(apart.T)
+        errors, count = self.members - self.observed[:, None], self.members.shape[1]
+        by_point = np.ascontiguousarray(errors.swapaxes(1, 2)).reshape(-1, count)
+        order = by_point.argsort(axis=1)
+        order += np.arange(0, order.size, count)[:, None]
+        order = np.ascontiguousarray(order.T)  # so that the running sum adds whole rows
+        rising = by_point.take(order)
+        below = rising.copy()
+        for rank in range(1, count):
+            below[rank] += below[rank - 1]
+        rising *= column(2.0 * np.arange(count) + 2 - count)
+        rising += below[-1]
+        below *= 2
+        by_point.reshape(-1)[order] = np.subtract(rising, below, out=rising)
+        apart = by_point.reshape(len(errors), -1, count).swapaxes(1, 2)
+        return np.abs(errors), np.ascontiguousarray(apart)
 
 
 Statistic = Callable[[Slab], Floats]

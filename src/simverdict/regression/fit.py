@@ -61,15 +61,16 @@ class Fits:
             if lines.precision is not None:
                 own[:] = own * lines.precision[..., at] - np.log(lines.precision[..., at])
             own += column(np.log(2 * np.pi * variance) + missing + penalty)
-            own -= 2 * observations.transform.log_slope(observations.values[at])
+            own -= 2 * observations.transform.log_slope(observations.values[..., at])
         return values
 
 
 @stack_arithmetic()
-def fit_lines(observations: Observations, runs_transformed: Floats, *, variance: str | None) -> Fits:
+def fit_lines(observations: Observations, runs_transformed: Floats, *, variance: str | None, robust: bool = True) -> Fits:
     """Fit observed = intercept + slope × simulated + normal error, whose SD varies under `variance="fitted"`.
 
     As in R, σ counts as a parameter, and a constant run has the observed mean for intercept and no slope.
+    The `robust` errors take most of the time, and can be left undefined.
     """
     if variance not in (None, "fitted"):
         raise ValueError(f"`variance` is `fitted` or left out, not {variance!r}.")
@@ -78,13 +79,16 @@ def fit_lines(observations: Observations, runs_transformed: Floats, *, variance:
     if variance:
         lines = with_fitted_variance(observations.transformed, lines, reweighted)
     parameters = lines.size - lines.df + 1 + reweighted
-    known = _classical(observations, lines, parameters) | _robust(observations.blocks, lines, reweighted)
+    known = _classical(observations, lines, parameters)
+    if robust:
+        known |= _robust(observations.blocks, lines, reweighted)
     return Fits(observations, lines, FitRecord.of(reweighted.size, reweighted=reweighted, **known), parameters)
 
 
 @worked_out_once
-def _least_variance(observations: Observations) -> float:
-    return (ROUNDING * max(-float(observations.transformed.min()), float(observations.transformed.max()))) ** 2
+def _least_variance(observations: Observations) -> PerRun:
+    values = observations.transformed
+    return (ROUNDING * np.maximum(-values.min(axis=-1), values.max(axis=-1))) ** 2
 
 
 def _likelihood_variance(observations: Observations, lines: Lines) -> PerRun:

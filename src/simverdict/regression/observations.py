@@ -1,13 +1,13 @@
 """The observations that runs are measured against, with all that can be worked out before a run is seen."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, weighted_mean, weighted_sum
+from simverdict.data.arrays import Floats, Ints, PerRun, weighted_mean, weighted_sum
 from simverdict.data.layout import Layout, built_on
 from simverdict.regression.transform import Transform
 from simverdict.uncertainty.blocks import Blocks
@@ -18,7 +18,10 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """The observed values of one sample, with their layout, weights, transform and error bars."""
+    """The observed values of one sample, with their layout, weights, transform and error bars.
+
+    Samples of one `form` may be `stacked`, with a row for each run of a stack, so that all are scored at once.
+    """
 
     values: Floats  # finite, in the layout's order
     layout: Layout
@@ -29,14 +32,38 @@ class Observations:
     tiling: Tiling | None = None  # where the blocks are given, and do not follow from the layout
     _kept: dict[Callable, Any] = field(default_factory=dict, init=False, repr=False)
 
+    @classmethod
+    def stacked(cls, rows: Sequence["Observations"]) -> "Observations":
+        """Return samples of one `form` as one, with a row for each unless they are all the same sample."""
+        if all(each is rows[0] for each in rows):
+            return rows[0]
+        return replace(rows[0], values=np.array([each.values for each in rows]))
+
+    def for_runs(self, rows: Ints) -> "Observations":
+        """Return the observations of these rows of a stack."""
+        return self if self.values.ndim == 1 else replace(self, values=self.values[rows])
+
+    @cached_property
+    def form(self) -> Hashable:
+        """What samples must have in common to be stacked, which is all but their values."""
+        is_plain = self.weights is None and self.uncertainty is None and self.tiling is None
+        return (self.layout.key, self.transform, self.neighbourhood) if is_plain and self.layout.key else id(self)
+
+    @property
+    def size(self) -> int:
+        """The number of points."""
+        return self.values.shape[-1]
+
     @cached_property
     def transformed(self) -> Floats:
         """The observed values on the scale on which the fits are made."""
         return self.transform.apply(self.values)
 
     @cached_property
-    def log_jacobian(self) -> float:
+    def log_jacobian(self) -> PerRun:
         """The weighted sum of the transform's log slope, which puts a likelihood back on the data's own scale."""
+        if self.transform.name == "none":
+            return 0.0
         return weighted_sum(self.transform.log_slope(self.values), self.weights)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,12 +18,13 @@ from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS, pack_gaps
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp
 from simverdict.ranking.scoring.run import Run
-from simverdict.ranking.scoring.scorer import Packed, Scorer
+from simverdict.ranking.scoring.scorer import Packed, Scorer, pack_members
 from simverdict.ranking.scoring.streaming import GroupStream
 from simverdict.ranking.scoring.stretches import Summer, sum_here
 from simverdict.ranking.scoring.target import MOST_REMEMBERED, Group
 
 MOST_IN_A_STACK, VALUES_HELD = 64, 40_000_000
+Stacks = dict[tuple[int, int, bytes, Hashable], dict[int, Run]]  # by group, its position in its field, gaps and form
 
 
 class Evaluation(NamedTuple):
@@ -117,7 +118,7 @@ class Evaluator:
         return [found[at] for at in range(len(runs))]
 
     def _evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
-        screened, alike = [], defaultdict[tuple[int, int, bytes, Hashable], dict[int, Run]](dict)
+        screened, alike = [], Stacks()
         for at, lined_up in enumerate(runs):
             evaluation, cuts = self._screen(lined_up)
             screened.append(evaluation)
@@ -126,11 +127,10 @@ class Evaluator:
                 if isinstance(cut, Run):
                     number = self.target.groups_of_field[lined_up.field][position]
                     gaps = (own or NO_GAPS) if self._shared_gaps is None else self._shared_gaps[number]
-                    alike[number, position, gaps, form][at] = cut
+                    alike.setdefault((number, position, gaps, form), {})[at] = cut
         packed = [[Packed()] * len(each.gaps) for each in screened]
-        for (number, position, gaps, _), stacked in sorted(alike.items(), key=lambda item: item[0][:3]):
-            for at, row in self._score(number, gaps, stacked).items():
-                packed[at][position] = row
+        for at, position, row in self._scored(alike):
+            packed[at][position] = row
         return list(map(_with_scores, screened, packed))
 
     def _screen(self, lined_up: LinedUp) -> tuple[Evaluation, list[Run | Fault]]:
@@ -154,18 +154,26 @@ class Evaluator:
         )
         return found.relabelled(run), cuts
 
-    def _score(self, number: int, gaps: bytes, runs: dict[int, Run]) -> dict[int, Packed]:
-        if (scorer := self._scorer(number, gaps)) is None:
-            return {}
-        whole, rows = [at for at, run in runs.items() if _has_all(run, scorer.keep)], dict[int, Packed]()
-        first = next(iter(runs.values()))
-        height = scorer.comparison.height_for(next(iter(first.members.values())))
-        for chosen in (whole[start : start + height] for start in range(0, len(whole), height)):
-            try:
-                rows |= dict(zip(chosen, scorer.pack([runs[at] for at in chosen]), strict=True))
-            except UserCodeError as error:
-                raise UserCodeError(str(error), chosen[min(error.row, len(chosen) - 1)]) from error.__cause__
-        return rows
+    def _scored(self, alike: Stacks) -> Iterator[tuple[int, int, Packed]]:
+        """Yield each run's number, its group's position and its scores there."""
+        waiting = defaultdict[Hashable, list[_Waiting]](list)
+        for (number, position, gaps, form), runs in sorted(alike.items(), key=lambda item: item[0][:3]):
+            if (scorer := self._scorer(number, gaps)) is None:
+                continue
+            first = next(iter(runs.values()))
+            height = scorer.comparison.height_for(next(iter(first.members.values())))
+            # Runs with members are too large to hold many of, so their stacks are filled from other groups.
+            key = None if first.is_plain or scorer.form is None else (scorer.form, form)
+            for at, run in runs.items():
+                own = key and (key, len(run.members))
+                if _has_all(run, scorer.keep):
+                    waiting[own].append(_Waiting(at, position, scorer, run))
+                    if len(waiting[own]) >= (height if run.is_plain else height // len(run.members) if key else 1):
+                        yield from _score(waiting.pop(own))
+            yield from _score(waiting.pop(None, []))
+            del scorer  # or it is still held while the next is made
+        for stack in waiting.values():
+            yield from _score(stack)
 
     def _scorer(self, number: int, gaps: bytes) -> Scorer | None:
         # Runs nearly always share their gaps, and keeping only the latest bounds the memory.
@@ -179,6 +187,26 @@ class Evaluator:
             scorer = None if observations is None else Scorer(group, observations, keep, self._question.measures)
             self._latest[number] = gaps, scorer
         return self._latest[number][1]
+
+
+class _Waiting(NamedTuple):
+    at: int
+    position: int
+    scorer: Scorer
+    run: Run
+
+
+def _score(stack: Sequence[_Waiting]) -> list[tuple[int, int, Packed]]:
+    if not stack:
+        return []
+    try:
+        if stack[0].run.is_plain:
+            rows = stack[0].scorer.pack([each.run for each in stack])
+        else:
+            rows = pack_members([(each.scorer, each.run) for each in stack])
+    except UserCodeError as error:
+        raise UserCodeError(str(error), stack[min(error.row, len(stack) - 1)].at) from error.__cause__
+    return [(each.at, each.position, row) for each, row in zip(stack, rows, strict=True)]
 
 
 def _with_lead(evaluation: Evaluation, lead: Lead | None) -> Evaluation:
@@ -218,8 +246,6 @@ def _form_of(run: Run) -> Hashable:
     """Return what runs must have in common to be stacked."""
     _, layout, weights, bounds, _ = next(iter(run.members.values()))
     regular = layout is None or (layout.cells is None and layout.xy is None and weights is None)
-    return (
-        (layout, bounds and bounds.level)
-        if regular and run.is_plain and not (run.facts.stream or run.summed)
-        else id(run)
-    )
+    if not regular or run.facts.stream or run.summed or not (run.is_plain or layout is None):
+        return id(run)
+    return layout, bounds and bounds.level, run.is_plain

@@ -71,6 +71,12 @@ class Run:
     def _has_gaps(self) -> bool:
         return any(np.isnan(each.values).any() for each in self.members.values())
 
+    @cached_property
+    def _common_gaps(self) -> Bools | None:
+        """The points that it lacks, if all its members lack the same ones."""
+        first, *others = (np.isnan(each.values) for each in self.members.values())
+        return first if all(np.array_equal(first, each) for each in others) else None
+
     def at(self, group: Group, min_coverage: float) -> "Run | Fault":
         """Return the run at one group of its field, with the members that count there.
 
@@ -79,6 +85,9 @@ class Run:
         members = {label: member.at(group.points) for label, member in self.members.items()}
         if not self._has_gaps:
             return Run(self.facts, members, self.set_aside)
+        if self._common_gaps is not None:
+            lacking = self._common_gaps[group.points]
+            return Run(self.facts, members, self.set_aside, lacking if lacking.any() else None)
         lacking, reasons = _shared_points(members, group, min_coverage)
         kept, lost = {at: each for at, each in members.items() if at not in reasons}, self.set_aside | reasons
         return _failure(self.part, lost, len(kept)) or Run(self.facts, kept, lost, lacking if lacking.any() else None)
@@ -156,8 +165,6 @@ def _too_short(members: dict[str, PreparedRun]) -> dict[str, str]:
 def _shared_points(members: dict[str, Member], group: Group, min_coverage: float) -> tuple[Bools, dict[str, str]]:
     """Return the points that a run lacks, by the rule for runs, and why each member that costs too many is left out."""
     gaps = {label: np.isnan(member.values) for label, member in members.items()}
-    if len(gaps) == 1:
-        return gaps.popitem()[1], {}
     lacking, reasons = 2 * np.count_nonzero(list(gaps.values()), axis=0) > len(gaps), dict[str, str]()
     candidates = ~lacking
     needed = min_coverage * np.count_nonzero(candidates) * (1 - 1e-12)

@@ -1,6 +1,6 @@
 """Scoring runs on the given points of one group."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.layout import Layout
-from simverdict.measures.comparisons import COMPARISONS, Comparison, Member
+from simverdict.measures.comparisons import COMPARISONS, Comparison, Member, Scored
 from simverdict.measures.members import own_errors
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, score_by
@@ -84,16 +84,17 @@ class Scorer:
         merged = self.comparison.merged(self.members_of(run))
         return RunValues(merged.values, self.comparison.layout_of(merged), self.comparison.weights_of(merged))
 
+    @cached_property
+    def form(self) -> Hashable:
+        """What scorers must have in common for their runs with members to be stacked; None if they may not be."""
+        if not self.comparison.stacks_groups or any(each.own for each in self.measures.values()):
+            return None
+        return self.observations.form, self.group.method
+
     def pack(self, runs: Sequence[Run]) -> list[Packed]:
-        """Score a stack of plain runs of one form, or one run with members."""
-        if runs[0].is_plain:
-            scores = self.comparison.of_stack([member for run in runs for member in self.members_of(run)])
-            return [Packed(_packed(row)) for row in scores.matrix]
-        (run,) = runs
-        scored = self.comparison.of_members(self.members_of(run), also_by_crps=self.group.method.is_default)
-        # A forecast's members are only samples, whose own scores at each lead would outweigh all else that is kept.
-        by_member = np.zeros(0) if self.group.lead else np.column_stack(list(scored.members.measures.values()))
-        return [Packed(_packed(scored.scores.matrix), _packed(by_member), _packed(scored.by_crps))]
+        """Score a stack of plain runs of one form."""
+        scores = self.comparison.of_stack([member for run in runs for member in self.members_of(run)])
+        return [Packed(_packed(row)) for row in scores.matrix]
 
     def score_under(self, run: Run, name: str, *, transformed: bool) -> tuple[Score, Floats]:
         """Return the score and influences that a run would have, were it ranked by another measure or scale."""
@@ -102,6 +103,25 @@ class Scorer:
             return score_by(self.comparison.pair(members), measure, rank_transformed=transformed)
         scores = replace(self.comparison, rank_by=measure, transformed=transformed).of_members(members).scores
         return own_errors(scores, np.ones(1, bool), measure.sign), scores.influences
+
+
+def pack_members(stack: Sequence[tuple[Scorer, Run]]) -> list[Packed]:
+    """Score runs that have as many members each, at groups whose scorers have one `form`."""
+    scorers = [scorer for scorer, _ in stack]
+    comparison = scorers[0].comparison
+    if stack[1:]:
+        observations = Observations.stacked([each.observations for each in scorers])
+        baselines = np.array([each.comparison.baseline for each in scorers])
+        comparison = replace(comparison, observations=observations, baseline=baselines)
+    runs = [scorer.members_of(run) for scorer, run in stack]
+    found = comparison.of_each_run(runs, also_by_crps=scorers[0].group.method.is_default)
+    return [_with_members(scored, scorer.group) for scored, scorer in zip(found, scorers, strict=True)]
+
+
+def _with_members(scored: Scored, group: Group) -> Packed:
+    # A forecast's members are only samples, whose own scores at each lead would outweigh all else that is kept.
+    by_member = np.zeros(0) if group.lead else np.column_stack(list(scored.members.measures.values()))
+    return Packed(_packed(scored.scores.matrix), _packed(by_member), _packed(scored.by_crps))
 
 
 def _packed(numbers: Floats) -> bytes:

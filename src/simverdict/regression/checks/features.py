@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, PerRun, column, part, times
+from simverdict.data.arrays import Bools, Floats, PerRun, column, part, pick, times
 from simverdict.regression.checks.trends import Found
 from simverdict.regression.line import Lines
 from simverdict.regression.observations import Observations, worked_out_once
@@ -20,21 +20,21 @@ FEWEST_DRAWS = 2048
 
 
 @worked_out_once
-def _landmarks(observations: Observations) -> tuple[list[float], Floats]:
+def _landmarks(observations: Observations) -> tuple[list[PerRun], Floats]:
     """The features' cuts, from the least observation to the greatest, and the observed shares."""
-    observed, where = observations.transformed, even_sample(observations.values.size)
-    sample, weights = observed[where], part(observations.weights, where)
-    cuts = [observed.min(), *quantiles(sample, weights, np.array([0.025, 0.5, 0.975])), observed.max()]
+    observed, where = observations.transformed, even_sample(observations.size)
+    sample, weights = pick(observed, where), part(observations.weights, where)
+    cuts = [observed.min(-1), *quantiles(sample, weights, np.array([0.025, 0.5, 0.975])).T, observed.max(-1)]
     return cuts, _shares(sample, weights, cuts)
 
 
 def representativeness(observations: Observations, span: Floats) -> Found:
     """Return the share of the observed range within each run's `span`, and the share of observations outside it."""
     least, *_, greatest = _landmarks(observations)[0]
-    where, (low, high) = even_sample(observations.values.size), span.T
-    sample, weights = observations.transformed[where], part(observations.weights, where)
+    where, (low, high) = even_sample(observations.size), span.T
+    sample, weights = pick(observations.transformed, where), part(observations.weights, where)
     return {
-        "representativeness_span": np.diff(np.clip(span, least, greatest))[:, 0] / (greatest - least),
+        "representativeness_span": np.diff(np.clip(span, column(least), column(greatest)))[:, 0] / (greatest - least),
         "representativeness_missed": _share((sample < column(low)) | (sample > column(high)), weights),
     }
 
@@ -45,7 +45,7 @@ def features_of_fit(observations: Observations, lines: Lines, effective_size: Pe
     piece = lines.piece(where)
     noise = _noise(piece.position.shape[-1])
     draws = times(column(lines.sigma), None if piece.precision is None else piece.precision**-0.5)[:, None] * noise
-    draws += (observations.transformed[where] - piece.residuals)[:, None]
+    draws += (pick(observations.transformed, where) - piece.residuals)[:, None]
     weights = None if piece.importance is None else np.tile(piece.importance, len(noise))
     return compare_features(observations, draws.reshape(len(draws), -1), weights, effective_size, noise.size)
 
@@ -61,7 +61,7 @@ def compare_features(
     """
     cuts, observed = _landmarks(observations)
     drawn, observed_count, drawn_count = _shares(draws, weights, cuts), column(observed_count), column(drawn_count)
-    sampled = np.minimum(observed_count, min(observations.values.size, SAMPLE))
+    sampled = np.minimum(observed_count, min(observations.size, SAMPLE))
     gap = np.abs(np.arcsin(np.sqrt(drawn)) - np.arcsin(np.sqrt(observed)))
     # The chance that every observation misses a region this likely, the region's share being uncertain too.
     missed = np.exp(-drawn * drawn_count * np.log1p(observed_count / drawn_count))
@@ -73,16 +73,17 @@ def compare_features(
     return {
         "features_which": which,
         "features_simulated": drawn[rows, which],
-        "features_observed": observed[which],
+        "features_observed": np.broadcast_to(observed, drawn.shape)[rows, which],
         "features_p": np.minimum(len(FEATURES) * p[rows, which], 1.0),
     }
 
 
-def _shares(values: Floats, weights: Floats | None, cuts: list[float]) -> Floats:
+def _shares(values: Floats, weights: Floats | None, cuts: list[PerRun]) -> Floats:
     """Return the share of the values in each of the five regions of `FEATURES`, which `cuts` bound.
 
     Values equal to an inner cut count half, so that repeated values such as counts compare fairly.
     """
+    cuts = list(map(column, cuts))
     tail, half, most = ((_share(values < cut, weights) + _share(values <= cut, weights)) / 2 for cut in cuts[1:-1])
     return np.stack([_share(values < cuts[0], weights), tail, half, 1 - most, _share(values > cuts[-1], weights)], -1)
 
