@@ -10,7 +10,7 @@ import numpy as np
 from simverdict.data.arrays import Floats
 from simverdict.data.layout import Layout, built_on
 from simverdict.measures.ordered import Distances, distances
-from simverdict.measures.sample import Sample
+from simverdict.measures.sample import Repeated, Sample
 from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import (
     MOMENTS,
@@ -136,7 +136,9 @@ class Pair:
         """Return each block's influence on a finish, from its value with that block left out."""
         blocks, sums = self.observed.blocks, self.sums(*statistics)
         rest = [(own.sum(axis=1, keepdims=True) - own) / (blocks.weight.sum() - blocks.weight) for own in sums]
-        means = Means(dict(zip(statistics, rest, strict=True)), self.observed.mean[:, None], self.observations.error_variance)
+        means = Means(
+            dict(zip(statistics, rest, strict=True)), self.observed.mean[:, None], self.observations.error_variance
+        )
         return Influence(influences_from(finish(means), blocks))
 
     @cached_property
@@ -204,6 +206,12 @@ def influences_from(without: Floats, blocks: Blocks) -> Floats:
 @worked_out_once
 def _observed(observations: Observations) -> list[Sample]:
     """Return the observations as four samples: plain and transformed, for pairs and then for distributions."""
+    if observations.rows_of:
+        (stack, rows), scales = observations.rows_of, (observations.values, observations.transformed) * 2
+        return [
+            Repeated(values, at.weights, at.blocks, at.labelled, source=at, rows=rows)
+            for values, at in zip(scales, _observed(stack), strict=True)
+        ]
     values, apply = np.atleast_2d(observations.values), observations.transform.apply
     plain = [Sample(values, observations.weights, observations.blocks, labelled) for labelled in (False, True)]
     return [each for side in plain for each in (side, side.on_scale(np.atleast_2d(observations.transformed), apply))]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, weighted_mean
+from simverdict.data.arrays import Floats, Ints, weighted_mean
 from simverdict.measures.ordered import Ordered, in_order
 from simverdict.measures.sums import Slab, add_slabs, deviation, squared_deviation
 from simverdict.uncertainty.blocks import Blocks, jackknifed
@@ -71,3 +71,26 @@ class Sample:
     def on_scale(self, values: Floats, apply: Callable[[Floats], Floats]) -> "Sample":
         """Return the same points after a rising function, which keeps their order."""
         return replace(self, values=values, sort=lambda: [replace(at, values=apply(at.values)) for at in self.ordered])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Repeated(Sample):
+    """Rows of another sample, such as one for each member of a run. Their sums are not taken again."""
+
+    source: Sample
+    rows: Ints
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The source's means."""
+        return self.source.mean[self.rows]
+
+    @cached_property
+    def sums(self) -> Floats:
+        """The source's block sums."""
+        return self.source.sums.take(self.rows, axis=1)
+
+    @cached_property
+    def influences(self) -> Floats:
+        """The source's influences."""
+        return self.source.influences.take(self.rows, axis=1)

@@ -68,7 +68,7 @@ class Slab:
         """
         assert self.members is not None
         errors, count = self.members - self.observed[:, None], self.members.shape[1]
-        by_point = np.ascontiguousarray(errors.swapaxes(1, 2)).reshape(-1, count)
+        by_point = errors.swapaxes(1, 2).copy().reshape(-1, count)
         order = by_point.argsort(axis=1)
         order += np.arange(0, order.size, count)[:, None]
         order = np.ascontiguousarray(order.T)  # so that the running sum adds whole rows

@@ -66,7 +66,9 @@ class Fits:
 
 
 @stack_arithmetic()
-def fit_lines(observations: Observations, runs_transformed: Floats, *, variance: str | None, robust: bool = True) -> Fits:
+def fit_lines(
+    observations: Observations, runs_transformed: Floats, *, variance: str | None, robust: bool = True
+) -> Fits:
     """Fit observed = intercept + slope × simulated + normal error, whose SD varies under `variance="fitted"`.
 
     As in R, σ counts as a parameter, and a constant run has the observed mean for intercept and no slope.

@@ -30,6 +30,7 @@ class Observations:
     uncertainty: Floats | None = None  # one SD of each value
     neighbourhood: int | None = None  # the width in cells of the squares over which events are counted
     tiling: Tiling | None = None  # where the blocks are given, and do not follow from the layout
+    rows_of: tuple["Observations", Ints] | None = None  # the stack that they were taken from, and which rows
     _kept: dict[Callable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -41,7 +42,7 @@ class Observations:
 
     def for_runs(self, rows: Ints) -> "Observations":
         """Return the observations of these rows of a stack."""
-        return self if self.values.ndim == 1 else replace(self, values=self.values[rows])
+        return self if self.values.ndim == 1 else replace(self, values=self.values[rows], rows_of=(self, rows))
 
     @cached_property
     def form(self) -> Hashable:

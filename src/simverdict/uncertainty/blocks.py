@@ -54,7 +54,9 @@ class Piece:
             if self._are_the_blocks:
                 return values
         rows = prod(values.shape[:-1])
-        labels = self.labels if rows == 1 else (self.labels + self.count * np.arange(rows)[:, None]).ravel()
+        labels = self.labels
+        if rows != 1:  # numpy is slow to add integers of two sizes
+            labels = (labels.astype(np.int64) + self.count * np.arange(rows)[:, None]).ravel()
         return np.bincount(labels, values.ravel(), rows * self.count).reshape(*values.shape[:-1], self.count)  # type: ignore[return-value]
 
 

@@ -1,0 +1,53 @@
+"""Runs with members are scored at many groups in one stack, which must change no digit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import simverdict
+from simverdict.ranking.scoring import evaluate
+
+SITES, DAYS = list("abcde"), pd.date_range("2020", periods=60)
+
+
+def study(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.uniform(5, 9, (len(SITES), DAYS.size)) * np.arange(1, 6)[:, None]
+    values[3] = np.exp(rng.normal(size=DAYS.size))  # which has a transform of its own
+    observed = xr.DataArray(values, {"station": SITES, "time": DAYS}, name="flow")
+    observed = observed.assign_coords(lon=("station", np.arange(5.0)), lat=("station", np.arange(5.0) ** 2))
+    runs = {}
+    for name, count in {"one": 1, "two": 2, "few": 4, "same": 4, "many": 9}.items():
+        noise = xr.DataArray(rng.normal(1, 0.1, (count, *values.shape)), dims=("member", "station", "time"))
+        runs[name] = (observed * noise).assign_coords(member=np.arange(count)).rename("flow")
+        runs[name].loc[{"station": "b", "time": DAYS[:3]}] = np.nan
+    runs["few"].loc[{"station": "c", "member": 0, "time": DAYS[20:]}] = np.nan
+    runs["same"].loc[{"station": "e"}] = 3.0
+    return observed, runs
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"rank_by": "kge"},
+        {"rank_by": "regression_aic", "variance": "fitted"},
+        {"rank_by": "crps", "transform": "sqrt"},
+    ],
+)
+def test_a_stack_of_groups_gives_the_digits_of_each_alone(settings, monkeypatch):
+    (observed, runs), found, heights, score = study(0), [], [], evaluate._score
+
+    def recorded(stack):
+        heights.append(len({each.scorer.group.site for each in stack}))
+        for each, (_, _, row) in zip(stack, rows := score(stack), strict=True):
+            for together, alone in zip(row, score([each])[0][2], strict=True):
+                found.append((np.frombuffer(together), np.frombuffer(alone)))
+        return rows
+
+    monkeypatch.setattr(evaluate, "_score", recorded)
+    simverdict.rank(observed, runs, member="member", **settings)
+    assert max(heights) > 1 or "transform" in settings
+    for together, alone in found:
+        np.testing.assert_array_equal(together, alone)
