@@ -322,6 +322,8 @@ def test_one_day_of_each_weekly_start_is_no_weekly_mean():
     run = forecast(daily, 0, starts=pd.date_range("2020-02-09", periods=8, freq="7D"), leads=np.arange(1, 8))
     with pytest.raises(StudyError, match="start less often than they have values, so making the observed intervals"):
         simverdict.rank(weekly, {"exact": run}, issued="init", lead="lead")
+    dated = simverdict.rank(weekly.to_timestamp(), {"exact": run}, issued="init", lead="lead")
+    assert "compared with the runs' value on that one day" in dated.attrs["verdict"]
 
 
 def test_monthly_forecasts_of_each_season_meet_the_months_of_daily_observations():

@@ -402,3 +402,14 @@ def test_a_track_is_not_taken_for_the_series_of_one_place(setting):
     track = xr.DataArray(plane(xy), {"time": HOURS, "x": ("time", xy[:, 0]), "y": ("time", xy[:, 1])}, "time")
     with pytest.raises(StudyError, match=f"It is a track.*`{next(iter(setting))}`"):
         simverdict.rank(track.rename("level"), {"a": moving_plane()}, regrid="linear", **setting)
+
+
+def test_a_run_that_lost_a_partition_is_no_mean_of_the_whole_area():
+    nodes, faces = mixed()
+    areas, centres = areas_and_centres(nodes, faces)
+    values, west = plane(centres, elapsed(HOURS)[:, None]), centres[:, 0] < 7
+    runs = {name: ugrid(nodes, faces, values + bias, time=HOURS) for name, bias in {"a": 0.4, "b": 0.6}.items()}
+    runs["lost"] = ugrid(nodes, faces[west], values[:, west] + 0.7, time=HOURS)
+    table = simverdict.rank(pd.Series(values @ areas / 100, HOURS), runs, derive="area_mean").set_index("simulation")
+    assert table.rmse.dropna().to_dict() == pytest.approx({"a": 0.4, "b": 0.6})
+    assert f"{areas[~west].sum():.0f}% less area" in table.reason["lost"]

@@ -132,7 +132,7 @@ def _weeks_against_days(
     axis = observed.stored.axis("time")
     if preparation.aggregate or leader.aggregated or observed.step_stated or not (axis and is_weekly(axis)):
         return None
-    if _step_length(leader.time) != dates.DAY:
+    if ((leader.time and leader.time.skipped_step) or _step_length(leader.time)) != dates.DAY:
         return None
     advice = (
         "If they are weekly means, set `aggregate: week`; if totals, also `statistic: sum`; and if each is of its one "

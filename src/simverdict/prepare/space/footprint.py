@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data import dates, geometry
+from simverdict.data import dates, geometry, units
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.field import Coordinates, Field
 from simverdict.prepare.time import coverage
 
 # The share by which one run's area may fall short of another's. Coasts differ from one grid to the next.
 ON_ONE_GRID, ON_TWO_GRIDS, WITH_TWO_COASTS = 0.01, 0.1, 0.25
+CELLS, STERADIANS, SQUARE_METRES, UNSTATED = range(4)
 IN_TIME = 0.03  # calendars differ by half of this
 
 
@@ -21,17 +22,17 @@ class Footprint(NamedTuple):
 
     area: float = 0
     cells: float = 0  # of its whole grid, by which grids are told apart
-    on_globe: float = 0  # 1 if `area` is in steradians; 0 if it is a number of cells, or in a mesh's own unit
+    unit: float = CELLS  # of `area`
     has_gaps: float = 0
     duration: float = 0
     start: float = 0  # the month of its first date, or its first time if times are numbers
 
     def falls_short_of(self, other: "Footprint") -> bool:
         """Tell whether this area is surely less than the other."""
-        if (self.cells, self.on_globe) == (other.cells, other.on_globe):
+        if (self.cells, self.unit) == (other.cells, other.unit):
             return self.area < (1 - ON_ONE_GRID) * other.area
         allowed = WITH_TWO_COASTS if self.has_gaps and other.has_gaps else ON_TWO_GRIDS
-        return bool(self.on_globe and other.on_globe) and self.area < (1 - allowed) * other.area
+        return self.unit == other.unit != CELLS and self.area < (1 - allowed) * other.area
 
 
 def footprint_of(coords: Coordinates, counted: Bools) -> Footprint | None:
@@ -41,12 +42,11 @@ def footprint_of(coords: Coordinates, counted: Bools) -> Footprint | None:
     maps = counted.reshape(-1, math.prod(axis.size for axis in coords.space))
     if not (held := np.count_nonzero(maps.any(axis=1))):
         return None
-    shares, areas = maps.sum(axis=0) / held, _on_globe(coords)
-    on_globe, last = areas is not None, coords.axes[-1]
-    if last.mesh and not on_globe:
-        areas = last.of_mesh(last.mesh.areas)
+    shares, areas, unit = maps.sum(axis=0) / held, _on_globe(coords), STERADIANS
+    if areas is None:
+        areas, unit = _on_plane(coords)
     area = shares.sum() if areas is None else shares @ areas.reshape(-1)
-    return _kept(Footprint(float(area), float(shares.size), float(on_globe), float(shares.min() < 1)))
+    return _kept(Footprint(float(area), float(shares.size), float(unit), float(shares.min() < 1)))
 
 
 def with_times(footprint: Footprint | None, field: Field) -> Footprint | None:
@@ -81,3 +81,19 @@ def _on_globe(coords: Coordinates) -> Floats | None:
     return (
         geometry.mesh_areas(mesh, degrees=True) if mesh is not None and (coords.geographic or coords.located) else None
     )
+
+
+def _on_plane(coords: Coordinates) -> tuple[Floats | None, int]:
+    """Return the areas of a mesh or a projected grid, and their unit. A grid of no stated place may have any size."""
+    from simverdict.prepare.space.regrid import lattice_areas
+
+    last = coords.axes[-1]
+    if last.mesh:
+        areas = last.of_mesh(last.mesh.areas)
+    elif coords.crs and coords.located and min(coords.shape[-2:]) > 1:
+        areas = lattice_areas(*coords.plane, degrees=False)
+    else:
+        return None, CELLS
+    if (last.mesh and last.mesh.stated_areas is not None) or not (last.units and units.convertible(last.units, "m")):
+        return areas, UNSTATED
+    return areas * units.convert(np.ones(1), last.units, "m")[0][0] ** 2, SQUARE_METRES
