@@ -93,3 +93,13 @@ def test_a_site_that_fails_only_in_another_period_reaches_the_headline():
         "In late it is worst at b (2nd of 2; NSE −"
         in simverdict.rank(observed, runs, periods=periods).attrs["headline"]
     )
+
+
+def test_a_parameter_that_is_named_like_a_measure_keeps_its_name():
+    sets = pd.DataFrame({"ks": np.linspace(0.8, 1.2, 9)}, pd.Index(list("abcdefghi"), name="run"))
+    runs = {name: TRUTH * ks for name, ks in sets.ks.items()}
+    table = simverdict.rank(noisy(1), runs, parameters=sets, space={"ks": [0.5, 2]})
+    assert table.parameter_ks[0] == 1
+    assert [row["parameter"] for row in table.attrs["estimates"]] == ["ks"]
+    assert "Least squares gives ks = " in table.attrs["verdict"]
+    assert "parameter_ks" not in table.attrs["verdict"]

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from simverdict.data.wording import count as counted
 from simverdict.data.wording import listed
 from simverdict.ranking.calibration.estimates import Estimate
+from simverdict.ranking.calibration.parameter_axes import own_name
 from simverdict.ranking.verdict.parameters import interval_words
 from simverdict.regression.checks.judge import QUESTIONS
 from simverdict.report.context import ReportContext, bracketed
@@ -80,6 +81,9 @@ def ranking_page(context: ReportContext, provenance: Provenance, results: Path |
         files=provenance.files,
         files_left_out=[(PurePath(path).name, why) for path, why in provenance.left_out.items()],
         listed=listed,
+        by_parameter={
+            own_name(name): each for key in ("parameters", "choices") for name, each in context.summary[key].items()
+        },
         interval_words=lambda row: interval_words(Estimate(**row)),
         subject=_subject(context),
         message=partial(typeset, code=QUOTED),

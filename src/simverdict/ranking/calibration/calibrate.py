@@ -12,7 +12,7 @@ from simverdict.ranking.calibration.band import Band
 from simverdict.ranking.calibration.error_sample import FLOOR, SQUARED, ErrorSample, ReadRuns
 from simverdict.ranking.calibration.estimates import Estimates, estimate, without_intervals
 from simverdict.ranking.calibration.leading_errors import LeadingErrors
-from simverdict.ranking.calibration.parameter_axes import Axis, varied
+from simverdict.ranking.calibration.parameter_axes import Axis, own_name, varied
 
 if TYPE_CHECKING:
     from simverdict.ranking.scorecard.overall import Overall
@@ -65,7 +65,7 @@ def calibrate(
             for axis in texts:
                 alike &= np.nan_to_num(axis.values[rows], nan=-1) == np.nan_to_num(axis.values[0], nan=-1)
             estimates = estimate(numbers, rows[alike], errors[alike], leading.errors[alike], sample)
-    held, confidence = [axis.name for axis in texts], overall.rankings[0].analysis.confidence
+    held, confidence = [own_name(axis.name) for axis in texts], overall.rankings[0].analysis.confidence
     follows = all(each.method.rank_by.degree or each.method.rank_by.name in SQUARED for each in overall.rankings)
     return Calibration(numbers, held, estimates, band, leading, confidence, follows)
 

@@ -11,7 +11,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.ranking.calibration.error_emulator import ErrorEmulator
 from simverdict.ranking.calibration.error_sample import ErrorSample
 from simverdict.ranking.calibration.intervals import LeastSquares, Status
-from simverdict.ranking.calibration.parameter_axes import Axis
+from simverdict.ranking.calibration.parameter_axes import Axis, own_name
 
 TRADES_OFF = 0.8  # the correlation from which a pair is named
 FEWEST_RUNS = 3
@@ -53,7 +53,7 @@ class Estimates:
 
 def without_intervals(axes: list[Axis], best: int, sample: ErrorSample) -> Estimates:
     """Return the estimates of runs that are too few: only the values of the best run, which is at the row `best`."""
-    return Estimates([Estimate(axis.name, _number(axis.values[best])) for axis in axes if sample.is_paired])
+    return Estimates([Estimate(own_name(axis.name), _number(axis.values[best])) for axis in axes if sample.is_paired])
 
 
 def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, sample: ErrorSample) -> Estimates:
@@ -75,7 +75,9 @@ def estimate(axes: list[Axis], rows: Ints, errors: Floats, rotated: Floats, samp
     ]
     pairs = [pair for pair in combinations(range(len(axes)), 2) if abs(fit.correlations[pair]) >= TRADES_OFF]
     pairs.sort(key=lambda pair: -abs(fit.correlations[pair]))
-    trade_offs = [TradeOff(axes[a].name, axes[b].name, round(float(fit.correlations[a, b]), 3)) for a, b in pairs]
+    trade_offs = [
+        TradeOff(found[a].parameter, found[b].parameter, round(float(fit.correlations[a, b]), 3)) for a, b in pairs
+    ]
     return Estimates(found, trade_offs, least, [_outline(axes, fit, pair) for pair in pairs])
 
 
@@ -100,7 +102,7 @@ def _in_units(axis: Axis, best: int, position: float, interval: Floats, status: 
         value, lower, upper = round(value), math.floor(lower + 1e-9), math.ceil(upper - 1e-9)
     numbers = axis.values[best], np.nan if status == "unconstrained" else value, lower, upper
     best_value, estimated, low, high = map(_number, numbers)
-    return Estimate(axis.name, best_value, estimated, low, high, status)
+    return Estimate(own_name(axis.name), best_value, estimated, low, high, status)
 
 
 def _number(value: float) -> float | None:

@@ -12,6 +12,8 @@ import pandas as pd
 from simverdict.data.arrays import Floats
 from simverdict.data.wording import listing, quote
 from simverdict.errors import StudyError
+from simverdict.measures.registry import built_in_measures
+from simverdict.measures.user import OTHER_COLUMNS
 from simverdict.study.space import ROUND, Limits, value_key
 
 Side = Literal["lower", "upper"]
@@ -22,6 +24,12 @@ SEED_NAME = re.compile(r"(parameter_)?(random|rng)?[\W_]*(seed|member|replicate|
 EDGE_SHARE = 0.02
 LOG_NEEDS_RATIO = 4
 STEP_BEYOND = 0.25  # of the swept range, on its own scale
+
+
+def own_name(column: str) -> str:
+    """Return a parameter's name as its user gave it, without the prefix that keeps it apart from a ranking's column."""
+    name = column.removeprefix("parameter_")
+    return name if name in OTHER_COLUMNS or name in built_in_measures() else column
 
 
 def is_bookkeeping(name: str) -> bool:

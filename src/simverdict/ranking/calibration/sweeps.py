@@ -12,7 +12,7 @@ from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.calibration.estimates import Estimates
 from simverdict.ranking.calibration.influence import Influence, Untested, influences
 from simverdict.ranking.calibration.intervals import ON_EDGE
-from simverdict.ranking.calibration.parameter_axes import Axis, Side, axes_of, varied
+from simverdict.ranking.calibration.parameter_axes import Axis, Side, axes_of, own_name, varied
 from simverdict.study.space import Limits
 
 SURE_GAP = 5  # standard errors
@@ -37,6 +37,11 @@ class Sweep:
     extend: Side | None  # the edge, if the parameter matters and there is room beyond
     refine: tuple[float, float] | None = None  # values tried, between which a better one may lie
     both_sides: bool = False  # the best run is on the edge, and a better one may lie on either side
+
+    @property
+    def label(self) -> str:
+        """The parameter's name in sentences."""
+        return own_name(self.name)
 
 
 def sweeps_of(
@@ -112,7 +117,7 @@ def with_advice(sweeps: Sequence[Sweep], axes: list[Axis], calibration: Calibrat
         extend, refine = side if side == sweep.extend else None, None
         counts = bool(sweep.matters or (len(numbers) == 1 and sweep.matters is None and sweep.tied != sweep.swept))
         if estimates.has_intervals:
-            is_held = any(row.parameter == sweep.name and row.status == "at_limit" for row in estimates.rows)
+            is_held = (sweep.label, "at_limit") in ((row.parameter, row.status) for row in estimates.rows)
             has_room = side and not axis.stated and axis.beyond(side) is not None
             extend = side if is_held and has_room and (follows or side == sweep.edge) else None
         elif counts and (len(numbers) == 1 or 2 * axis.levels.size <= axis.values.size):

@@ -8,7 +8,7 @@ from simverdict.data.numbers import briefly, digits_across, percent, rounded
 from simverdict.data.wording import listed
 from simverdict.ranking.calibration.calibrate import MOST_PARAMETERS, Calibration
 from simverdict.ranking.calibration.estimates import Estimate
-from simverdict.ranking.calibration.parameter_axes import Axis, is_bookkeeping
+from simverdict.ranking.calibration.parameter_axes import Axis, is_bookkeeping, own_name
 from simverdict.ranking.calibration.sweeps import Sweep
 
 NAMED = 3  # parameters in one list of a sentence
@@ -17,7 +17,7 @@ INTERVALS_NAMED = 5
 
 def sweep_sentences(sweeps: Sequence[Sweep], calibration: Calibration | None = None) -> list[str]:
     """Write the best run's values, and then the parameters' intervals or, without those, which of them matter."""
-    changing = [sweep for sweep in sweeps if len(set(sweep.swept)) > 1 and not is_bookkeeping(sweep.name)]
+    changing = [sweep for sweep in sweeps if len(set(sweep.swept)) > 1 and not is_bookkeeping(sweep.label)]
     if not changing:
         return []
     if calibration and calibration.estimates.has_intervals:
@@ -41,13 +41,13 @@ def sweep_advice(sweeps: Sequence[Sweep], calibration: Calibration | None = None
         cause = "The errors are least" if has_intervals and calibration and calibration.follows_the_score else ""
         advice.append(f"{cause or 'The best run is'} on the edge of the sweep, so extend it to {ways}.")
     between = [
-        f"{sweep.name} between {_shown(sweep, sweep.refine[0])} and {_shown(sweep, sweep.refine[1])}"
+        f"{sweep.label} between {_shown(sweep, sweep.refine[0])} and {_shown(sweep, sweep.refine[1])}"
         for sweep in sweeps
         if sweep.refine
     ]
     if between:
         advice.append(f"To refine the sweep, try {', and '.join(between[:NAMED])}.")
-    if unsure := [sweep.name for sweep in sweeps if sweep.both_sides]:
+    if unsure := [sweep.label for sweep in sweeps if sweep.both_sides]:
         advice.append(
             f"For {listed(unsure, NAMED)}, the best run is on the edge of the sweep, so try both sides of it."
         )
@@ -68,7 +68,7 @@ def on_band(calibration: Calibration | None, ranking_period: str) -> str | None:
 
 
 def _intervals(calibration: Calibration) -> str:
-    rows, axes = calibration.estimates.rows, {axis.name: axis for axis in calibration.axes}
+    rows, axes = calibration.estimates.rows, {own_name(axis.name): axis for axis in calibration.axes}
     held = f", with {listed(calibration.held, NAMED)} as in that run" if calibration.held else ""
     sentences = []
     if known := [_interval(row) for row in rows if row.status == "constrained"]:
@@ -114,7 +114,7 @@ def _at_limit(row: Estimate, axis: Axis) -> str:
 
 
 def _why_no_intervals(calibration: Calibration, said: str) -> str:
-    names = [axis.name for axis in calibration.axes]
+    names = [own_name(axis.name) for axis in calibration.axes]
     if len(names) > MOST_PARAMETERS:
         return f"Intervals are given for up to {MOST_PARAMETERS} parameters, and these runs vary {len(names):,}."
     what = "the parameters intervals" if names[1:] else f"{names[0]} an interval"
@@ -135,13 +135,13 @@ def _best_value(sweep: Sweep, *, with_notes: bool) -> str:
         notes.append("tied runs span all values" if notes else "tied runs span all values tried")
     elif isinstance(sweep.best, str) and sweep.tied and sweep.tied[1:]:
         notes.append(f"tied runs: {listed(sweep.tied, NAMED)}")
-    text = f"no {sweep.name}" if sweep.best is None else f"{sweep.name} = {_shown(sweep, sweep.best)}"
+    text = f"no {sweep.label}" if sweep.best is None else f"{sweep.label} = {_shown(sweep, sweep.best)}"
     return f"{text} ({'; '.join(notes)})" if notes and with_notes else text
 
 
 def _what_matters(sweeps: list[Sweep]) -> str:
     def names(matters: bool | None) -> list[str]:
-        return [sweep.name for sweep in sweeps if sweep.matters is matters]
+        return [sweep.label for sweep in sweeps if sweep.matters is matters]
 
     if shown := names(True):
         rest = [
@@ -150,16 +150,16 @@ def _what_matters(sweeps: list[Sweep]) -> str:
             if names(kind)
         ]
         return ", ".join([f"The score depends on {listed(shown, NAMED)}", *rest])
-    together = [sweep.name for sweep in sweeps if sweep.untested == "varied with others"]
+    together = [sweep.label for sweep in sweeps if sweep.untested == "varied with others"]
     if len(together) > 1:
         return f"The sweep varies {listed(together, NAMED)} together, so it cannot show which of them matters"
     if not names(None):
         return f"The score hardly depends on {listed(names(False), NAMED)}"
-    question = f"whether {sweeps[0].name} matters" if len(sweeps) == 1 else "which parameters matter"
+    question = f"whether {sweeps[0].label} matters" if len(sweeps) == 1 else "which parameters matter"
     few = all(sweep.untested == "too few runs" for sweep in sweeps)
     return f"The runs {'are too few to' if few else 'do not'} show {question}"
 
 
 def _where_to_extend(sweeps: list[Sweep]) -> str:
-    ways = [f"{'lower' if sweep.extend == 'lower' else 'higher'} {sweep.name}" for sweep in sweeps if sweep.extend]
+    ways = [f"{'lower' if sweep.extend == 'lower' else 'higher'} {sweep.label}" for sweep in sweeps if sweep.extend]
     return listed(ways, NAMED) if ways else ""

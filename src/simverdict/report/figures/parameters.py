@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from simverdict.data.arrays import Floats
+from simverdict.ranking.calibration.parameter_axes import own_name
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.figures.axis_scale import LINEAR, LOGARITHMIC, AxisScale, set_scales
 from simverdict.report.figures.canvas import MOST_VECTOR_POINTS, Drawing, legend
@@ -36,8 +37,8 @@ def draw_parameters(context: ReportContext) -> Drawing | None:
     y = AxisScale.over(scores[within_reach(gaps)], label=bracketed(context.measure, context.score_units))
     entries = keys(context, np.s_[: context.ranked])
     for cell, (name, swept) in zip(cells, values.items(), strict=False):
-        set_scales(axes := cell.subplots(), _scale(name, swept, space.get(name)), y)
-        if (row := estimates.get(name)) and row["status"] in ("constrained", "at_limit"):
+        set_scales(axes := cell.subplots(), _scale(name, swept, space.get(own_name(name))), y)
+        if (row := estimates.get(own_name(name))) and row["status"] in ("constrained", "at_limit"):
             span = axes.axvspan(row["lower"], row["upper"], facecolor=TINT, edgecolor=SECOND, linewidth=0.5, zorder=0)
             entries[f"{context.level} interval"] = span
         scatter_runs(axes, context, swept, scores)
@@ -62,7 +63,7 @@ def _scale(name: str, values: Floats, stated: dict[str, Any] | None = None) -> A
     logarithmic = levels[0] > 0 and levels[-1] >= 8 * levels[0] and _unevenness(np.log(levels)) < _unevenness(levels)
     if stated:
         logarithmic = levels[0] > 0 and stated.get("scale") == "log"
-    label = bracketed(name, "log scale" if logarithmic else None)
+    label = bracketed(own_name(name), "log scale" if logarithmic else None)
     return AxisScale.over(levels, label=label, transform=LOGARITHMIC if logarithmic else LINEAR, pad=0.07)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from simverdict.data.arrays import Floats
 from simverdict.ranking.calibration.band import Stretch
 from simverdict.ranking.calibration.calibrate import Calibration
+from simverdict.ranking.calibration.parameter_axes import own_name
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.report.plot_data.views import axis_label, axis_of, date_ticks, place_name
 
@@ -50,7 +51,7 @@ def look_at_calibration(calibration: Calibration | None, shown: list[Ranking]) -
         if band and not views:
             stretches = band.stretches((ranking.target, ranking.group.site))
             site, views = at, [_view(each) for each in islice(stretches, MOST_PERIODS)]
-    logarithmic = [axis.name for axis in calibration.axes if axis.logarithmic and axis.levels[0] > 0]
+    logarithmic = [own_name(axis.name) for axis in calibration.axes if axis.logarithmic and axis.levels[0] > 0]
     return CalibrationData(calibration.estimates.outlines[:MOST_PAIRS], logarithmic, site, views)
 
 
