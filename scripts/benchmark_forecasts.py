@@ -65,7 +65,7 @@ if __name__ == "__main__":
         (own := scratch / combine).mkdir(exist_ok=True)
         (scratch / "study.yaml").write_text(STUDY.format(combine) + f"results: {combine}/results\n", encoding="utf-8")
         ours = timed(
-            f"simverdict, combine: {combine}", scratch, "-m", "simverdict", "run", "study.yaml", "--cores", "1"
+            f"simverdict, combine: {combine}", scratch, "-m", "simverdict", "run", "study.yaml", "--cores", "2"
         )
         print(f"  {ours / peer:.1f} times the processor time of scores")
         shutil.rmtree(own)

@@ -1,4 +1,4 @@
-"""Runs with members are scored at many groups in one stack, which must change no digit."""
+"""Runs are scored at many groups in one stack, which must change no digit."""
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ def study(seed):
         runs[name].loc[{"station": "b", "time": DAYS[:3]}] = np.nan
     runs["few"].loc[{"station": "c", "member": 0, "time": DAYS[20:]}] = np.nan
     runs["same"].loc[{"station": "e"}] = 3.0
-    return observed, runs
+    return observed, runs | {name: runs["many"].isel(member=[at]).squeeze(drop=True) for at, name in enumerate("xy")}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,10 @@ def test_a_stack_of_groups_gives_the_digits_of_each_alone(settings, monkeypatch)
         return rows
 
     monkeypatch.setattr(evaluate, "_score", recorded)
+    simverdict.rank(observed, {name: runs.pop(name) for name in "xy"}, **settings | {"rank_by": "mae"})
+    assert max(heights) > 1
+    heights.clear()
     simverdict.rank(observed, runs, member="member", **settings)
-    assert max(heights) > 1 or "transform" in settings
+    assert max(heights) > 1
     for together, alone in found:
         np.testing.assert_array_equal(together, alone)

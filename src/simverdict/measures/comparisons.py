@@ -54,7 +54,7 @@ class Comparison(ABC):
     is_numeric: ClassVar[bool] = True  # whether values are amounts, which have a mean, a spread and checks
     members_measure: ClassVar[str | None] = None  # that ranks by default where runs have `fewest_members`
     fewest_members: ClassVar[int] = 3
-    stacks_groups: ClassVar[bool] = False  # whether `of_each_run` takes stacked observations and baselines
+    stacks_groups: ClassVar[bool] = False  # whether it takes stacked observations and baselines, a row for each run
     default_measure: ClassVar[str]
     error_measure: ClassVar[str]  # in the data's units
     phrase: ClassVar[str]  # completes "Runs are ..."

@@ -9,7 +9,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, Ints, PerRun, weighted_mean, weighted_sum
 from simverdict.data.layout import Layout, built_on
-from simverdict.regression.transform import Transform
+from simverdict.regression.transform import RowTransforms, Transform, for_rows
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.tiling import Tiling
 
@@ -36,19 +36,27 @@ class Observations:
     @classmethod
     def stacked(cls, rows: Sequence["Observations"]) -> "Observations":
         """Return samples of one `form` as one, with a row for each unless they are all the same sample."""
-        if all(each is rows[0] for each in rows):
+        distinct = {each: number for number, each in enumerate(dict.fromkeys(rows))}
+        if len(distinct) == 1:
             return rows[0]
-        return replace(rows[0], values=np.array([each.values for each in rows]))
+        values, transforms = np.array([each.values for each in distinct]), [each.transform for each in distinct]
+        stack = replace(rows[0], values=values, transform=for_rows(transforms))
+        return stack if len(distinct) == len(rows) else stack.for_runs(np.array([distinct[each] for each in rows]))
 
     def for_runs(self, rows: Ints) -> "Observations":
         """Return the observations of these rows of a stack."""
-        return self if self.values.ndim == 1 else replace(self, values=self.values[rows], rows_of=(self, rows))
+        if self.values.ndim == 1:
+            return self
+        transform = self.transform
+        if isinstance(transform, RowTransforms):
+            transform = for_rows([transform.rows[row] for row in rows.tolist()])
+        return replace(self, values=self.values[rows], transform=transform, rows_of=(self, rows))
 
     @cached_property
     def form(self) -> Hashable:
-        """What samples must have in common to be stacked, which is all but their values."""
+        """What samples must have in common to be stacked: all but their values and their transform's numbers."""
         is_plain = self.weights is None and self.uncertainty is None and self.tiling is None
-        return (self.layout.key, self.transform, self.neighbourhood) if is_plain and self.layout.key else id(self)
+        return (self.layout.key, self.transform.name, self.neighbourhood) if is_plain and self.layout.key else id(self)
 
     @property
     def size(self) -> int:
@@ -58,6 +66,8 @@ class Observations:
     @cached_property
     def transformed(self) -> Floats:
         """The observed values on the scale on which the fits are made."""
+        if self.rows_of and self.transform.name != "none":
+            return self.rows_of[0].transformed[self.rows_of[1]]
         return self.transform.apply(self.values)
 
     @cached_property
@@ -65,6 +75,8 @@ class Observations:
         """The weighted sum of the transform's log slope, which puts a likelihood back on the data's own scale."""
         if self.transform.name == "none":
             return 0.0
+        if self.rows_of:
+            return self.rows_of[0].log_jacobian[self.rows_of[1]]
         return weighted_sum(self.transform.log_slope(self.values), self.weights)
 
     @cached_property

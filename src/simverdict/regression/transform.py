@@ -1,7 +1,8 @@
 """The scale that fits are made on: chosen from the observations alone, and applied unchanged to every run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -61,6 +62,35 @@ class Transform:
         if self.name == "sqrt":
             return -0.5 * logs - np.log(2)
         return -logs if self.name == "log" else (self.power - 1) * logs - np.log(self.scale)
+
+
+@dataclass(frozen=True)
+class RowTransforms(Transform):
+    """Transforms of one name, for a stack of samples that each have their own."""
+
+    rows: tuple[Transform, ...] = ()
+
+    def apply(self, values: Floats) -> Floats:
+        """Return each row of the values under its own transform."""
+        return self._by_row(Transform.apply, values)
+
+    def log_slope(self, values: Floats) -> Floats:
+        """Return the log of each row's own derivative at its values."""
+        return self._by_row(Transform.log_slope, values)
+
+    def _by_row(self, function: Callable[[Transform, Floats], Floats], values: Floats) -> Floats:
+        assert len(values) == len(self.rows)
+        found, start = np.empty(values.shape), 0
+        for transform, alike in groupby(self.rows):
+            own = slice(start, start := start + len(list(alike)))
+            found[own] = function(transform, values[own])
+        return found
+
+
+def for_rows(transforms: Sequence[Transform]) -> Transform:
+    """Return the transform of a stack whose rows have these, which must be of one name."""
+    first = transforms[0]
+    return first if all(each == first for each in transforms) else RowTransforms(first.name, rows=tuple(transforms))
 
 
 def choose_transform(

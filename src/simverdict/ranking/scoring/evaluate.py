@@ -18,12 +18,13 @@ from simverdict.ranking.scoring.gaps import ALL_GAPS, NO_GAPS, pack_gaps
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp
 from simverdict.ranking.scoring.run import Run
-from simverdict.ranking.scoring.scorer import Packed, Scorer, pack_members
+from simverdict.ranking.scoring.scorer import Packed, Scorer, pack
 from simverdict.ranking.scoring.streaming import GroupStream
 from simverdict.ranking.scoring.stretches import Summer, sum_here
 from simverdict.ranking.scoring.target import MOST_REMEMBERED, Group
 
 MOST_IN_A_STACK, VALUES_HELD = 64, 40_000_000
+FEW_RUNS = 16  # at one group, whose stack is then worth filling from others
 Stacks = dict[tuple[int, int, bytes, Hashable], dict[int, Run]]  # by group, its position in its field, gaps and form
 
 
@@ -162,18 +163,17 @@ class Evaluator:
                 continue
             first = next(iter(runs.values()))
             height = scorer.comparison.height_for(next(iter(first.members.values())))
-            # Runs with members are too large to hold many of, so their stacks are filled from other groups.
-            key = None if first.is_plain or scorer.form is None else (scorer.form, form)
+            spans_groups = scorer.form is not None and (len(runs) < FEW_RUNS or not first.is_plain)
             for at, run in runs.items():
-                own = key and (key, len(run.members))
+                key = (scorer.form, form, len(run.members)) if spans_groups else None
                 if _has_all(run, scorer.keep):
-                    waiting[own].append(_Waiting(at, position, scorer, run))
-                    if len(waiting[own]) >= (height if run.is_plain else height // len(run.members) if key else 1):
-                        yield from _score(waiting.pop(own))
+                    waiting[key].append(_Waiting(at, position, scorer, run))
+                    if len(waiting[key]) >= (height // len(run.members) if spans_groups or run.is_plain else 1):
+                        yield from _score(waiting.pop(key))
             yield from _score(waiting.pop(None, []))
             del scorer  # or it is still held while the next is made
-        for stack in waiting.values():
-            yield from _score(stack)
+        for rest in waiting.values():
+            yield from _score(rest)
 
     def _scorer(self, number: int, gaps: bytes) -> Scorer | None:
         # Runs nearly always share their gaps, and keeping only the latest bounds the memory.
@@ -200,10 +200,7 @@ def _score(stack: Sequence[_Waiting]) -> list[tuple[int, int, Packed]]:
     if not stack:
         return []
     try:
-        if stack[0].run.is_plain:
-            rows = stack[0].scorer.pack([each.run for each in stack])
-        else:
-            rows = pack_members([(each.scorer, each.run) for each in stack])
+        rows = pack([(each.scorer, each.run) for each in stack])
     except UserCodeError as error:
         raise UserCodeError(str(error), stack[min(error.row, len(stack) - 1)].at) from error.__cause__
     return [(each.at, each.position, row) for each, row in zip(stack, rows, strict=True)]

@@ -17,6 +17,7 @@ from simverdict.ranking.scoring.baseline import Baseline, hardest_baseline, of_p
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
+from simverdict.regression.transform import Transform
 
 
 class RunValues(NamedTuple):
@@ -86,15 +87,10 @@ class Scorer:
 
     @cached_property
     def form(self) -> Hashable:
-        """What scorers must have in common for their runs with members to be stacked; None if they may not be."""
+        """What scorers must have in common for their runs to be stacked; None if they may not be."""
         if not self.comparison.stacks_groups or any(each.own for each in self.measures.values()):
             return None
-        return self.observations.form, self.group.method
-
-    def pack(self, runs: Sequence[Run]) -> list[Packed]:
-        """Score a stack of plain runs of one form."""
-        scores = self.comparison.of_stack([member for run in runs for member in self.members_of(run)])
-        return [Packed(_packed(row)) for row in scores.matrix]
+        return self.observations.form, replace(self.group.method, transform=Transform())
 
     def score_under(self, run: Run, name: str, *, transformed: bool) -> tuple[Score, Floats]:
         """Return the score and influences that a run would have, were it ranked by another measure or scale."""
@@ -105,15 +101,17 @@ class Scorer:
         return own_errors(scores, np.ones(1, bool), measure.sign), scores.influences
 
 
-def pack_members(stack: Sequence[tuple[Scorer, Run]]) -> list[Packed]:
-    """Score runs that have as many members each, at groups whose scorers have one `form`."""
+def pack(stack: Sequence[tuple[Scorer, Run]]) -> list[Packed]:
+    """Score runs of one form and one number of members, at one group or at groups whose scorers have one `form`."""
     scorers = [scorer for scorer, _ in stack]
     comparison = scorers[0].comparison
-    if stack[1:]:
+    if any(each is not scorers[0] for each in scorers):
         observations = Observations.stacked([each.observations for each in scorers])
         baselines = np.array([each.comparison.baseline for each in scorers])
         comparison = replace(comparison, observations=observations, baseline=baselines)
     runs = [scorer.members_of(run) for scorer, run in stack]
+    if stack[0][1].is_plain:
+        return [Packed(_packed(row)) for row in comparison.of_stack([member for (member,) in runs]).matrix]
     found = comparison.of_each_run(runs, also_by_crps=scorers[0].group.method.is_default)
     return [_with_members(scored, scorer.group) for scored, scorer in zip(found, scorers, strict=True)]
 
