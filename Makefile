@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: example test docs lint generate pin
+.PHONY: example test test-slow docs lint generate pin
 
 example: .venv/.has-simverdict config/data/sweep.csv
 	$(BIN)/simverdict run config/config.yaml
 
 test: .venv/.has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-slow: .venv/.has-test
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m slow
 
 # The manual as a site in site/, and the commands of its tutorials.
 docs: .venv/.has-dev

@@ -15,7 +15,7 @@ from studies import TRUTH
 
 from simverdict.report.in_memory import Report
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the PATH")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on the PATH")]
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +58,7 @@ def listed(page):
 
 
 def saved(page, selector):
+    page.wait_for_timeout(120)  # Chromium drops a page's downloads beyond ten in a second
     with page.expect_download() as download:
         page.locator(selector).first.dispatch_event("click")
     return download.value.path().read_bytes()

@@ -14,7 +14,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-pytestmark = pytest.mark.skipif(not shutil.which("firefox-esr"), reason="firefox-esr is not on the PATH")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("firefox-esr"), reason="firefox-esr is not on the PATH"),
+]
 
 PREFERENCES = {"browser.dom.window.dump.enabled": True, "network.dns.disabled": True, "network.proxy.type": 0}
 SCRIPT = Path(__file__).with_name("use_page.js").read_text(encoding="utf-8")

@@ -107,6 +107,7 @@ def test_the_point_pattern_example_through_the_command(tmp_path):
     assert "0 evaluated, 5 reused" in command("run", study).stdout
 
 
+@pytest.mark.slow
 def test_the_likelihood_example_through_snakemake(tmp_path):
     write_example(tmp_path, "likelihood")
     options = ["--snakefile", ROOT / "workflow" / "Snakefile", "--cores", 1, "--configfile", "study.yaml"]
@@ -119,6 +120,7 @@ def test_the_likelihood_example_through_snakemake(tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("SIMVERDICT_TEST_SLURM"), reason="no test Slurm is running")
+@pytest.mark.slow
 def test_slurm_gives_the_local_result(tmp_path, no_page):
     study = pattern_study(tmp_path, models="[poisson, triplets]", radius=0.06)
     options = ["--seconds-between-status-checks", "1"]

@@ -23,7 +23,7 @@ def test_a_study_from_first_run_to_refusal(tmp_path):
     no_home = {name: value for name, value in os.environ.items() if name != "XDG_CACHE_HOME"} | {"HOME": str(study)}
     printed = command("run", study, "--cores", 2, cwd=tmp_path, env=no_home).stdout
     results = Results(folder / "results")
-    assert printed.startswith(results.summary["verdict"])
+    assert printed.startswith(f"{results.summary['headline']}\n\n{results.summary['verdict']}")
     assert re.search(r"1 +run_1 .*=1\+1.*Set aside:\n  empty: .*results/report.html", printed, re.DOTALL)
     assert list(results.ranking.index) == ["run_1", *ODD_NAMES, "empty"]
     assert b",'=1+1," in results.csv
@@ -69,6 +69,7 @@ def wait_for_more_receipts(folder, count, process):
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_kill_9_keep_the_finished_batches(tmp_path):
     study, results = series_study(tmp_path, "batch_size: 1", errors=range(1, 7)), tmp_path / "results"
     words = [sys.executable, "-m", "simverdict", "run", study, "--cores", "1"]

@@ -22,6 +22,7 @@ def install(source, folder):
     return packages / "simverdict"
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_a_study(tmp_path):
     command("--wheel", "--no-isolation", "--outdir", tmp_path, ROOT, module="build")
     package = install(next(tmp_path.glob("*.whl")), tmp_path / "environment")
@@ -36,6 +37,7 @@ def test_a_wheel_runs_a_study(tmp_path):
 
 
 @pytest.mark.skipif(not (shutil.which("git") and (ROOT / ".git").exists()), reason="not a git checkout")
+@pytest.mark.slow
 def test_a_git_url_installs_the_workflow_and_the_examples(tmp_path):
     package = install(f"git+{ROOT.as_uri()}", tmp_path / "environment")
     python = tmp_path / "environment" / "bin" / "python"

@@ -205,6 +205,7 @@ def test_check_and_clean_run_nothing(tmp_path):
     assert not (tmp_path / "simulations").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_command_goes_on_to_the_same_table(tmp_path):
     pause = f"{RUN}; if [ {{run}} = run_0004 ] && [ -e {{study}}/pause ]; then echo $$ > {{study}}/pid; sleep 60; fi"
     study, whole = (calibration(tmp_path / name, command=pause, runs=5, at_once=3) for name in ("killed", "whole"))
@@ -221,6 +222,7 @@ def test_a_killed_command_goes_on_to_the_same_table(tmp_path):
     assert sorted(calls(study.parent)) == sorted([*calls(whole.parent), "run_0004"])
 
 
+@pytest.mark.slow
 def test_cluster_generic_is_given_the_resources_and_gives_the_local_table(tmp_path):
     given = {"command": f"{RUN}; echo $OMP_NUM_THREADS", "runs": 2, "resources": {"threads": 2, "queue": "long"}}
     study, local = (calibration(tmp_path / name, timeout=600, **given) for name in ("cluster", "local"))

@@ -10,9 +10,12 @@ import pytest
 from fault_sequence import Sequence
 from studies import command, run_workflow, series_study, snapshot
 
-pytestmark = pytest.mark.skipif(
-    not os.environ.get("SIMVERDICT_TEST_SLURM"), reason="no test Slurm is running; see scripts/local_slurm.sh"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not os.environ.get("SIMVERDICT_TEST_SLURM"), reason="no test Slurm is running; see scripts/local_slurm.sh"
+    ),
+]
 QUICK_CHECKS = ["--seconds-between-status-checks", "1", "--slurm-init-seconds-before-status-checks", "1"]
 
 

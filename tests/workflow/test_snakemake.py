@@ -5,6 +5,7 @@ import shutil
 import sys
 import tarfile
 
+import pytest
 from studies import ROOT, Results, command, make_clone, noisy, run_rules, series_study
 
 # The later a run, the smaller its bias.
@@ -31,6 +32,7 @@ def snakemake(*arguments, **options):
     return command("--cores", 2, *arguments, module="snakemake", **options)
 
 
+@pytest.mark.slow
 def test_a_clone_runs_its_example_and_leaks_none_of_it_into_another_study(tmp_path):
     clone = make_clone(tmp_path / "clone")
     snakemake(cwd=clone)
@@ -53,6 +55,7 @@ def test_a_clone_runs_its_example_and_leaks_none_of_it_into_another_study(tmp_pa
     assert "Traceback" not in refused
 
 
+@pytest.mark.slow
 def test_the_documented_module_ranks_what_its_host_makes(tmp_path):
     study = series_study(tmp_path, errors=())
     (tmp_path / "runs").rmdir()
@@ -75,6 +78,7 @@ def test_the_documented_module_ranks_what_its_host_makes(tmp_path):
     assert (tmp_path / "best.csv").read_text().splitlines()[1].startswith("1,11,")
 
 
+@pytest.mark.slow
 def test_under_a_prefix_the_module_leaves_the_default_target_and_notices_undeclared_runs(tmp_path):
     study = series_study(tmp_path)
     noisy(0.5).to_csv(tmp_path / "best.txt")
