@@ -178,6 +178,8 @@ def test_a_hub_keeps_samples_as_members(runs):
     observed, made = hub(runs)
     observed = observed.rename("value")
     source = "'runs/{run}/*.csv', issued: reference_date, lead: horizon, member: output_type_id"
+    typed = min(runs.glob("good/*.csv"))
+    typed.write_text(typed.read_text().replace(",sample,", ", sample ,", 1))
     results = study(runs.parent, f"{source}, where: {{output_type: sample, target: cases}}", observed=observed)
     assert (results.summary["best"], results.summary["lead_unit"]) == ("good", "week")
     for team, own in results.table("scores").groupby("simulation"):

@@ -180,7 +180,9 @@ def _hours(name: str, texts: list[str]) -> Floats:
 
 def _codes(table: Table, name: str) -> Ints:
     """Return a number for each row, which is the same where the column's cells are."""
-    return np.asarray(table.column(name).dictionary_encode(null_encoding="encode").indices, dtype=np.int64)
+    column = table.column(name)
+    column = cells.as_text(column) if column.type == pa.string() else column
+    return np.asarray(column.dictionary_encode(null_encoding="encode").indices, dtype=np.int64)
 
 
 def _distinct_rows(columns: list[Ints]) -> tuple[Ints, Ints]:
@@ -213,13 +215,8 @@ def _with_numbered_samples(table: Table, source: Source, hints: Hints) -> Table:
     _, numbers = _distinct_rows([points, order[samples]])
     lowest = np.full(first_of_point.size, numbers.size)
     np.minimum.at(lowest, points, numbers)
-    chosen = [table.find(name) for name, wanted in (source.where or {}).items() if len(wanted) == 1]
     for name in table.names:
-        if (
-            name not in (*key, by, *values, *chosen)
-            and not table.is_numeric(name)
-            and not _names_the_sample(table, name, by)
-        ):
+        if name not in (*key, by, *values) and not table.is_numeric(name) and not _names_the_sample(table, name, by):
             codes = _codes(table, name)
             if (codes != codes[first_of_point][points]).any():
                 raise InputError(
