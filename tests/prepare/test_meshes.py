@@ -413,3 +413,13 @@ def test_a_run_that_lost_a_partition_is_no_mean_of_the_whole_area():
     table = simverdict.rank(pd.Series(values @ areas / 100, HOURS), runs, derive="area_mean").set_index("simulation")
     assert table.rmse.dropna().to_dict() == pytest.approx({"a": 0.4, "b": 0.6})
     assert f"{areas[~west].sum():.0f}% less area" in table.reason["lost"]
+
+
+def test_a_ferry_is_not_averaged_at_each_place_that_it_passes(tmp_path):
+    xy = np.array(list(SITES.values()) * 3)
+    table = pd.DataFrame({"time": HOURS, "x": xy[:, 0], "y": xy[:, 1], "level": plane(xy, elapsed(HOURS))})
+    table.to_csv(tmp_path / "ferry.csv", index=False)
+    moving_plane().to_netcdf(tmp_path / "a.nc")
+    study = write_study(tmp_path, "regrid: linear\naggregate: day", "{path: ferry.csv, key: [time, x, y]}", "a.nc")
+    with pytest.raises(StudyError, match=r"It is a track.*`aggregate`"):
+        run_rules(study)

@@ -28,7 +28,7 @@ from simverdict.prepare.steps.order import STEPS
 from simverdict.prepare.steps.planner import Planner
 from simverdict.prepare.steps.step import NamedLayer, Side
 from simverdict.prepare.steps.target import as_target
-from simverdict.prepare.time.aggregate import settled
+from simverdict.prepare.time.aggregate import is_merged_by, settled
 from simverdict.readers.formats import Input, open_file
 from simverdict.readers.source import Source
 
@@ -60,8 +60,10 @@ def open_observed(
         replace(hints or place_hints(preparation), replicates=preparation.compare == "distribution"),
     )
     with naming(_named("The observations", given)), _opened(given, source, hints) as lazy:
-        coords = lazy.header.coords
-        if hints.placed and not hints.tracks and [axis.role for axis in coords.axes] == ["time"]:
+        coords, time = lazy.header.coords, lazy.header.coords.axis("time")
+        # A ferry's few calls at one place are no weekly mean there.
+        merged = coords.scattered and time and time.step and is_merged_by(time, preparation.calendar_period)
+        if hints.placed and not hints.tracks and (merged or [axis.role for axis in coords.axes] == ["time"]):
             with _opened(given, source, replace(hints, tracks=True)) as placed:
                 _refuse_track(placed.header, preparation)
         refuse_idle_settings(lazy.header, preparation)
@@ -74,7 +76,7 @@ def _refuse_track(observed: Field, preparation: Preparation) -> None:
     if setting and any(axis.path is not None for axis in observed.coords.axes):
         raise InputError(
             f"It is a track, with each value at a place of its own, so `{setting}` has no series to work on. "
-            "Leave that out: `interpolate` puts the runs at the track's times."
+            "Leave that out, and `interpolate` the runs to its times. If it is of fixed sites, name them in `key`."
         )
 
 
