@@ -1,4 +1,4 @@
-"""Studies of every form that a report must take, each made once in a test session."""
+"""Studies of every form that a report must take, each made once for all tests."""
 
 import re
 import warnings

@@ -86,19 +86,23 @@ def _on_own_axis(coords: Coordinates, cells: Ints) -> Coordinates:
 
 
 def names_of(observed: PreparedObservations) -> list[str]:
+    """Return the names of the observed sites, in order."""
     return list(_sites_of(observed.coords))
 
 
 def points_of(observed: PreparedObservations, name: str) -> slice:
+    """Return which of the observed points belong to a site."""
     return _sites_of(observed.coords)[name][0]
 
 
 def at_site(observed: PreparedObservations, name: str) -> PreparedObservations:
+    """Return the observations of one site."""
     points, coords, _ = _sites_of(observed.coords)[name]
     return _with_points(observed, points, coords)
 
 
 def at_points(observed: PreparedObservations, points: Ints) -> PreparedObservations:
+    """Return the observations at some of their points, as a record of its own."""
     return _with_points(observed, points, _on_own_axis(observed.coords, observed.coords.flat_cells()[points]))
 
 

@@ -20,6 +20,7 @@ _DATING = ("start", "step", "stamp", "timezone")
 
 
 def as_stated(field: Field, source: Source) -> Field:
+    """Return a field with what its source states of it, such as its first date."""
     coords = field.coords
     if source.start:
         coords = _dated(coords, Source(path="-", **{key: getattr(source, key) for key in _DATING}))
