@@ -15,7 +15,7 @@ import numpy as np
 from simverdict.data.arrays import Floats
 
 BYTES_HELD, BYTES_IN_A_FILE = 100_000_000, 1 << 28
-SECONDS_BETWEEN_RELEASES = 0.04
+SECONDS_BETWEEN_RELEASES = 0.02
 
 
 class ScratchArrays:
