@@ -342,3 +342,49 @@ def test_durations_in_parquet_are_leads_in_hours(runs):
     table.assign(lead=pd.to_timedelta(table["lead"], "D")).to_parquet(runs / "a.parquet")
     scores = study(runs.parent, f"runs/*, {NAMED}").table("scores")
     assert_allclose(scores[["lead", "rmse"]].T, [LEADS * 24, by_lead(OBSERVED, run)])
+
+
+def test_the_distribution_of_a_lead_meets_that_of_its_valid_times(tmp_path):
+    OBSERVED.to_netcdf(tmp_path / "observed.nc")
+    for name, bias in {"a": 0, "b": 2}.items():
+        (forecast(OBSERVED, 0) + bias).to_netcdf(tmp_path / f"run_{name}.nc")
+    study = write_study(tmp_path, "compare: distribution", "observed.nc", f"{{path: run_*.nc, {NAMED}}}")
+    scores = run_rules(study).table("scores").sort_values("simulation")
+    assert_allclose(scores.wasserstein, [0, 0, 0, 2, 2, 2], atol=1e-9)
+    assert (scores.n == STARTS.size).all()
+
+
+def test_hourly_leads_of_daily_starts_are_not_advised_to_aggregate(tmp_path):
+    OBSERVED.to_netcdf(tmp_path / "observed.nc")
+    coords = {"init": STARTS.values, "lead": ("lead", [6, 12, 18, 24], {"units": "hours"})}
+    xr.DataArray(np.arange(120.0).reshape(30, 4), coords, name="t").to_netcdf(tmp_path / "a.nc")
+    with pytest.raises(StudyError, match=r"every 6 hours.*Save each forecast by day") as caught:
+        run_rules(write_study(tmp_path, "", "observed.nc", f"{{path: a.nc, {NAMED}}}"))
+    assert "aggregate" not in str(caught.value)
+
+
+def test_one_cell_of_a_hub_in_another_case_or_width_changes_no_score(tmp_path):
+    AT_SITES.to_dataframe().to_csv(tmp_path / "observed.csv")
+    run = forecast(AT_SITES, members=3)
+    table = long_table(run).astype(str).assign(output_type="sample")
+    wide = {code: code + 0xFEE0 for code in range(33, 127)}
+    changes = {"site": "AA", "t": table.t[0].translate(wide), "lead": table.lead[0].translate(wide)}
+    for name, cell in (changes | {"output_type": "SAMPLE"}).items():
+        table.assign(**{name: [cell, *table[name][1:]]}).to_csv(tmp_path / f"run_{name}.csv", index=False)
+    source = f"{{path: run_*.csv, {NAMED}, valid: valid_date, member: member, where: {{output_type: sample}}}}"
+    results = run_rules(write_study(tmp_path, "", "{path: observed.csv, key: [site, date]}", source))
+    assert "also holds `SAMPLE` in 1 row" in results.ranking.reason["run_output_type"]
+    scores = results.table("scores").sort_values(["site", "lead"])
+    for name in changes:
+        assert_allclose(scores.crps[scores.simulation == f"run_{name}"], by_lead(AT_SITES, run), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("names", "other"), [(["AA", *["Aa"] * 39, *["Bb"] * 40], "Bb"), (["Aa"] * 40 + ["aa"] * 40, "aa")]
+)
+def test_case_tells_observed_sites_apart_only_if_they_share_a_time(tmp_path, names, other):
+    table = AT_SITES.to_dataframe().reset_index().assign(site=names)
+    table.to_csv(tmp_path / "observed.csv", index=False)
+    table.assign(site=["Aa"] * 40 + [other] * 40, t=table.t + 1).to_csv(tmp_path / "a.csv", index=False)
+    scores = run_rules(write_study(tmp_path, "", "{path: observed.csv, key: [site, date]}", "a.csv")).table("scores")
+    assert scores.set_index("site").n.to_dict() == {"Aa": 40, other: 40}

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from prepare.test_time import model, series
 
+import simverdict
 from simverdict.errors import StudyError
 
 RULES = {"day": "D", "week": "W-SUN", "month": "MS", "year": "YS"}
@@ -101,3 +102,14 @@ def test_each_site_has_its_own_step_and_a_run_keeps_the_sites_that_it_has(study)
     for some in (["a", "c"], ["b"]):
         run = study.run(table.loc[some].rename_axis(["site", "date"]).to_csv(), key=["site", "date"])
         assert_allclose(run.values, expected.where(expected.index.isin(some, level=0)), atol=1e-12)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.1])
+def test_only_the_complete_months_of_a_gauge_count(share):
+    days = pd.date_range("1981-01-01", "2020-12-31")
+    random = np.random.default_rng(8)
+    truth, kept = pd.Series(random.normal(size=days.size), days), pd.Series(random.random(days.size) > share, days)
+    kept["2000-03-01":"2000-04-30"] = True
+    kept[pd.to_datetime(["2000-03-26", "2000-03-28", "2000-03-30", "2000-04-01"])] = False
+    best = simverdict.rank(truth[kept], {"perfect": truth, "b": truth + 1}, aggregate="month").iloc[0]
+    assert (best.n, best.rmse) == pytest.approx((kept.resample("MS").min().sum(), 0))

@@ -423,3 +423,30 @@ def test_a_ferry_is_not_averaged_at_each_place_that_it_passes(tmp_path):
     study = write_study(tmp_path, "regrid: linear\naggregate: day", "{path: ferry.csv, key: [time, x, y]}", "a.nc")
     with pytest.raises(StudyError, match=r"It is a track.*`aggregate`"):
         run_rules(study)
+
+
+@pytest.mark.parametrize("on_the_mesh", [True, False])
+def test_a_run_that_lost_a_partition_has_no_distribution_of_the_whole(on_the_mesh):
+    nodes, faces = rectangles(np.arange(11), np.arange(6))
+    centres = areas_and_centres(nodes, faces)[1]
+    values, west = plane(centres, elapsed(HOURS)[:, None]), centres[:, 0] < 7
+    runs = {name: ugrid(nodes, faces, values + bias, time=HOURS) for name, bias in {"a": 0.8, "b": 0.9}.items()}
+    runs["lost"] = ugrid(nodes, faces[west], values[:, west] + 0.7, time=HOURS)
+    observed = ugrid(nodes, faces, values, time=HOURS) if on_the_mesh else values.ravel()
+    settings = {"compare": "distribution", "weights": "none"}
+    table = simverdict.rank(observed, runs, **settings).set_index("simulation")
+    assert table.wasserstein.dropna().to_dict() == pytest.approx({"a": 0.8, "b": 0.9})
+    assert "30% less area" in table.reason["lost"]
+    assert (simverdict.rank(observed, runs, align="position", **settings).status == "ranked").all()
+
+
+@pytest.mark.parametrize(
+    ("regrid", "message"), [("regrid: linear", "It is a track"), ("", "500 values lie at too many")]
+)
+def test_derive_says_that_a_long_track_is_one(tmp_path, regrid, message):
+    x, y = np.random.default_rng(0).uniform(1, 9, (2, 500))
+    track = {"time": pd.date_range("2020-01-01", periods=500, freq="min"), "x": x, "y": y, "level": x + y}
+    pd.DataFrame(track).to_csv(tmp_path / "track.csv", index=False)
+    moving_plane().to_netcdf(tmp_path / "a.nc")
+    with pytest.raises(StudyError, match=f"{message}.*`derive`"):
+        run_rules(write_study(tmp_path, f"derive: change\n{regrid}", "{path: track.csv, key: [time, x, y]}", "a.nc"))

@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 from pyproj import CRS, Transformer
+from studies import run_rules, write_study
 
 import simverdict
 from simverdict.errors import StudyError
@@ -172,3 +173,33 @@ def test_a_run_that_stopped_early_cannot_win_on_its_own_time_mean():
     table = simverdict.rank(rising.mean("time"), runs, derive="time_mean").set_index("simulation")
     assert table.rmse.dropna().to_dict() == pytest.approx({"a": 0.2, "b": 0.3, "c": 0.4, "control": 0.5})
     assert "50% less time" in table.reason["short"]
+
+
+def projected(x, bias=0.0):
+    """A run in UTM whose mean between x of 0 and 1,200 m is 6, plus the day and the bias."""
+    values = (np.arange(6)[:, None, None] + x / 100 + bias) * np.ones((2, 1))
+    coords = {"time": TIME, "y": ("y", [50.0, 150], {"units": "m"}), "x": ("x", x, {"units": "m"})}
+    coords["crs"] = ((), 0, CRS(32633).to_cf())
+    return xr.DataArray(values, coords, ("time", "y", "x"), "q", {"grid_mapping": "crs"})
+
+
+def test_the_areas_of_projected_grids_are_compared():
+    fine, coarse = np.arange(50.0, 1200, 100), np.arange(100.0, 1200, 200)
+    runs = {"fine": projected(fine, 0.4), "coarse": projected(coarse, 0.6), "part": projected(fine[:9], 1.5)}
+    table = simverdict.rank(pd.Series(6.0 + np.arange(6), TIME), runs, derive="area_mean").set_index("simulation")
+    assert table.rmse.dropna().to_dict() == pytest.approx({"fine": 0.4, "coarse": 0.6})
+    assert "25% less area" in table.reason["part"]
+
+
+@pytest.mark.parametrize(("lost", "share"), [({"00"}, "25%"), ({"01", "11"}, "50%")])
+def test_a_run_that_lost_a_tile_has_no_distribution_of_the_whole(tmp_path, lost, share):
+    GLOBE.to_netcdf(tmp_path / "observed.nc")
+    later = GLOBE.assign_coords(time=TIME + pd.Timedelta("400D"))
+    for name, bias in {"a": 4, "b": 6, "lost": 0}.items():
+        (tmp_path / name).mkdir()
+        for i, j in np.ndindex(2, 2):
+            if name != "lost" or f"{i}{j}" not in lost:
+                (later + bias)[:, 3 * i : 3 * i + 3, 4 * j : 4 * j + 4].to_netcdf(tmp_path / name / f"t{i}{j}.nc")
+    table = run_rules(write_study(tmp_path, "compare: distribution", "observed.nc", '"{run}/t*.nc"')).ranking
+    assert table.wasserstein.dropna().to_dict() == pytest.approx({"a": 4, "b": 6})
+    assert f"{share} less area" in table.reason["lost"]

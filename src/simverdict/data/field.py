@@ -140,6 +140,7 @@ class Coordinates:
     areas: Floats | None = None  # (rows, columns), where they do not follow from the labels
     cell_statistic: str | None = None  # what each value is of its cell, as a CF cell method such as `mean` or `sum`
     unknown_share: str | None = None  # the surface, such as `land`, that its means are of, if the file has no map of it
+    holes: float = 0  # the share of the grid's cells that none of its tiles holds
 
     @classmethod
     def keyless(cls, size: int) -> "Coordinates":

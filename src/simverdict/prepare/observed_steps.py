@@ -1,10 +1,12 @@
 """Reading the observations, and taking them through the steps with their mask and weights."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
+from simverdict.data import limits
 from simverdict.data.categories import Threshold
 from simverdict.data.field import Coordinates, Field, Hints, LazyField
 from simverdict.errors import InputError
@@ -63,7 +65,12 @@ def open_observed(
         coords, time = lazy.header.coords, lazy.header.coords.axis("time")
         # A ferry's few calls at one place are no weekly mean there.
         merged = coords.scattered and time and time.step and is_merged_by(time, preparation.calendar_period)
-        if hints.placed and not hints.tracks and (merged or [axis.role for axis in coords.axes] == ["time"]):
+        too_sparse = coords.scattered and time and preparation.derive and math.prod(coords.shape) > limits.MAX_VALUES
+        if (
+            hints.placed
+            and not hints.tracks
+            and (merged or too_sparse or [axis.role for axis in coords.axes] == ["time"])
+        ):
             with _opened(given, source, replace(hints, tracks=True)) as placed:
                 _refuse_track(placed.header, preparation)
         refuse_idle_settings(lazy.header, preparation)

@@ -43,7 +43,11 @@ def mosaic(pieces: Sequence[Piece], duplicates: str | None, join_times: Callable
         depths = [_depths(axis, positions) for (axis, _), positions in zip(unions, own, strict=True) if duplicates]
         tiles.append(_Tile(piece, own, depths, starts.index(piece.times[0])))
     coords = _with_cells(replace(first.coords, axes=tuple(axis for axis, _ in unions), in_order=False), tiles)
-    notes = [note for piece in pieces for note in piece.header.notes] + _note_on_holes(coords, tiles)
+    notes = [note for piece in pieces for note in piece.header.notes]
+    if coords.spatial and (holes := _holes(coords, tiles)):
+        cells = math.prod(axis.size for axis in coords.plane)
+        coords = replace(coords, holes=holes / cells)
+        notes.append(f"None of its tiles holds {holes:,} of the grid's {cells:,} cells, which are missing.")
     header = replace(first, coords=shared(coords), values=np.zeros(0), notes=tuple(dict.fromkeys(notes)))
     return LazyField(header, partial(_fetch, header, tiles, duplicates), pieces[0].stored.chunk)
 
@@ -179,9 +183,8 @@ def _with_cells(coords: Coordinates, tiles: list[_Tile]) -> Coordinates:
     return replace(coords, mesh=whole["mesh"], areas=areas)
 
 
-def _note_on_holes(coords: Coordinates, tiles: list[_Tile]) -> list[str]:
-    if not coords.spatial:
-        return []
+def _holes(coords: Coordinates, tiles: list[_Tile]) -> int:
+    """Return how many cells of a grid none of its tiles holds."""
     plane = [coords.position("row"), coords.position("column")]
     # Counted in the rectangles that the tiles' edges make, since the grid may not fit in memory.
     edges = [
@@ -190,8 +193,7 @@ def _note_on_holes(coords: Coordinates, tiles: list[_Tile]) -> list[str]:
     is_hole = np.ones([each.size - 1 for each in edges], dtype=bool)
     for tile in tiles:
         is_hole[np.ix_(*(np.isin(at[:-1], tile.positions[i]) for at, i in zip(edges, plane, strict=True)))] = False
-    holes, cells = np.outer(*map(np.diff, edges))[is_hole].sum(), math.prod(coords.shape[i] for i in plane)
-    return [f"None of its tiles holds {holes:,} of the grid's {cells:,} cells, which are missing."] if holes else []
+    return int(np.outer(*map(np.diff, edges))[is_hole].sum())
 
 
 def _edges(positions: Ints) -> Ints:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from simverdict.data.arrays import Ints, sorted_distinct
 from simverdict.data.field import LATITUDES, LONGITUDES, Axis, Coordinates, canonical_order
+from simverdict.data.site_names import in_one_case
 from simverdict.data.wording import bare, listing, quote
 from simverdict.errors import InputError
 from simverdict.readers.key_axes import KeyColumns
@@ -67,6 +68,12 @@ def _key_of(read: list[tuple[Axis, Ints]]) -> Key:
     """The key of some axes, each with the place of every row on it."""
     axes, scattered = _with_plane([axis for axis, _ in read])
     codes = [positions for _, positions in read]
+    for i, axis in enumerate(axes):
+        if axis.role == "place" and not axis.numeric:
+            others = [codes[j] for j, other in enumerate(axes) if j != i and other.role not in ("row", "column")]
+            if (merged := in_one_case(axis.coordinates.tolist(), codes[i], others)) is not codes[i]:
+                kept, codes[i] = np.unique(merged, return_inverse=True)
+                axes[i] = axis.select(kept)
     for i, axis in enumerate(axes):
         if axis.role == "row":  # north first, as in a raster
             axes[i], codes[i] = axis.select(slice(None, None, -1)), axis.size - 1 - codes[i]

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simverdict.data import limits
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.field import role_of
+from simverdict.data.site_names import without_case
 from simverdict.data.wording import bare, count, fold, listing, not_found, quote, split_units
 from simverdict.errors import InputError
 from simverdict.readers import files
@@ -196,10 +197,23 @@ def chosen_rows(table: Table, source: Source) -> Ints | None:
     keep = np.ones(table.rows, dtype=bool)
     for name, wanted in source.where.items():
         labels, codes = cells.distinct(cells.as_text(table.column(table.require(name, "where"))))
-        keep &= choose_labels(name, labels, wanted)[codes]
+        chosen = choose_labels(name, labels, wanted)
+        _refuse_stray_case(name, labels, chosen, np.bincount(codes))
+        keep &= chosen[codes]
     if not keep.any():
         raise InputError("No row meets all the conditions of `where`.")
     return np.flatnonzero(keep)
+
+
+def _refuse_stray_case(name: str, labels: list[str], chosen: Bools, sizes: Ints) -> None:
+    """Refuse to drop a few rows whose label is a chosen one in another case. Many such rows are another label."""
+    kept = {without_case(labels[at]): at for at in np.flatnonzero(chosen)}
+    for at in np.flatnonzero(~chosen):
+        if (like := kept.get(without_case(labels[at]))) is not None and 4 * sizes[at] < sizes[like]:
+            raise InputError(
+                f"`where` keeps {quote(labels[like])} in {quote(name)}, which also holds {quote(labels[at])} in "
+                f"{count(int(sizes[at]), 'row')}. Spell them alike if they are the same, or else rename one."
+            )
 
 
 def read_table(path: Path, source: Source = PLAIN) -> Table:

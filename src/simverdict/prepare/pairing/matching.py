@@ -15,6 +15,7 @@ from simverdict.errors import InputError
 from simverdict.prepare.time import coverage
 from simverdict.prepare.time.aggregate import check_zones, once_a_year, shortest_period, step_adjective
 from simverdict.prepare.time.like_observed import pairing_labels
+from simverdict.prepare.time.merging import length_text
 
 _DECIMAL_ZEROS = re.compile(r"^(\d+\.\d*[1-9]|\d+(?=\.))\.?0+$")
 _VAGUE_NAMES = frozenset({"t", "step", "steps", "iter", "iteration", "index", "seconds", "elapsed", "week", "age"})
@@ -130,6 +131,12 @@ def check_steps(ours: Axis, theirs: Axis) -> None:
             if axis.yearly_in:
                 raise InputError(once_a_year(axis, subject))
         coarser = shortest_period(ours, theirs)
+        if theirs.skipped_step and dates.LENGTH[theirs.step] < dates.LENGTH[ours.step]:
+            raise InputError(
+                f"Its forecasts have a value every {length_text(theirs.skipped_step)} and the observations are "
+                f"{step_adjective(ours)}. They start less often than they have values, so one lead does not fill a "
+                f"{coarser}. Save each forecast by {coarser}, or supply observations at its own step."
+            )
         sparser = ", `interpolate` to put it on the observed dates" * (
             dates.LENGTH[theirs.step] > dates.LENGTH[ours.step]
         )

@@ -13,7 +13,7 @@ from simverdict.data.arrays import Floats
 from simverdict.data.field import Axis, Coordinates, Field, Hints, canonical_order
 from simverdict.data.wording import quote
 from simverdict.derived.axes import PLACES, holds_months
-from simverdict.errors import StudyError
+from simverdict.errors import InputError, StudyError
 from simverdict.prepare.time import coverage
 from simverdict.readers.formats import object_field
 
@@ -39,6 +39,11 @@ def dense(coords: Coordinates, values: Floats, filler: float) -> Floats:
     """Return values as a read-only array of the lattice's shape, with `filler` where there is no point."""
     cube = values.view()
     if coords.cells is not None:
+        if coords.scattered and math.prod(coords.shape) > limits.MAX_VALUES:
+            raise InputError(
+                f"Its {coords.size:,} values lie at too many different x and y for `derive`, which works on grids and "
+                "on the series of sites. Leave that out for a track. If it is of fixed sites, name them in `key`."
+            )
         limits.check_values(coords.shape)
         cube = np.full(math.prod(coords.shape), filler, dtype=np.float64)
         cube[coords.cells] = values

@@ -1,4 +1,4 @@
-"""How much area or time a run's own mean covers, where the observations do not say which cells or times count."""
+"""How much area or time a run's own mean or distribution covers, where the observations do not say what counts."""
 
 import math
 from functools import lru_cache
@@ -13,7 +13,7 @@ from simverdict.prepare.time import coverage
 
 # The share by which one run's area may fall short of another's. Coasts differ from one grid to the next.
 ON_ONE_GRID, ON_TWO_GRIDS, WITH_TWO_COASTS = 0.01, 0.1, 0.25
-CELLS, STERADIANS, SQUARE_METRES, UNSTATED = range(4)
+CELLS, STERADIANS, SQUARE_METRES, UNSTATED, OBSERVED_CELLS = range(5)
 IN_TIME = 0.03  # calendars differ by half of this
 
 
@@ -26,6 +26,7 @@ class Footprint(NamedTuple):
     has_gaps: float = 0
     duration: float = 0
     start: float = 0  # the month of its first date, or its first time if times are numbers
+    of_distribution: float = 0  # whether it is the extent of a run's maps, whose values are compared as a distribution
 
     def falls_short_of(self, other: "Footprint") -> bool:
         """Tell whether this area is surely less than the other."""
@@ -47,6 +48,15 @@ def footprint_of(coords: Coordinates, counted: Bools) -> Footprint | None:
         areas, unit = _on_plane(coords)
     area = shares.sum() if areas is None else shares @ areas.reshape(-1)
     return _kept(Footprint(float(area), float(shares.size), float(unit), float(shares.min() < 1)))
+
+
+def extent_of(plane: Coordinates, observed: Bools | None, observed_cells: int) -> Footprint | None:
+    """Return the extent of a map. `observed` marks its cells with observations, if it lies on their grid or mesh."""
+    if observed is not None:
+        found: Footprint | None = Footprint(float(np.count_nonzero(observed)), float(observed_cells), OBSERVED_CELLS)
+    else:
+        found = footprint_of(geometry.arranged(plane, np.zeros(plane.size))[0], np.ones(plane.size, dtype=bool))
+    return found and _kept(found._replace(area=found.area * (1 - plane.holes), of_distribution=1.0))
 
 
 def with_times(footprint: Footprint | None, field: Field) -> Footprint | None:

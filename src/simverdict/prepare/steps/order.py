@@ -18,6 +18,7 @@ STEPS: list[PlanStep] = [
     reductions.span,
     time.aggregate,
     time.anomaly,
+    points.extent,
     points.pair,
     points.order,
     space.meridian,

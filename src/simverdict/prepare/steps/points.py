@@ -18,6 +18,7 @@ from simverdict.prepare.pairing.matching import check_slices, check_steps
 from simverdict.prepare.quantity import angles
 from simverdict.prepare.settings import Preparation
 from simverdict.prepare.space import grids
+from simverdict.prepare.space.footprint import extent_of
 from simverdict.prepare.steps.step import FieldStep, NotPaired, Side, Step
 from simverdict.readers.key_names import refuse_unread_times
 
@@ -53,10 +54,45 @@ def position(side: Side) -> Step | None:
     return side.then(field=field, notes=notes, own_points=own_points, unsure=unsure, time=coords.axis("time"))
 
 
+def extent(side: Side) -> Step | None:
+    """Note how far a run's maps reach, so that the distribution of a part is not ranked beside those of the whole."""
+    target, preparation = side.target, side.preparation
+    if not target or target.compare == "paired" or side.reducing or side.footprint or not side.coords.has_maps:
+        return None
+    if preparation.regrid or preparation.align == "position":
+        return None
+    plane, observed, cells = replace(side.coords, axes=side.coords.space, cells=None), None, 0
+    if target.coords.has_maps:
+        with suppress(InputError):
+            _, marks, spread = _observed_cells(target.coords, plane)
+            observed, cells = spread.apply(marks) == 0, marks.size
+    return side.then(footprint=extent_of(plane, observed, cells))
+
+
+def _observed_cells(observed: Coordinates, coords: Coordinates) -> tuple[Coordinates, Floats, Operation]:
+    """Return the observed map, zeros in its cells that have values, and the operation that puts those on `coords`."""
+    plane = replace(observed, axes=observed.space, cells=None)
+    spread = align.pair(coords, plane, Preparation(compare="distribution"), broadcast=True).operation
+    marks = np.full(plane.size, np.nan)
+    marks[observed.flat_cells() % plane.size] = 0
+    return plane, marks, spread
+
+
+def _at_valid_times(side: Side, target: PreparedObservations) -> bool:
+    """Return whether this is one lead of a forecast, which says nothing of the observations at other times."""
+    ours, theirs = target.coords.axis("time"), side.coords.axis("time")
+    return bool(ours and ours.step and theirs and theirs.at_one_lead and not side.reducing)
+
+
 def pair(side: Side) -> Step | None:
     """Take a run's values at the observed points, after `interpolate` and `regrid` have put it there."""
     if not (target := side.target):
         return None
+    if target.compare != "paired" and _at_valid_times(side, target):
+        try:
+            return _paired(side, target)
+        except InputError as error:
+            raise InputError(f"A forecast's distribution is compared at its valid times. {error}") from None
     if target.compare != "paired" and not side.reducing and align.samples(side.coords, side.preparation):
         # The distribution of a whole map is not that at the observed places.
         if grids.is_track(target.coords):
@@ -112,18 +148,15 @@ def mask(side: Side) -> Step | None:
     observed = side.target.coords
     if not (side.coords.space and observed.has_maps):
         return None
-    plane = replace(observed, axes=observed.space, cells=None)
-    footprint = np.full(plane.size, np.nan)
-    footprint[observed.flat_cells() % plane.size] = 0
     try:
-        spread = align.pair(side.coords, plane, Preparation(compare="distribution"), broadcast=True).operation
+        plane, marks, spread = _observed_cells(observed, side.coords)
     except InputError:
         note = "It is on another grid, so all its cells count, wherever the observations are missing or masked."
         return side.then(notes=(note,))
 
     def on(selection: Selection) -> Apply:
         used = spread.uses(selection)
-        keep = spread.between(used, selection)(cropped(footprint, plane, used)) == 0
+        keep = spread.between(used, selection)(cropped(marks, plane, used)) == 0
         return lambda values: np.where(keep, values, np.nan)
 
     return side.then(pointwise(side.coords, on))

@@ -158,8 +158,9 @@ def _of_samples(times: Ints, periods: Spans, statistic: str, *, exact: bool) -> 
     whole = opened & closed & ~np.logical_or.reduceat(np.append(gap, False)[members] & within, starts)
     if exact:  # a sample says little of an interval that is shorter than its step
         whole &= closes - opens >= 0.99 * ahead[firsts]
-    if statistic == "mean" and uneven.any():
-        uneven |= uneven.mean() >= 0.5  # the even days of an adaptive run are samples of a curve too
+    if statistic == "mean" and (uneven & whole).any():
+        # The even days of an adaptive run are samples of a curve too. Gaps do not make a record adaptive.
+        uneven |= uneven[whole].mean() >= 0.5
         upper = np.where(within, times[members] + np.nan_to_num(inner) / 2, periods[1][period])
         lower = np.where(np.roll(within, 1), np.roll(upper, 1), periods[0][period])
         weights = np.where(np.repeat(uneven, sizes), upper - lower, 1)

@@ -145,18 +145,24 @@ def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) ->
 
 
 def _of_smaller_area(runs: Sequence[RunStatus]) -> dict[str, str]:
-    """Find the runs whose mean over area lacks cells that another's has. Stop if they are half of all or more."""
+    """Find the runs whose mean or distribution lacks cells that another's has. Stop if they are half or more."""
     footprints = {each.name: Footprint(*each.footprint) for each in runs if each.footprint and each.is_usable}
     footprints = {name: own for name, own in footprints.items() if own.cells}
     simulations = [each.name for each in runs if each.name in footprints and not each.is_reference]
-    fullest_by_grid = {footprints[name].cells: name for name in sorted(simulations, key=footprints.__getitem__)}
+    fullest_by_grid = {footprints[name][1:3]: name for name in sorted(simulations, key=footprints.__getitem__)}
+    lined_up = {each.name for each in runs if not each.size}
     reasons = {}
     for name, footprint in footprints.items():
+        if footprint.of_distribution and name in lined_up:  # the rule of the same points covers it
+            continue
+        what, remedy = "`area_mean`", "Set a `mask` of the cells that the observations cover."
+        if footprint.of_distribution:
+            what, remedy = "distribution", "Look for a lost tile or partition, or set `align: position` to rank it."
         for other in fullest_by_grid.values():
             if footprint.falls_short_of(footprints[other]):
                 reasons[name] = (
-                    f"Its `area_mean` is over {1 - footprint.area / footprints[other].area:.0%} less area than that of "
-                    f"{other}, so it is of another region. Set a `mask` of the cells that the observations cover."
+                    f"Its {what} is over {1 - footprint.area / footprints[other].area:.0%} less area than that of "
+                    f"{other}, so it is of another region. {remedy}"
                 )
     short = [name for name in simulations if name in reasons]
     if short and 2 * len(short) >= len(simulations):

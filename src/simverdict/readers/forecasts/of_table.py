@@ -10,6 +10,7 @@ import pyarrow as pa
 from simverdict.data import dates
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.field import TIME_NAMES, Hints, Part
+from simverdict.data.site_names import in_one_case
 from simverdict.data.wording import bare, quote
 from simverdict.errors import InputError, StudyError
 from simverdict.readers.forecasts import names
@@ -211,7 +212,12 @@ def _with_numbered_samples(table: Table, source: Source, hints: Hints) -> Table:
     if "" in labels:  # which the reader refuses
         return table
     order = np.argsort(sorted(range(len(labels)), key=lambda at: (len(labels[at]), labels[at])))
-    first_of_point, points = _distinct_rows([_codes(table, name) for name in key])
+    in_key = {name: _codes(table, name) for name in key}
+    for name in key:
+        if table.column(name).type == pa.string():
+            others = [samples, *(in_key[other] for other in key if other != name)]
+            in_key[name] = in_one_case(*cells.distinct(cells.as_text(table.column(name))), others)
+    first_of_point, points = _distinct_rows(list(in_key.values()))
     _, numbers = _distinct_rows([points, order[samples]])
     lowest = np.full(first_of_point.size, numbers.size)
     np.minimum.at(lowest, points, numbers)

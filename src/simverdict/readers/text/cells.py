@@ -20,6 +20,7 @@ _NUMBER = (
     rf"[+\-−–]?(?:\d+(?:[.,]\d*)?|[.,]\d+|\d{{1,3}}(?:[.,{_SPACERS}]\d{{3}})+(?:[.,]\d+)?)"
     r"(?:[eEdD][+\-−]?\d+)?|[+-]?\d*\.\d+[+-]\d{3}|[+-]?(?i:inf|infinity)"
 )
+_FULL_WIDTH = r"[+-:\x{ff0b}-\x{ff1a}]+"  # digits, signs and separators, of either width
 _TO_FLOATS = pc.CastOptions.unsafe(pa.float64())
 _ROWS_TO_JUDGE_A_CUT = 10
 is_missing = re.compile(_MISSING).fullmatch
@@ -46,8 +47,11 @@ def refuse_if_cut(column: pa.Array) -> None:
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Return a column as trimmed text, which is empty where a cell is null."""
-    return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    """Return a column as trimmed text, which is empty where a cell is null. Full-width numbers become plain ones."""
+    text = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    return pc.if_else(matches(text, _FULL_WIDTH), pc.utf8_normalize(text, "NFKC"), text)
 
 
 def matches(text: pa.Array, pattern: str) -> Bools:
