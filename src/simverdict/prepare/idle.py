@@ -47,7 +47,7 @@ def refuse_idle_settings(observed: Field, preparation: Preparation) -> None:
             f"it needs a grid or points with coordinates, and {has}{_PLACES * bool(coords.tabular)}",
         ),
         ("regrid", by_position, "`align: position` pairs cells whatever their coordinates"),
-        ("align", not (placed or coords.fixed or may_differ), f"`position` is for grids, and {has}"),
+        ("align", paired and not (placed or coords.fixed or may_differ), f"`position` is for grids, and {has}"),
     ]
     for name, idle, reason in cases:
         if idle and getattr(preparation, name) != Preparation.model_fields[name].default:
