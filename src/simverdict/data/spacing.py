@@ -5,13 +5,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from simverdict.data.arrays import Bools, Floats, Ints
 
-_NEIGHBOURS, _NEARBY = 5, 15
+_NEIGHBOURS = 5
 
 
 def usual_steps(steps: Floats) -> Floats:
     """For each step, the median of the five before it or of the five after it, whichever is longer.
 
-    Where most steps of a record are equal, it is at most that step wherever that is found nearby on both sides.
+    Where most steps of a record are equal, only more than five others in a row can make it longer than that.
     """
     if steps.size <= _NEIGHBOURS or steps.min() == steps.max():
         return np.full(steps.size, np.quantile(steps, 0.5, method="lower") if steps.size else 0)
@@ -21,8 +21,9 @@ def usual_steps(steps: Floats) -> Floats:
     if 2 * np.count_nonzero(is_common := steps == commonest) <= steps.size:
         return usual
     # A few absent days that fall close together are no change of step.
-    near = sliding_window_view(np.pad(is_common, _NEARBY, "reflect"), _NEARBY).any(axis=1)
-    return np.where(near[: steps.size] & near[_NEARBY + 1 :], np.minimum(usual, commonest), usual)
+    stretch = np.cumsum(is_common)
+    is_brief = np.bincount(stretch, ~is_common)[stretch] <= _NEIGHBOURS
+    return np.where(is_brief, np.minimum(usual, commonest), usual)
 
 
 def longest_steps(steps: Floats, harmless: float) -> Floats:
