@@ -21,6 +21,7 @@ WIDEST = 0.5  # half-width of a constrained parameter
 FOLLOWS = 0.95  # a correlation with an unconstrained parameter that leaves this one unconstrained too
 MOST_MISSED = 0.25  # the emulator's squared error over that of the run at the estimate
 LEAST_LEFT = 0.25  # of the noise's variance, in the errors at the estimate
+BEND = 1.05  # times the half-width, since the errors are not quite linear in the parameters across an interval
 ON_EDGE = 1e-3
 LEAST_SQUARES = 1e-12  # so that a perfect run leaves nothing singular
 MOST_REWEIGHTINGS, REWEIGHTED = 30, 1e-4  # they end when the estimate moves by less than that
@@ -112,6 +113,7 @@ class LeastSquares:
         errors, df = self._of_data
         tail = (1 + self.confidence) / 2
         half = np.sqrt((stdtrit(df, tail) * errors) ** 2 + ndtri(tail) ** 2 * (self._of_prior + self._of_emulator))
+        half *= BEND
         centres = [self.estimate, *(each for each in self.minima[1:] if self._is_tied(each, half))]
         return np.array([np.min(centres, axis=0) - half, np.max(centres, axis=0) + half])
 
