@@ -270,3 +270,14 @@ def test_inputs_are_never_written_to(study):
     run_rules(study)
     assert [path.stat().st_ctime_ns for path in inputs] == before
     assert len(list((study.parent / "runs").iterdir())) == 4
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:200], lambda text: "[]", lambda text: text.replace("run_1", "x")]
+)
+def test_a_damaged_run_json_is_written_again(tmp_path, damage):
+    study = series_study(tmp_path)
+    first = run_rules(study)
+    assert run_rules(study).run["made"] == first.run["made"]
+    (first.folder / "run.json").write_text(damage((first.folder / "run.json").read_text()))
+    assert run_rules(study).run["inputs"] == first.run["inputs"]

@@ -139,11 +139,20 @@ def current_build(study: "Study", identity: str) -> BuildFolder | None:
         return None
     build = BuildFolder(study.cache_folder / "builds" / record["build"])
     try:
-        intact = all(file_digest(study.results_folder / name) == sha for name, sha in record["files"].items() if sha)
-        in_place = build.plan["results"] == str(study.results_folder) and (study.results_folder / "run.json").exists()
-    except (OSError, ValueError):
+        intact = all(_checksum(study.results_folder / name) == sha for name, sha in record["files"].items())
+        in_place = build.plan["results"] == str(study.results_folder)
+    except (OSError, ValueError, TypeError, KeyError):
         return None
     return build if intact and in_place and build.is_published else None
+
+
+def _checksum(result: Path) -> str:
+    """Return a result's digest. That of run.json leaves out what even a command with nothing to do rewrites."""
+    if result.name != "run.json":
+        return file_digest(result)
+    content = read_json(result)
+    rewritten = dict.fromkeys(("evaluated", "reused", "study_folder", "changes"))
+    return digest_of(content | rewritten, content["evaluated"] + content["reused"])
 
 
 def record_owner(study: "Study") -> None:
@@ -236,8 +245,7 @@ def publish(build: BuildFolder) -> None:
         if real(target / name).is_relative_to(target):
             (target / name).unlink(missing_ok=True)
     identity = None if (build.folder / "provisional").exists() else build.plan["identity"]
-    # run.json has no checksum, as even a run with nothing to do rewrites it.
-    files = {name: None if name == "run.json" else file_digest(target / name) for name in names}
+    files = {name: _checksum(target / name) for name in names}
     write_json(target / PUBLISHED, owner | {"identity": identity, "build": build.folder.name, "files": files})
     (build.folder / "published").touch()
 
