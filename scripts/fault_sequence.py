@@ -167,7 +167,7 @@ class Sequence:
 
     def spoil_or_delete_file(self) -> None:
         path = self.any_file()
-        path.write_text("date,flow,level\n") if self.random.random() < 0.5 else path.unlink()
+        path.write_text("date,flow,level\n") if self.random.random() < 0.5 else path.unlink(missing_ok=True)
 
     def change_table(self) -> None:
         name = self.random.choice(["a", "b", "c"])
