@@ -39,11 +39,15 @@ class Member(NamedTuple):
 
 
 class Scored(NamedTuple):
-    """The scores of a run with members, and those of each member."""
+    """The scores of some runs with members, and those of each member."""
 
     scores: Scores
-    members: Scores
-    by_crps: Floats = np.zeros(0)  # the `Score`, τ² and influences that it would have, were the CRPS to rank
+    members: Floats  # [run, member, measure]; no members where they are only samples
+    by_crps: Floats = np.zeros((1, 0))  # each run's `Score`, τ² and influences, were the CRPS to rank
+
+
+Stack = Sequence[Member] | Floats  # or plain values at the observed points, `[run, point]`, which may be float32
+Ensembles = Sequence[Sequence[Member]] | Floats  # or `[run, member, point]`
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Comparison(ABC):
     transformed: bool  # whether the score that ranks is on the scale of the fits
     variance: str | None  # of the fit
     baseline: Floats | None = None  # the block sums of its squared errors
+    is_sampled: bool = False  # whether members are only samples, as a forecast's are, so that none is scored in full
 
     @abstractmethod
     def merged(self, members: Sequence[Member]) -> Member:
@@ -78,12 +83,16 @@ class Comparison(ABC):
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Score one run on all its members."""
 
-    def of_each_run(self, runs: Sequence[Sequence[Member]], *, also_by_crps: bool = False) -> list[Scored]:
+    def of_each_run(self, runs: Ensembles, *, also_by_crps: bool = False) -> Scored:
         """Score runs that have as many members each."""
-        return [self.of_members(members, also_by_crps=also_by_crps) for members in runs]
+        found = [self.of_members(_as_members(members), also_by_crps=also_by_crps) for members in runs]
+        scores, members, by_crps = zip(*found, strict=True)
+        matrix = np.vstack([each.matrix for each in scores])
+        return Scored(Scores(matrix, list(self.measures)), np.vstack(members), np.vstack(by_crps))
 
-    def of_stack(self, stack: Sequence[Member]) -> Scores:
+    def of_stack(self, stack: Stack) -> Scores:
         """Fit, check and score each of some members of one form by itself."""
+        stack = _as_members(stack)
         return self._scores(self.pair(stack), self.layout_of(stack[0]))
 
     def height_for(self, member: Member) -> int:
@@ -112,6 +121,11 @@ class Comparison(ABC):
             for own in (slice(at, at + height) for at in range(0, len(members), height))
         )
 
+    def _by_member(self, members: Scores, runs: int = 1) -> Floats:
+        """Return the measures of the members of some runs, as `Scored` holds them."""
+        values = np.column_stack(list(members.measures.values())).reshape(runs, -1, len(members.names))
+        return values[:, :0] if self.is_sampled else values
+
     def _of_each(self, pairs: Iterable[Pair]) -> Scores:
         return Scores(np.vstack([self._scores(pair).matrix for pair in pairs]), list(self.measures))
 
@@ -138,11 +152,12 @@ class PointByPoint(Comparison):
 
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Average the members' measures, and fit and check their mean."""
-        return self.of_each_run([members], also_by_crps=also_by_crps)[0]
+        return self.of_each_run([members], also_by_crps=also_by_crps)
 
-    def of_each_run(self, runs: Sequence[Sequence[Member]], *, also_by_crps: bool = False) -> list[Scored]:
+    def of_each_run(self, runs: Ensembles, *, also_by_crps: bool = False) -> Scored:
         """Score the runs in one stack, since a short one takes little longer than the calls do."""
-        each, count = self._of_each_member(runs), len(runs[0])
+        runs = [_as_members(members) for members in runs]
+        each = self._of_each_member(runs)
         means = self.pair([Member(self.merged(members).values) for members in runs])
         pair = replace(means, members=[[member.values for member in members] for members in runs])
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
@@ -153,7 +168,7 @@ class PointByPoint(Comparison):
         if also_by_crps:
             score, influences = score_by(pair, crps, rank_transformed=self.transformed)
             by_crps = np.column_stack([score.matrix(), variance_of_crps(ranking), influences])
-        return [Scored(scores[at : at + 1], each[at * count : (at + 1) * count], own) for at, own in enumerate(by_crps)]
+        return Scored(scores, self._by_member(each, len(runs)), by_crps)
 
 
 class AsDistributions(Comparison):
@@ -183,7 +198,8 @@ class AsDistributions(Comparison):
         pairs, merged = [self.pair([member]) for member in members], self.merged(members)
         each, whole = self._of_each(pairs), self.pair([merged])
         together = self._scores(whole, self.layout_of(merged))
-        return Scored(of_sampled_members(each, together, pairs, whole, self.rank_by, self.transformed), each)
+        scores = of_sampled_members(each, together, pairs, whole, self.rank_by, self.transformed)
+        return Scored(scores, self._by_member(each))
 
 
 class _OfCategories(Comparison):
@@ -201,7 +217,7 @@ class _OfCategories(Comparison):
         each = self._of_each_member([members])
         scores = of_averaged_members(each, self.observations.blocks, self.rank_by)
         if self.members_measure is None:
-            return Scored(scores, each)
+            return Scored(scores, self._by_member(each))
         pair = replace(self.pair([self.merged(members)]), members=[[member.values for member in members]])
         pair.sums(*crps.statistics, member_errors, member_distances)  # sorting the members once serves all
         (score, influences), between = score_by(pair, self.measures[self.members_measure]), variance_of_crps(pair)
@@ -209,7 +225,7 @@ class _OfCategories(Comparison):
         if self.rank_by.name == self.members_measure:
             scores.with_score(slice(None), score, influences)
             scores.members.between[:] = between
-        return Scored(scores, each, np.hstack([score.matrix()[0], between, influences[0]]))
+        return Scored(scores, self._by_member(each), np.column_stack([score.matrix(), between, influences]))
 
     def _scores(self, pair: Pair, layout: Layout | None = None) -> Scores:
         return score_categories(pair, self.kind, list(self.measures.values()), self.rank_by)
@@ -245,6 +261,10 @@ COMPARISONS: dict[str, type[Comparison]] = {
     "events": AsEvents,
     "classes": AsClasses,
 }
+
+
+def _as_members(stack: Stack) -> Sequence[Member]:
+    return [Member(row) for row in stack.astype(float, copy=False)] if isinstance(stack, np.ndarray) else stack
 
 
 def _mean_of(members: Sequence[Member]) -> Member:

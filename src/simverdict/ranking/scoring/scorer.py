@@ -9,7 +9,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.layout import Layout
-from simverdict.measures.comparisons import COMPARISONS, Comparison, Member, Scored
+from simverdict.measures.comparisons import COMPARISONS, Comparison, Member
 from simverdict.measures.members import own_errors
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, score_by
@@ -72,7 +72,7 @@ class Scorer:
         rank_by, transformed = self.measures[method.rank_by.name], method.score_is_transformed
         baseline = self.baseline.sums if self.baseline else None
         return COMPARISONS[method.compare](
-            self.observations, self.measures, rank_by, transformed, method.variance, baseline
+            self.observations, self.measures, rank_by, transformed, method.variance, baseline, bool(self.group.lead)
         )
 
     def members_of(self, run: Run) -> list[Member]:
@@ -113,13 +113,7 @@ def pack(stack: Sequence[tuple[Scorer, Run]]) -> list[Packed]:
     if stack[0][1].is_plain:
         return [Packed(_packed(row)) for row in comparison.of_stack([member for (member,) in runs]).matrix]
     found = comparison.of_each_run(runs, also_by_crps=scorers[0].group.method.is_default)
-    return [_with_members(scored, scorer.group) for scored, scorer in zip(found, scorers, strict=True)]
-
-
-def _with_members(scored: Scored, group: Group) -> Packed:
-    # A forecast's members are only samples, whose own scores at each lead would outweigh all else that is kept.
-    by_member = np.zeros(0) if group.lead else np.column_stack(list(scored.members.measures.values()))
-    return Packed(_packed(scored.scores.matrix), _packed(by_member), _packed(scored.by_crps))
+    return [Packed(*map(_packed, own)) for own in zip(found.scores.matrix, found.members, found.by_crps, strict=True)]
 
 
 def _packed(numbers: Floats) -> bytes:
