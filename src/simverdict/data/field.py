@@ -23,6 +23,7 @@ from simverdict.data.slots import Slots
 from simverdict.data.wording import bare, count, number_text, quote
 
 MUCH_HIDDEN = "a valid range that hides"  # the verdict repeats a reader's note that has these words
+ALL_MEMBERS = "\0"  # no file gives a run this name
 LATITUDES = frozenset({"lat", "latitude", "lats", "navlat", "xlat"})
 LONGITUDES = frozenset({"lon", "long", "longitude", "lons", "lng", "navlon", "xlong"})
 ROW_NAMES = LATITUDES | {"y", "northing", "rlat", "yc", "ycoord"}
@@ -275,6 +276,7 @@ class Field:
     threshold: Threshold | None = None  # of its source. Its `units` are then with this, so that none are converted.
     fill_stated: bool = False  # its source says what a missing value means
     flagged: int = 0  # values that are missing because their quality flag calls them bad
+    members: tuple[str, ...] = ()  # if it holds all of a run's, on an axis of that role. Values may then be float32.
 
     def with_values(self, values: Floats, notes: tuple[str, ...]) -> "Field":
         """Return the field with all its values, and the reader's notes on them."""
@@ -422,6 +424,7 @@ class Hints:
     issued: int | None = None  # the start that the file's path gives
     placed: bool = False  # runs are to be sampled at the points, so x and y beside the key are read too
     tracks: bool = False  # points that each have a time and a place of their own are read as one series
+    all_members: bool = False  # `by` names members, which may come as one part that is named `ALL_MEMBERS`
 
 
 _in_use: WeakValueDictionary[bytes, Coordinates] = WeakValueDictionary()
@@ -462,7 +465,7 @@ def role_of(name: str, *, numeric: bool) -> Role:
 def canonical_order(axes: list[Axis] | tuple[Axis, ...], *, scattered: bool = False) -> list[int]:
     """Return the positions of the axes in the standard order: by role, and then by name."""
     roles = ("place", "row", "column", "time", "level") if scattered else ("place", "time", "level", "row", "column")
-    return sorted(range(len(axes)), key=lambda i: ((*roles, "mesh").index(axes[i].role), bare(axes[i].name)))
+    return sorted(range(len(axes)), key=lambda i: (("member", *roles, "mesh").index(axes[i].role), bare(axes[i].name)))
 
 
 def grid_coordinates(y: Floats, x: Floats, crs: str | None) -> Coordinates:

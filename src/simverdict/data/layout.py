@@ -10,7 +10,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
 
-Axis = Literal["time", "row", "column", "level", "place", "mesh"]
+Axis = Literal["time", "row", "column", "level", "place", "mesh", "member"]
 Structure = TypeVar("Structure")
 MOST_COMPARED = 65_536  # points, up to which layouts with gaps are told apart by their cells
 

@@ -155,9 +155,14 @@ class _Joined:
     def _take(self, part: Part, taking: Taking) -> LazyField:
         """Take one lead. While there is room all the leads are read at once, which is much quicker."""
         field = self._opened[part.name]
-        assert isinstance(field, LazyField)
+        if isinstance(field, InputError):
+            raise field
         if field.fetch and (size := field.header.coords.size) <= self._forecasts.room:
-            field = self._opened[part.name] = LazyField(field.whole)
+            try:
+                field = self._opened[part.name] = LazyField(field.whole)
+            except InputError as error:  # it would be the same at each lead
+                self._opened[part.name] = error
+                raise
             self._forecasts.room -= size
         return taking.of(field)
 

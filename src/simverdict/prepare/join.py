@@ -86,6 +86,8 @@ def _check_alike(first: Field, other: Field, alike: Callable[[Coordinates, Coord
             f"on {first.coords.describe()}. The files of a run may differ only in their times, or as tiles of one grid."
             + curvilinear
         )
+    if other.members != first.members:
+        raise InputError("Its members are not those of the first.")
     if other.meanings != first.meanings:
         raise InputError("Its `flag_values` or `flag_meanings` are not those of the first.")
     units.convert(np.zeros(1), other.units, first.units)

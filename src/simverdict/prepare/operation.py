@@ -27,6 +27,26 @@ Apply = Callable[[Floats], Floats]  # from flat values to flat values; never cha
 Needs = Literal["nothing", "series", "field"]
 
 
+@dataclass(frozen=True, slots=True)
+class Move:
+    """An `Apply` that only moves values, and so can take all of a run's members at once, in any precision."""
+
+    of_stack: Apply  # from `[member, ...]`, laid out in any way, to `[member, point]`
+
+    def __call__(self, values: Floats) -> Floats:
+        """Move one set of flat values."""
+        return self.of_stack(values[None])[0]
+
+
+def to_each_member(apply: Apply, stack: Floats) -> Floats:
+    """Apply an operation's function to `[member, ...]`, and return `[member, point]`."""
+    if isinstance(apply, Move):
+        return apply.of_stack(stack)
+    if apply is np.ascontiguousarray:
+        return np.ascontiguousarray(stack).reshape(len(stack), -1)
+    return np.array([apply(np.ascontiguousarray(each, np.float64).reshape(-1)) for each in stack])
+
+
 @dataclass(frozen=True, eq=False)
 class Operation:
     """A map from the values on one set of coordinates to those on another."""
@@ -143,12 +163,12 @@ def take_points(
         elif used != everything(given):
             positions = np.where(gaps, 0, np.searchsorted(points_in(given, used), positions))
 
-        def take(values: Floats) -> Floats:
-            taken = values[positions]
-            taken[gaps] = np.nan
+        def take(stack: Floats) -> Floats:
+            taken = stack.reshape(len(stack), -1).take(positions, axis=1)
+            np.copyto(taken, np.nan, where=gaps)
             return taken
 
-        return take
+        return Move(take)
 
     return Operation(given, coords, uses, between, loss=loss)
 
@@ -174,37 +194,55 @@ def take_along_axes(
     def between(used: Selection, wanted: Selection) -> Apply:
         stored, result = shape_of(used), window(coords, wanted)
         shape = [1 if j is None else stored[j] for j in partners]
-        cut, gathers = [slice(None)] * len(partners), []
+        cut, gathers, covered = [slice(None)] * len(partners), [], dict[int, slice]()
         for i, (j, positions) in enumerate(zip(partners, maps, strict=True)):
             if j is not None and positions is not None:
                 local = np.maximum(positions[wanted[i]] - used[j].start, -1)
-                if piece := _as_slice(local):
+                inside = spanning(np.flatnonzero(local >= 0))
+                if piece := _as_slice(local[inside]):
                     cut[i] = piece
+                    covered |= {} if inside == slice(0, local.size) else {i: inside}
                 else:
                     gathers.append((i, local))
         in_order = order == sorted(order) and all(piece.step != -1 for piece in cut)
-        if in_order and not gathers and result.cells is None and tuple(shape) == result.shape:
+        if in_order and not (gathers or covered) and result.cells is None and tuple(shape) == result.shape:
             return np.ascontiguousarray  # the values lie as they are wanted
         held = None
         if result.cells is not None:
             held = np.zeros(result.shape, dtype=bool)
             held.reshape(-1)[result.cells] = True
 
-        def take(values: Floats) -> Floats:
-            cube = values.reshape(stored).transpose(order).reshape(shape)[tuple(cut)]
-            for axis, local in gathers:
-                cube = cube.take(local, axis=axis)
-                np.moveaxis(cube, axis, 0)[local < 0] = np.nan
-            if cube.shape != result.shape:
-                cube = np.broadcast_to(cube, result.shape)
-            if held is not None:
-                return cube[held]
-            # A view of a small part would keep the whole run in memory.
-            return np.ascontiguousarray(cube).reshape(-1) if cube.size == values.size else cube.flatten()
+        turn, wanted_shape = [0, *(j + 1 for j in order)], result.shape
 
-        return take
+        def take(stack: Floats) -> Floats:
+            count = len(stack)
+            cube = stack.reshape(count, *stored).transpose(turn).reshape(count, *shape)[:, *cut]
+            for axis, local in gathers:
+                cube = cube.take(local, axis=axis + 1)
+                np.moveaxis(cube, axis + 1, 0)[local < 0] = np.nan
+            if covered:
+                cube = _padded(cube, covered, wanted_shape)
+            elif cube.shape[1:] != wanted_shape:
+                cube = np.broadcast_to(cube, (count, *wanted_shape))
+            if held is not None:
+                return np.array([each[held] for each in cube]) if count > 1 else cube[0][held][None]
+            # A view of a small part would keep the whole run in memory.
+            is_all = bool(covered) or cube.size == stack.size
+            return np.array(cube, order="C", copy=None if is_all else True).reshape(count, -1)
+
+        return Move(take)
 
     return Operation(given, coords, uses, between, loss=loss)
+
+
+def _padded(stack: Floats, covered: dict[int, slice], shape: tuple[int, ...]) -> Floats:
+    """Return a stack of lattices of this shape, with NaN outside the range that is `covered` on some of its axes."""
+    padded = np.empty((len(stack), *shape), stack.dtype)
+    padded[:, *(covered.get(axis, slice(None)) for axis in range(len(shape)))] = stack
+    for axis, inside in covered.items():
+        along = padded.swapaxes(0, axis + 1)
+        along[: inside.start] = along[inside.stop :] = np.nan
+    return padded
 
 
 def _as_slice(positions: Ints) -> slice | None:

@@ -44,6 +44,7 @@ class Piece:
         read = self.stored.fetch or self.stored.read  # `read` would keep each file that it has read in full
         with in_file(self.name):
             values, notes = read(used[added:], scope._replace(used=self.arrange.uses(scope.used)[added:]))
+            values = values if self.header.units == unit else values.astype(float, copy=False)
             return units.convert(self.arrange.between(used, selection)(values), self.header.units, unit)[0], notes
 
 

@@ -56,6 +56,7 @@ class PreparedRun:
     circular: float | None = None  # the period, if either side holds angles
     footprint: Footprint | None = None  # of its own mean over area or time, where the observations are one already
     mesh_lines: Floats | None = None  # (lines, 2, 2): of the mesh that it was sampled from, for drawing
+    members: tuple[str, ...] = ()  # their labels, if `values` is `[member, point]`, and then perhaps float32
 
 
 @dataclass(frozen=True)
@@ -91,11 +92,21 @@ class RunPreparer:
         read, observed = source.header, self.observed
         side = Side(read, self.preparation, observed.as_read, target=observed)
         side, stream = self._sampled(side, source) if observed.streamed else (self._whole(side, source), None)
-        field = side.field
+        return self._finished(name, source, side, stream)
+
+    def _as_compared(self, read: Field, values: Floats) -> tuple[Floats, tuple[str, ...]]:
+        """Return values that have been through the steps as numbers, events or classes, and a note on odd zeros."""
+        observed = self.observed
         if observed.comparison == "events":
-            nodata.refuse_dry_run(read, field.values, observed.coords)
-        values = categories.run_as(observed, self.preparation, read, field.values)
-        zeros = () if observed.categories else zeros_note(values, observed.values)
+            nodata.refuse_dry_run(read, values, observed.coords)
+        values = categories.run_as(observed, self.preparation, read, values)
+        return values, () if observed.categories else zeros_note(values, observed.values)
+
+    def _finished(
+        self, name: str | None, source: LazyField, side: Side, stream: RunStream | None = None
+    ) -> PreparedRun:
+        read, observed, field = source.header, self.observed, side.field
+        values, zeros = self._as_compared(read, field.values)
         may_be_wider = observed.doubted_extent and read.coords.size == observed.stored.size
         own_units, time = (read.units, read.coords.axis("time")) if observed.unreduced else (field.units, side.time)
         own_units = None if observed.as_read.units else own_units

@@ -48,7 +48,7 @@ def with_fill(part: Part, source: Source) -> Part:
         return part
 
     def filled(values: Floats) -> Floats:
-        return np.where(np.isnan(values), fill, values)
+        return np.where(np.isnan(values), np.float64(fill), values)
 
     def opened() -> LazyField:
         lazy = part.open()

@@ -85,14 +85,20 @@ class FillCodes:
 
         return fetch
 
+    def of_members(self, raw: np.ndarray, position: int) -> Floats:
+        """Return the flat values of members that lie along one axis, in single precision if they are stored so.
+
+        Each member's codes are judged from its own values, so it is a fault if any may have one that is undeclared.
+        """
+        values = self._without_declared(raw)[0] if len([*self.declared]) or self.source.missing else _as_floats(raw)
+        low, high = (_along(each, values.reshape(raw.shape), position) for each in (np.fmin, np.fmax))
+        rarer = any(map(self._rarer, zip(low.tolist(), high.tolist(), strict=True)))
+        if rarer or self._in_doubt(lambda: [values], _range(np.append(low, high))):
+            raise InputError("A member may hold a code for a gap.")
+        return values
+
     def _without_declared(self, raw: np.ndarray) -> tuple[np.ndarray, Ends]:
-        if raw.dtype.kind not in "fiub":
-            raise InputError(f"Its values are of type {raw.dtype.name}, not real numbers.")
-        if not raw.size:
-            raise InputError("It holds no values.")
-        # Single precision is searched before it is widened, which halves the work.
-        kind = np.float32 if raw.dtype == np.float32 else np.float64
-        values = np.array(raw, kind, order="C", copy=None if raw.flags.writeable else True).reshape(-1)
+        values = _as_floats(raw)
         ends = _range(values)
         for code in (*self.declared, *_numbers(self.source.missing or ())):
             if _within(code, *ends):
@@ -148,6 +154,23 @@ class FillCodes:
             spelled = (f"{code:.6g}" if abs(code) > 1e15 else number_text(code)).replace("-", "−")
             notes.append(f"{spelled} was taken as missing ({count(size, self.noun)}).")
         return tuple(notes)
+
+
+def _as_floats(raw: np.ndarray) -> np.ndarray:
+    if raw.dtype.kind not in "fiub":
+        raise InputError(f"Its values are of type {raw.dtype.name}, not real numbers.")
+    if not raw.size:
+        raise InputError("It holds no values.")
+    # Single precision is searched before it is widened, which halves the work.
+    kind = np.float32 if raw.dtype == np.float32 else np.float64
+    return np.array(raw, kind, order="C", copy=None if raw.flags.writeable else True).reshape(-1)
+
+
+def _along(extreme: np.ufunc, cube: np.ndarray, position: int) -> np.ndarray:
+    """Return the extreme at each position of one axis. The outermost axes go first, as numpy is quickest with those."""
+    for _ in range(position):
+        cube = extreme.reduce(cube, axis=0)
+    return extreme.reduce(cube.reshape(len(cube), -1), axis=1)
 
 
 def _without(values: np.ndarray, codes: Iterable[float]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """An xarray variable as a field: what its dimensions are, by the CF conventions and by common use."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -63,7 +63,9 @@ class Variable:
         *,
         borrowed: bool = False,
         tracks: bool = False,
+        members: Sequence[str] = (),
     ) -> None:
+        self.members = tuple(members)  # their labels, if they are to be opened as one field
         self.tracks = tracks  # whether points that each have a time and a place are one series
         self.source = source
         self.borrowed = borrowed  # the values are in the user's memory, and must be copied
@@ -76,15 +78,42 @@ class Variable:
         """Return one member's coordinates and facts. Its values are read on demand, unless some must be merged."""
         rule, flags, ends = self._for_all_members
         stored = tuple(slice(0, size) for size in self.sizes.values())
+        is_as_stored = not any(each.repeats or each.kept is not None for each in self._dimensions)
+        if self.members:
+            if not (is_as_stored and size_of(stored) and self.coords.keyed):
+                raise InputError("Its members must be read one by one.")
+            return self._all_members()
         reads = partial(self._values, member), partial(self._flags, member)
         screen = validity.Screen(*reads, flags, ends, list(rule.declared))
-        if stored and size_of(stored) and not any(each.repeats or each.kept is not None for each in self._dimensions):
+        if stored and size_of(stored) and is_as_stored:
             return LazyField(self._header, screen.noting(rule.fetching(screen.read, stored)), self._chunk)
         limits.check_values(self.sizes.values())
         values, notes = rule.clean(screen.read(stored))
         merged = self._merged(values, self.source)
         field = self._header.with_values(merged, notes + screen.notes(Scope(stored, values.size)))
         return LazyField(replace(field, repeated=values.size - merged.size))
+
+    def _all_members(self) -> LazyField:
+        """Return the members as one field. It is a fault if any might have a note or a fault of its own."""
+        (rule, flags, ends), header, axes = self._for_all_members, self._header, self.coords.axes
+        position = list(self._sizes_with_members).index(str(self.by))
+        axes = (*axes[:position], Axis(str(self.by), "member", len(self.members)), *axes[position:])
+        screen = validity.Screen(partial(self._values, None), partial(self._flags, None), flags, ends, [*rule.declared])
+        read = screen.noting(lambda selection, _: (rule.of_members(screen.read(selection), position), ()))
+
+        def fetch(selection: Selection, scope: Scope) -> tuple[Floats, tuple[str, ...]]:
+            values, notes = read(selection, scope)
+            if notes:
+                raise InputError(notes[0])
+            return values, ()
+
+        coords = shared(replace(self.coords, axes=axes))
+        return LazyField(replace(header, coords=coords, members=self.members), fetch, self._chunk)
+
+    @cached_property
+    def _sizes_with_members(self) -> dict[str, int]:
+        """The dimensions that a selection has."""
+        return {str(name): size for name, size in self.data.sizes.items() if size != 1} if self.members else self.sizes
 
     @cached_property
     def _for_all_members(self) -> tuple[FillCodes, list[validity.QualityFlag], tuple[float, float] | None]:
@@ -115,10 +144,13 @@ class Variable:
 
     def _values(self, member: int | None, selection: Selection) -> np.ndarray:
         """Return raw values that are ours to change. Small members are read several at a time, as each read costs."""
-        variable, ranges = self.data.variable, dict(zip(self.sizes, selection, strict=True))
+        variable, ranges = self.data.variable, dict(zip(self._sizes_with_members, selection, strict=True))
         if member is None:
-            whole = shape_of(selection) == tuple(self.sizes.values())
-            raw, copy = (variable if whole else variable.isel(ranges)).values, self.borrowed
+            whole = shape_of(selection) == tuple(self._sizes_with_members.values())
+            raw, copy = (
+                (variable if whole else variable.isel(ranges)).values.reshape(shape_of(selection)),
+                self.borrowed,
+            )
         else:
             together = max(1, limits.SLAB_VALUES // max(1, math.prod(self.sizes.values())))
             first = member - member % together
@@ -145,7 +177,7 @@ class Variable:
 
     def _flags(self, member: int | None, name: str, selection: Selection) -> np.ndarray:
         """Return an ancillary variable's flag for each value of a selection."""
-        ranges = dict(zip(self.sizes, selection, strict=True))
+        ranges = dict(zip(self._sizes_with_members, selection, strict=True))
         item = self.dataset.variables[name].isel({self.by: member, **ranges}, missing_dims="ignore")
         item = item.squeeze([each for each in item.dims if each not in ranges])
         return item.set_dims(dict(zip(ranges, shape_of(selection), strict=True))).values

@@ -63,7 +63,7 @@ class Repeats:
         present = ~np.isnan(values)
         if rule == "mean":
             with np.errstate(invalid="ignore"):
-                totals = np.add.reduceat(np.where(present, values, 0), self.starts)
+                totals = np.add.reduceat(np.where(present, values, 0), self.starts, dtype=np.float64)
                 return totals / np.add.reduceat(present, self.starts, dtype=np.int64)
         positions = np.arange(len(values)).reshape(-1, *[1] * (values.ndim - 1))
         extreme, beyond = (np.maximum, -1) if rule == "last" else (np.minimum, len(values))

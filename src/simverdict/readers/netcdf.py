@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from simverdict.data.field import COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, Lazy, LazyField, Part
+from simverdict.data.field import ALL_MEMBERS, COLUMN_NAMES, ROW_NAMES, TIME_NAMES, Hints, Lazy, LazyField, Part
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
 from simverdict.readers import cf_names, ragged, ugrid, validity
@@ -32,17 +32,21 @@ def dataset_parts(dataset: xr.Dataset, source: Source, hints: Hints, *, borrowed
         if source.by and dimension not in chosen[name].dims:
             raise InputError(not_found("dimension", source.by, "by", [str(each) for each in chosen[name].dims]))
         origin = "an xarray object" if borrowed else f"NetCDF, variable {quote(name)}"
-        variable = Variable(chosen, name, origin, source, dimension, borrowed=borrowed, tracks=hints.tracks)
-        members = enumerate(labels) if source.by else [(None, name if source.columns else None)]
+        alone = [(None, name if source.columns else None)]
+        together = labels if hints.all_members and 1 < len(labels) == len(set(labels) - {""}) else []
+        variable = Variable(
+            chosen, name, origin, source, dimension, borrowed=borrowed, tracks=hints.tracks, members=together
+        )
+        members = enumerate([ALL_MEMBERS] if together else labels) if source.by else alone
         own = [Part(label, name, Lazy(partial(variable.open, i)), guessed) for i, label in members]
         parts += with_forecast(variable, own, hints)
     return parts
 
 
-def open_xarray(data: Any, hints: Hints) -> LazyField:
+def open_xarray(data: Any, hints: Hints, by: str | None = None) -> LazyField:
     """Return the coordinates and facts of a DataArray, or of the variable of a Dataset that the hints name."""
     dataset, name = as_dataset(data)
-    return dataset_parts(dataset, Source(path="-", variable=name), hints, borrowed=True)[0].open()
+    return dataset_parts(dataset, Source(path="-", variable=name, by=by), hints, borrowed=True)[0].open()
 
 
 def as_dataset(data: Any, if_unnamed: str | None = None) -> tuple[xr.Dataset, str | None]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from simverdict.data.field import Hints, Lazy, LazyField, Part
+from simverdict.data.field import ALL_MEMBERS, Hints, Lazy, LazyField, Part
 from simverdict.data.wording import count, listing, not_found
 from simverdict.errors import InputError, StudyError
 from simverdict.readers.forecast_objects import may_be_forecast, object_parts
@@ -34,6 +34,9 @@ class InputObject(AbstractContextManager):
         if (forecast := self._forecast(source)) is not None:
             yield from object_parts(forecast, source, hints)
             return
+        if source.by and hints.all_members and not self.needs_variable and _shares_coordinates(self.data, source.by):
+            yield Part(ALL_MEMBERS, source.variable or "", Lazy(partial(_all_members, self.data, source.by, hints)))
+            return
         for label, data in (_split(self.data, source.by) if source.by else {None: self.data}).items():
             yield Part(label, source.variable or "", Lazy(partial(self._field, data, source.variable, hints)))
 
@@ -57,6 +60,22 @@ class InputObject(AbstractContextManager):
         if _has_sites(data):  # a distribution needs no dates, but must keep its sites
             hints = replace(hints, replicates=False)
         return open_object(data, hints, paired=not hints.replicates if self.paired is None else self.paired)
+
+
+def _shares_coordinates(data: Any, by: str) -> bool:
+    """Tell whether an object is a DataArray of several members along `by`, which all have the same coordinates."""
+    if type(data).__module__ != "xarray.core.dataarray" or data.sizes.get(by, 0) < 2:
+        return False
+    return all(item.ndim == 1 for item in data.coords.variables.values() if by in item.dims)
+
+
+def _all_members(data: Any, by: str, hints: Hints) -> LazyField:
+    from simverdict.readers.netcdf import open_xarray
+
+    lazy, labels = open_xarray(data, hints, by), tuple(map(str, data[by].values))
+    if not lazy.header.members:
+        raise InputError("Its members' labels repeat.")
+    return replace(lazy, header=replace(lazy.header, members=labels))
 
 
 def variables_of(data: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Planning a list of steps once for all sides with the same coordinates and facts, and carrying the plan out."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,6 +10,7 @@ from simverdict.data import limits
 from simverdict.data.arrays import Floats
 from simverdict.data.field import LazyField
 from simverdict.data.selection import Selection
+from simverdict.errors import InputError
 from simverdict.prepare.operation import Operation
 from simverdict.prepare.quantity.conversion import meaning_of_name
 from simverdict.prepare.steps.slabs import Slabs
@@ -80,6 +81,15 @@ class Planner:
                     start, rounds = 0, rounds + 1
         return side
 
+    def of_members(self, side: Side, source: LazyField, most: int) -> Side:
+        """Return the `side` of one member after all steps, with the values of all in the source, `[member, point]`."""
+        plan = self._plan(side, 0, 0)
+        if plan.last or not plan.after.aligned:
+            raise InputError("Its members' values decide their steps.")
+        values, notes = plan.slabs.of_members(source, most), side.field.notes + plan.after.field.notes
+        field = replace(plan.after.field, values=values, variable=side.field.variable, notes=notes)
+        return plan.after.with_field(field)
+
     def stream(self, side: Side, source: LazyField) -> Stream:
         """Plan all the steps for a source whose result is too large to hold.
 
@@ -92,9 +102,9 @@ class Planner:
 
     def _plan(self, side: Side, start: int, rounds: int) -> _Plan:
         plans, key = self._plans.setdefault((rounds, start), {}), _key(side)
-        plan = plans.pop(key, None) or self._new_plan(side, start)
-        plans[key] = plan
-        if len(plans) > self._remembered:
+        is_new = key not in plans
+        plans[key] = plan = plans.pop(key, None) or self._new_plan(side, start)
+        while is_new and len(plans) > self._remembered and not _are_small_leads(plans.values()):
             del plans[next(iter(plans))]
         return plan
 
@@ -112,6 +122,12 @@ class Planner:
                 side = step.after
                 operations += step.operations
         return _Plan(before, Slabs(operations, self._slab_values), side, last, following)
+
+
+def _are_small_leads(plans: Collection[_Plan]) -> bool:
+    """Tell whether to keep more plans than usual, since each forecast goes through those of all its leads."""
+    are_leads = all(axis and axis.at_one_lead for axis in (plan.before.coords.axis("time") for plan in plans))
+    return are_leads and sum(plan.before.coords.size + plan.after.coords.size + 10_000 for plan in plans) <= 4_000_000
 
 
 def _key(side: Side) -> Hashable:

@@ -21,7 +21,7 @@ from simverdict.data.selection import (
     with_range,
 )
 from simverdict.errors import InputError
-from simverdict.prepare.operation import Apply, Operation, all_missing, functions, selections
+from simverdict.prepare.operation import Apply, Operation, all_missing, functions, selections, to_each_member
 
 Watcher = Callable[[Operation, Floats], None]
 
@@ -68,6 +68,22 @@ class Slabs:
             if operation.if_empty and not present[at + 1]:
                 raise operation.if_empty(present[0] and not present[at])
         return values, notes
+
+    def of_members(self, source: LazyField, most: int) -> Floats:
+        """Return the result for each member of a source that has them all, as `[member, point]`.
+
+        It is a fault if one has no value left, or if they use or give more than `most` values.
+        """
+        position, count = source.header.coords.position("member"), len(source.header.members)
+        used = (*self._selections[0][:position], slice(0, count), *self._selections[0][position:])
+        if max(size_of(used), count * self._operations[-1].coords.size) > most:
+            raise InputError("Its members are too large to be held at once.")
+        stack = np.moveaxis(source.read(used)[0].reshape(shape_of(used)), position, 0)
+        for apply in self._functions:
+            stack = to_each_member(apply, stack)
+        if any(map(all_missing, stack)):
+            raise InputError("A member has no values.")
+        return stack
 
     @property
     def is_piecewise(self) -> bool:

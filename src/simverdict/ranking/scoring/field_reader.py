@@ -11,6 +11,7 @@ from simverdict.data.site_names import SiteNames
 from simverdict.data.wording import listing
 from simverdict.errors import InputError
 from simverdict.prepare import sites as by_site
+from simverdict.prepare.members import MemberReader
 from simverdict.prepare.pairing import align
 from simverdict.prepare.reading import RunReader
 from simverdict.prepare.runs import Fault, PreparedRun
@@ -42,13 +43,17 @@ class FieldReader:
         self._names, self._is_whole = SiteNames(target.field_names), not target.field_names[0]
 
     def read(
-        self, files: Sequence[Input], sites: Sequence[str], source: Source, holds_observed: bool
+        self, files: Sequence[Input], sites: Sequence[str], source: Source, holds_observed: bool, together: bool = False
     ) -> Iterator[AtField]:
-        """Yield each run in the files, for each field. `sites` holds each file's site, where its path says."""
+        """Yield each run in the files, for each field. `sites` holds each file's site, where its path says.
+
+        With `together`, the runs are members, and may come as one that is named `ALL_MEMBERS`.
+        """
         try:
             if self._is_whole != bool(sites):
                 for field in self._fields[sites[0] if sites else ""]:
-                    for run in self._readers[field].read(files, source, holds_observed=holds_observed):
+                    reader = self._member_readers[field] if together else self._readers[field]
+                    for run in reader.read(files, source, holds_observed=holds_observed):
                         yield AtField(field, run)
                         del run  # or it is still held while the next is read
             elif sites:
@@ -114,6 +119,10 @@ class FieldReader:
         for name, of_sites in fields.items():
             joined = by_site.join_sites(of_sites)
             yield from (AtField(field, reader.line_up(name, joined)) for field, reader in enumerate(self._readers))
+
+    @cached_property
+    def _member_readers(self) -> list[RunReader]:
+        return [MemberReader(each.observed, each.preparation) for each in self._readers]
 
     @cached_property
     def _reader_of_all_sites(self) -> RunReader:

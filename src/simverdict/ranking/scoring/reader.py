@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Floats
+from simverdict.data.field import ALL_MEMBERS
 from simverdict.data.leads import Lead, spell_leads
 from simverdict.data.wording import bare
-from simverdict.errors import InputError
+from simverdict.errors import InputError, StudyError
 from simverdict.measures.sums import Bounds
 from simverdict.prepare.reading import BoundSource, HasLeads
 from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.ranking.scoring.field_reader import ALL_FIELDS, FieldReader
-from simverdict.ranking.scoring.run import PLAIN, ReadMember, Run, make_run
+from simverdict.ranking.scoring.run import PLAIN, ReadMember, Run, blow_up, make_run
 from simverdict.ranking.scoring.target import Target
 from simverdict.readers.formats import Input
 from simverdict.study.analysis import Analysis
@@ -154,9 +155,27 @@ class SpecReader(FieldReader):
             if source.by:
                 chosen = {"where": (source.where or {}) | {source.by: [part]}}
             own = source.model_copy(update=chosen | {"by": source.member, "columns": None})
-            if found := list(map(_in_terms_of_member, self._with_bounds(files, sites, own, spec.holds_observed))):
-                yield part, found
+            is_simple = not (spec.members or spec.holds_observed or source.interval)
+            found = self._together(files, sites, own) if is_simple else None
+            if found is None:
+                found = list(self._with_bounds(files, sites, own, spec.holds_observed))
+            if found:
+                yield part, list(map(_in_terms_of_member, found))
             del found
+
+    def _together(self, files: Sequence[Input], sites: Sequence[str], source: RunSource) -> list[_Found] | None:
+        """Return the members, as one array if their format allows; None if any must be judged by itself."""
+        try:
+            read = list(self.read(files, sites, source, False, together=True))
+        except StudyError:
+            return None
+        names = {run.part for _, run in read}
+        if None in names or (ALL_MEMBERS in names and len(names) > 1):
+            return None
+        for field, run in read if ALL_MEMBERS in names else ():
+            if isinstance(run, Fault) or blow_up(run.values, self._largest[field]):
+                return None
+        return [_Found(run.part or "", field, ReadMember(run)) for field, run in read]
 
     def _with_bounds(
         self, files: Sequence[Input], sites: Sequence[str], source: RunSource, holds_observed: bool

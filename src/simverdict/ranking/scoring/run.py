@@ -1,6 +1,6 @@
 """A run: its members, lined up with one observed field. A plain run has one member."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data import units
-from simverdict.data.arrays import Bools, Floats
+from simverdict.data.arrays import Bools, Floats, Where, pick
+from simverdict.data.field import ALL_MEMBERS
 from simverdict.measures.comparisons import Member
 from simverdict.measures.sums import Bounds
+from simverdict.prepare.members import by_number
 from simverdict.prepare.runs import Fault, PreparedRun
 from simverdict.ranking.scoring.target import Group
 
@@ -29,11 +31,36 @@ class ReadMember(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class MemberStack(Mapping[str, Member]):
+    """Members that are the rows of one array, at the observed points."""
+
+    labels: tuple[str, ...]
+    rows: Floats  # perhaps float32
+
+    def __getitem__(self, label: str) -> Member:
+        return self._by_label[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.labels)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def _by_label(self) -> dict[str, Member]:
+        return dict(zip(self.labels, map(Member, self.rows), strict=True))
+
+    def at(self, points: Where) -> "MemberStack":
+        """Return the members at some of the points."""
+        return MemberStack(self.labels, pick(self.rows, points))
+
+
+@dataclass(frozen=True, eq=False)
 class Run:
     """The members of one run that can be used, at the points of an observed field or of one of its groups."""
 
     facts: PreparedRun  # what its members have in common, without their values
-    members: dict[str, Member]
+    members: Mapping[str, Member]
     set_aside: dict[str, str]  # each other member, and why
     lacking: Bools | None = None  # at a group: the points that it lacks, if any
     streamed_gaps: tuple[bytes, bytes] | None = None  # beyond the sample: those points, and the impossible dates
@@ -65,7 +92,7 @@ class Run:
         first, *others = (each.values for each in self.members.values())
         if not others or not self.facts.aligned:
             return first
-        return sum(others, first) / len(self.members)
+        return sum(others, first.astype(np.float64, copy=False)) / len(self.members)
 
     @cached_property
     def _has_gaps(self) -> bool:
@@ -82,7 +109,11 @@ class Run:
 
         A member that lacks points that most others have is set aside, and so cannot help by what it lacks.
         """
-        members = {label: member.at(group.points) for label, member in self.members.items()}
+        members: Mapping[str, Member]
+        if isinstance(self.members, MemberStack):
+            members = self.members.at(group.points)
+        else:
+            members = {label: member.at(group.points) for label, member in self.members.items()}
         if not self._has_gaps:
             return Run(self.facts, members, self.set_aside)
         if self._common_gaps is not None:
@@ -95,8 +126,11 @@ class Run:
 
 def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed: float) -> Run | Fault:
     """Gather the members of one run, setting aside those that failed, blew up or are far shorter than the rest."""
+    if ALL_MEMBERS in read and isinstance(together := read[ALL_MEMBERS].prepared, PreparedRun):
+        facts = replace(together, part=part, values=_NO_VALUES, members=())
+        return Run(facts, MemberStack(together.members, together.values), {})
     usable, lost = dict[str, PreparedRun](), dict[str, str]()
-    for label in sorted(read, key=_by_number):
+    for label in sorted(read, key=by_number):
         prepared = read[label].prepared
         if isinstance(prepared, Fault):
             lost[label] = prepared.reason
@@ -118,15 +152,11 @@ def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed:
     return Run(facts, members, lost)
 
 
-def _by_number(label: str) -> tuple[int, str]:
-    return len(label), label
-
-
 def _failure(part: str | None, lost: dict[str, str], kept: int) -> Fault | None:
     """Fail a run that has lost half of its members, since a few lucky survivors must not stand for it."""
     if len(lost) < kept:
         return None
-    label = min(lost, key=_by_number)
+    label = min(lost, key=by_number)
     if not kept and len(set(lost.values())) == 1:
         return Fault(part, lost[label])
     total = len(lost) + kept
@@ -135,9 +165,7 @@ def _failure(part: str | None, lost: dict[str, str], kept: int) -> Fault | None:
 
 def blow_up(values: Floats, largest_observed: float) -> str | None:
     """Say so if values are too large for their moments to be taken."""
-    extreme = float(max(-values.min(), values.max()))
-    if np.isnan(extreme):
-        extreme = float(np.fmax.reduce(np.abs(values)))
+    extreme = float(max(-np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)))
     if extreme > BLOWN_UP * largest_observed:
         return f"Its values reach {extreme:.3g} in size: the run blew up."
     return None
@@ -162,7 +190,7 @@ def _too_short(members: dict[str, PreparedRun]) -> dict[str, str]:
     }
 
 
-def _shared_points(members: dict[str, Member], group: Group, min_coverage: float) -> tuple[Bools, dict[str, str]]:
+def _shared_points(members: Mapping[str, Member], group: Group, min_coverage: float) -> tuple[Bools, dict[str, str]]:
     """Return the points that a run lacks, by the rule for runs, and why each member that costs too many is left out."""
     gaps = {label: np.isnan(member.values) for label, member in members.items()}
     lacking, reasons = 2 * np.count_nonzero(list(gaps.values()), axis=0) > len(gaps), dict[str, str]()

@@ -30,6 +30,8 @@ def with_forecast(variable: Variable, parts: list[Part], hints: Hints) -> list[P
     if not found.is_forecast():
         return parts
     if variable.by in found.dimensions:  # each has starts or leads of its own
+        if variable.members:
+            raise InputError("Its members differ in their starts or leads.")
         pieces = (variable.dataset.isel({str(variable.by): at}) for at in range(len(parts)))
         alone = [_variable_in(each, variable, None) for each in pieces]
         return [
@@ -53,7 +55,7 @@ def with_forecast(variable: Variable, parts: list[Part], hints: Hints) -> list[P
 
 
 def _variable_in(dataset: xr.Dataset, like: Variable, by: str | None) -> Variable:
-    return Variable(dataset, like.name, like.origin, like.source, by, borrowed=like.borrowed)
+    return Variable(dataset, like.name, like.origin, like.source, by, borrowed=like.borrowed, members=like.members)
 
 
 def _in_one_slot(field: LazyField) -> LazyField:
