@@ -7,7 +7,8 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
 
 from simverdict.data import user_code
 from simverdict.errors import StudyError
@@ -88,6 +89,42 @@ def isolated(action: Callable[[], Result], study: Study | None = None) -> Result
         return result
 
 
+class Outcome:
+    """What a function returns or raises in a forked child, on its way to a process that waits for it."""
+
+    def __init__(self) -> None:
+        self.receiver, self.sender = FORK.Pipe(duplex=False)
+
+    def start(self, action: Callable[[], Any]) -> BaseProcess:
+        """Call `action` in a child of this process, and return the child."""
+
+        def work() -> None:
+            start_child(self.receiver)
+            try:
+                self.sender.send((action(), None))
+            except (Exception, KeyboardInterrupt) as error:
+                if not isinstance(error, StudyError):
+                    error.add_note(traceback.format_exc())
+                self.sender.send((None, error))
+
+        (child := FORK.Process(target=work)).start()
+        self.sender.close()
+        return child
+
+    def wait(self, child: BaseProcess | None = None) -> Any:
+        """Return or raise what the function did. Given its `child`, an error can say how that ended."""
+        try:
+            result, error = self.receiver.recv()
+        except EOFError:
+            if child:
+                child.join()
+            raise ChildEnded(f"A process {ending_of(child.exitcode or 0) if child else 'was killed'}.") from None
+        self.receiver.close()
+        if error:
+            raise error
+        return result
+
+
 @contextmanager
 def meanwhile(action: Callable[[], None]) -> Iterator[None]:
     """Do `action` in a child while the block runs here; or first, if a library's threads make a fork unsafe."""
@@ -97,30 +134,12 @@ def meanwhile(action: Callable[[], None]) -> Iterator[None]:
         action()
         yield
         return
-
-    def work() -> None:
-        start_child(receiver)
-        try:
-            action()
-            sender.send(None)
-        except Exception as error:
-            error.add_note(traceback.format_exc())
-            sender.send(error)
-
-    receiver, sender = FORK.Pipe(duplex=False)
-    (child := FORK.Process(target=work)).start()
-    sender.close()
-    with receiver, ExitStack() as ending:
+    child = (outcome := Outcome()).start(action)
+    with outcome.receiver, ExitStack() as ending:
         ending.callback(child.join)
         ending.callback(child.kill)
         yield
-        try:
-            error = receiver.recv()
-        except EOFError:
-            child.join()
-            raise ChildEnded(f"A process {ending_of(child.exitcode or 0)}.") from None
-    if error:
-        raise error
+        outcome.wait(child)
 
 
 def start_child(receiver: Connection) -> None:

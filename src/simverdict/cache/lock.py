@@ -16,21 +16,24 @@ from simverdict.study.base import Study
 
 
 @contextmanager
-def locked(study: Study) -> Iterator[None]:
-    """Hold the study's results folder and its cache. A study that is refused before its first job leaves nothing."""
+def locked(study: Study) -> Iterator[tuple[int, int]]:
+    """Hold the study's results folder and its cache, and yield the descriptors that hold them.
+
+    A study that is refused before its first job leaves nothing.
+    """
     results, cache = study.results_folder, study.cache_folder
     absent = {each for folder in (results, cache) for each in (folder, *folder.parents) if not os.path.lexists(each)}
     with ExitStack() as held:
         held.callback(_remove_if_empty, absent)
-        held.callback(os.close, _lock(results))
+        held.callback(os.close, of_results := _lock(results))
         held.callback((results / LOCK).unlink, missing_ok=True)
         refuse_anothers_results(study)
         # The cache's lock file stays, as the mark of a folder in which simverdict may delete.
         if cache.is_dir() and not (cache / LOCK).exists() and any(cache.iterdir()):
             raise StudyError(f"{cache} was not made by simverdict. Set `cache` to another folder for the cache.")
-        held.callback(os.close, _lock(cache))
+        held.callback(os.close, of_cache := _lock(cache))
         try:
-            yield
+            yield of_results, of_cache
         except StudyError:
             if cache in absent and not (cache / "builds").exists():
                 shutil.rmtree(cache, ignore_errors=True)

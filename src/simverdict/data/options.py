@@ -23,4 +23,4 @@ Span = tuple[Text, Text]
 class Options(BaseModel):
     """A frozen settings model that refuses unknown keys, infinity and NaN."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)

@@ -1,9 +1,14 @@
 """Filling a template, to make one offline page. Whatever is not `Markup` is escaped."""
 
+import zlib
+from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import jinja2
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from simverdict.data import wording
@@ -17,7 +22,7 @@ def fill_page(template: str, **content: Any) -> str:
     environment = Environment(
         loader=PackageLoader("simverdict.report"),
         autoescape=True,
-        optimized=False,  # a template is filled once, so this would only cost time
+        bytecode_cache=_compiled_templates(),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -26,6 +31,20 @@ def fill_page(template: str, **content: Any) -> str:
     environment.globals["source"] = _source
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
     return environment.get_template(template).render(content)
+
+
+class _Compiled(FileSystemBytecodeCache):
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a full disk costs only time
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> FileSystemBytecodeCache | None:
+    """Compiling takes ten times as long as filling, so Jinja keeps the result in a temporary folder of the user's."""
+    try:
+        return _Compiled(pattern=f"simverdict-{jinja2.__version__}-{zlib.crc32(Path(__file__).read_bytes())}-%s")
+    except (OSError, RuntimeError):  # it has none that is safe
+        return None
 
 
 def _source(name: str) -> Markup:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,16 +11,13 @@ import matplotlib
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
+from simverdict.data.imports import without
 from simverdict.report.layout import NORMAL, SMALL, TITLE, any_letters, lay_out, shortened
 from simverdict.storage import write_text
 
 # Seaborn does without these if it cannot import them, and they would add a third to the time that the figures take.
-_UNUSED: dict[str, Any] = {name: None for name in ("scipy.stats", "scipy.cluster") if name not in sys.modules}
-sys.modules.update(_UNUSED)
-import seaborn  # noqa: E402
-
-for _name in _UNUSED:
-    del sys.modules[_name]
+with without("scipy.stats", "scipy.cluster"):
+    import seaborn
 
 # From Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
 REFERENCE = "#1b1f24"  # the observations, and whatever a good result would follow

@@ -1,7 +1,7 @@
-"""What every job runs: `python -m simverdict.steps CACHE MODULE:FUNCTION PATH...`."""
+"""What a job runs without the job server: `python -m simverdict.steps CACHE MODULE:FUNCTION PATH...`."""
 
 import sys
 
-from simverdict.steps.job import run_job
+from simverdict.steps.job import run_step
 
-sys.exit(run_job(sys.argv[1:]))
+sys.exit(run_step(*sys.argv[1:]))

@@ -9,27 +9,31 @@ import threading
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stderr, redirect_stdout
-from functools import cache
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 
 from simverdict import SNAKEFILE
 from simverdict.cache.build import BuildFolder, Machine, new_build, request_build
+from simverdict.cache.digests import evaluating_code
 from simverdict.cache.isolation import isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
+from simverdict.data.imports import postponed, without
 from simverdict.errors import StudyError
 from simverdict.steps import STUDY_ERROR
 from simverdict.steps.interruption import interruptible
 from simverdict.steps.job_server import job_server
 from simverdict.steps.kinds import action_for
 from simverdict.steps.launch import BUILD_NAME, KIND, SIMULATES, TARGETS
+from simverdict.steps.preloading import preload
 from simverdict.study.base import Study
 
 PROFILES = Path(SNAKEFILE).parent / "profiles"
 LOCAL_EXECUTORS = (None, "local", "dryrun", "touch")
 # Options with which Snakemake only says what it would do.
 ONLY_LOOKING = ("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "summary", "list_rules")
+# Snakemake's libraries import these if they can, for remote files and for a report of its own.
+UNUSED_BY_SNAKEMAKE = ("requests", "boto3", "google", "azure", "paramiko", "tornado", "PIL")
 SHARE_OF_MEMORY = 0.8
 LOG = "snakemake.log"
 
@@ -69,16 +73,19 @@ def run_study(
     arguments += [*_limits(machine), *options]
     if only_looks:
         return _look(study, arguments)
-    with locked(study), ExitStack() as servers:
+    with locked(study) as locks, ExitStack() as server:
         _ensure_user_cache(study.cache_folder / ".snakemake" / "user")
-        start_server = cache(lambda: machine.cluster or servers.enter_context(job_server(study)))
         targets: list[int] = []
-        if not (machine.cluster or _simulates(study)):
-            if not (study.results_folder / "run.json").exists():  # there is sure to be work, so it imports meanwhile
-                start_server()
-                import_module("pandas")  # once, for both the plan and Snakemake
-            # The steps up to the plan would run on this machine anyway, and here they list the files only once.
-            build = isolated(lambda: action_for(study, "plan")(study, machine), study)
+        # The steps up to the plan would run on this machine anyway, and here they list the files only once.
+        plan = partial(isolated, lambda: action_for(study, "plan")(study, machine), study)
+        plans_here = not (machine.cluster or _simulates(study))
+        # Without results there is sure to be work, so the server plans and imports while Snakemake loads.
+        if is_first := plans_here and not (study.results_folder / "run.json").exists():
+            planned = server.enter_context(job_server(study, cores, locks, plan))
+            _load_snakemake()
+            build = planned()
+        elif plans_here:
+            build = plan()
         elif not (build := isolated(lambda: action_for(study, "current")(study))):
             build, targets = new_build(study), action_for(study, "unprepared")(study)
         if build.is_published:
@@ -86,7 +93,9 @@ def run_study(
             if not has_options:
                 return None
         request_build(build, study, machine)
-        start_server()
+        if not (is_first or machine.cluster):
+            server.enter_context(job_server(study, cores, locks))
+            _load_snakemake()
         with watching(build):
             _call_snakemake(study.cache_folder, [*arguments, *_config(study, build, targets)])
         return None if build.is_published else log_of(study).read_text(encoding="utf-8", errors="replace")
@@ -159,6 +168,14 @@ def _limits(machine: Machine) -> list[str]:
     # Run no more batches at once than fit in memory, but always one.
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") * SHARE_OF_MEMORY / 1e6
     return ["--cores", str(machine.cores), "--resources", f"mem_mb={int(memory)}"]
+
+
+def _load_snakemake() -> None:
+    """Import Snakemake for local jobs. With a profile or options, which may ask for more, it is loaded already."""
+    if "snakemake.cli" not in sys.modules:
+        with postponed("pandas"), without(*UNUSED_BY_SNAKEMAKE):
+            preload(["snakemake.cli", "snakemake.report.html_reporter", "smart_open"])
+    evaluating_code()  # which the Snakefile asks for
 
 
 def _call_snakemake(folder: Path, arguments: list[str]) -> None:

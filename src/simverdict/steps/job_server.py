@@ -3,134 +3,189 @@
 The rules are the same with or without it: a job hands its work over if `SIMVERDICT_JOB_SERVER` names a socket.
 """
 
-import gc
 import json
-import math
+import marshal
 import os
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from select import select
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from simverdict.cache.isolation import FORK
-from simverdict.steps import MEMORY_KEPT, prepare_process
-from simverdict.steps.job import JOB_SERVER, run_step
+from simverdict.cache.digests import code_digest, evaluating_code
+from simverdict.cache.isolation import FORK, Outcome
+from simverdict.steps import NO_ALLOCATOR_THREAD, ONE_THREAD, prepare_process
+from simverdict.steps.job import run_step
+from simverdict.steps.job_client import JOB_SERVER
+from simverdict.steps.preloading import Imports, imports_for, preload
 from simverdict.study.base import Study
-from simverdict.study.ranking import RankingStudy
 
-# For each kind of study, what is imported before the first job, and what while no job waits.
-IMPORTS = {
-    "ranking": (
-        ("simverdict.steps.evaluate", "pandas"),
-        (
-            "simverdict.steps.review",
-            "simverdict.steps.gather",
-            "statsmodels.nonparametric.smoothers_lowess",
-            "simverdict.steps.report",
-        ),
-    ),
-    "point_pattern": (("simverdict.model_choice.steps.sample",), ("simverdict.model_choice.steps.conclude",)),
-}
-READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
-LARGE_BYTES = {".nc": 100_000_000, ".tif": 2_000_000}  # of observations that are worth compiled loops
+QUIET_SECONDS = 0.03  # within which the jobs of one round arrive
 
 
 @contextmanager
-def job_server(study: Study) -> Iterator[None]:
-    """Run the server for as long as the block, on a socket in a folder that only the user can enter."""
-    with TemporaryDirectory() as folder:
-        with socket.socket(socket.AF_UNIX) as listener:
-            try:
-                listener.bind(address := str(Path(folder, "jobs")))
-            except OSError:  # a socket's path is limited to about 100 characters
-                yield
-                return
-            listener.listen(socket.SOMAXCONN)
-            command = [sys.executable, "-P", "-m", __name__, study.kind, str(listener.fileno()), *_needed_by(study)]
-            quiet = subprocess.DEVNULL
-            server = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=quiet,
-                stderr=quiet,
-                pass_fds=[listener.fileno()],
-                env=MEMORY_KEPT | dict(os.environ),
-            )
+def job_server(
+    study: Study, cores: int, locks: Sequence[int] = (), plan: Callable[[], Any] | None = None
+) -> Iterator[Callable[[], Any]]:
+    """Run the server for as long as the block, as a fork of this process, which `prepare_process` has set up.
+
+    The server calls `plan` in a fork as soon as it can, and only that fork keeps the `locks`. Yields a function that
+    waits for the result.
+    """
+    imports, planned = imports_for(study), Outcome()
+
+    def work() -> None:
+        ours.close()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if sys.path[0] == str(Path.cwd()):  # as `python -m` has it, but no job on a cluster would
+            del sys.path[0]
+        if plan:
+            preload(imports.to_plan)
+            planned.start(plan)
+        for lock in locks:
+            os.close(lock)
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 1)
+            os.dup2(nowhere.fileno(), 2)
+        _serve(listener, theirs.fileno(), imports, cores)
+
+    ours, theirs = socket.socketpair()
+    with ours, _listener() as listener:
+        (server := FORK.Process(target=work)).start()
+        for own in (listener, theirs, planned.sender):
+            own.close()
+        try:
+            yield planned.wait
+        finally:
+            if plan and not planned.receiver.closed:  # the plan is no longer wanted, and must not keep the locks
+                _kill_descendants(server)
+            server.kill()
+            server.join()
+
+
+@contextmanager
+def separate_job_server(study: Study, cores: int) -> Iterator[None]:
+    """Run the server for as long as the block, in a new interpreter: a user's workflow may not be safe to fork."""
+    with _listener() as listener:
+        server = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, json.dumps([listener.fileno(), imports_for(study), cores])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+            env=os.environ | ONE_THREAD | NO_ALLOCATOR_THREAD,
+        )
+        listener.close()
         with server:
-            os.environ[JOB_SERVER] = address
             try:
                 yield
             finally:
-                del os.environ[JOB_SERVER]
                 server.kill()
 
 
-def _needed_by(study: Study) -> set[str]:
-    """Guess which readers and compiled loops the jobs will import. A wrong guess costs only time."""
-    targets = study.by_target.values() if isinstance(study, RankingStudy) else ()
-    suffixes = {Path(source.path).suffix for each in targets for source in each.simulations}
-    needed = {f"simverdict.readers.{READERS.get(suffix, 'columns')}" for suffix in suffixes}
-    with suppress(OSError):
-        observed = [each.locate(each.observed.path) for each in targets]
-        if any(path.stat().st_size > LARGE_BYTES.get(path.suffix, math.inf) for path in observed):
-            needed.add("simverdict.data.long_merge")
-    return needed
+def _kill_descendants(process: BaseProcess) -> None:
+    import psutil
+
+    with suppress(psutil.Error):
+        (parent := psutil.Process(process.pid)).suspend()
+        descendants = parent.children(recursive=True)
+        for each in descendants:
+            with suppress(psutil.Error):
+                each.kill()
 
 
-def serve(kind: str, listener: socket.socket, readers: list[str]) -> None:
-    """Fork a process for each job, until standard input closes, as it does when the command ends in any way."""
-    prepare_process()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    first, later = map(list, IMPORTS.get(kind, ((), ())))
-    for module in first + readers:
-        import_module(module)
+@contextmanager
+def _listener() -> Iterator[socket.socket]:
+    """Yield a socket in a folder that only the user can enter, and name it to the jobs if it can be bound."""
+    with TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener, ExitStack() as undo:
+        with suppress(OSError):  # a socket's path is limited to about 100 characters
+            listener.bind(address := str(Path(folder, "jobs")))
+            listener.listen(socket.SOMAXCONN)
+            os.environ[JOB_SERVER] = address
+            undo.callback(os.environ.pop, JOB_SERVER, None)
+        yield listener
+
+
+def _serve(listener: socket.socket, command: int, imports: Imports, cores: int) -> None:
+    """Fork a process for each job, until the link to the command closes, as it does when that ends in any way."""
+    if not listener.getsockname():
+        return
+    preload([*imports.to_plan, *imports.for_jobs])
+    evaluating_code(), code_digest()  # which most jobs ask for
     jobs: dict[int, tuple[BaseProcess, socket.socket]] = {}
+    # A spare fork gets ready for the last step once a core is free, so that no job waits for those imports.
+    spare, wants_spare, has_begun = None, bool(imports.last_step), False
     while True:
-        ready = select([0, listener.fileno(), *jobs], [], [], 0 if later else None)[0]
-        if 0 in ready:
-            return
+        is_idle = wants_spare and has_begun and len(jobs) < cores
+        ready = select([command, listener.fileno(), *jobs], [], [], QUIET_SECONDS if is_idle else None)[0]
+        if command in ready:
+            os._exit(0)  # without waiting for the jobs
         for ended in jobs.keys() & ready:
             process, client = jobs.pop(ended)
             process.join()
             with client, suppress(OSError):
                 client.sendall(str(process.exitcode).encode())
         if listener.fileno() in ready:
-            client = listener.accept()[0]
-            process = _start(client, listener)
+            streams, request = _receive(client := listener.accept()[0])
+            is_last, has_begun = marshal.loads(request)[2][1].partition(":")[0] == imports.last_step, True
+            process, link = spare if is_last and spare and spare[0].is_alive() else _fork(listener, [])
+            if is_last:
+                spare, wants_spare = None, False
+            _pass_on(link, streams, request)
             jobs[process.sentinel] = process, client
         if not ready:
-            import_module(later.pop(0))
+            spare, wants_spare = _fork(listener, [f"simverdict.{imports.last_step}"]), False
 
 
-def _start(client: socket.socket, listener: socket.socket) -> BaseProcess:
-    streams = socket.recv_fds(client, 1, 3)[1]
-    with client.makefile("rb") as request:
-        folder, environment, arguments = json.load(request)
+def _fork(listener: socket.socket, modules: list[str]) -> tuple[BaseProcess, socket.socket]:
+    """Start a process that imports modules, and then runs the job that is passed to the returned socket."""
 
     def work() -> None:
         listener.close()
+        link.close()
+        preload(modules)
+        streams, request = _receive(own)
+        if not request:  # the server has gone
+            return
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
             os.close(stream)
+        folder, environment, arguments = marshal.loads(request)
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
         sys.exit(run_step(*arguments))
 
-    gc.freeze()  # or each fork copies the pages that its collector visits
-    (process := FORK.Process(target=work)).start()
+    link, own = socket.socketpair()
+    with own:
+        (process := FORK.Process(target=work)).start()
+    return process, link
+
+
+def _receive(link: socket.socket) -> tuple[list[int], bytes]:
+    """Return a job's standard streams, and its folder, environment and arguments as the client packed them."""
+    streams = socket.recv_fds(link, 1, 3)[1]
+    with link.makefile("rb") as request:
+        return streams, request.read()
+
+
+def _pass_on(link: socket.socket, streams: list[int], request: bytes) -> None:
+    with link, suppress(OSError):  # a process that has been killed fails its job
+        socket.send_fds(link, [b"."], streams)
+        link.sendall(request)
+        link.shutdown(socket.SHUT_WR)
     for stream in streams:
         os.close(stream)
-    return process
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], socket.socket(fileno=int(sys.argv[2])), sys.argv[3:])
-    os._exit(0)  # without waiting for the jobs
+    prepare_process()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _number, _imports, _cores = json.loads(sys.argv[1])
+    _serve(socket.socket(fileno=_number), 0, Imports(*_imports), _cores)

@@ -13,9 +13,10 @@ from simverdict.cache.build import BuildFolder, Machine, new_build, request_buil
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
 from simverdict.errors import StudyError
-from simverdict.steps import STUDY_ERROR
+from simverdict.steps import STUDY_ERROR, job_client
 from simverdict.steps.host import Host
 from simverdict.steps.interruption import end_at_sigterm
+from simverdict.steps.job_server import separate_job_server
 from simverdict.steps.kinds import action_for
 from simverdict.steps.slurm import choose_status_command
 from simverdict.storage import RESULT_NAMES, write_text
@@ -99,7 +100,7 @@ class Launch:
 
     def command(self, step: str) -> str:
         """Return the start of the shell command that runs `MODULE:FUNCTION` of this package."""
-        words = [sys.executable, "-P", "-m", "simverdict.steps", self.cache or ".", step]
+        words = [sys.executable, "-S", "-P", job_client.__file__, "simverdict.steps", self.cache or ".", step]
         return shlex.join(words).replace("{", "{{").replace("}", "}}")
 
     def before_first_job(self) -> None:
@@ -130,6 +131,8 @@ class Launch:
             request_build(build, study, machine)
             if build.is_published:
                 record_nothing_evaluated(study)
+            elif not machine.cluster and not self._workflow.deployment_settings.deployment_method:
+                held.enter_context(separate_job_server(study, machine.cores))
         return build
 
     @contextmanager

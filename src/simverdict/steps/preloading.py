@@ -1,0 +1,52 @@
+"""What the job server imports for a study, and when. A wrong guess costs only time."""
+
+import gc
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+from simverdict.data.imports import postponed
+from simverdict.study.base import Study
+from simverdict.study.ranking import RankingStudy
+
+READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
+LARGE_BYTES = {".nc": 100_000_000, ".tif": 2_000_000}  # of observations that are worth compiled loops
+UNUSED_PARTS = ("numpy.f2py", "numpy.testing")  # scipy imports every part of numpy
+
+
+class Imports(NamedTuple):
+    """The modules that a study's jobs need, in the order in which they need them."""
+
+    to_plan: list[str]
+    for_jobs: list[str]
+    last_step: str | None  # whose libraries no other step uses
+
+
+def imports_for(study: Study) -> Imports:
+    """Guess which steps, readers and compiled loops a study's jobs will import."""
+    if not isinstance(study, RankingStudy):
+        if study.kind != "point_pattern":
+            return Imports([], [], None)
+        return Imports([], ["simverdict.model_choice.steps.sample"], "model_choice.steps.conclude")
+    targets = study.by_target.values()
+    suffixes = {Path(source.path).suffix for each in targets for source in (each.observed, *each.simulations)}
+    readers = sorted({f"simverdict.readers.{READERS.get(suffix, 'columns')}" for suffix in suffixes})
+    for_jobs = [f"simverdict.steps.{step}" for step in ("evaluate", "review", "gather", "publish")]
+    with suppress(OSError):
+        observed = [each.locate(each.observed.path) for each in targets]
+        if any(path.stat().st_size > LARGE_BYTES.get(path.suffix, math.inf) for path in observed):
+            for_jobs.append("simverdict.data.long_merge")
+    return Imports(["pandas", *readers, "simverdict.ranking.scoring.question"], for_jobs, "steps.report")
+
+
+def preload(modules: Iterable[str]) -> None:
+    """Import modules for forks to share. One that cannot be imported is left for the job to report."""
+    gc.disable()  # nothing that is imported is garbage
+    with suppress(ImportError), postponed(*UNUSED_PARTS):
+        for module in modules:
+            import_module(module)
+    gc.freeze()  # or each fork copies the pages that its collector visits
+    gc.enable()
