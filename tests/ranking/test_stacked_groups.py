@@ -1,5 +1,7 @@
 """Runs are scored at many groups in one stack, which must change no digit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ import xarray as xr
 
 import simverdict
 from simverdict.ranking.scoring import evaluate
+from simverdict.ranking.scoring.stacks import AlikeGroups, Rows
 
 SITES, DAYS = list("abcde"), pd.date_range("2020", periods=60)
 
@@ -37,16 +40,21 @@ def study(seed):
     ],
 )
 def test_a_stack_of_groups_gives_the_digits_of_each_alone(settings, monkeypatch):
-    (observed, runs), found, heights, score = study(0), [], [], evaluate._score
+    (observed, runs), found, heights, score = study(0), [], [], evaluate.pack
 
     def recorded(stack):
-        heights.append(len({each.scorer.group.site for each in stack}))
-        for each, (_, _, row) in zip(stack, rows := score(stack), strict=True):
-            for together, alone in zip(row, score([each])[0][2], strict=True):
-                found.append((np.frombuffer(together), np.frombuffer(alone)))
-        return rows
+        rows = [(replace(scorer), each) for each in stack for scorer in each.groups.scorers[each.rows]]
+        heights.append(len({scorer.group.site for scorer, _ in rows}))
+        packed = score(stack)
+        for number, (scorer, (_, _, run, is_cut)) in enumerate(rows):
+            cut = run if is_cut else run.at(scorer.group, 0.9)
+            for together, alone in zip(
+                packed, score([Rows(AlikeGroups([scorer], [0]), slice(0, 1), cut, True)]), strict=True
+            ):
+                found.extend((np.frombuffer(together[number]), np.frombuffer(each)) for each in alone)
+        return packed
 
-    monkeypatch.setattr(evaluate, "_score", recorded)
+    monkeypatch.setattr(evaluate, "pack", recorded)
     simverdict.rank(observed, {name: runs.pop(name) for name in "xy"}, **settings | {"rank_by": "mae"})
     assert max(heights) > 1
     heights.clear()

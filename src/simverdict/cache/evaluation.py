@@ -111,7 +111,7 @@ class BatchEvaluator:
         if self._at_once[target] > 1 and isinstance(run, Run) and run.is_plain and run.values.size >= LARGE:
             lined_up = LinedUp(field, _in_less_memory(run), lead)
         self._waiting.append((slot, content, lined_up))
-        self._counts[target, field, lead] += 1
+        self._counts[target, field, lead] += len(run.members) if isinstance(run, Run) else 1
         self._enough_waiting |= self._counts[target, field, lead] >= self._at_once[target]
         self._values_waiting += sum(each.size for each in run.arrays) if isinstance(run, Run) else 0
 

@@ -95,10 +95,6 @@ class Comparison(ABC):
         stack = _as_members(stack)
         return self._scores(self.pair(stack), self.layout_of(stack[0]))
 
-    def height_for(self, member: Member) -> int:
-        """Return how many such members make a stack."""
-        return max(VALUES_IN_A_STACK // max(self.observations.size, member.values.size), 1)
-
     def layout_of(self, member: Member) -> Layout:
         """Return where a member's values lie: on its own points, or on the observed ones."""
         return self.observations.layout if member.layout is None else member.layout
@@ -115,7 +111,10 @@ class Comparison(ABC):
 
     def _of_each_member(self, runs: Sequence[Sequence[Member]]) -> Scores:
         members, plain = [member for own in runs for member in own], replace(self, baseline=None)
-        height, rows = self.height_for(members[0]), np.arange(len(members)) // len(runs[0])
+        height, rows = (
+            height_for(max(self.observations.size, members[0].values.size)),
+            np.arange(len(members)) // len(runs[0]),
+        )
         return plain._of_each(
             replace(plain, observations=self.observations.for_runs(rows[own])).pair(members[own])
             for own in (slice(at, at + height) for at in range(0, len(members), height))
@@ -261,6 +260,11 @@ COMPARISONS: dict[str, type[Comparison]] = {
     "events": AsEvents,
     "classes": AsClasses,
 }
+
+
+def height_for(size: int) -> int:
+    """Return how many rows of so many values make a stack."""
+    return max(VALUES_IN_A_STACK // size, 1)
 
 
 def _as_members(stack: Stack) -> Sequence[Member]:

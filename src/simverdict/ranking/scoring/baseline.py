@@ -1,13 +1,13 @@
 """The forecast that needs no model, which a run must beat to be of any use."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+import math
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from simverdict.data import dates
-from simverdict.data.arrays import Floats, Ints, sorted_distinct, weighted_mean
+from simverdict.data.arrays import Floats, Ints, pick, sorted_distinct, times, weighted_mean, weighted_sum
 from simverdict.data.field import Coordinates
 from simverdict.prepare.quantity import angles
 from simverdict.regression.observations import Observations
@@ -25,88 +25,119 @@ class Baseline(NamedTuple):
     sums: Floats | None = None  # of its squared errors in each block
 
 
-def hardest_baseline(observations: Observations, coords: Coordinates, period: float | None = None) -> Baseline:
-    """Return the baseline with the least error, of those that the observations allow.
+def hardest_baselines(
+    values: Floats, observations: Observations, coords: Coordinates, period: float | None = None
+) -> list[Baseline]:
+    """Return, for each row of values at the points of the `observations`, the baseline with the least error.
 
     For angles, which have a `period`, each baseline takes them about its own mean directions.
     """
     if not period:
-        return _hardest(observations.values, observations, coords)
+        return _hardest(values, observations, coords)
     groupings = None, angles.places(coords), angles.places(coords, by_month=True)
-    found = [_hardest(angles.unwrapped(observations.values, period, each), observations, coords) for each in groupings]
-    return min(found, key=lambda baseline: baseline.squared_error)
+    unwrapped = (np.array([angles.unwrapped(row, period, each) for row in values]) for each in groupings)
+    found = [_hardest(each, observations, coords) for each in unwrapped]
+    return [min(own, key=lambda baseline: baseline.squared_error) for own in zip(*found, strict=True)]
 
 
-def of_persistence(observations: Observations, last: Floats, period: float | None = None) -> Baseline | None:
-    """Return the baseline that forecasts the `last` observed values; None if that is never wrong.
+def of_persistence(
+    values: Floats, last: Floats, observations: Observations, period: float | None = None
+) -> list[Baseline]:
+    """Return, for each row of values, the baseline that forecasts the `last` observed ones.
 
     Where a point has none, it is taken to err as it does elsewhere.
     """
-    errors, weights = last - observations.values, observations.weights
+    errors, weights = last - values, observations.weights
     squares = np.square((errors + period / 2) % period - period / 2 if period else errors)
     known = ~np.isnan(squares)
-    mean = float(np.average(squares[known], weights=None if weights is None else weights[known]))
-    return Baseline("persistence", mean, observations.blocks.sums(np.where(known, squares, mean))) if mean else None
+    means = weighted_sum(np.where(known, squares, 0), weights) / weighted_sum(known.astype(float), weights)
+    sums = observations.blocks.sums(np.where(known, squares, means[:, None]))
+    return [Baseline("persistence", mean, own) for mean, own in zip(means.tolist(), sums, strict=True)]
 
 
-def _hardest(values: Floats, observations: Observations, coords: Coordinates) -> Baseline:
+def _hardest(values: Floats, observations: Observations, coords: Coordinates) -> list[Baseline]:
     weights = observations.weights
-    centred = values - weighted_mean(values, weights)
-    variance = least = float(weighted_mean(np.square(centred), weights))
-    best: tuple[Name, Callable[[], Floats | float]] = "mean", lambda: 0.0
-    for name, explained, forecast in _sums_explained(centred, weights, coords):
-        if EXACT * variance < (error := variance - explained / values.size) < least:
-            least, best = error, (name, forecast)
-    centred -= best[1]()
-    return Baseline(best[0], least, observations.blocks.sums(np.square(centred, out=centred)))
+    centred = values - weighted_mean(values, weights)[:, None]
+    variance = least = weighted_mean(np.square(centred), weights)
+    names, best = np.full(len(values), "mean", object), np.zeros((len(values), 1))
+    if cells := _Cells.of(weights, coords):
+        for name, explained, forecast in _sums_explained(cells.sums(times(centred, weights)), cells):
+            error = variance - explained / values.shape[1]
+            if (is_better := (EXACT * variance < error) & (error < least)).any():
+                least, best = np.where(is_better, error, least), np.where(is_better[:, None], forecast, best)
+                names[is_better] = name
+        if best.any():
+            centred -= cells.at_points(best)
+    sums = observations.blocks.sums(np.square(centred, out=centred))
+    return list(map(Baseline, names, least.tolist(), sums))
 
 
-def _sums_explained(
-    centred: Floats, weights: Floats | None, coords: Coordinates
-) -> Iterator[tuple[Name, float, Callable[[], Floats]]]:
-    """Yield each baseline, how much it takes from the sum of squares, and a way to its forecast at every point.
+class _Cells(NamedTuple):
+    """Each place and month that has values."""
+
+    place: Ints
+    month: Ints  # of the year
+    sizes: Floats  # the weight of its points
+    has_seasons: bool
+    held: Ints  # its label
+    labels: Ints  # of each point
+
+    @classmethod
+    def of(cls, weights: Floats | None, coords: Coordinates) -> "_Cells | None":
+        """Return the cells of some points; None if they have neither dates nor places beside their times."""
+        axis = coords.axis("time")
+        if axis is None or not (axis.step or coords.axes[1:]):
+            return None
+        months, month_of = np.unique(axis.coordinates // dates.MONTH if axis.step else [0], return_inverse=True)
+        inner, distinct = math.prod(coords.shape[coords.position("time") + 1 :]), None
+        if coords.cells is None:  # dividing whole numbers is slow
+            places = np.arange(coords.size // axis.size).reshape(-1, 1, inner)
+            labels = (places * months.size + np.broadcast_to(month_of, axis.size)[:, None]).reshape(-1)
+        else:
+            rows = coords.cells // inner
+            labels = (rows // axis.size * inner + coords.cells - rows * inner) * months.size
+            labels += month_of[rows % axis.size] if months.size > 1 else 0
+        if labels.max() > 4 * coords.size:  # scattered points leave most of the lattice empty
+            distinct, labels = np.unique(labels, return_inverse=True)
+        sizes = np.bincount(labels, weights).astype(np.float64, copy=False)
+        held = np.flatnonzero(sizes)
+        month = held.copy() if distinct is None else distinct[held]
+        month -= months.size * (place := month // months.size)
+        place = place if distinct is None else np.unique(place, return_inverse=True)[1]
+        has_seasons = axis.step not in (None, "year") and sorted_distinct(months % 12).size > 1
+        return cls(place, (months % 12)[month], sizes[held], has_seasons, held, labels)
+
+    def sums(self, values: Floats) -> Floats:
+        """Return each row's sum in each cell."""
+        return pick(_sums_by(self.labels, values), self.held)
+
+    def at_points(self, of_cells: Floats) -> Floats:
+        """Return each row's value for the cell of each point."""
+        return pick(_sums_by(self.held, of_cells), self.labels)
+
+
+def _sums_by(labels: Ints, rows: Floats) -> Floats:
+    count = int(labels.max()) + 1
+    if len(rows) > 1:
+        labels = (labels + count * np.arange(len(rows))[:, None]).reshape(-1)
+    return np.bincount(labels, rows.reshape(-1)).astype(np.float64, copy=False).reshape(len(rows), count)
+
+
+def _sums_explained(sums: Floats, cells: _Cells) -> Iterator[tuple[Name, Floats, Floats]]:
+    """Yield each baseline, how much it takes from each row's sum of squares, and its forecast in each cell.
 
     A forecast f takes 2 f s − n f² from n values that sum to s.
     """
-    axis = coords.axis("time")
-    if axis is None or not (axis.step or coords.axes[1:]):
-        return
-    months, month_of = np.unique(axis.coordinates // dates.MONTH if axis.step else [0], return_inverse=True)
-    place, month, sums, sizes, at_points = _by_place_and_month(centred, weights, coords, month_of, months.size)
+    place, sizes = cells.place, cells.sizes
     at_place = np.bincount(place, sizes)
-    means = np.bincount(place, sums) / np.where(at_place > 0, at_place, 1)
-    if 1 < np.count_nonzero(at_place) <= centred.size / FEWEST_TIMES:
-        yield "local mean", float(at_place @ np.square(means)), partial(at_points, means[place])
-    if axis.step in (None, "year") or sorted_distinct(months % 12).size == 1:
+    means = _sums_by(place, sums) / np.where(at_place > 0, at_place, 1)
+    if 1 < np.count_nonzero(at_place) <= cells.labels.size / FEWEST_TIMES:
+        yield "local mean", np.vecdot(np.square(means), at_place), pick(means, place)
+    if not cells.has_seasons:
         return
-    season = place * 12 + (months % 12)[month]
+    season = place * 12 + cells.month
     has_others = (np.bincount(season) > 1)[season]
     if has_others.all() or 2 * sizes.sum(where=has_others) > sizes.sum():
-        others, size_of_others = (np.bincount(season, each)[season] - each for each in (sums, sizes))
-        forecast = np.divide(others, size_of_others, out=means[place], where=has_others)
-        yield "seasonal cycle", float(forecast @ (2 * sums - sizes * forecast)), partial(at_points, forecast)
-
-
-def _by_place_and_month(
-    values: Floats, weights: Floats | None, coords: Coordinates, month_of: Ints, months: int
-) -> tuple[Ints, Ints, Floats, Floats, Callable[[Floats], Floats]]:
-    """Return each place and month that has values, their weighted sum and weight, and a way back to the points."""
-    position = coords.position("time")
-    inner = int(np.prod(coords.shape[position + 1 :]))
-    times, labels = coords.shape[position], None
-    if coords.cells is None:  # dividing whole numbers is slow
-        places = np.arange(values.size // times).reshape(-1, 1, inner)
-        groups = (places * months + np.broadcast_to(month_of, times)[:, None]).reshape(-1)
-    else:
-        rows = coords.cells // inner
-        groups = (rows // times * inner + coords.cells - rows * inner) * months
-        groups += month_of[rows % times] if months > 1 else 0
-    if groups.max() > 4 * values.size:  # scattered points leave most of the lattice empty
-        labels, groups = np.unique(groups, return_inverse=True)
-    sizes = np.bincount(groups, weights).astype(np.float64, copy=False)
-    held = np.flatnonzero(sizes)
-    sums = np.bincount(groups, values if weights is None else values * weights)[held].astype(np.float64, copy=False)
-    month = held.copy() if labels is None else labels[held]
-    month -= months * (place := month // months)
-    place = place if labels is None else np.unique(place, return_inverse=True)[1]
-    return place, month, sums, sizes[held], lambda each: np.bincount(held, each, sizes.size)[groups]
+        others, size_of_others = (pick(_sums_by(season, each), season) - each for each in (sums, sizes[None]))
+        forecast = np.divide(others, size_of_others, out=pick(means, place), where=has_others)
+        yield "seasonal cycle", np.vecdot(forecast, 2 * sums - sizes * forecast), forecast

@@ -74,7 +74,14 @@ class Run:
     @property
     def is_plain(self) -> bool:
         """Whether it was given as one set of values, and not as members."""
-        return PLAIN in self.members and len(self.members) == 1 and not self.set_aside
+        return len(self.members) == 1 and PLAIN in self.members and not self.set_aside
+
+    @property
+    def is_only_values(self) -> bool:
+        """Whether its members are just values at the observed points, without intervals or sums."""
+        if isinstance(self.members, MemberStack):
+            return True
+        return self.facts.aligned and not self.summed and next(iter(self.members.values())).bounds is None
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -95,14 +102,21 @@ class Run:
         return sum(others, first.astype(np.float64, copy=False)) / len(self.members)
 
     @cached_property
-    def _has_gaps(self) -> bool:
-        return any(np.isnan(each.values).any() for each in self.members.values())
-
-    @cached_property
-    def _common_gaps(self) -> Bools | None:
-        """The points that it lacks, if all its members lack the same ones."""
-        first, *others = (np.isnan(each.values) for each in self.members.values())
-        return first if all(np.array_equal(first, each) for each in others) else None
+    def gaps(self) -> tuple[Bools, Bools] | None:
+        """The points that any of its members lacks, and those that all do: one array, if they lack the same."""
+        if isinstance(self.members, MemberStack):
+            missing = np.isnan(self.members.rows)
+            some, every = np.logical_or.reduce(missing), np.logical_and.reduce(missing)
+        elif not self.facts.aligned:
+            return None
+        else:
+            first, *others = self.members.values()
+            some = every = np.isnan(first.values)
+            for missing in (np.isnan(each.values) for each in others):
+                some, every = some | missing, every & missing
+        if not some.any():
+            return None
+        return some, some if some is every or np.array_equal(some, every) else every
 
     def at(self, group: Group, min_coverage: float) -> "Run | Fault":
         """Return the run at one group of its field, with the members that count there.
@@ -114,10 +128,10 @@ class Run:
             members = self.members.at(group.points)
         else:
             members = {label: member.at(group.points) for label, member in self.members.items()}
-        if not self._has_gaps:
+        if self.gaps is None:
             return Run(self.facts, members, self.set_aside)
-        if self._common_gaps is not None:
-            lacking = self._common_gaps[group.points]
+        lacking, everywhere = (each[group.points] for each in self.gaps)
+        if self.gaps[0] is self.gaps[1] or np.count_nonzero(~lacking) >= min_coverage * np.count_nonzero(~everywhere):
             return Run(self.facts, members, self.set_aside, lacking if lacking.any() else None)
         lacking, reasons = _shared_points(members, group, min_coverage)
         kept, lost = {at: each for at, each in members.items() if at not in reasons}, self.set_aside | reasons

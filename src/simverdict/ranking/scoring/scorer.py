@@ -1,23 +1,26 @@
 """Scoring runs on the given points of one group."""
 
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats
+from simverdict.data.arrays import Bools, Floats, Where
+from simverdict.data.field import Axis
 from simverdict.data.layout import Layout
 from simverdict.measures.comparisons import COMPARISONS, Comparison, Member
 from simverdict.measures.members import own_errors
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, score_by
-from simverdict.ranking.scoring.baseline import Baseline, hardest_baseline, of_persistence
+from simverdict.ranking.scoring.baseline import Baseline, hardest_baselines, of_persistence
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
+from simverdict.uncertainty.blocks import POINTS_PER_PIECE
 
 
 class RunValues(NamedTuple):
@@ -28,15 +31,7 @@ class RunValues(NamedTuple):
     weights: Floats | None
 
 
-class Packed(NamedTuple):
-    """What is stored of a run at one group. See `Evaluation`."""
-
-    scores: bytes = b""
-    by_member: bytes = b""
-    by_crps: bytes = b""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scorer:
     """Scores runs that have been cut to its group, by `Run.at`."""
 
@@ -52,17 +47,22 @@ class Scorer:
 
     def baseline_of(self, period: float | None) -> Baseline:
         """Return the hardest baseline at these points, were the values angles with this period, or plain numbers."""
-        coords = self.group.observed.coords
-        found = hardest_baseline(self.observations, coords if self.keep is None else coords.subset(self.keep), period)
-        last = None if self.persistence is None else of_persistence(self.observations, self.persistence, period)
-        return last if last and last.squared_error < found.squared_error else found
+        return _baselines([self], period)[0]
+
+    @cached_property
+    def points(self) -> Where:
+        """The scored points among all those of the group's field; a slice if they follow one another."""
+        if self.keep is None:
+            return self.group.points
+        points = np.r_[self.group.points][self.keep]
+        return slice(int(points[0]), int(points[-1]) + 1) if points[-1] - points[0] + 1 == points.size else points
 
     @cached_property
     def persistence(self) -> Floats | None:
         """At a lead, the last observation before each point's forecast started; None if most points have none."""
         if self.group.persistence is None or (whole := self.group.persistence()) is None:
             return None
-        last = whole[self.group.points] if self.keep is None else whole[self.group.points][self.keep]
+        last = whole[self.points]
         return last if 2 * np.count_nonzero(np.isnan(last)) <= last.size else None
 
     @cached_property
@@ -88,7 +88,7 @@ class Scorer:
     @cached_property
     def form(self) -> Hashable:
         """What scorers must have in common for their runs to be stacked; None if they may not be."""
-        if not self.comparison.stacks_groups or any(each.own for each in self.measures.values()):
+        if not may_be_stacked(self.group, self.measures):
             return None
         return self.observations.form, replace(self.group.method, transform=Transform())
 
@@ -101,20 +101,41 @@ class Scorer:
         return own_errors(scores, np.ones(1, bool), measure.sign), scores.influences
 
 
-def pack(stack: Sequence[tuple[Scorer, Run]]) -> list[Packed]:
-    """Score runs of one form and one number of members, at one group or at groups whose scorers have one `form`."""
-    scorers = [scorer for scorer, _ in stack]
-    comparison = scorers[0].comparison
-    if any(each is not scorers[0] for each in scorers):
-        observations = Observations.stacked([each.observations for each in scorers])
-        baselines = np.array([each.comparison.baseline for each in scorers])
-        comparison = replace(comparison, observations=observations, baseline=baselines)
-    runs = [scorer.members_of(run) for scorer, run in stack]
-    if stack[0][1].is_plain:
-        return [Packed(_packed(row)) for row in comparison.of_stack([member for (member,) in runs]).matrix]
-    found = comparison.of_each_run(runs, also_by_crps=scorers[0].group.method.is_default)
-    return [Packed(*map(_packed, own)) for own in zip(found.scores.matrix, found.members, found.by_crps, strict=True)]
+def may_be_stacked(group: Group, measures: dict[str, Measure]) -> bool:
+    """Tell whether the way in which a group is scored lets it share a stack with others."""
+    return COMPARISONS[group.method.compare].stacks_groups and not any(each.own for each in measures.values())
 
 
-def _packed(numbers: Floats) -> bytes:
-    return numbers.astype("<f8").tobytes()
+def find_baselines(scorers: Iterable[Scorer]) -> None:
+    """Work out the `baseline` of many scorers on stacks, which is far quicker than asking each."""
+    alike = defaultdict[Hashable, list[Scorer]](list)
+    for scorer in dict.fromkeys(scorers):
+        if scorer.group.method.is_pointwise and "baseline" not in vars(scorer):
+            observed = scorer.group.observed
+            times = observed.lattice.shape, _labels_of(observed.lattice.axis("time")), observed.as_read.circular
+            alike[scorer.observations.form, times, scorer.persistence is None].append(scorer)
+    for own in alike.values():
+        height = max(POINTS_PER_PIECE // own[0].observations.size, 1)
+        for stack in (own[at : at + height] for at in range(0, len(own), height)):
+            for scorer, found in zip(stack, _baselines(stack, own[0].group.observed.as_read.circular), strict=True):
+                vars(scorer)["baseline"] = found
+
+
+@lru_cache(maxsize=4)
+def _labels_of(time: Axis | None) -> Hashable:
+    return time and (time.step, time.coordinates.tobytes())
+
+
+def _baselines(scorers: Sequence[Scorer], period: float | None) -> list[Baseline]:
+    """Return the hardest baseline of each of some scorers that differ only in their values."""
+    first, values = scorers[0], _as_rows([each.observations.values for each in scorers])
+    coords = first.group.observed.coords if first.keep is None else first.group.observed.coords.subset(first.keep)
+    found = hardest_baselines(values, first.observations, coords, period)
+    if not (lasts := [each.persistence for each in scorers if each.persistence is not None]):
+        return found
+    pairs = zip(found, of_persistence(values, _as_rows(lasts), first.observations, period), strict=True)
+    return [last if 0 < last.squared_error < own.squared_error else own for own, last in pairs]
+
+
+def _as_rows(rows: Sequence[Floats]) -> Floats:
+    return np.array(rows) if rows[1:] else rows[0][None]
