@@ -19,6 +19,7 @@ from simverdict.examples import write_example
 from simverdict.ranking.notebook import scorecard_of_objects
 from simverdict.report.figures import figures_of
 from simverdict.report.in_memory import context_of, make_report
+from simverdict.report.ruler import Ruler
 from simverdict.report.style import themed
 from simverdict.steps.report import load_context, report
 
@@ -68,6 +69,8 @@ class InMemory(Report):
 def label_faults(figure):
     """The labels that leave the figure, and the pairs that overlap, by matplotlib's own extents."""
     renderer = FigureCanvasAgg(figure).get_renderer()
+    for ruler in figure.findobj(Ruler):
+        ruler.axis.get_majorticklabels()  # which makes the ticks that it stands in for
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         for legend in figure.legends:

@@ -1,15 +1,21 @@
+import base64
+import io
+import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from matplotlib.text import Text
+from PIL import Image
 from report.reports import ODD_NAMES, STUDIES, Report, label_faults, wide_study
 from studies import TRUTH, noisy, write_study
 
 from simverdict.regression.transform import Transform
-from simverdict.report.figures.axis_scale import LOGARITHMIC, AxisScale
+from simverdict.report.figures.axis_scale import LOGARITHMIC, AxisScale, set_scales
+from simverdict.report.figures.canvas import dots
 from simverdict.report.layout import any_letters, distinguished, shortened, width_of
-from simverdict.report.style import new_figure, themed
+from simverdict.report.ruler import Ruler
+from simverdict.report.style import new_figure, save_figure, themed
 
 ALWAYS = {"densities", "boxes", "quantiles"}
 PAIRED = ALWAYS | {"gaps", "leaders", "checks", "taylor", "diagnostics_1", "diagnostics_2"}
@@ -112,6 +118,47 @@ def test_a_tick_stands_where_its_label_says(transform):
         places, span = axis.get_transform().transform(axis.get_ticklocs()), np.ptp(transform.apply(ends))
         assert values.size
         np.testing.assert_allclose(places, transform.apply(values), rtol=0, atol=1e-6 * span)
+
+
+def test_tick_labels_stand_where_matplotlib_would_put_them():
+    def places(svg):
+        texts = ElementTree.fromstring(svg).iterfind(".//{*}text[@x]")
+        return {each.text: (float(each.get("x")), float(each.get("y"))) for each in texts}
+
+    with themed():
+        axes = (figure := new_figure(4, 3)).subplots()
+        set_scales(axes, AxisScale(2e3, 3e6, transform=LOGARITHMIC), AxisScale(45, -12))
+        ours = places(save_figure(figure, None, "ours", ""))
+        for ruler in figure.findobj(Ruler):
+            ruler.axis.set_visible(True)
+            ruler.remove()
+        figure.savefig(file := io.StringIO(), format="svg")
+    theirs = places(file.getvalue())
+    assert len(theirs) > 6
+    assert ours == {label: pytest.approx(at, abs=0.5) for label, at in theirs.items()}
+
+
+@pytest.mark.parametrize("kind", ["cloud", "rasterized", "image"])
+def test_pixels_stand_where_their_values_lie(kind):
+    with themed():
+        axes = (figure := new_figure(4, 3)).subplots()
+        if kind == "image":
+            pixels = np.zeros((10, 10, 4))
+            pixels[2, 1] = 1, 0, 0, 1
+            axes.imshow(pixels, extent=(0, 10, 0, 10), interpolation="none")
+        elif kind == "cloud":
+            dots(axes, np.full(500, 1.5), np.full(500, 7.5), color="red")
+        else:
+            axes.scatter([0.5, 2], [6.5, 8], [9, 18], "red", linewidths=0, rasterized=True)
+        set_scales(axes, AxisScale(0, 10), AxisScale(0, 10))
+        image = ElementTree.fromstring(save_figure(figure, None, kind, "")).find(".//{*}image")
+    png = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
+    pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGBA"))
+    rows, columns = np.nonzero(pixels[..., 3] > 127)
+    assert (pixels[rows, columns, :3] == (255, 0, 0)).all()
+    across, _, _, down, left, top = map(float, re.findall(r"[-+.e\d]+", image.get("transform")))
+    centre = left + across * (columns.mean() + 0.5), 3 * 72 - top - down * (rows.mean() + 0.5)
+    assert axes.transData.inverted().transform(centre) == pytest.approx((1.5, 7.5), abs=0.06)
 
 
 def test_a_share_off_the_scale_is_written_at_the_end_where_it_lies(tmp_path):

@@ -4,23 +4,21 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from itertools import groupby
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.ft2font import LoadFlags
-from matplotlib.ticker import FixedLocator
+from matplotlib.ticker import FixedLocator, NullLocator
 from numpy.typing import ArrayLike
+
+from simverdict.report.svg import size_in_ems
 
 SMALL, NORMAL, TITLE = 8.5, 9.0, 9.5  # points
 CONTEXT = 6  # letters
 WORD = re.compile(r"[^_ /]*[_ /]+|[^_ /]+")  # with the marks that end it
 BOLDER = 1.17  # times as wide
-WIDEST_LETTER = 1.2  # ems, for a letter that the viewer's fonts must supply
 GAP, LINE_HEIGHT = 0.14, 0.19  # inches between labels
 
 
@@ -30,6 +28,9 @@ def lay_out(figure: Figure) -> None:
         return
     for axes in figure.axes:
         axes.spines[:].set_in_layout(False)  # slow to measure, and within the labels anyway
+        for axis in (axes.xaxis, axes.yaxis):
+            if isinstance(axis.get_major_locator(), FixedLocator | NullLocator) and not axis.get_label_text():
+                axis.set_visible(axis.get_visible() and len(axis.get_majorticklocs()) > 0)  # and so is an empty axis
         _fit(axes, 1.6)
     with any_letters():
         engine.execute(figure)
@@ -73,7 +74,7 @@ def has_room(axis: Axis, values: ArrayLike, labels: Sequence[str]) -> bool:
 
 def width_of(text: str, size: float = SMALL) -> float:
     """Return the width of a text in inches, at a font size in points."""
-    return sum(map(_ems, text)) * size / 72
+    return size_in_ems(text)[0] * size / 72
 
 
 def shortened(text: str, inches: float, size: float = SMALL) -> str:
@@ -136,12 +137,3 @@ def _without_ends(name: str, start: int, end: int, inches: float, size: float) -
     start = max(start, max(name.rfind(mark, 0, start + CONTEXT) for mark in "_ /") + 1)
     name = f"…{name[start:]}" if start > 1 else name
     return f"{name[:-end]}…" if end > 1 and width_of(name, size) > inches else name
-
-
-@cache
-def _ems(letter: str) -> float:
-    font = get_font(findfont(FontProperties()))
-    if not font.get_char_index(ord(letter)):
-        return WIDEST_LETTER
-    font.set_size(100, 72)
-    return font.load_char(ord(letter), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 100

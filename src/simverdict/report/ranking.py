@@ -18,7 +18,7 @@ from simverdict.ranking.verdict.parameters import interval_words
 from simverdict.regression.checks.judge import QUESTIONS
 from simverdict.report.context import ReportContext, bracketed
 from simverdict.report.explorer import explorer_data, plotting_library
-from simverdict.report.figures import save_figures
+from simverdict.report.figures import saving_figures
 from simverdict.report.glossary import Glossary
 from simverdict.report.group_table import group_table
 from simverdict.report.listing import for_script, list_columns
@@ -48,10 +48,16 @@ class Provenance:
 
 def ranking_page(context: ReportContext, provenance: Provenance, results: Path | None = None, cores: int = 1) -> str:
     """Return the report of a ranking as one HTML page, and save its figures under any `results`."""
+    with saving_figures(context, results, cores) as figures:
+        content = _content(context, provenance)
+    return fill_page("ranking.html", figures=figures, **content)
+
+
+def _content(context: ReportContext, provenance: Provenance) -> dict[str, Any]:
+    """Return all that the page's template needs, apart from the figures."""
     columns, versions, total = list_columns(context), provenance.versions, len(context.names)
     methods = write_methods(context, versions["simverdict"])
-    return fill_page(
-        "ranking.html",
+    return dict(  # noqa: C408
         context=context,
         plot_data=context.plot_data,
         summary=context.summary,
@@ -68,7 +74,6 @@ def ranking_page(context: ReportContext, provenance: Provenance, results: Path |
         explorer=explorer_data(context),
         plotting_library=plotting_library,
         glossary=Glossary(context),
-        figures=save_figures(context, results, cores),
         questions=QUESTIONS,
         methods=methods,
         references=cited_in(methods),

@@ -1,6 +1,5 @@
 """The look that all figures share, and saving one as a file for print that the page also embeds."""
 
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 
 from simverdict.data.imports import without
 from simverdict.report.layout import NORMAL, SMALL, TITLE, any_letters, lay_out, shortened
+from simverdict.report.svg import POINTS_PER_INCH, Canvas
 from simverdict.storage import write_text
 
 # Seaborn does without these if it cannot import them, and they would add a third to the time that the figures take.
@@ -60,7 +60,6 @@ THEME: dict[Any, Any] = {
     "figure.constrained_layout.w_pad": 0.07,
     "figure.constrained_layout.h_pad": 0.05,
     "svg.fonttype": "none",
-    "savefig.dpi": 200,
     **{f"{axis}tick.{key}": value for axis in "xy" for key, value in TICKS.items()},
 }
 DASHED: dict[str, Any] = {"color": REFERENCE, "linewidth": 0.9, "linestyle": (0, (4, 2.5))}  # what is good follows it
@@ -77,17 +76,15 @@ def themed() -> Iterator[None]:
 
 def new_figure(width: float, height: float) -> Figure:
     """A figure in the report's theme, of a size in inches. Text is never read as mathtext, so `$` is safe in it."""
-    return Figure((width, height), layout="constrained")
+    return Canvas(Figure((width, height), POINTS_PER_INCH, layout="constrained")).figure
 
 
 def save_figure(figure: Figure, results: Path | None, name: str, description: str, footnote: str = "") -> Markup:
     """Write figures/`name`.svg under any `results`, and return the drawing for the page. `name` is never a user's."""
     lay_out(figure)
-    drawing = io.StringIO()
+    assert isinstance(figure.canvas, Canvas)
     with any_letters(), matplotlib.rc_context({"svg.hashsalt": name}):
-        figure.savefig(drawing, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    # Every figure numbers its groups from one, and a page's ids must differ.
-    svg = re.sub(r'<g id="[^"]*"', "<g", drawing.getvalue())
+        svg = figure.canvas.drawing()
     svg = re.sub(r'<path d="[^"]*', lambda path: UNSEEN_DIGITS.sub("", path[0]), svg)
     if footnote:
         svg = _with_footnote(svg, figure, footnote)

@@ -1,8 +1,9 @@
 """The figures of a ranking. Each is drawn once, as a file that the page also embeds."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
@@ -37,6 +38,7 @@ MOST_PORTRAITS = 3  # of the periods that do not rank
 MOST_PROCESSES = 4  # the slowest figure takes a quarter of the time
 
 Draw = Callable[[ReportContext], Drawing | None]  # None where the figure does not apply
+_IN_HAND: dict[str, Callable[[], Drawing | None]] = {}  # in a worker, the figures of its report
 
 # By file name, the slowest first.
 OF_ONE_SITE: dict[str, Draw] = {
@@ -112,22 +114,33 @@ class Saved(NamedTuple):
     marks: list[dict[str, Any]]
 
 
-def save_figures(context: ReportContext, results: Path | None, cores: int) -> dict[str, Saved]:
-    """Draw every figure that applies, save it under any `results`, and return them by file name."""
-    save, names = partial(_save, context, results), list(figures_of(context))
-    gc.freeze()  # or the collector searches all that was imported, again and again
-    if cores == 1:
-        saved = list(map(save, names))
-    else:
-        # Forked, so that no worker imports anything again.
-        with ProcessPoolExecutor(min(cores, MOST_PROCESSES), get_context("fork")) as pool:
-            saved = list(pool.map(save, names))
-    gc.unfreeze()
-    return {name: each for name, each in zip(names, saved, strict=True) if each}
+@contextmanager
+def saving_figures(context: ReportContext, results: Path | None, cores: int) -> Iterator[dict[str, Saved]]:
+    """Draw every figure that applies while the block runs, and save it under any `results`.
+
+    Yields a dictionary that holds them by file name once the block has ended.
+    """
+    figures, saved = figures_of(context), dict[str, Saved]()
+    with ExitStack() as ending:
+        if gc.isenabled():  # it would search all that was imported, again and again
+            gc.disable()
+            ending.callback(gc.enable)
+        if cores == 1:
+            drawn: Iterator[Saved | None] = (_save(draw, results, name) for name, draw in figures.items())
+        else:
+            # Forked, so that no worker imports anything again, or is sent the plot data.
+            pool = ProcessPoolExecutor(min(cores, MOST_PROCESSES), get_context("fork"), _IN_HAND.update, (figures,))
+            drawn = ending.enter_context(pool).map(partial(_save_in_worker, results), figures)
+        yield saved
+        saved |= {name: each for name, each in zip(figures, drawn, strict=True) if each}
 
 
-def _save(context: ReportContext, results: Path | None, name: str) -> Saved | None:
-    drawing = figures_of(context)[name]()
+def _save_in_worker(results: Path | None, name: str) -> Saved | None:
+    return _save(_IN_HAND[name], results, name)
+
+
+def _save(draw: Callable[[], Drawing | None], results: Path | None, name: str) -> Saved | None:
+    drawing = draw()
     if drawing is None:
         return None
     svg = save_figure(drawing.figure, results, name, drawing.title, drawing.when)

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis, XAxis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import FuncNorm
 from matplotlib.scale import FuncScale
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
@@ -18,6 +18,7 @@ from simverdict.data.arrays import Floats
 from simverdict.data.numbers import briefly, in_steps
 from simverdict.regression.transform import Transform
 from simverdict.report.layout import has_room, length_of, shortened, width_of
+from simverdict.report.ruler import Ruler
 
 LINEAR, LOGARITHMIC = Transform(), Transform("log", floor=1e-150)
 LONGEST_NAME = 1.5  # inches
@@ -75,12 +76,17 @@ class AxisScale:
         name = "x" if isinstance(axis, XAxis) else "y"
         if self.transform != LINEAR:
             axis.axes.set(**{f"{name}scale": FuncScale(axis, (self.forward, self.inverse))})
-        axis.axes.set(**{f"{name}lim": (self.low, self.high), f"{name}label": self.label})
+        getattr(axis.axes, f"set_{name}lim")(self.low, self.high)
+        axis.label.set_text(self.label)
         most = int(np.clip(length_of(axis) / (0.5 if name == "x" else 0.36), 3, 8))
         for values, labels in self._ticks(most):
             if has_room(axis, values, labels):
                 break
-        axis.set_ticks(values, labels)
+        axis.set_major_locator(FixedLocator(values))
+        axis.set_major_formatter(lambda value, _: labels[values.index(value)] if value in values else "")
+        axis.set_minor_locator(NullLocator())
+        if axis.get_visible():
+            Ruler(axis)
         # A label that places itself measures every tick again, each time that it is measured or drawn.
         at, by = ((0.5, 0), (0, -0.27)) if name == "x" else ((0, 0.5), (-0.15 - max(map(width_of, ["", *labels])), 0))
         axis.set_label_coords(at[0], at[1], offset_copy(axis.axes.transAxes, axis.get_figure(root=True), *by))

@@ -1,16 +1,22 @@
 """What every figure is drawn with: its caption, its legend, and clouds of points."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
 
 from simverdict.data.arrays import Floats
 from simverdict.report.layout import lay_out
 from simverdict.report.style import DATA, MUTED
+from simverdict.report.svg import DOTS_PER_INCH, POINTS_PER_INCH
 
 MOST_VECTOR_POINTS = 400
 BAND: dict[str, Any] = {"facecolor": DATA, "alpha": 0.2, "edgecolor": "none"}  # about the best run
@@ -45,4 +51,21 @@ def dots(axes: Axes, x: Floats, y: Floats, **style: Any) -> None:
     crowd = np.log10(max(np.size(x), 1))
     size, alpha = np.interp(crowd, (1.5, 3, 4.5), (5, 2.6, 1.4)), np.interp(crowd, (1.5, 3, 4.5), (0.9, 0.45, 0.3))
     usual: dict[str, Any] = {"marker": "o", "markersize": size, "alpha": alpha, "markeredgewidth": 0}
-    axes.plot(x, y, linestyle="none", rasterized=np.size(x) > MOST_VECTOR_POINTS, **usual | style)
+    axes.add_line((Cloud if np.size(x) > MOST_VECTOR_POINTS else Line2D)(x, y, linestyle="none", **usual | style))
+
+
+class Cloud(Line2D):
+    """Markers of one colour, which an SVG file holds as an image of their plot."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        """Draw the markers as pixels, on a canvas no larger than the plot."""
+        if not hasattr(renderer, "draw_tint"):
+            super().draw(renderer)
+            return
+        assert self.axes
+        box, zoom, transform = self.axes.bbox, DOTS_PER_INCH / POINTS_PER_INCH, self.get_transform()
+        pixels = RendererAgg(math.ceil(box.width * zoom), math.ceil(box.height * zoom), DOTS_PER_INCH)
+        self.set(transform=transform + Affine2D().translate(*-box.p0).scale(zoom), clip_on=False)
+        super().draw(pixels)
+        self.set(transform=transform, clip_on=True)
+        renderer.draw_tint(*box.p0, np.asarray(pixels.buffer_rgba())[..., 3], self.get_color())
