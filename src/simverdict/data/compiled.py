@@ -1,9 +1,14 @@
-"""Loops compiled with numba, whose import takes half a second: import this only where that pays."""
+"""Loops compiled with numba, whose import takes a sixth of a second: import this only where that pays."""
 
-from collections.abc import Callable
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
@@ -11,14 +16,36 @@ def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
 
     The function must allocate nothing: reference counting is off, since it would take as long as the work.
     """
-    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-    options["fastmath"] = {"reassoc"} if reorder else False
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
-        return numba.njit(**options)(function)
+    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(fastmath={"reassoc"} if reorder else False, **options)(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
+        dispatcher._cache = _MachineCode(function)
+    return dispatcher
 
 
 def compiled_in_any_order(function: Callable[..., Any]) -> Any:
     """Compile a function whose sums may be taken several terms at a time. The last digits depend on the processor."""
     return compiled(function, reorder=True)
+
+
+class _MachineCode(FunctionCache):
+    """numba's cache of a function, made quick to load and safe for jobs that compile at the same time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first set up all that it needs to compile, which takes longer than its own import."""
+        rtsys.initialize(target_context)
+        with self._locked(fcntl.LOCK_SH):
+            return self._load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        """Without the lock, two jobs could give one file name to the code for different types of argument."""
+        with suppress(OSError), self._locked(fcntl.LOCK_EX):
+            super().save_overload(sig, data)
+
+    @contextmanager
+    def _locked(self, kind: int) -> Iterator[None]:
+        with ExitStack() as held:
+            with suppress(OSError):  # some file systems have no locks
+                held.callback(os.close, folder := os.open(self.cache_path, os.O_RDONLY))
+                fcntl.flock(folder, kind)
+            yield
