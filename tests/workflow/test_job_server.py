@@ -64,7 +64,7 @@ def test_the_last_step_runs_whether_or_not_its_spare_process_lives(tmp_path, mon
             while spare.status() != psutil.STATUS_ZOMBIE:
                 pass
         assert [job(tmp_path, "storage:real", "any").returncode for _ in range(2)] == [0, 0]
-        assert not server.children()
+        spare.wait(60)
 
 
 def test_only_the_plan_keeps_the_locks_and_its_error_reaches_the_command(tmp_path):

@@ -22,7 +22,7 @@ def main(module: str, *arguments: str) -> int:
     server.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, STREAMS)])
     server.sendall(marshal.dumps((os.getcwd(), dict(os.environ), arguments)))  # noqa: PTH109
     server.shutdown(_socket.SHUT_WR)
-    status = int(server.recv(16) or KILLED)
+    status = int.from_bytes(answer, signed=True) if (answer := server.recv(1)) else KILLED
     if status < 0:  # end as the fork did, for the shell to report
         import signal
 

@@ -130,14 +130,14 @@ def _serve(listener: socket.socket, command: int, imports: Imports, cores: int) 
             process, client = jobs.pop(ended)
             process.join()
             with client, suppress(OSError):
-                client.sendall(str(process.exitcode).encode())
+                client.sendall(((process.exitcode or 0) % 256).to_bytes())
         if listener.fileno() in ready:
             streams, request = _receive(client := listener.accept()[0])
             is_last, has_begun = marshal.loads(request)[2][1].partition(":")[0] == imports.last_step, True
             process, link = spare if is_last and spare and spare[0].is_alive() else _fork(listener, [])
             if is_last:
                 spare, wants_spare = None, False
-            _pass_on(link, streams, request)
+            _pass_on(link, [*streams, os.dup(client.fileno())], request)
             jobs[process.sentinel] = process, client
         if not ready:
             spare, wants_spare = _fork(listener, [f"simverdict.{imports.last_step}"]), False
@@ -153,14 +153,22 @@ def _fork(listener: socket.socket, modules: list[str]) -> tuple[BaseProcess, soc
         streams, request = _receive(own)
         if not request:  # the server has gone
             return
-        for number, stream in enumerate(streams):
+        for number, stream in enumerate(streams[:3]):
             os.dup2(stream, number)
             os.close(stream)
+        os.set_inheritable(streams[3], False)
         folder, environment, arguments = marshal.loads(request)
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
-        sys.exit(run_step(*arguments))
+        if status := run_step(*arguments):
+            sys.exit(status)
+        # The workflow need not wait while this process's memory is given back.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os.closerange(0, 3)
+        os.write(streams[3], bytes(1))
+        os._exit(0)
 
     link, own = socket.socketpair()
     with own:
@@ -169,8 +177,8 @@ def _fork(listener: socket.socket, modules: list[str]) -> tuple[BaseProcess, soc
 
 
 def _receive(link: socket.socket) -> tuple[list[int], bytes]:
-    """Return a job's standard streams, and its folder, environment and arguments as the client packed them."""
-    streams = socket.recv_fds(link, 1, 3)[1]
+    """Return a job's standard streams, then any link to its client; and its folder, environment and arguments."""
+    streams = socket.recv_fds(link, 1, 4)[1]
     with link.makefile("rb") as request:
         return streams, request.read()
 

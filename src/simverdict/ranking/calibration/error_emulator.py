@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy  # which loads its slow parts only when they are used
 from numpy.random import Generator
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from scipy.optimize import least_squares, minimize
-from scipy.spatial.distance import cdist
 
 from simverdict.data.arrays import Floats
 
@@ -56,7 +54,9 @@ class ErrorEmulator:
 
         bounds = [(np.log(0.02), np.log(100))] * size + [(np.log(LEAST_NOISE), 0)] * 2
         start = np.r_[np.full(size, usual), np.log([1e-5, 1e-4])]
-        logs = minimize(improbability, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-4}).x
+        logs = scipy.optimize.minimize(
+            improbability, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-4}
+        ).x
         return cls(positions, errors, np.exp(logs[:size]), np.exp(logs[size:]) @ kinds_of_noise)
 
     def weights(self, position: Floats) -> tuple[Floats, Floats]:
@@ -72,7 +72,7 @@ class ErrorEmulator:
     def doubt(self, positions: Floats) -> Floats:
         """Return the expected sum of squares by which the prediction at each position is wrong."""
         near = self._kernel(positions)
-        solved = cho_solve(self._factor, near.T).T
+        solved = scipy.linalg.cho_solve(self._factor, near.T).T
         return self._variance * np.maximum(1 - np.vecdot(near, solved), 0)
 
     @cached_property
@@ -106,14 +106,14 @@ class ErrorEmulator:
             near, of_kernel = self._kernel_and_slopes(placed(values))
             rows = [(of_kernel @ self._coefficients).T, pulling]
             if caution:
-                solved = cho_solve(self._factor, near)
+                solved = scipy.linalg.cho_solve(self._factor, near)
                 share = max(1 - near @ solved, LEAST_NOISE)
                 rows.append(-np.sqrt(caution * self._variance / share) * (of_kernel @ solved)[None])
             return np.vstack(rows)[:, free] / scale
 
         # The solver sizes its first step by the start's distance from zero, so zero is moved away from the box.
         low, high = limits[:, free] + 1
-        found = least_squares(
+        found = scipy.optimize.least_squares(
             lambda moved: terms(moved - 1),
             np.clip(start[free] + 1, low + 1e-6, high - 1e-6),
             lambda moved: slopes(moved - 1),
@@ -127,9 +127,9 @@ class ErrorEmulator:
         """Return the emulator after further runs whose errors are drawn at `random` about the predicted ones."""
         errors = self.predict(positions)
         near, among = self._kernel(positions), self._kernel(positions, positions)
-        variances, directions = np.linalg.eigh(among - near @ cho_solve(self._factor, near.T))
+        variances, directions = np.linalg.eigh(among - near @ scipy.linalg.cho_solve(self._factor, near.T))
         # The runs' whitened errors vary from point to point as the emulator's own errors do.
-        patterns = solve_triangular(self._factor[0], self.errors - self._mean, trans="T")
+        patterns = scipy.linalg.solve_triangular(self._factor[0], self.errors - self._mean, trans="T")
         draws = random.normal(size=(len(positions), len(patterns))) / np.sqrt(len(patterns) - 1)
         errors += directions * np.sqrt(np.maximum(variances, 0)) @ draws @ patterns
         noise = np.r_[self.noise, np.full(len(positions), self.noise[0] + LEAST_NOISE)]
@@ -139,7 +139,7 @@ class ErrorEmulator:
 
     def _kernel(self, positions: Floats, others: Floats | None = None) -> Floats:
         others = self.positions if others is None else others
-        return np.exp(-cdist(positions / self.lengths, others / self.lengths, "sqeuclidean") / 2)
+        return np.exp(-scipy.spatial.distance.cdist(positions / self.lengths, others / self.lengths, "sqeuclidean") / 2)
 
     def _kernel_and_slopes(self, position: Floats) -> tuple[Floats, Floats]:
         near = self._kernel(position[None])[0]
@@ -151,7 +151,7 @@ class ErrorEmulator:
 
     @cached_property
     def _factor(self) -> tuple[Floats, bool]:
-        return cho_factor(self._covariance)
+        return scipy.linalg.cho_factor(self._covariance)
 
     @cached_property
     def _inverse(self) -> tuple[Floats, Floats]:
@@ -163,7 +163,7 @@ class ErrorEmulator:
 
     @cached_property
     def _coefficients(self) -> Floats:
-        return cho_solve(self._factor, self.errors - self._mean)
+        return scipy.linalg.cho_solve(self._factor, self.errors - self._mean)
 
     @cached_property
     def _variance(self) -> float:
@@ -172,8 +172,8 @@ class ErrorEmulator:
 
 def _inverted(covariance: Floats) -> tuple[Floats, Floats, float]:
     """Return the precision once a constant mean is estimated, the runs' weights in that mean, and a log determinant."""
-    factor = cho_factor(covariance)
-    inverse = cho_solve(factor, np.eye(len(covariance)))
+    factor = scipy.linalg.cho_factor(covariance)
+    inverse = scipy.linalg.cho_solve(factor, np.eye(len(covariance)))
     sums = inverse.sum(axis=0)
     log_determinant = 2 * np.log(np.diag(factor[0])).sum() + np.log(sums.sum())
     return inverse - np.outer(sums, sums) / sums.sum(), sums / sums.sum(), float(log_determinant)
