@@ -21,13 +21,18 @@ def has_sites(coords: Coordinates, *, declared: bool = False) -> bool:
     return beside and coords.axis("place") is not None
 
 
-def split_by_site(field: Field) -> dict[str, tuple[Field, Floats | None]]:
-    """Each site's own field, and its x and y if it has them."""
-    coords, order = _sites_first(field.coords)
-    values = field.values[order]
+def places_of(coords: Coordinates) -> dict[str, Floats | None]:
+    """Return each site's name, with its x and y if it has them."""
+    return {name: xy for name, (_, _, xy) in _sites_of(_sites_first(coords)).items()}
+
+
+def split_by_site(field: Field) -> dict[str, Field]:
+    """Return each site's own field."""
+    coords = _sites_first(field.coords)
+    values = field.values if coords is field.coords else geometry.arranged(field.coords, field.values)[1]
     return {
-        name: (replace(field, coords=own, values=values[points], repeated=0, flagged=0), xy)
-        for name, (points, own, xy) in _sites_of(coords).items()
+        name: replace(field, coords=own, values=values[points], repeated=0, flagged=0)
+        for name, (points, own, _) in _sites_of(coords).items()
     }
 
 
@@ -40,11 +45,9 @@ def standing_at(field: Field, xy: Floats | None, whole: Coordinates) -> Field:
 
 
 @lru_cache(maxsize=1)
-def _sites_first(coords: Coordinates) -> tuple[Coordinates, Where]:
-    if coords.axes[0].role == "place":
-        return coords, slice(None)
-    turned, order = geometry.arranged(coords, np.arange(coords.size, dtype=np.float64))
-    return turned, order.astype(np.int64)
+def _sites_first(coords: Coordinates) -> Coordinates:
+    found = None if coords.axes[0].role == "place" else geometry.arrangement(coords)
+    return found[0] if found else coords
 
 
 @lru_cache(maxsize=2)

@@ -75,6 +75,7 @@ class Evaluator:
 
     def __init__(self, question: Question, shared_gaps: Sequence[bytes] | None = None) -> None:
         self.target, self._question, self._shared_gaps = question.target, question, shared_gaps
+        self._measures = question.measures
         self._latest: dict[int, tuple[bytes, Scorer | None]] = {}
         self._groups: dict[int, list[Group]] = {}  # these three by field
         self._latest_gaps: dict[int, tuple[bytes, list[bytes]]] = {}
@@ -94,7 +95,7 @@ class Evaluator:
     @property
     def runs_at_once(self) -> int:
         """How many runs to hold, so that each group's stack is worth making."""
-        kinds = {_kind_of(group, self._question.measures) or group for group in self.target.groups}
+        kinds = {_kind_of(group, self._measures) or group for group in self.target.groups}
         to_fill = height_for(sum(group.observed.values.size for group in self.target.groups) // len(kinds))
         return int(np.clip(min(to_fill, VALUES_HELD // self.target.points), 1, MOST_IN_A_STACK))
 
@@ -106,7 +107,7 @@ class Evaluator:
         question, cuts = self._question, []
         for number in self.target.groups_of_field[field]:
             group, gaps = self.target.groups[number], self._shared_gaps[number] if self._shared_gaps else None
-            stream = GroupStream(group, number, question.analysis, question.measures, question.open_input)
+            stream = GroupStream(group, number, question.analysis, self._measures, question.open_input)
             cuts.append(stream.summed(run, gaps, lambda stretch: summer(stretch._replace(lead=lead))))
         fault = next((cut for cut in cuts if isinstance(cut, Fault)), None)
         return LinedUp(field, fault or replace(run, facts=replace(run.facts, stream=None), summed=cuts), lead)
@@ -278,7 +279,7 @@ class Evaluator:
             group = self.target.groups[number]
             keep = group.point_set.keep(gaps)
             observations = group.observations(keep)
-            scorer = None if observations is None else Scorer(group, observations, keep, self._question.measures)
+            scorer = None if observations is None else Scorer(group, observations, keep, self._measures)
             self._latest[number] = gaps, scorer
         return self._latest[number][1]
 

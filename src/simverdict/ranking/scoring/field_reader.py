@@ -97,7 +97,7 @@ class FieldReader:
                     + " To sample its maps at the sites, set `regrid`."
                     * field.coords.has_maps
                 )
-            pieces = {self._names.find(site): piece for site, (piece, _) in by_site.split_by_site(field).items()}
+            pieces = {self._names.find(site): piece for site, piece in by_site.split_by_site(field).items()}
             if not pieces.keys() - {None}:
                 raise InputError(f"It has none of the observed sites, {listing(self.target.field_names, 5)}.")
         except InputError as error:

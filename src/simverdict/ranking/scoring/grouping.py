@@ -49,7 +49,7 @@ def make_target(
         sampled = analysis.regrid and not by_path  # a run's maps are then read once for all sites
         whole = by_site.join_sites(fields) if whole is None and (pooled or sampled) else whole
         sited = whole is None or by_site.has_sites(whole.coords, declared=declared)
-        pieces = {} if whole is None or not sited else by_site.split_by_site(whole)
+        places = {} if whole is None or not sited else by_site.places_of(whole.coords)
     except InputError as error:
         raise StudyError(f"The observations: {error}") from None
     if by_path and not sited:
@@ -57,7 +57,7 @@ def make_target(
             "The runs' paths have `{site}`, but the observations have no sites. Put `{site}` in their path too, set "
             "their `site_columns`, or give them a `key` such as `[station, date]`."
         )
-    names = list(pieces or fields) if sited else []
+    names = list(places or fields) if sited else []
     place = whole.coords.axis("place") if whole else None
     site_axis = Axis(place.name if place else "site", "place", len(names), np.array(names)) if sited else None
     # Runs are lined up with all sites at once where they can be, which is quicker, and lets a grid meet stations.
@@ -66,8 +66,8 @@ def make_target(
         fields = {"": whole}
     elif whole:
         fields = {
-            name: by_site.standing_at(piece, xy, whole.coords) if analysis.regrid else piece
-            for name, (piece, xy) in pieces.items()
+            name: by_site.standing_at(piece, places[name], whole.coords) if analysis.regrid else piece
+            for name, piece in by_site.split_by_site(whole).items()
         }
     target = Target([], [], [], site_axis, [], periods.names, [])
     cuts = []
@@ -93,7 +93,7 @@ def make_target(
                 cuts.append((site, own_period, len(target.fields) - 1, own_span, observed))
     true_zero = has_true_zero([observed for *_, observed in cuts], analysis)
     for site, period, number, span, observed in cuts:
-        xy, method = pieces[site][1] if site in pieces else None, _method(observed, analysis, measures, true_zero)
+        xy, method = places.get(site), _method(observed, analysis, measures, true_zero)
         target.group_specs.append(GroupSpec(site, period, number, span, method, None if xy is None else xy.tolist()))
     _refuse_unusable(target)
     return target

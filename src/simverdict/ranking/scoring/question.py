@@ -94,7 +94,7 @@ def read_question(name: str, study: TargetSettings, given: InMemory | None = Non
             }
         except StudyError as error:
             raise StudyError(str(error).replace("`variable` names", "`uncertainty` names")) from None
-        return bars.get(site) or (by_site.split_by_site(bars[""])[site][0] if site else by_site.join_sites(bars))
+        return bars.get(site) or (by_site.split_by_site(bars[""])[site] if site else by_site.join_sites(bars))
 
     def prepare(field: Field, site: str, span: Span | None) -> PreparedObservations:
         if sampled:

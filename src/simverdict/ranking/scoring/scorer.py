@@ -16,7 +16,7 @@ from simverdict.measures.members import own_errors
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score, score_by
 from simverdict.ranking.scoring.baseline import Baseline, hardest_baselines, of_persistence
-from simverdict.ranking.scoring.run import Run
+from simverdict.ranking.scoring.run import MemberStack, Run
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
@@ -54,7 +54,8 @@ class Scorer:
         """The scored points among all those of the group's field; a slice if they follow one another."""
         if self.keep is None:
             return self.group.points
-        points = np.r_[self.group.points][self.keep]
+        own = self.group.points
+        points = np.flatnonzero(self.keep) + own.start if isinstance(own, slice) else own[self.keep]
         return slice(int(points[0]), int(points[-1]) + 1) if points[-1] - points[0] + 1 == points.size else points
 
     @cached_property
@@ -77,6 +78,9 @@ class Scorer:
 
     def members_of(self, run: Run) -> list[Member]:
         """Return a run's members at the scored points."""
+        if isinstance(run.members, MemberStack):
+            rows = run.members.rows if self.keep is None else run.members.rows.compress(self.keep, axis=1)
+            return list(map(Member, rows.astype(np.float64, copy=False)))
         members = [each.at(self.keep) for each in run.members.values()]
         return [at if at.values.dtype == np.float64 else at._replace(values=at.values.astype(float)) for at in members]
 
