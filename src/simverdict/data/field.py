@@ -7,7 +7,7 @@ import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -427,11 +427,12 @@ class Hints:
     all_members: bool = False  # `by` names members, which may come as one part that is named `ALL_MEMBERS`
 
 
-_in_use: WeakValueDictionary[bytes, Coordinates] = WeakValueDictionary()
+Shared = TypeVar("Shared", Coordinates, Slots)
+_in_use: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 
 
-def shared(coords: Coordinates) -> Coordinates:
-    """Return the equal coordinates that are in use already, or else these. Plans are kept by their identity."""
+def shared(coords: Shared) -> Shared:
+    """Return the equal coordinates or slots that are in use, or else these. Plans are kept by their identity."""
     pickler = pickle.Pickler(pickled := io.BytesIO())
     pickler.dispatch_table = {Mesh: lambda mesh: (int, (id(mesh),))}  # equal meshes are one object already
     pickler.dump(coords)

@@ -1,9 +1,9 @@
 """Files of forecasts as an input for each lead, in which every value stands at its valid time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -98,7 +98,6 @@ class _Joined:
     def __init__(self, files: list[list[Part]], source: Source, hints: Hints, forecasts: Forecasts) -> None:
         self._files, self._source, self._hints, self._forecasts = files, source, hints, forecasts
         self._opened: dict[str | None, LazyField | InputError] = {}
-        self._takings: dict[tuple[Lead, bytes], Taking | None] = {}
 
     @cached_property
     def _numbered(self) -> tuple[Slots, list[Part]]:
@@ -141,7 +140,7 @@ class _Joined:
         for part in self._numbered[1]:
             if isinstance(field := self._open(part), InputError):
                 yield replace(part, load=partial(_raise, field))
-            elif taking := self._taking(lead, slot_numbers(field)):
+            elif taking := self._takings.of(lead, slot_numbers(field)):
                 yield replace(part, load=Lazy(partial(self._take, part, taking)))
 
     def _open(self, part: Part) -> LazyField | InputError:
@@ -167,24 +166,45 @@ class _Joined:
         return taking.of(field)
 
     @cached_property
-    def _valid_times(self) -> ValidTimes:
-        return ValidTimes(self._numbered[0], self._source, self._hints.step)
+    def _takings(self) -> "_Takings":
+        key = shared(self._numbered[0]), self._source.model_dump_json(), self._hints.step
+        if not (kept := _kept_takings(key)):
+            kept.append(_Takings(key[0], self._source, self._hints))
+        return kept[0]
 
-    def _taking(self, lead: Lead, numbers: Ints) -> Taking | None:
-        if (key := (lead, numbers.tobytes())) not in self._takings:
-            self._takings[key] = None
-            if (chosen := np.flatnonzero(self._numbered[0].leads[numbers] == lead.value)).size:
-                axis, codes = self._valid_times.of(numbers[chosen])
-                axis = replace(axis, at_one_lead=True, skipped_step=self._skipped_step(axis))
-                self._takings[key] = Taking(chosen, axis, codes, self._source.duplicates)
-        return self._takings[key]
+
+class _Takings:
+    """How to take each lead from values that have some slots. Most forecasts of a study have the same slots."""
+
+    def __init__(self, slots: Slots, source: Source, hints: Hints) -> None:
+        self._slots, self._duplicates = slots, source.duplicates
+        self._valid_times = ValidTimes(slots, source, hints.step)
+        self._known: dict[tuple[Lead, bytes], Taking | None] = {}
+
+    def of(self, lead: Lead, numbers: Ints) -> Taking | None:
+        """Return the taking of a lead from the slots with these numbers; None if none of them has it."""
+        if (key := (lead, numbers.tobytes())) not in self._known:
+            self._known[key] = self._new(lead, numbers)
+        return self._known[key]
+
+    def _new(self, lead: Lead, numbers: Ints) -> Taking | None:
+        if not (chosen := np.flatnonzero(self._slots.leads[numbers] == lead.value)).size:
+            return None
+        axis, codes = self._valid_times.of(numbers[chosen])
+        axis = replace(axis, at_one_lead=True, skipped_step=self._skipped_step(axis))
+        return Taking(chosen, axis, codes, self._duplicates)
 
     def _skipped_step(self, axis: Axis) -> float:
         """Return the step of the forecasts, if one lead has its values further apart; and else 0."""
-        if self._numbered[0].valid.bounds is not None or axis.size < 2:
+        if self._slots.valid.bounds is not None or axis.size < 2:
             return 0
         own, of_all = (np.median(np.diff(each.coordinates)) for each in (axis, self._valid_times.of_all[0]))
         return float(of_all) if own > 1.5 * of_all else 0
+
+
+@lru_cache(maxsize=2)
+def _kept_takings(key: Hashable) -> list[_Takings]:
+    return []
 
 
 def _in_unit_of(other: Lead | None, lead: Lead | None) -> Lead | None:

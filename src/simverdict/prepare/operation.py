@@ -262,6 +262,6 @@ def arranging(coords: Coordinates) -> Operation | None:
 
 def all_missing(values: Floats) -> bool:
     """Return whether there is no value but NaN, which for most arrays takes no pass over them."""
-    if values.size and not (math.isnan(values[0]) and math.isnan(values[values.size // 2])):
+    if values.size and not (math.isnan(values[0]) and math.isnan(values[int(values.size * 0.618)])):
         return False
     return bool(np.isnan(values).all())

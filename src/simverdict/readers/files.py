@@ -63,8 +63,15 @@ def guarded(path: Path, kind: str, open_reader: Callable[[], registry.Reader]) -
         with library_faults(path, kind):
             return work(*arguments)
 
-    reader = guard(open_reader)
-    return lambda source, hints: (part.guarded(guard) for part in guard(lambda: list(reader(source, hints))))
+    reader, latest = guard(open_reader), list[Any]()
+
+    def parts(source: Any, hints: Any) -> Iterator[Any]:
+        found = latest[2] if latest[:2] == [source, hints] else guard(lambda: list(reader(source, hints)))
+        # Forecasts are asked for twice, as only the first answer shows that they are.
+        latest[:] = (source, hints, found) if found and found[0].forecast and not latest else ()
+        return (part.guarded(guard) for part in found)
+
+    return parts
 
 
 @contextmanager

@@ -179,6 +179,8 @@ def _failure(part: str | None, lost: dict[str, str], kept: int) -> Fault | None:
 
 def blow_up(values: Floats, largest_observed: float) -> str | None:
     """Say so if values are too large for their moments to be taken."""
+    if float(np.finfo(values.dtype).max) <= BLOWN_UP * largest_observed:  # readers refuse infinity
+        return None
     extreme = float(max(-np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)))
     if extreme > BLOWN_UP * largest_observed:
         return f"Its values reach {extreme:.3g} in size: the run blew up."

@@ -1,5 +1,6 @@
 """Taking some slots of a forecast's values, as a field along one time axis."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -59,7 +60,7 @@ class Taking:
         order = np.argsort(codes, kind="stable")
         self._chosen, self._codes, self._axis = chosen[order], codes[order], axis
         self._duplicates, self._dimensions = duplicates, dimensions
-        self._results: dict[Coordinates, Coordinates] = {}  # members have the same, and so get one plan
+        self._results: dict[Coordinates, Coordinates] = {}  # the latest: members and runs mostly have the same
 
     def of(self, field: LazyField) -> LazyField:
         """Return the slots of one field. They are read on demand if it is."""
@@ -71,7 +72,7 @@ class Taking:
         if before not in self._results:
             axes = [self._axis if at == min(along) else axis for at, axis in enumerate(before.axes)]
             kept = tuple(axis for at, axis in enumerate(axes) if at == min(along) or at not in along)
-            self._results[before] = shared(replace(before, axes=kept))
+            self._results = {before: shared(replace(before, axes=kept))}
         header, fetch = replace(field.header, coords=self._results[before]), partial(self._fetch, field, along)
         if field.fetch:
             return LazyField(header, fetch)
@@ -92,8 +93,6 @@ class Taking:
             own = box(selection, where)
             if field.fetch is None:
                 cube = field.header.values.reshape(shape)[own]
-            elif np.prod([shape_of(own)[at] for at in along]) > 2 * slots.size:  # most of it is of other leads
-                return np.concatenate([read(half) for half in np.array_split(slots, 2)])
             else:
                 values, said = field.fetch(own, scope._replace(used=box(scope.used, where)))
                 cube = values.reshape(shape_of(own))
@@ -103,7 +102,10 @@ class Taking:
 
         times = selection[position]
         rows = slice(*np.searchsorted(self._codes, [times.start, times.stop]))
-        merged = self._merged(read(self._chosen[rows]), self._codes[rows], np.arange(times.start, times.stop))
+        slots = self._chosen[rows]
+        pieces = list(map(read, _compact(slots, [shape[at] for at in along]) if field.fetch else [slots]))
+        taken = np.concatenate(pieces) if pieces[1:] else pieces[0]
+        merged = self._merged(taken, self._codes[rows], np.arange(times.start, times.stop))
         return np.moveaxis(merged, 0, position).reshape(-1), tuple(dict.fromkeys(notes))
 
     def _of_listed(self, field: LazyField) -> LazyField:
@@ -130,3 +132,10 @@ class Taking:
                 "them apart, or set `duplicates`."
             )
         return repeats.merge(values, self._duplicates, self._axis.spell)
+
+
+def _compact(slots: Ints, shape: Sequence[int]) -> list[Ints]:
+    """Halve some positions in a lattice until each piece fills half of its box, so that little else is read."""
+    if math.prod(int(np.ptp(each)) + 1 for each in np.unravel_index(slots, shape)) <= 2 * slots.size:
+        return [slots]
+    return [piece for half in np.array_split(slots, 2) for piece in _compact(half, shape)]
