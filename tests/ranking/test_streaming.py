@@ -14,10 +14,9 @@ from simverdict import StudyError
 from simverdict.cache import batching
 from simverdict.cache.resources import for_batch
 from simverdict.data import limits
-from simverdict.measures.sums import Slab
+from simverdict.measures.sums import COMMON, Slab, Sums, weight
 from simverdict.prepare import observed_stream, sample
 from simverdict.ranking.scoring import streaming
-from simverdict.ranking.scoring.one_pass import FUSED, sum_in_one_pass
 from simverdict.steps.ranking import batches_in
 from simverdict.uncertainty.blocks import Piece
 
@@ -157,7 +156,7 @@ def test_the_compiled_pass_loses_no_digits_to_an_offset():
     run, observed = 2.0**30 + rng.normal(size=(2, 1, 4000))
     labels, weights = np.repeat(np.arange(8, dtype=np.uint8) % 3, 500), np.repeat(rng.uniform(size=16), 250)
     origin = np.array([2.0**30])
-    found = sum_in_one_pass(Slab(Piece.of(slice(None), labels, weights, 3), run, origin, observed, origin), FUSED)
+    found = Sums.of(Slab(Piece.of(slice(None), labels, weights, 3), run, origin, observed, origin), [*COMMON, weight])
     e, x, y = (run - observed)[0], run[0] - 2**30, observed[0] - 2**30
-    expected = [np.bincount(labels, weights * each) for each in (1, e * e, abs(e), e, x, x * x, y, y * y, x * y)]
+    expected = [np.bincount(labels, weights * each) for each in (e, e * e, abs(e), x * y, x, x * x, y, y * y, 1)]
     np.testing.assert_allclose(np.vstack(list(found.values())), expected, rtol=1e-12)

@@ -1,5 +1,6 @@
 """Array types, and arithmetic along the last axis of a series or of a stack of them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,9 +29,12 @@ def weighted_mean(values: Floats, weights: Floats | None) -> PerRun:
     return weighted_sum(values, weights) / values.shape[-1]
 
 
-def each_row_times(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix`, a row at a time: in a matrix product, a row's last digits depend on how many there are."""
-    return (np.ascontiguousarray(rows)[..., None, :] @ matrix)[..., 0, :]
+def given(values: Any, axes: int = 1, kind: type = np.float64) -> Floats:
+    """Return values in the one form that compiled loops read, so that each is compiled once. None becomes empty."""
+    found: Floats = np.ascontiguousarray(() if values is None else values, kind)
+    found = found.reshape(-1) if axes == 1 else found.reshape(math.prod(found.shape[:-1]), found.shape[-1])
+    found.flags.writeable = False
+    return found
 
 
 def pick(values: Floats, where: Where) -> Floats:

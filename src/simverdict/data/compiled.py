@@ -17,7 +17,7 @@ def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
     The function must allocate nothing: reference counting is off, since it would take as long as the work.
     """
     options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(fastmath={"reassoc"} if reorder else False, **options)(function)
+    dispatcher = numba.njit(fastmath={"reassoc", "contract"} if reorder else False, **options)(function)
     with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
         dispatcher._cache = _MachineCode(function)
     return dispatcher

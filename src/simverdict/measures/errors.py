@@ -6,7 +6,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats
 from simverdict.measures.registry import BOTH, measure
-from simverdict.measures.sums import Means, Moments, Slab
+from simverdict.measures.sums import Means, Moments, absolute_error, squared_error
 
 ERROR: dict[str, Any] = {
     "best": "low",
@@ -18,22 +18,22 @@ ERROR: dict[str, Any] = {
 }
 
 
-@measure(label="RMSE", title="root mean square error (RMSE)", pointwise=True, power=0.5, **ERROR)
-def rmse(slab: Slab) -> Floats:
+@measure(label="RMSE", title="root mean square error (RMSE)", loss=squared_error, power=0.5, **ERROR)
+def rmse(means: Means) -> Floats:
     """Root mean square error.
 
     √⟨(x − y)²⟩
     """
-    return slab.error**2
+    return np.sqrt(means[squared_error])
 
 
-@measure(label="MAE", title="mean absolute error (MAE)", pointwise=True, power=1.0, **ERROR)
-def mae(slab: Slab) -> Floats:
+@measure(label="MAE", title="mean absolute error (MAE)", loss=absolute_error, power=1.0, **ERROR)
+def mae(means: Means) -> Floats:
     """Mean absolute error.
 
     ⟨|x − y|⟩
     """
-    return np.abs(slab.error)
+    return means[absolute_error]
 
 
 @measure(units="data", compares=BOTH)

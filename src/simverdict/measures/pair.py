@@ -14,6 +14,7 @@ from simverdict.measures.sample import Repeated, Sample
 from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import (
     MOMENTS,
+    OWN,
     Bounds,
     Means,
     Moments,
@@ -93,11 +94,13 @@ class Pair:
 
     def sums(self, *statistics: Statistic) -> list[Floats]:
         """Return each statistic's sums by block, `[run, block]`. Those that are new share one pass over the slabs."""
-        if not self._sums:  # each side's own sums are kept with it, and the observed ones serve every run
-            own = deviation, squared_deviation, observed_deviation, observed_squared_deviation
-            self._sums.update(zip(own, (*self.run.sums, *self.observed.sums), strict=True))
+        if not self._sums and not self.paired:
+            self._sums.update(zip(OWN, (*self.run.sums, *self.observed.sums), strict=True))
         if new := [each for each in dict.fromkeys(statistics) if each not in self._sums]:
-            self._sums.update(add_slabs(map(self._slab, self.observed.blocks.pieces), new))
+            for statistic, sums in add_slabs(map(self._slab, self.observed.blocks.pieces), new).items():
+                self._sums.setdefault(statistic, sums)
+            if deviation in self._sums and not self.run.exact and "sums" not in vars(self.run):  # spares it a pass
+                vars(self.run)["sums"] = np.array([self._sums[deviation], self._sums[squared_deviation]])
         return [self._sums[each] for each in statistics]
 
     def _slab(self, piece: Piece) -> Slab:
@@ -159,10 +162,7 @@ class Pair:
     @cached_property
     def distances(self) -> Distances:
         """The distances between the observed distribution function and each run's."""
-        observed, runs = self.observed.ordered, self.run.ordered
-        if not observed[1:]:
-            return distances(observed[0], runs)
-        return Distances(*np.hstack([distances(own, [run]) for own, run in zip(observed, runs, strict=True)]))
+        return distances(self.observed.ordered[0], self.run.ordered)
 
     @cached_property
     def fit(self) -> FitRecord:

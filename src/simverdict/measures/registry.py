@@ -95,13 +95,15 @@ def measure(
 ) -> Callable[[Callable[..., Floats]], Measure]:
     """Register a function as a measure, under its name. The first paragraph of its docstring is its meaning.
 
-    The function is the finish, from the `Means` of its `statistics`, which are the moments unless given. A `pointwise`
-    function is a statistic, a loss, and the measure is its mean to the `power`. A `whole` function gets the `Pair`,
-    and must state its `influence` if it can rank.
+    The function is the finish, from the `Means` of its `statistics`, which are its `loss` or else the moments, unless
+    given. A `pointwise` function is itself the loss, and the measure is its mean to the `power`. A `whole` function
+    gets the `Pair`, and must state its `influence` if it can rank.
     """
 
     def register(function: Callable[..., Floats]) -> Measure:
         parts: dict[str, Any] = {"finish": function, "statistics": () if facts.get("whole") else MOMENTS}
+        if "loss" in facts:
+            parts["statistics"] = (facts["loss"],)
         if pointwise:
             parts = {"finish": partial(_mean_loss, function, facts["power"]), "statistics": (function,)}
             parts["loss"] = function

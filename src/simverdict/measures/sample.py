@@ -9,6 +9,7 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints, weighted_mean
 from simverdict.measures.ordered import Ordered, in_order
 from simverdict.measures.sums import Slab, add_slabs, deviation, squared_deviation
+from simverdict.regression.sampling import SAMPLE
 from simverdict.uncertainty.blocks import Blocks, jackknifed
 
 
@@ -43,8 +44,9 @@ class Sample:
         """The block sums of the deviations from the mean, and of their squares."""
         if self.exact:
             return self.exact[1]
-        slabs = (Slab(piece, self.values[:, piece.points], self.mean) for piece in self.blocks.pieces)
-        return np.array(list(add_slabs(slabs, (deviation, squared_deviation)).values()))
+        slabs = (Slab(piece, *(self.values[:, piece.points], self.mean) * 2) for piece in self.blocks.pieces)
+        found = add_slabs(slabs, [deviation])
+        return np.array([found[deviation], found[squared_deviation]])
 
     @cached_property
     def sum_of_squares(self) -> Floats:
@@ -67,6 +69,11 @@ class Sample:
         """The series, sorted."""
         labels = self.blocks.labels if self.labelled else None
         return self.sort() if self.sort else in_order(self.values, self.weights, labels)
+
+    @property
+    def rising(self) -> Floats | None:
+        """The values in rising order, where they have equal weights and few enough points for the checks to use all."""
+        return self.ordered[0].values if self.weights is None and self.size <= SAMPLE and not self.exact else None
 
     def on_scale(self, values: Floats, apply: Callable[[Floats], Floats]) -> "Sample":
         """Return the same points after a rising function, which keeps their order."""
@@ -94,3 +101,8 @@ class Repeated(Sample):
     def influences(self) -> Floats:
         """The source's influences."""
         return self.source.influences.take(self.rows, axis=1)
+
+    @cached_property
+    def ordered(self) -> list[Ordered]:
+        """The source's sorted values. Stacked observations have equal weights, so those are in one part."""
+        return [Ordered(self.source.ordered[0].values[self.rows])]

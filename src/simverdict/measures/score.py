@@ -132,26 +132,22 @@ def score_runs(
 ) -> Scores:
     """Fit, check and score a stack of runs. Without their `layout`, checks and robust errors are skipped."""
     runs, transformed = len(pair.run.values), pair.transformed
-    checks = CheckRecord.of(runs)
+    compare, checks = "paired" if pair.paired else "distribution", CheckRecord.of(runs)
+    applying = [each for each in measures if compare in each.compares and pair.has(each.needs)]
     if pair.paired:
+        pair.sums(*(statistic for each in applying for statistic in each.statistics))
         fits = fit_lines(pair.observations, transformed.run.values, variance=pair.variance, robust=layout is not None)
         vars(pair)["fit"] = vars(transformed)["fit"] = fit = pair.exact_fit(fits.record)
-        checks = diagnose_paired(pair.observations, fits) if layout else checks
+        checks = diagnose_paired(pair.observations, fits, transformed.run.rising) if layout else checks
         del fits  # its residuals are as large as the runs
-        pair.sums(*(statistic for each in measures if pair.has(each.needs) for statistic in each.statistics))
     else:
         fit = quantile_line(transformed)
         if layout:
             values, weights = transformed.run.values, pair.run.weights
             checks = diagnose_distribution(pair.observations, values, layout=layout, weights=weights)
     score, influences = score_by(pair, rank_by, rank_transformed=rank_transformed)
-    compare = "paired" if pair.paired else "distribution"
-    columns = {
-        each.name: each.compute(transformed if each.on_fitted_scale else pair)
-        if compare in each.compares and pair.has(each.needs)
-        else np.full(runs, np.nan)
-        for each in measures
-    }
+    columns = dict.fromkeys((each.name for each in measures), np.full(runs, np.nan))
+    columns |= {each.name: each.compute(transformed if each.on_fitted_scale else pair) for each in applying}
     quantiles = np.vstack([part.quantiles() for part in pair.run.ordered])
     members = Members.of(runs, level=pair.bounds.level if pair.bounds else np.nan)
     return Scores.of(score, summarise(pair, baseline), fit, checks, members, columns, quantiles, influences)

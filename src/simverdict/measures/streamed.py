@@ -6,20 +6,15 @@ import numpy as np
 
 from simverdict.data.arrays import Floats
 from simverdict.measures.sums import (
-    Slab,
     Sums,
     deviation,
     observed_deviation,
     observed_squared_deviation,
     product,
     squared_deviation,
+    weight,
 )
 from simverdict.uncertainty.blocks import Blocks
-
-
-def weight(slab: Slab) -> Floats:
-    """One at each point, whose sum is the weight."""
-    return np.broadcast_to(1.0, slab.run.shape)
 
 
 class StreamedSums(NamedTuple):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Where, column
+from simverdict.data.arrays import Floats, Where, column, given
 from simverdict.uncertainty.blocks import Piece
 
 
@@ -39,8 +39,8 @@ class Slab:
     piece: Piece  # the points' blocks and weights
     run: Floats
     run_origin: Floats
-    observed: Floats = np.nan  # type: ignore[assignment]
-    observed_origin: Floats = np.nan  # type: ignore[assignment]
+    observed: Floats
+    observed_origin: Floats
     members: Floats | None = None  # [run, member, point], whose means are `run`
     bounds: Bounds | None = None
     unweighting: Floats | float = 1.0  # times this, a value's weight owes nothing to its error bar
@@ -92,8 +92,12 @@ class Sums(dict[Statistic, Floats]):
 
     @classmethod
     def of(cls, slab: Slab, statistics: Iterable[Statistic]) -> "Sums":
-        """Sum the statistics over the points of one slab."""
-        return cls({statistic: slab.piece.sums(statistic(slab)) for statistic in statistics})
+        """Sum the statistics over the points of one slab. If any is `COMMON`, all those are summed, in one pass."""
+        statistics = list(statistics)
+        found = cls() if set(COMMON).isdisjoint(statistics) else cls(zip(COMMON, _common_sums(slab), strict=True))
+        for each in (each for each in statistics if each not in found):
+            found[each] = slab.piece.weight[None] if each is weight else slab.piece.sums(each(slab))
+        return found
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums({statistic: sums + other[statistic] for statistic, sums in self.items()})
@@ -105,9 +109,24 @@ def add_slabs(slabs: Iterable[Slab], statistics: Iterable[Statistic]) -> Sums:
     return reduce(add, (Sums.of(slab, wanted) for slab in slabs))
 
 
+def weight(slab: Slab) -> Floats:
+    """One at each point, whose sum is the weight."""
+    return np.ones((1, slab.run.shape[1]))
+
+
 def error(slab: Slab) -> Floats:
     """The run less the observations."""
     return slab.error
+
+
+def squared_error(slab: Slab) -> Floats:
+    """The square of the run's error."""
+    return np.square(slab.error)
+
+
+def absolute_error(slab: Slab) -> Floats:
+    """The size of the run's error."""
+    return np.abs(slab.error)
 
 
 def deviation(slab: Slab) -> Floats:
@@ -136,6 +155,19 @@ def product(slab: Slab) -> Floats:
 
 
 MOMENTS = (error, deviation, squared_deviation, observed_deviation, observed_squared_deviation, product)
+OWN = (deviation, squared_deviation, observed_deviation, observed_squared_deviation)  # of each side by itself
+COMMON = (error, squared_error, absolute_error, product, *OWN)  # in the order of `add_moments`
+
+
+def _common_sums(slab: Slab) -> Floats:
+    from simverdict.kernels.passes import add_moments, scratch
+
+    # Streamed files are mostly of single precision, and a copy of each slab would take as long as its sums.
+    kind = np.float32 if slab.run.dtype == slab.observed.dtype == np.float32 else np.float64
+    sides = [given(each, 2, kind) for each in (slab.run, slab.observed)]
+    sums = np.zeros((len(COMMON), len(slab.run), slab.piece.count))
+    add_moments(*sides, given(slab.run_origin), given(slab.observed_origin), slab.piece.stretches, scratch(), sums)
+    return sums
 
 
 class Moments(NamedTuple):

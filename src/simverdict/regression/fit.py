@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, PerRun, add_up, column, inverse, stack_arithmetic, times
+from simverdict.data.arrays import Floats, PerRun, column, given, inverse, stack_arithmetic
 from simverdict.data.records import Record
-from simverdict.regression.line import ROUNDING, SLIGHT_LEVERAGE, Lines, least_squares, stretches, unexplained
+from simverdict.regression.line import ROUNDING, SLIGHT_LEVERAGE, Lines, least_squares, stretches
 from simverdict.regression.observations import Observations, worked_out_once
 from simverdict.regression.sampling import effective_count
 from simverdict.regression.variance import with_fitted_variance
-from simverdict.uncertainty.blocks import Blocks, Piece
+from simverdict.uncertainty.blocks import Blocks
 
 
 @dataclass(frozen=True)
@@ -123,16 +123,13 @@ def _classical(observations: Observations, lines: Lines, parameters: PerRun) -> 
 
 def _robust(blocks: Blocks, lines: Lines, reweighted: PerRun) -> dict[str, PerRun]:
     """Return the line's sandwich errors from block sums, which allow for dependence and for unequal variance."""
-    levered = reweighted | (1 + np.square(lines.ends).max(axis=-1) > SLIGHT_LEVERAGE * lines.total)
+    from simverdict.kernels.passes import add_pulls, scratch
 
-    def pulls(at: Piece) -> list[Floats]:
-        piece = lines.piece(at.points)
-        pull = weighted = times(piece.residuals, piece.precision)
-        if levered.any():
-            pull = pull / unexplained(piece.leverage * column(levered))  # as if the point had been left out (HC3)
-        return [at.sums(each) for each in (pull, pull * piece.position, weighted * piece.residuals)]
-
-    level, rise, squares = blocks.centred(add_up(map(pulls, blocks.pieces)))
+    levered = given(reweighted | (1 + np.square(lines.ends).max(axis=-1) > SLIGHT_LEVERAGE * lines.total))
+    sums, terms = np.zeros((4, levered.size, blocks.count)), scratch()
+    for piece in blocks.pieces:
+        add_pulls(lines.for_passes, levered, piece.stretches, terms, sums)
+    level, rise, squares = blocks.centred(sums[:3].reshape(3, *np.shape(lines.rise), -1))
     intercept = level - rise * column(lines.centre * inverse(lines.spread))
     log_sigma = squares * column(inverse(2 * lines.residual_squares))
     errors, dfs = blocks.standard_errors(np.array([level, intercept, rise, log_sigma]))

@@ -1,4 +1,4 @@
-"""Weighted least-squares lines, worked out a piece at a time so that temporaries stay small and in the cache.
+"""Weighted least-squares lines, and their points a piece at a time, so that temporaries stay small.
 
 Points lie along the last axis, of one series or of a stack. Sums run along that axis alone, and choices are made for
 each run, so a run's digits do not depend on the others.
@@ -7,11 +7,15 @@ each run, so a run's digits do not depend on the others.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, PerRun, Where, add_up, column, inverse, part, pick, times, weighted_sum
+from simverdict.data.arrays import Floats, PerRun, Where, column, given, inverse, part, pick, times, weighted_sum
 from simverdict.uncertainty.blocks import POINTS_PER_PIECE
+
+if TYPE_CHECKING:
+    from simverdict.kernels.passes import Fitted
 
 ROUNDING = 32 * float(np.finfo(np.float64).eps)
 SMALLEST_RANGE = 1e-290  # whose reciprocal is still finite
@@ -101,7 +105,21 @@ class Lines:
     @cached_property
     def ends(self) -> Floats:
         """The least and the greatest value of each standardised predictor, along the last axis."""
-        return _standardised(self.span, self.centre, inverse(self.spread))
+        return self.standardised(self.span)
+
+    def standardised(self, values: Floats) -> Floats:
+        """Return the positions of some values of each predictor."""
+        # Scaling comes first: the distance between two values of a run that blew up can overflow.
+        scale = inverse(self.spread)
+        scaled = values * column(scale)
+        scaled -= column(self.centre * scale)
+        return scaled
+
+    @cached_property
+    def for_passes(self) -> "Fitted":
+        """The lines and their points, as the compiled passes read them."""
+        scale, points = inverse(self.spread), (self.predictor, self.residuals, self.importance, self.precision)
+        return _for_passes(*points, scale, self.centre * scale, self.total)
 
     def piece(self, where: Where) -> Piece:
         """Return the positions, residuals and weights at the points that `where` selects."""
@@ -114,7 +132,7 @@ class Lines:
 
     def _cut(self, where: Where) -> Piece:
         importance, precision = part(self.importance, where), part(self.precision, where)
-        position = _standardised(pick(self.predictor, where), self.centre, inverse(self.spread))
+        position = self.standardised(pick(self.predictor, where))
         weights = _product(importance, precision)
         return Piece(position, pick(self.residuals, where), importance, precision, weights, self.total)
 
@@ -130,44 +148,35 @@ def least_squares(
     response: Floats, predictor: Floats, importance: Floats | None, precision: Floats | None = None
 ) -> Lines:
     """Regress `response` on `predictor`. Sums are centred and scaled, so neither offset nor size costs digits."""
+    from simverdict.kernels.passes import fit_each
 
-    def weights(at: slice) -> Floats | None:
-        return _product(part(importance, at), part(precision, at))
-
-    def products(at: slice) -> list[PerRun]:
-        scaled = _standardised(predictor[..., at], centre, scale)
-        weighted = times(scaled, weights(at))
-        return [np.vecdot(weighted, scaled), np.vecdot(weighted, response[..., at] - column(level))]
-
-    def leave_residuals(at: slice) -> list[PerRun]:
-        position = _standardised(predictor[..., at], centre, inverse(spread))
-        left = np.multiply(position, column(-rise), out=residuals[..., at])
-        left += response[..., at] - column(level)
-        shares = times(np.square(position, out=position), weights(at))
-        return [np.vecdot(times(left, weights(at)), left), np.vecdot(shares, shares)]
-
-    pieces, residuals = stretches(predictor.shape[-1]), np.empty(predictor.shape)
     total = float(predictor.shape[-1]) if precision is None else weighted_sum(precision, importance)
-    span = np.stack([predictor.min(axis=-1), predictor.max(axis=-1)], axis=-1)
+    span, residuals = np.stack([predictor.min(axis=-1), predictor.max(axis=-1)], axis=-1), np.empty(predictor.shape)
     reach = np.maximum(np.abs(span).max(axis=-1), SMALLEST_RANGE)
-    scale = varies(*span.T) / reach
-    level = sum(weighted_sum(response[..., at], weights(at)) for at in pieces) / total
-    centre = sum(weighted_sum(predictor[..., at] * column(1 / reach), weights(at)) for at in pieces) / total * reach
-    squares, product = add_up(map(products, pieces))
-    spread, rise = np.sqrt(squares / total) * reach, product * inverse(np.sqrt(squares * total))
-    left, fourth = add_up(map(leave_residuals, pieces))
+    unfitted = _for_passes(predictor, residuals, importance, precision, varies(*span.T) / reach, reach, total)
+    found = np.empty((reach.size, 6))
+    fit_each(unfitted, given(response, 2), given(reach), residuals.reshape(reach.size, -1), found)
+    centre, spread, level, rise, left, fourth = found.T.copy().reshape(6, *reach.shape)
     exact = np.sqrt(left / total) <= ROUNDING * (abs(level) + abs(rise) * (reach * inverse(spread)))
     residuals[exact] = 0.0
     left, carrying = left * ~exact, np.where(fourth > 0, total**2 * inverse(fourth), np.inf)
     return Lines(predictor, importance, precision, total, span, centre, spread, level, rise, residuals, left, carrying)
 
 
+def _for_passes(
+    predictor: Floats,
+    residuals: Floats,
+    importance: Floats | None,
+    precision: Floats | None,
+    scale: PerRun,
+    shift: PerRun,
+    total: PerRun,
+) -> "Fitted":
+    from simverdict.kernels.passes import Fitted
+
+    points = given(predictor, 2), given(residuals, 2), given(importance), given(precision, 2)
+    return Fitted(*points, given(scale), given(shift), given(np.full(np.shape(scale), 1 / total)), FULL_LEVERAGE)
+
+
 def _product(first: Floats | None, second: Floats | None) -> Floats | None:
     return second if first is None else times(first, second)
-
-
-def _standardised(values: Floats, centre: PerRun, scale: PerRun) -> Floats:
-    # Scaling comes first: the distance between two values of a run that blew up can overflow.
-    scaled = values * column(scale)
-    scaled -= column(centre * scale)
-    return scaled

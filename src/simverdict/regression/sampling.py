@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, PerRun, Where
+from simverdict.data.arrays import Floats, Ints, PerRun, Where
 
 SAMPLE = 16_384
 _ERFC = np.frompyfunc(math.erfc, 1, 1)
@@ -28,10 +28,15 @@ def effective_count(weights: Floats | None, size: int) -> float:
     return float(size if weights is None else weights.sum() ** 2 / (weights @ weights))
 
 
+def ranks_of(shares: Floats, size: int) -> Ints:
+    """Return where the `quantiles` of so many equally weighted values lie in their rising order."""
+    return np.maximum(np.ceil(shares * size).astype(np.int64) - 1, 0)
+
+
 def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
     """Return the smallest values at or below which these shares of the weight lie, along the last axis."""
     if weights is None:
-        return np.sort(values)[..., np.maximum(np.ceil(shares * values.shape[-1]).astype(np.int64) - 1, 0)]
+        return np.sort(values)[..., ranks_of(shares, values.shape[-1])]
     order = np.argsort(values)
     running = np.cumsum(weights[order], axis=-1)
     ranks = (running[..., None, :] < (shares * running[..., -1:])[..., None]).sum(axis=-1)

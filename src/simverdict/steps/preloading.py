@@ -1,7 +1,6 @@
 """What the job server imports for a study, and when. A wrong guess costs only time."""
 
 import gc
-import math
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
@@ -13,7 +12,6 @@ from simverdict.study.base import Study
 from simverdict.study.ranking import RankingStudy
 
 READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
-LARGE_BYTES = {".nc": 100_000_000, ".tif": 2_000_000}  # of observations that are worth compiled loops
 UNUSED_PARTS = ("numpy.f2py", "numpy.testing")  # scipy imports every part of numpy
 
 
@@ -34,11 +32,7 @@ def imports_for(study: Study) -> Imports:
     targets = study.by_target.values()
     suffixes = {Path(source.path).suffix for each in targets for source in (each.observed, *each.simulations)}
     readers = sorted({f"simverdict.readers.{READERS.get(suffix, 'columns')}" for suffix in suffixes})
-    for_jobs = [f"simverdict.steps.{step}" for step in ("evaluate", "review", "gather", "publish")]
-    with suppress(OSError):
-        observed = [each.locate(each.observed.path) for each in targets]
-        if any(path.stat().st_size > LARGE_BYTES.get(path.suffix, math.inf) for path in observed):
-            for_jobs.append("simverdict.data.long_merge")
+    for_jobs = [f"simverdict.steps.{step}" for step in ("evaluate", "first_score", "review", "gather", "publish")]
     return Imports(["pandas", *readers, "simverdict.ranking.scoring.question"], for_jobs, "steps.report")
 
 

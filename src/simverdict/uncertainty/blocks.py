@@ -6,10 +6,11 @@ from math import prod
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints, each_row_times, times
+from simverdict.data.arrays import Floats, Ints, given, part
 from simverdict.data.layout import Layout
-from simverdict.uncertainty.spectrum import TINY, Spectrum, normalised, spectrum_of
-from simverdict.uncertainty.tiling import Labels, Tiling, tile
+from simverdict.data.stretches import Labels, Stretches
+from simverdict.uncertainty.spectrum import TINY, Spectrum, each_row_times, normalised, spectrum_of
+from simverdict.uncertainty.tiling import Tiling, tile
 
 POINTS_PER_PIECE = 65_536  # a few arrays of this length stay in the processor's cache
 
@@ -19,45 +20,28 @@ class Piece:
     """Consecutive points, so that large runs are summed without temporaries of their full size."""
 
     points: slice
-    starts: Ints | None  # where each stretch of one block begins; None where stretches are too short to help
-    labels: Ints | Labels  # the block of each stretch, or of each point
+    stretches: Stretches
     weights: Floats | None  # of each point
-    count: int
-    stretch_weights: Floats | None = None  # in the place of `weights`, where each stretch has one
+    count: int  # of the blocks
 
     @classmethod
     def of(cls, span: slice, labels: Labels, weights: Floats | None, count: int) -> "Piece":
         """Return a span of the points that have these blocks and weights."""
-        labels, weights = labels[span], None if weights is None else weights[span]
-        changes = labels[1:] != labels[:-1]
-        if weights is not None:
-            # Cells of one latitude have one weight, which can then be applied to their sum.
-            starts = np.flatnonzero(np.concatenate([[True], changes | (weights[1:] != weights[:-1])]))
-            if starts.size <= labels.size / 8:
-                return cls(span, starts, labels[starts].astype(np.int64), None, count, weights[starts])
-        starts = np.flatnonzero(np.concatenate([[True], changes]))
-        if starts.size > labels.size / 8:
-            return cls(span, None, labels, weights, count)
-        return cls(span, starts, labels[starts].astype(np.int64), weights, count)
+        return cls(span, Stretches.of(span.start or 0, labels[span], part(weights, span)), part(weights, span), count)
 
     @cached_property
-    def _are_the_blocks(self) -> bool:
-        """Whether the piece has one stretch for each block, in order, as a short series has."""
-        return np.array_equal(self.labels, np.arange(self.count))
+    def weight(self) -> Floats:
+        """The weight of its points in each block."""
+        return self.stretches.weight_by_block(self.count)
 
     def sums(self, values: Floats) -> Floats:
         """Return the weighted sum in each block, along the last axis, of values at this piece's points."""
-        if self.weights is not None:
-            values = values * self.weights
-        if self.starts is not None:
-            values = times(np.add.reduceat(values, self.starts, axis=-1), self.stretch_weights)
-            if self._are_the_blocks:
-                return values
-        rows = prod(values.shape[:-1])
-        labels = self.labels
-        if rows != 1:  # numpy is slow to add integers of two sizes
-            labels = (labels.astype(np.int64) + self.count * np.arange(rows)[:, None]).ravel()
-        return np.bincount(labels, values.ravel(), rows * self.count).reshape(*values.shape[:-1], self.count)  # type: ignore[return-value]
+        from simverdict.kernels.passes import add_by_block, scratch
+
+        rows = given(values, 2)
+        sums = np.zeros((4, -(-len(rows) // 4), self.count))
+        add_by_block(rows, self.stretches, scratch(), sums)
+        return sums.swapaxes(0, 1).reshape(-1, self.count)[: len(rows)].reshape(*values.shape[:-1], self.count)
 
 
 @dataclass(frozen=True)
@@ -88,7 +72,7 @@ class Blocks:
         if not occupied.all():
             self.labels = (np.cumsum(occupied) - 1).astype(np.uint8)[tiling.labels]
         self.pieces = [Piece.of(span, self.labels, weights, self.count) for span in spans]
-        self.weight: Floats = self.sums(np.broadcast_to(1.0, layout.size))
+        self.weight: Floats = sum((piece.weight for piece in self.pieces), np.zeros(self.count))
 
     @property
     def positions(self) -> tuple[Ints, ...]:
@@ -99,7 +83,10 @@ class Blocks:
     def directions(self) -> list[Direction]:
         """The directions in which the points were cut, each with its cosines at these blocks."""
         spectra = [spectrum_of(lattice) for lattice in self._lattices]
-        return [Direction(each, each.cosines[cell]) for each, cell in zip(spectra, self.positions, strict=True)]
+        return [
+            Direction(each, np.asfortranarray(each.cosines[cell]))
+            for each, cell in zip(spectra, self.positions, strict=True)
+        ]
 
     def sums(self, values: Floats) -> Floats:
         """Return the weighted sum of the values in each block, along the last axis."""
@@ -134,7 +121,7 @@ class Blocks:
         parts = []
         for direction in self.directions:
             spectrum = direction.spectrum
-            log_variances, evidence = spectrum.fit(np.square(each_row_times(scaled, direction.cosines)))
+            log_variances, evidence = spectrum.fit(np.square(each_row_times(scaled, direction.cosines.T)))
             parts.append(spectrum.average(log_variances, normalised(evidence + spectrum.log_prior)))
         variances, df = add_variances(parts)
         return np.sqrt(variances) * sizes, df

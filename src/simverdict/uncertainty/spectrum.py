@@ -12,7 +12,7 @@ from math import prod
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, each_row_times
+from simverdict.data.arrays import Bools, Floats, given
 
 MOST_COSINES = 64
 FEWEST_COSINES = 2
@@ -48,13 +48,13 @@ class Spectrum:
     def _tables(self) -> tuple[Floats, Floats, Floats]:
         df = self.trusted.sum(axis=0)
         gains = self.trusted / self.relative / df  # the weights on squared projections that estimate the variance
-        return np.hstack([gains, 1 / self.relative]), -np.log(self.relative).sum(axis=0) / 2, df
+        return np.hstack([gains, 1 / self.relative]).T.copy(), -np.log(self.relative).sum(axis=0) / 2, df
 
     def fit(self, powers: Floats) -> tuple[Floats, Floats]:
         """Return each shape's log variance of the total, and its log likelihood, from rows of squared projections."""
         weights, log_norms, _ = self._tables
         logs = np.log(each_row_times(powers, weights) + TINY)
-        return logs[..., : log_norms.size], log_norms - len(weights) / 2 * logs[..., log_norms.size :]
+        return logs[..., : log_norms.size], log_norms - len(self.relative) / 2 * logs[..., log_norms.size :]
 
     def average(self, log_variances: Floats, posterior: Floats) -> tuple[Floats, Floats]:
         """Return the total's variance averaged over the shapes by their `posterior`, and its degrees of freedom.
@@ -69,6 +69,15 @@ class Spectrum:
         spread = np.vecdot(posterior, np.square(logs - mean[..., None]) + 2 * (dfs + 1) / dfs**2)
         df = (1 + np.sqrt(1 + 2 * spread)) / spread
         return np.exp(mean - 1 / df), df
+
+
+def each_row_times(rows: Floats, columns: Floats) -> Floats:
+    """Return `rows @ columns.T`, in which no row's digits depend on the other rows."""
+    from simverdict.kernels.products import multiply
+
+    flat = given(rows, 2)
+    multiply(flat, given(columns, 2), found := np.empty((len(flat) + -len(flat) % 4, len(columns) + -len(columns) % 4)))
+    return found[: len(flat), : len(columns)].reshape(*rows.shape[:-1], len(columns))
 
 
 def normalised(log_weights: Floats) -> Floats:

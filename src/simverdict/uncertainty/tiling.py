@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.layout import Layout
+from simverdict.data.stretches import Labels
 
 MOST_BLOCKS = 256
 # A direction with fewer positions, such as three stations, is not cut: every block holds all of them.
 FEWEST_POSITIONS = 8
 PATCHES_PER_SIDE = 192
 
-Labels = NDArray[np.uint8]
 Lattice = tuple[int, ...]
 
 

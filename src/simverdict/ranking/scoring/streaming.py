@@ -14,8 +14,8 @@ from simverdict.errors import InputError, StudyError
 from simverdict.measures.comparisons import Member
 from simverdict.measures.errors import mae
 from simverdict.measures.registry import Measure
-from simverdict.measures.streamed import StreamedSums, weight
-from simverdict.measures.sums import Slab, Sums
+from simverdict.measures.streamed import StreamedSums
+from simverdict.measures.sums import Slab, Sums, weight
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.prepare.observed_steps import Opener, open_observed, sample_observed
 from simverdict.prepare.observed_stream import ObservedSlab, ObservedStream
@@ -170,8 +170,6 @@ class GroupStream:
     def _sum_up(
         self, slabs: Iterable[ObservedSlab], stream: RunStream, origin: float, unshared: Bits | None
     ) -> StretchSums:
-        from simverdict.ranking.scoring.one_pass import sum_in_one_pass
-
         total = Sums(dict.fromkeys(self._statistics, np.zeros((1, MOST_BLOCKS))))
         size, lacking = 0, list[Bits | None]()
         for slab in slabs:
@@ -185,7 +183,7 @@ class GroupStream:
                 shared = np.unpackbits(~unshared[slab.where[:-1]], axis=-1, count=shape[-1]).view(bool).reshape(-1)
                 keep = shared if keep is None else keep & shared
             for piece in self._pieces(slab, values, keep, origin):
-                total += sum_in_one_pass(piece, total)
+                total += Sums.of(piece, total)
                 size += piece.run.size
         return StretchSums(np.array(list(total.values())), size, lacking)
 

@@ -5,7 +5,18 @@ Every run goes through every formula, and what is undefined for it is blanked af
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, PerRun, add_up, column, part, pick, stack_arithmetic, times, weighted_mean
+from simverdict.data.arrays import (
+    Floats,
+    PerRun,
+    add_up,
+    column,
+    given,
+    part,
+    pick,
+    stack_arithmetic,
+    times,
+    weighted_mean,
+)
 from simverdict.data.layout import Layout, built_on
 from simverdict.regression.checks import trends
 from simverdict.regression.checks.features import compare_features, features_of_fit, representativeness
@@ -24,12 +35,15 @@ MOST_FOR_SHAPIRO = 5000
 
 
 @stack_arithmetic()
-def diagnose_paired(observations: Observations, fits: Fits) -> CheckRecord:
-    """Return the statistics of every check, from the residuals of each run's fitted line."""
+def diagnose_paired(observations: Observations, fits: Fits, rising: Floats | None = None) -> CheckRecord:
+    """Return the statistics of every check, from the residuals of each run's fitted line.
+
+    `rising` spares a sort: it holds the runs' values in order, where the checks take all of them, with equal weights.
+    """
     lines, exact = fits.lines, fits.lines.residual_squares == 0
     known = representativeness(observations, lines.span)
     if lines.size >= FEWEST_POINTS:
-        known |= only(~exact, _of_residuals(observations, fits))
+        known |= only(~exact, _of_residuals(observations, fits, rising))
     return CheckRecord.of(exact.size, points=lines.size, constant=lines.spread == 0, exact=exact, **known)
 
 
@@ -73,29 +87,22 @@ def cooks_distances(piece: Piece, standard_squares: Floats) -> Floats:
     return distances
 
 
-def _of_residuals(observations: Observations, fits: Fits) -> Found:
-    lines, scale = fits.lines, column(1 / fits.lines.sigma)
-    powers, moments, worst, rows = [], [], [], np.arange(len(scale))
-    for at in stretches(lines.size):  # one pass, while a piece is in the cache
-        piece = lines.piece(at)
-        standard = piece.evened * scale
-        squares = standard * standard
-        distances = cooks_distances(piece, squares)
-        point = distances.argmax(axis=-1)
-        powers.append(_power_sums(standard, piece.importance, squares))
-        moments.append(trends.moment_sums(piece, squares))
-        worst.append([distances[rows, point], piece.leverage[rows, point], at.start + point, piece.leverage.max(1)])
-    cook, leverage, point, most = np.array(worst).transpose(1, 0, 2)
-    chosen, sums = (cook.argmax(axis=0), rows), add_up(powers)
-    found = {"influence_cook": cook[chosen] / (lines.size - lines.df), "influence_point": point[chosen]}
-    found |= {"influence_leverage": leverage[chosen], "influence_max_leverage": most.max(axis=0)}
+def _of_residuals(observations: Observations, fits: Fits, rising: Floats | None) -> Found:
+    from simverdict.kernels.passes import add_residual_powers, scratch
+
+    lines = fits.lines
+    totals, worst = np.zeros((lines.sigma.size, 13)), np.full((lines.sigma.size, 4), np.nan)
+    add_residual_powers(lines.for_passes, given(1 / lines.sigma), scratch(), totals, worst)
+    (cook, point, leverage, most), (sums, moments) = worst.T, np.split(totals.T.copy(), [4])
+    found = {"influence_cook": cook / (lines.size - lines.df), "influence_point": point}
+    found |= {"influence_leverage": leverage, "influence_max_leverage": most}
     evened = lines.residuals if lines.precision is None else lines.each_point(lambda piece: piece.evened)
     inflation = lines.total * (fits.record.robust_level_se / lines.sigma) ** 2
     found |= _dependence(evened, neighbours_of(observations), inflation, lines if lines.size <= SAMPLE else None)
     found |= _normality(evened, lines.importance, sums, lines.residual_squares > 0)
     del evened
     by_blocks = ~(found["independence_p"] >= DEPENDENT_P) | (observations.weights is not None)
-    along = trends.bend_and_spread(lines, add_up(moments), sums, observations.blocks, by_blocks)
+    along = trends.bend_and_spread(lines, moments, sums, observations.blocks, by_blocks, rising)
     found |= features_of_fit(observations, lines, found["independence_effective_size"])
     return found | only(lines.spread > 0, along)
 
@@ -166,8 +173,8 @@ def _independence(neighbours: Neighbours, weighted: Floats, correlations: list[P
     }
 
 
-def _power_sums(values: Floats, weights: Floats | None, squares: Floats | None = None) -> list[PerRun]:
-    squares = values * values if squares is None else squares
+def _power_sums(values: Floats, weights: Floats | None) -> list[PerRun]:
+    squares = values * values
     one, two = times(values, weights), times(squares, weights)
     return [one.sum(axis=-1), np.vecdot(one, values), np.vecdot(two, values), np.vecdot(two, squares)]
 

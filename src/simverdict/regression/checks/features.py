@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, PerRun, column, part, pick, times
+from simverdict.data.arrays import Floats, PerRun, column, given, part, pick, times
 from simverdict.regression.checks.trends import Found
 from simverdict.regression.line import Lines
 from simverdict.regression.observations import Observations, worked_out_once
@@ -33,9 +33,10 @@ def representativeness(observations: Observations, span: Floats) -> Found:
     least, *_, greatest = _landmarks(observations)[0]
     where, (low, high) = even_sample(observations.size), span.T
     sample, weights = pick(observations.transformed, where), part(observations.weights, where)
+    outside = _shares(sample, weights, [low, low, low, high, high])
     return {
         "representativeness_span": np.diff(np.clip(span, column(least), column(greatest)))[:, 0] / (greatest - least),
-        "representativeness_missed": _share((sample < column(low)) | (sample > column(high)), weights),
+        "representativeness_missed": np.minimum(outside[:, 0] + outside[:, -1], 1),
     }
 
 
@@ -83,15 +84,13 @@ def _shares(values: Floats, weights: Floats | None, cuts: list[PerRun]) -> Float
 
     Values equal to an inner cut count half, so that repeated values such as counts compare fairly.
     """
-    cuts = list(map(column, cuts))
-    tail, half, most = ((_share(values < cut, weights) + _share(values <= cut, weights)) / 2 for cut in cuts[1:-1])
-    return np.stack([_share(values < cuts[0], weights), tail, half, 1 - most, _share(values > cuts[-1], weights)], -1)
+    from simverdict.kernels.shares import weigh_regions
 
-
-def _share(chosen: Bools, weights: Floats | None) -> PerRun:
-    if weights is None:  # several times faster than count_nonzero along an axis
-        return np.bitwise_count(np.packbits(chosen, axis=-1)).sum(axis=-1) / chosen.shape[-1]
-    return np.minimum(np.vecdot(chosen.astype(np.float64), weights) / weights.sum(), 1)
+    rows, at = given(values, 2), given(np.stack(cuts, axis=-1), 2)
+    weigh_regions(rows, given(weights), at, found := np.empty((max(len(rows), len(at)), len(FEATURES))))
+    found = np.minimum(found / (rows.shape[1] if weights is None else weights.sum()), 1)
+    found[:, 3] = 1 - found[:, 3]
+    return found
 
 
 @lru_cache(maxsize=2)

@@ -5,9 +5,9 @@
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, PerRun, column, inverse, times
-from simverdict.regression.line import SLIGHT_LEVERAGE, Lines, Piece, unexplained
-from simverdict.regression.sampling import effective_count, even_sample, quantiles
+from simverdict.data.arrays import Floats, PerRun, column, given, inverse
+from simverdict.regression.line import SLIGHT_LEVERAGE, Lines, Piece
+from simverdict.regression.sampling import effective_count, even_sample, quantiles, ranks_of
 from simverdict.uncertainty.blocks import Blocks
 
 ALIASED = 1e-10  # share of a power's squares left by the lower powers, below which it adds nothing
@@ -20,46 +20,38 @@ def only(defined: PerRun, found: Found) -> Found:
     return found if defined.all() else {name: np.where(defined, values, np.nan) for name, values in found.items()}
 
 
-def moment_sums(piece: Piece, error_squares: Floats) -> list[PerRun]:
-    """Return the sums over one piece that `bend_and_spread` needs: six for the bend, then three for the spread."""
-    position, squares, residuals = piece.position, piece.squares, piece.residuals
-    cubes = squares * position
-    one, two, three = times(position, piece.importance), times(squares, piece.weights), times(cubes, piece.weights)
-    pairs = (two, position), (two, squares), (two, cubes), (three, cubes), (two, residuals), (three, residuals)
-    return [*(np.vecdot(*pair) for pair in (*pairs, (one, error_squares), (one, position))), one.sum(axis=-1)]
-
-
-def bend_and_spread(lines: Lines, moments: Floats, powers: Floats, blocks: Blocks, by_blocks: PerRun) -> Found:
+def bend_and_spread(
+    lines: Lines, moments: Floats, powers: Floats, blocks: Blocks, by_blocks: PerRun, rising: Floats | None
+) -> Found:
     """Return the statistics of the checks of linearity and of equal variance, in one pass over the points.
 
-    `moments` are the totals of `moment_sums`. `powers` are the sums of the first four powers of the residuals over σ.
+    `powers` are the first four sums of `add_residual_powers`, and `moments` the rest: six for the bend, then three for
+    the spread.
     """
+    from simverdict.kernels.passes import add_trends, scratch
+
     basis, slopes, terms = _bends(moments[:6] / lines.total)
     bend = basis[0] * slopes[0] + basis[1] * slopes[1]
     levered = (sum(_cubic(each, lines.ends) ** 2 for each in basis) > SLIGHT_LEVERAGE * column(lines.total)).any(axis=1)
-    basis *= np.sqrt(levered / lines.total)
-    sample = lines.piece(even_sample(lines.size))
-    first, middle, last = quantiles(sample.position, sample.importance, np.array([1 / 3, 1 / 2, 2 / 3])).T[..., None]
-    reach, sums, squares = np.where(last > first, last - first, 1.0), np.zeros((4, terms.size, blocks.count)), 0.0
-    for at in blocks.pieces:
-        piece = lines.piece(at.points)
-        fitted = _cubic(bend, piece.position)
-        pull = piece.residuals - fitted
-        if levered.any():
-            added = _cubic(basis[0], piece.position) ** 2 + _cubic(basis[1], piece.position) ** 2
-            pull /= unexplained(piece.leverage * column(levered) + times(added, piece.weights))
-        pull *= times(fitted, piece.precision)
-        if not by_blocks.all():
-            relative = pull * column(1 / lines.residual_squares)
-            squares += np.vecdot(relative, relative)
-        if by_blocks.any():
-            # Squared residuals are too heavy-tailed for a sandwich error to have power, so relate tamer measures.
-            place, size = np.clip(piece.position, middle - reach, middle + reach, out=fitted), np.abs(piece.evened)
-            sums += [at.sums(each) for each in (pull, place, np.sqrt(size, out=size), place * size)]
+    cubics = np.array([bend, *(basis * np.sqrt(levered / lines.total))])
+    sample, shares = lines.piece(even_sample(lines.size)), np.array([1 / 3, 1 / 2, 2 / 3, 1])
+    if rising is None:
+        first, middle, last = quantiles(sample.position, sample.importance, shares[:3]).T
+        top = sample.position.max(axis=-1)
+    else:
+        first, middle, last, top = lines.standardised(rising[:, ranks_of(shares, lines.size)]).T
+    reach = np.where(last > first, last - first, 1.0)
+    limits = given([middle - reach, middle + reach, levered, 1 / lines.residual_squares], 2)
+    # Squared residuals are too heavy-tailed for a sandwich error to have power, so tamer measures are related.
+    sums, squares, room = np.zeros((4, terms.size, blocks.count)), np.zeros(terms.size), scratch()
+    for piece in blocks.pieces:
+        add_trends(lines.for_passes, cubics, limits, piece.stretches, room, sums, squares)
     share = np.minimum(lines.total * (slopes[0] ** 2 + slopes[1] ** 2) / lines.residual_squares, 1)
     se, df = blocks.standard_errors(blocks.centred(sums[0]) / column(lines.residual_squares))
     linearity = _reset(lines, terms, share, np.where(by_blocks, se**2, squares), np.where(by_blocks, df, np.inf))
-    spread = _thirds(sample, first, last) | only(by_blocks, _trend_in_size(blocks, lines, sums[1:]))
+    # Repeated values stay together, which may leave only two groups.
+    cuts = np.minimum([first, last], np.nextafter(top, -np.inf))
+    spread = _thirds(sample, cuts) | only(by_blocks, _trend_in_size(blocks, lines, sums[1:]))
     # Koenker's Breusch-Pagan. The position is standardised under weights that differ from these by the precision.
     (second, centre), variance = moments[7:] / lines.size, powers[3] * lines.size / powers[1] ** 2 - 1
     spread["equal_variance_bp"] = lines.size * (moments[6] / powers[1] - centre) ** 2 / variance / (second - centre**2)
@@ -115,18 +107,16 @@ def _trend_in_size(blocks: Blocks, lines: Lines, sums: Floats) -> Found:
     return {"equal_variance_robust_f": _ratio(trend**2, se**2), "equal_variance_robust_df": np.minimum(df, lines.df)}
 
 
-def _thirds(sample: Piece, first: Floats, last: Floats) -> Found:
+def _thirds(sample: Piece, cuts: Floats) -> Found:
     """The residuals' SD in thirds of the run's values, and Levene's F of their distances from the line."""
-    position, sizes = sample.position, np.abs(sample.evened)
-    # Repeated values stay together, which may leave only two groups.
-    under_top, squares = np.nextafter(position.max(axis=-1, keepdims=True), -np.inf), sizes * sizes
-    low, high = position <= np.minimum(first, under_top), position > np.minimum(last, under_top)
-    thirds = (each.view(np.uint8) for each in (low, ~(low | high), high))  # bytes become floats much faster
-    members = (times(each.astype(np.float64), sample.importance) for each in thirds)
-    sums = np.array([[each.sum(axis=-1), np.vecdot(each, sizes), np.vecdot(each, squares)] for each in members])
+    from simverdict.kernels.shares import sum_thirds
+
+    rows = np.empty((len(cuts[0]), 9))
+    sum_thirds(given(sample.position, 2), given(sample.evened, 2), given(sample.importance), given(cuts, 2), rows)
+    sums = rows.T.reshape(3, 3, -1).copy()
     (weights, totals, own_squares), (weight, total, all_squares) = sums.transpose(1, 0, 2), sums.sum(axis=0)
     groups, explained = sum(weights > 0), sum(totals**2 * inverse(weights))
-    count, variances = effective_count(sample.importance, sizes.shape[-1]), own_squares / weights
+    count, variances = effective_count(sample.importance, sample.position.shape[-1]), own_squares / weights
     between, within = np.maximum(explained - total**2 / weight, 0), all_squares - explained
     found = {
         "equal_variance_ratio": np.sqrt(_ratio(variances[::2].max(axis=0), variances[::2].min(axis=0))),

@@ -1,0 +1,43 @@
+"""Compiled sums over the parts of a sample that lie between cuts. An empty array of weights means equal ones."""
+
+from simverdict.data.arrays import Floats
+from simverdict.data.compiled import compiled_in_any_order
+
+
+@compiled_in_any_order
+def weigh_regions(values: Floats, weights: Floats, cuts: Floats, found: Floats) -> None:
+    """Fill `found[run]` with the weight below each of four `cuts[run]`, and above a fifth.
+
+    A value that equals one of the inner three counts half. One row of values, or of cuts, may serve all runs.
+    """
+    for row in range(len(found)):
+        own, at_cuts = values[row if len(values) > 1 else 0], cuts[row if len(cuts) > 1 else 0]
+        least, low, middle, high, greatest = at_cuts[0], at_cuts[1], at_cuts[2], at_cuts[3], at_cuts[4]
+        a = b = c = d = e = 0.0
+        for at in range(own.size):
+            value, weight = own[at], weights[at] if weights.size else 1.0
+            half = weight / 2
+            a += weight if value < least else 0.0
+            b += weight if value < low else half if value == low else 0.0
+            c += weight if value < middle else half if value == middle else 0.0
+            d += weight if value < high else half if value == high else 0.0
+            e += weight if value > greatest else 0.0
+        for place, total in enumerate((a, b, c, d, e)):
+            found[row, place] = total
+
+
+@compiled_in_any_order
+def sum_thirds(positions: Floats, errors: Floats, weights: Floats, cuts: Floats, found: Floats) -> None:
+    """Fill `found[run]` with the weight, |error| and error² up to the first of `cuts[:, run]`, between, and beyond."""
+    for row in range(len(found)):
+        position, error, first, last = positions[row], errors[row], cuts[0, row], cuts[1, row]
+        a0 = a1 = a2 = b0 = b1 = b2 = c0 = c1 = c2 = 0.0
+        for at in range(position.size):
+            size, weight = abs(error[at]), weights[at] if weights.size else 1.0
+            a, c = weight if position[at] <= first else 0.0, weight if position[at] > last else 0.0
+            b = weight if (position[at] > first) & (position[at] <= last) else 0.0
+            a0, a1, a2 = a0 + a, a1 + a * size, a2 + a * size * size
+            b0, b1, b2 = b0 + b, b1 + b * size, b2 + b * size * size
+            c0, c1, c2 = c0 + c, c1 + c * size, c2 + c * size * size
+        for place, total in enumerate((a0, a1, a2, b0, b1, b2, c0, c1, c2)):
+            found[row, place] = total
