@@ -2,9 +2,9 @@
 
     python scripts/benchmark.py SCRATCH [PART ...] [--against REVISION] [--quick] [--cpu] [--cores 2]
 
-The parts are small, csv, geotiff, sites, rerun, scale, memory, members, rows and gathering. Every time is that of a
-whole command, the report included, on the same cores and with the files in the page cache. The sides of a ratio take
-turns. SCRATCH needs 20 GB, and its data are reused by the next call.
+The parts are small, csv, geotiff, sites, rerun, scale, memory, members, rows, files and gathering. Every time is that
+of a whole command, the report included, on the same cores and with the files in the page cache. The sides of a ratio
+take turns. SCRATCH needs 40 GB, and its data are reused by the next call.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from revisions import ROOT, export
 from simverdict.steps import ONE_THREAD
 
 LOOP, XARRAY = (ROOT / "scripts" / f"benchmark_{name}.py" for name in ("loop", "xarray"))
-PARTS = ("small", "csv", "geotiff", "sites", "rerun", "scale", "memory", "members", "rows", "gathering")
+PARTS = ("small", "csv", "geotiff", "sites", "rerun", "scale", "memory", "members", "rows", "files", "gathering")
 
 
 class Cost(NamedTuple):
@@ -157,6 +157,12 @@ class Bench:
         """Time very many runs in one file, and ten times as many."""
         for count in (self._count(100_000), self._count(1_000_000)):
             yield f"{count:,} rows of 300 values: {self.simverdict(write_rows(self.scratch / 'rows', count))}"
+
+    def files(self) -> Iterator[str]:
+        """Time very many short files, and ten times as many."""
+        for count in (self._count(100_000), self._count(1_000_000)):
+            folder = write_series(self.scratch / "short", count, 300)
+            yield f"{count:,} CSV files of 300 values: {self.simverdict(folder)}"
 
     def gathering(self) -> Iterator[str]:
         """Time very many runs with many sites, whose scores do not fit in memory."""

@@ -10,8 +10,8 @@ import numpy as np
 DAYS = 3000
 
 
-def write_series(folder: Path, count: int) -> Path:
-    return _write_study(folder, count, "csv", _write_csv)
+def write_series(folder: Path, count: int, days: int = DAYS) -> Path:
+    return _write_study(folder, count, "csv", partial(_write_csv, days=days))
 
 
 def write_grids(folder: Path, count: int, side: int) -> Path:
@@ -32,22 +32,22 @@ def _write_study(folder: Path, count: int, suffix: str, write: Callable[[Path, i
     return folder
 
 
-def _write_csv(path: Path, number: int) -> None:
+def _write_csv(path: Path, number: int, days: int) -> None:
     from scipy.signal import lfilter
 
     def persistent(seed: int) -> np.ndarray:
-        return lfilter([0.6], [1, -0.8], np.random.default_rng(seed).standard_normal(DAYS))
+        return lfilter([0.6], [1, -0.8], np.random.default_rng(seed).standard_normal(days))
 
-    values = 50 + 10 * np.sin(np.arange(DAYS) * 2 * np.pi / 365.25) + 4 * persistent(0)
+    values = 50 + 10 * np.sin(np.arange(days) * 2 * np.pi / 365.25) + 4 * persistent(0)
     if number:
         bias, error = np.random.default_rng([number, 1]).uniform([-2, 1], [2, 5])
         values = values + bias + error * persistent(number)
-    path.write_text(_csv_template() % tuple(values.tolist()))
+    path.write_text(_csv_template(days) % tuple(values.tolist()))
 
 
 @cache
-def _csv_template() -> str:
-    return "date,flow\n" + "".join(f"{day},%.4f\n" for day in np.datetime64("2000-01-01") + np.arange(DAYS))
+def _csv_template(days: int) -> str:
+    return "date,flow\n" + "".join(f"{day},%.4f\n" for day in np.datetime64("2000-01-01") + np.arange(days))
 
 
 def _write_geotiff(path: Path, number: int, side: int) -> None:

@@ -30,7 +30,7 @@ from simverdict import StudyError
 from simverdict.cache import digests
 from simverdict.cache.isolation import FORK
 from simverdict.cache.lock import locked
-from simverdict.readers import files
+from simverdict.readers.formats import InputFile
 from simverdict.steps.clean import clean
 from simverdict.storage import LOCK
 from simverdict.study.load import load_study
@@ -224,17 +224,17 @@ class Sequence:
 
     def fail_reader(self) -> bool:
         faults = [raising(BlockingIOError(errno.EAGAIN, "Locked")), raising(MemoryError()), lambda: os._exit(3)]
-        fault, format_of, parent, struck = self.random.choice(faults), files.format_of, os.getpid(), FORK.RawValue("b")
+        fault, parts, parent, struck = self.random.choice(faults), InputFile.parts, os.getpid(), FORK.RawValue("b")
         changed = max(self.folder.glob("runs/*/*/*.csv"), key=os.path.getctime, default=None)
         victim = self.random.choice([changed, changed, self.folder / "table.csv"])
 
-        def opening(path: Path) -> Any:
-            if path == victim and os.getpid() != parent:
+        def opening(file: InputFile, *how: Any) -> Any:
+            if file.path == victim and os.getpid() != parent:
                 struck.value = 1
                 fault()
-            return format_of(path)
+            return parts(file, *how)
 
-        with mock.patch.object(files, "format_of", opening):
+        with mock.patch.object(InputFile, "parts", opening):
             self.outcome()
         return bool(struck.value)
 
@@ -245,15 +245,15 @@ class Sequence:
         """
         victim = max(self.folder.glob("runs/*/*/*.csv"), key=os.path.getctime, default=self.folder / "table.csv")
         needed, whole_job = self.random.choice([1000, 5000, 10**6]), self.random.random() < 0.5
-        format_of, struck = files.format_of, FORK.RawValue("b")
+        parts, struck = InputFile.parts, FORK.RawValue("b")
 
-        def opening(path: Path) -> Any:
-            if path == victim and int(os.environ.get("SIMVERDICT_MEM_MB", needed)) < needed:
+        def opening(file: InputFile, *how: Any) -> Any:
+            if file.path == victim and int(os.environ.get("SIMVERDICT_MEM_MB", needed)) < needed:
                 struck.value = 1
                 os.killpg(0, signal.SIGKILL) if whole_job else signal.raise_signal(signal.SIGKILL)
-            return format_of(path)
+            return parts(file, *how)
 
-        with mock.patch.object(files, "format_of", opening):
+        with mock.patch.object(InputFile, "parts", opening):
             found = self.outcome(cluster=True)
         if needed < 10**6:
             self.require_fresh(found, ["exhaust_memory"])

@@ -1,5 +1,7 @@
 """Sites and targets from files: every layout gives one result, and only what changed is evaluated."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,7 +96,7 @@ def test_a_file_is_read_once_and_a_new_target_is_the_only_one_evaluated(tmp_path
 
     def logged(self, path):
         with log.open("a") as file:
-            print(opening, path.name, file=file)
+            print(opening, Path(path).name, file=file)
         opened(self, path)
 
     monkeypatch.setattr(InputFile, "__init__", logged)

@@ -31,7 +31,7 @@ def tally(path):
 def tally(tmp_path, monkeypatch):
     (tmp_path / "tally.py").write_text(TALLY)
     monkeypatch.setattr(formats, "__path__", [*formats.__path__, str(tmp_path)])
-    caches = registry.all_formats, sidecars._patterns, sidecars._endings
+    caches = registry.all_formats, registry.signatures, sidecars._patterns, sidecars._lone_extensions, sidecars._endings
     for cache in caches:
         cache.cache_clear()
     registry.all_formats()

@@ -7,6 +7,7 @@ import math
 import os
 import stat
 import time
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 
 from simverdict.readers import formats
 from simverdict.readers.folders import ENDINGS, is_dataset, parts_of
-from simverdict.readers.sidecars import referred_files, sidecar_names
+from simverdict.readers.sidecars import referred_files, sidecar_names, stands_alone
 
 PACKAGE = Path(__file__).parents[1]
 # Each format declares further ones.
@@ -43,24 +44,40 @@ class Fingerprint(NamedTuple):
 def fingerprint(*paths: str) -> Fingerprint:
     """Return the sizes, times and inodes of files and their sidecars, without reading them."""
     stats = [os.stat(each) for path in paths for each in (path, *sidecars(path))]  # noqa: PTH116
-    text = "+".join(f"{each.st_size}:{each.st_mtime_ns}:{each.st_ctime_ns}:{each.st_ino}" for each in stats)
-    size = sum(each.st_size for each in stats)
-    return Fingerprint(text, size, stats[0].st_mtime_ns, max(each.st_ctime_ns for each in stats))
+    texts, size, changed = [], 0, stats[0].st_ctime_ns
+    for each in stats:
+        texts.append(f"{each.st_size}:{each.st_mtime_ns}:{each.st_ctime_ns}:{each.st_ino}")
+        size, changed = size + each.st_size, max(changed, each.st_ctime_ns)
+    return Fingerprint("+".join(texts), size, stats[0].st_mtime_ns, changed)
 
 
-def content_digest(*paths: str, whole: bool = False) -> str:
+def content_digest(*paths: str, whole: bool = False, held: Mapping[str, bytes] | None = None) -> str:
     """Return each file's SHA-256, followed by those of the sidecars that change how it is read.
 
     A very large input is known by a sample of its bytes and by its times instead, unless `whole` is set.
+    `held` has the content of any that have been read already.
     """
     digests = []
     for path in paths:
-        beside = sidecars(path)
-        if not whole and sum(map(os.path.getsize, (path, *beside))) > MOST_BYTES_HASHED:
+        beside, content = sidecars(path), held.get(path) if held else None
+        size = os.path.getsize(path) if content is None else len(content)  # noqa: PTH202
+        if not whole and size + sum(map(os.path.getsize, beside)) > MOST_BYTES_HASHED:
             digests.append(_sampled_digest([path, *beside]))
         else:
-            digests.append("+".join([_own_digest(path), *(f"{Path(at).suffix}:{file_digest(at)}" for at in beside)]))
+            own = _own_digest(path) if content is None else hashlib.sha256(content).hexdigest()
+            digests.append("+".join([own, *[f"{Path(at).suffix}:{file_digest(at)}" for at in beside]]))
     return " ".join(digests)
+
+
+def whole_content(path: str) -> bytes | None:
+    """Return the bytes of a regular file, or None if it is no such file or one read does not give them all."""
+    file = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        found = os.fstat(file)
+        content = os.read(file, found.st_size + 1) if stat.S_ISREG(found.st_mode) else None
+    finally:
+        os.close(file)
+    return content if content and len(content) == found.st_size else None
 
 
 def _sampled_digest(paths: list[str]) -> str:
@@ -138,5 +155,9 @@ def sidecars(path: str) -> list[str]:
     if path.lower().endswith(ENDINGS) and is_dataset(Path(path)):
         return list(map(str, parts_of(Path(path))))
     folder, _, name = path.rpartition(os.sep)
+    if stands_alone(name):
+        return []
     beside = (f"{folder}{os.sep}{each}" for each in sidecar_names(name))
-    return [each for each in beside if os.path.isfile(each)] + referred_files(path)  # noqa: PTH113
+    # Asking for access first spares an exception for each that is absent.
+    present = [each for each in beside if os.access(each, os.F_OK) and os.path.isfile(each)]  # noqa: PTH113
+    return present + referred_files(path)

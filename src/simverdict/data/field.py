@@ -15,6 +15,7 @@ import numpy as np
 from simverdict.data import dates, limits
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.categories import Meanings, Threshold
+from simverdict.data.copies import replaced
 from simverdict.data.crs import in_degrees
 from simverdict.data.layout import Axis as Role
 from simverdict.data.mesh import Mesh
@@ -280,7 +281,7 @@ class Field:
 
     def with_values(self, values: Floats, notes: tuple[str, ...]) -> "Field":
         """Return the field with all its values, and the reader's notes on them."""
-        return replace(self, values=values, notes=(*self.notes, *map(str, notes)), flagged=flagged_in(notes))
+        return replaced(self, values=values, notes=(*self.notes, *map(str, notes)), flagged=flagged_in(notes))
 
 
 class FlaggedNote(str):
@@ -380,6 +381,17 @@ class Part:
         """Return the run's coordinates and facts. Its values are read too, unless `load` is `Lazy`."""
         return self.load.open() if isinstance(self.load, Lazy) else LazyField(self.load())
 
+    def remembered(self) -> "Part":
+        """Return the part, which is then opened only once."""
+        opened: list[LazyField] = []
+
+        def open_once() -> LazyField:
+            if not opened:
+                opened.append(self.open())
+            return opened[0]
+
+        return replaced(self, load=Lazy(open_once))
+
     def with_facts(self, change: Callable[[Field], Field]) -> "Part":
         """Return the part with other labels or facts. `change` keeps the shape, and must not look at the values."""
 
@@ -397,14 +409,14 @@ class Part:
 
         def opened() -> LazyField:
             lazy: LazyField = guard(self.open)
-            return replace(lazy, fetch=partial(guard, lazy.fetch)) if lazy.fetch else lazy
+            return LazyField(lazy.header, partial(guard, lazy.fetch), lazy.chunk) if lazy.fetch else lazy
 
         return self._loading(opened, lambda values: values.guarded(guard))
 
     def _loading(self, opener: Callable[[], LazyField], likewise: Callable[["Part"], "Part"]) -> "Part":
         if (forecast := self.forecast) and forecast.values:
             forecast = replace(forecast, values=likewise(forecast.values))
-        return replace(self, load=Lazy(opener), forecast=forecast)
+        return replaced(self, load=Lazy(opener), forecast=forecast)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from simverdict.data.wording import quote
 from simverdict.errors import InputError
 from simverdict.prepare.pieces import Piece, identity_of, in_file, varying_roles
 from simverdict.prepare.space import grids
-from simverdict.prepare.stated import as_stated, with_fill
+from simverdict.prepare.stated import with_fill, with_stated
 from simverdict.prepare.tiles import mosaic
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
@@ -27,7 +27,7 @@ def run_parts(files: Sequence[Iterable[Part]], source: Source) -> Iterator[Part]
     # Each file is filled by itself, so that a tile which was never written stays missing.
     filled = [(with_fill(part, source) for part in parts) for parts in files]
     for part in filled[0] if len(files) == 1 else joined_parts(filled, source):
-        yield part.with_facts(partial(as_stated, source=source))
+        yield with_stated(part, source)
 
 
 def joined_parts(files: Iterable[Iterable[Part]], source: Source) -> Iterator[Part]:

@@ -1,7 +1,8 @@
 """What a source states of its values that their file cannot, and that holds for every format."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,6 +18,14 @@ from simverdict.readers.stated_crs import with_crs
 from simverdict.readers.time_axis import ParsedDates
 
 _DATING = ("start", "step", "stamp", "timezone")
+_STATED = (*_DATING, "crs", "threshold", "fill", "circular")  # all that `as_stated` acts on
+_stated = attrgetter(*_STATED)
+
+
+def with_stated(part: Part, source: Source) -> Part:
+    """Return a part, still unread, with what its source states of it."""
+    is_silent = _stated(source).count(None) == len(_STATED)
+    return part if is_silent else part.with_facts(partial(as_stated, source=source))
 
 
 def as_stated(field: Field, source: Source) -> Field:

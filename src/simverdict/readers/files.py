@@ -17,7 +17,8 @@ from simverdict.readers import registry, stalls
 from simverdict.readers.folders import is_zarr, parts_of
 
 FOLDER = rb"(?!)"  # the signature of a format that is never a single file
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
+_SIGNATURE_BYTES = 1024
 _SMALL_BYTES = 1 << 24
 _SPARE_BYTES = 1 << 28
 _PASSING = {errno.EAGAIN, errno.EACCES, errno.EBUSY, errno.EINTR, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOLCK}
@@ -26,34 +27,36 @@ _NO_MEMORY = re.compile(r"out of memory|not enough memory|memory allocation|cann
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
-    """Open a file's bytes, through gzip where it is compressed."""
-    with path.open("rb") as file:
-        if not file.peek(2).startswith(_GZIP):
-            yield file
+def unpacked(file: Path | bytes) -> Iterator[io.BufferedIOBase]:
+    """Open a file's bytes, or those that were read from it, through gzip where they are compressed."""
+    with io.BufferedReader(io.BytesIO(file)) if isinstance(file, bytes) else file.open("rb") as raw:
+        if not raw.peek(2).startswith(GZIP):
+            yield raw
             return
         try:
-            with gzip.GzipFile(fileobj=file) as stream:
+            with gzip.GzipFile(fileobj=raw) as stream:
                 yield stream
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InputError("Its gzip stream is damaged or cut short.") from None
 
 
-def format_of(path: Path) -> registry.Format:
+def format_of(file: Path | bytes) -> registry.Format:
     """Return a file's format by its first bytes. A folder is a Zarr store, or else the parts of a Parquet table."""
-    if path.is_dir():
-        name = "zarr" if is_zarr(path) else "parquet"
+    if isinstance(file, bytes) and not file.startswith(GZIP):
+        start, is_packed = file[:_SIGNATURE_BYTES], False
+    elif isinstance(file, Path) and file.is_dir():
+        name = "zarr" if is_zarr(file) else "parquet"
         return next(each for each in registry.all_formats() if each.name == name)
-    with unpacked(path) as stream:
-        start = stream.read(1024)
+    else:
+        with unpacked(file) as stream:
+            start, is_packed = stream.read(_SIGNATURE_BYTES), isinstance(stream, gzip.GzipFile)
     if not start:
         raise InputError("The file is empty.")
-    for each in registry.all_formats():
-        if each.signature and re.match(each.signature, start.replace(b"\0", b"") if each.text else start):
-            if isinstance(stream, gzip.GzipFile) and not each.text:
-                raise InputError("It is a binary file inside gzip, and only text is read that way. Unpack it.")
-            return each
-    return next(each for each in registry.all_formats() if each.signature is None)
+    text = start.replace(b"\0", b"")
+    found = next(each for each, matches in registry.signatures() if matches(text if each.text else start))
+    if is_packed and not found.text:
+        raise InputError("It is a binary file inside gzip, and only text is read that way. Unpack it.")
+    return found
 
 
 def guarded(path: Path, kind: str, open_reader: Callable[[], registry.Reader]) -> registry.Reader:

@@ -59,7 +59,7 @@ def read_key(table: Table, names: list[str], source: Source, rows: Ints | None) 
         if known == options and known_columns == columns:
             return key
     key = _key_of(KeyColumns(table, source, rows).axes(names))
-    if sum(column.get_total_buffer_size() for column in columns) <= _MEMO_BYTES:
+    if sum(column.nbytes for column in columns) <= _MEMO_BYTES:
         _memo.appendleft((options, columns, key))
     return key
 

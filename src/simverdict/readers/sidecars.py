@@ -28,6 +28,18 @@ def sidecar_names(name: str) -> list[str]:
     return [each.format(name=name, stem=start, extension=extension) for each in _patterns(extension)]
 
 
+def stands_alone(name: str) -> bool:
+    """Return whether a file's extension shows that no other file bears on it."""
+    start, _, extension = name.rpartition(".")
+    return bool(start) and extension in _lone_extensions()
+
+
+@cache
+def _lone_extensions() -> frozenset[str]:
+    extensions = {extension for each in all_formats() for extension in each.extensions}
+    return frozenset(each for each in extensions - _finders().keys() if not _patterns(_split(f"a.{each}")[1]))
+
+
 def referred_files(path: str) -> list[str]:
     """Return the files that hold the values of one that only lists them, such as the steps of a `.pvd`."""
     find = _finders().get(path.rpartition(".")[2].lower())

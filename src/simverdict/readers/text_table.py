@@ -1,12 +1,12 @@
 """Text as a table."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from simverdict.data.copies import replaced
 from simverdict.data.wording import count
 from simverdict.readers.source import Source
 from simverdict.readers.tables import Table, build
@@ -47,7 +47,7 @@ def text_table(source: Source, content: bytes, kind: str | None = None, separato
     if header.separator == ";":
         decimal = "comma elsewhere" if _DECIMAL_COMMA.search(content, header.start) else "either"
     line_of, empty = partial(delimited.line_number, content, header), partial(empty_rows, content, header, table.rows)
-    return replace(table, units=units, decimal=decimal, line_of=line_of, notes=notes, empty_rows=empty)
+    return replaced(table, units=units, decimal=decimal, line_of=line_of, notes=notes, empty_rows=empty)
 
 
 def _commented_rows(content: bytes, header: Header) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from simverdict.data import limits
 from simverdict.data.arrays import Floats
+from simverdict.data.copies import replaced
 from simverdict.data.field import LazyField
 from simverdict.data.selection import Selection
 from simverdict.errors import InputError
@@ -69,7 +70,7 @@ class Planner:
             watch, is_new_run = side.account.watch if side.account else None, start == 0 and side.target is not None
             values, notes = plan.slabs.prepared(source, watch, refuse_empty=is_new_run)
             notes = side.field.notes + notes + plan.after.field.notes
-            field = replace(plan.after.field, values=values, variable=side.field.variable, notes=notes)
+            field = replaced(plan.after.field, values=values, variable=side.field.variable, notes=notes)
             side = plan.after.with_field(field)
             source, start = None, plan.following
             del values, field  # a `FieldStep` may have no further use for them

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simverdict.data.arrays import Bools, Floats
+from simverdict.data.copies import replaced
 from simverdict.data.field import Axis, Coordinates, Field
 from simverdict.errors import InputError
 from simverdict.prepare.observed import PreparedObservations
@@ -82,10 +83,8 @@ class Side:
         return Step(replace(after, field=field), operations)
 
     def with_field(self, field: Field) -> "Side":
-        """Return this side with another field. It is called for every run, and `replace` takes ten times as long."""
-        side = object.__new__(Side)
-        vars(side).update(vars(self), field=field)
-        return side
+        """Return this side with another field."""
+        return replaced(self, field=field)
 
     def holding(self, coords: Coordinates, values: Floats, **changes: Any) -> "Side":
         """Return this side with other values, and the changes."""

@@ -6,9 +6,9 @@ Each module here declares a format. The planner imports them all, so each import
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
@@ -42,13 +42,15 @@ class Input(Protocol):
     def __exit__(self, *error: Any) -> None: ...
 
 
-class InputFile(ExitStack):
+class InputFile:
     """A file that is opened once, however many targets ask for its values. Load its parts before closing it."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__()
-        self.path, self.label = path, str(path)
-        self._loaders: dict[tuple[str, Hints, str], Any] = {}
+    def __init__(self, path: Path | str) -> None:
+        self.label = str(path)
+        self.content: bytes | None = None  # for whoever has read all of it already to set
+        self._format: Format | None = None
+        self._opened: tuple[AbstractContextManager[Reader], Reader] | None = None
+        self._loaders: list[tuple[Source, Hints, Part]] = []
         self._own: dict[str, OwnReader] = {}
         self._only: tuple[tuple[object, object], Callable[[str], bool]] | None = None
 
@@ -56,21 +58,31 @@ class InputFile(ExitStack):
         """Pass over the runs that are not wanted, by the names that this source's `by` or `columns` gives them."""
         self._only = (source.by, source.columns), is_wanted
 
+    def __enter__(self) -> Self:
+        return self
+
     def __exit__(self, *error: Any) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the file, and let go of what was read from it."""
         self._loaders.clear()
         while self._own:
             self._own.popitem()[1].close()
-        vars(self).pop("_reader", None)
-        super().__exit__(None, None, None)
+        opened, self._opened, self.content = self._opened, None, None
+        if opened:
+            opened[0].__exit__(None, None, None)
 
     @cached_property
+    def path(self) -> Path:
+        """Where the file is."""
+        return Path(self.label)
+
+    @property
     def format(self) -> Format:
         """The file's format, as its first bytes show it."""
-        return files.format_of(self.path)
-
-    @cached_property
-    def _reader(self) -> Reader:
-        return self.enter_context(self.format.open(self.path))
+        self._format = self._format or files.format_of(self.path if self.content is None else self.content)
+        return self._format
 
     def failure_of(self, source: Source) -> str | None:
         """Return how the source's own `reader` failed on this file, if it has."""
@@ -84,15 +96,17 @@ class InputFile(ExitStack):
                 self._own[source.reader] = OwnReader(self.path, source)
             return self._own[source.reader]
         # To ignore one of these would compare other values than were meant.
+        found = self.format
         for option in ("columns", "by", "where", "rows", "site_columns", "bounds"):
-            if getattr(source, option) and option not in self.format.options:
-                raise InputError(f"It is {self.format.label}, to which `{option}` does not apply.")
-        return self._reader
+            if option not in found.options and getattr(source, option):
+                raise InputError(f"It is {found.label}, to which `{option}` does not apply.")
+        if not self._opened:
+            opening = found.open(self.content if found.takes_bytes and self.content else self.path)
+            self._opened = opening, opening.__enter__()
+        return self._opened[1]
 
     def parts(self, source: Source, hints: Hints) -> Iterator[Part]:
         """Yield each run that the source selects, yet to be loaded."""
-        from simverdict.data.field import Lazy
-
         if source.by and source.columns:
             raise InputError(
                 "Both `by` and `columns` are set. A file holds its runs in one way or the other: keep one."
@@ -105,10 +119,16 @@ class InputFile(ExitStack):
                 and not self._only[1](part.name)
             ):
                 continue
-            if part.name is None:  # a file of many runs may not fit in memory
-                key = source.model_dump_json(), replace(hints, variable=None), part.variable
-                part = replace(part, load=self._loaders.setdefault(key, Lazy(cache(part.open))))
-            yield part
+            yield part if part.name is not None else self._read_once(part, source, hints)
+
+    def _read_once(self, part: Part, source: Source, hints: Hints) -> Part:
+        """Share a file's only run among those who read it alike. A file of many runs may not fit in memory."""
+        for other_source, other_hints, other in self._loaders:
+            alike = other.variable == part.variable and replace(other_hints, variable=hints.variable) == hints
+            if alike and other_source.model_dump_json() == source.model_dump_json():
+                return replace(part, load=other.load)
+        self._loaders.append((source, hints, part := part.remembered()))
+        return part
 
 
 def open_file(source: Source) -> Input:

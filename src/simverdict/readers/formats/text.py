@@ -2,7 +2,8 @@
 
 import gzip
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 from simverdict.data import limits
@@ -21,19 +22,29 @@ TABLE_OPTIONS = (*_KEYS, "site_columns", "bounds", "rows", "parameters")
     options=(*TABLE_OPTIONS, "skip_rows"),
     libraries=("pyarrow", "pandas", "charset-normalizer"),
     text=True,
+    takes_bytes=True,
     extensions=("csv", "tsv"),
 )
-def text(path: Path) -> Iterator[Reader]:
+def text(file: Path | bytes) -> Iterator[Reader]:
     """Yield the reader of a text table."""
+    yield _parser()(lambda: _content(file))
+
+
+@cache
+def _parser() -> Callable[[Callable[[], bytes]], Reader]:
+    """Import the libraries once, as even a repeated import costs each file a hundredth of its time."""
     from simverdict.readers.columns import TableReader
     from simverdict.readers.text.encoding import as_utf8
     from simverdict.readers.text_table import text_table
 
-    yield TableReader(lambda source: text_table(source, as_utf8(_content(path))))
+    return lambda read: TableReader(lambda source: text_table(source, as_utf8(read())))
 
 
-def _content(path: Path) -> bytes:
-    with files.unpacked(path) as stream:
+def _content(file: Path | bytes) -> bytes:
+    if isinstance(file, bytes) and not file.startswith(files.GZIP):
+        limits.check_bytes(len(file), limits.MAX_TEXT_BYTES)
+        return file
+    with files.unpacked(file) as stream:
         size = _unpacked_size(stream) if isinstance(stream, gzip.GzipFile) else stream.seek(0, io.SEEK_END)
         limits.check_bytes(size, limits.MAX_TEXT_BYTES)
         stream.seek(0)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.wording import quote
 from simverdict.errors import InputError
+from simverdict.readers.text.loops import plain_loops
 
 Locate = Callable[[int], str]  # a row's number to words such as "Row 3 (line 5) of column `q`"
 
@@ -21,7 +22,7 @@ _NUMBER = (
     r"(?:[eEdD][+\-−]?\d+)?|[+-]?\d*\.\d+[+-]\d{3}|[+-]?(?i:inf|infinity)"
 )
 _FULL_WIDTH = r"[+-:\x{ff0b}-\x{ff1a}]+"  # digits, signs and separators, of either width
-_TO_FLOATS = pc.CastOptions.unsafe(pa.float64())
+_TEXT, _TO_FLOATS = pa.string(), pc.CastOptions.unsafe(pa.float64())
 _ROWS_TO_JUDGE_A_CUT = 10
 is_missing = re.compile(_MISSING).fullmatch
 is_percent = re.compile(rf"(?:{_NUMBER})\s?%").fullmatch
@@ -87,7 +88,7 @@ def to_numbers(column: pa.Array, locate: Locate, *, decimal: str | None = None, 
     `decimal` is `point` or `comma` where the user says so. Between semicolons it is `either`, or `comma elsewhere` if
     the file has commas between digits.
     """
-    if holds_numbers(column) or (decimal in (None, "point") and column.type == pa.string()):
+    if (decimal in (None, "point") and column.type == _TEXT) or holds_numbers(column):
         with suppress(pa.ArrowInvalid):
             return _floats(column)
     text = as_text(column)
@@ -103,7 +104,10 @@ def _literal(text: str) -> str:
 
 
 def _floats(column: pa.Array) -> Floats:
-    values: Floats = pc.call_function("cast", [column], _TO_FLOATS).to_numpy(zero_copy_only=False)
+    loops = plain_loops(len(column)) if column.type == _TEXT else None
+    values: Floats | None = loops.decimals(column) if loops else None
+    if values is None:
+        values = pc.call_function("cast", [column], _TO_FLOATS).to_numpy(zero_copy_only=False)
     return values
 
 

@@ -16,8 +16,9 @@ from simverdict.errors import InputError
 from simverdict.readers.text import cells
 from simverdict.readers.text.header import Header
 from simverdict.readers.text.lines import SPACES, UNSPLIT, filled_lines, split
+from simverdict.readers.text.loops import plain_loops
 
-_BLOCK_BYTES, _SMALL_BYTES = 1 << 24, 1 << 18
+_BLOCK_BYTES, _SMALL_BYTES, _CACHED_BYTES = 1 << 24, 1 << 18, 1 << 22
 _CHECKED_ROWS = 100_000
 _checked: list[pa.Array] = []
 _BLANKS = bytes.maketrans(b" \t", 2 * UNSPLIT.encode())
@@ -58,11 +59,15 @@ def _as_it_stands(content: bytes, header: Header) -> list[pa.Array] | None:
     if separator == SPACES or (separator == UNSPLIT and content.find(b" ", start) >= 0 and not quoted):
         if b"\n" not in content:  # blocks end at line feeds
             return None
-        body, separator = _single_spaced(content, start), UNSPLIT
-    try:
-        columns = _split(body, separator, header.width, quoted=quoted)
-    except pa.ArrowInvalid:
-        return None
+        separator = SPACES
+    loops = None if quoted or len(body) > _CACHED_BYTES else plain_loops(len(body))
+    if not (columns := loops and loops.split(body, separator, header.width)):
+        if separator == SPACES:
+            body, separator = _single_spaced(content, start), UNSPLIT
+        try:
+            columns = _split(body, separator, header.width, quoted=quoted)
+        except pa.ArrowInvalid:
+            return None
     return None if _may_hold_filler(columns[0]) or (quoted and content.count(b'"', start) % 2) else columns
 
 
