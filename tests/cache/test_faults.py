@@ -147,7 +147,7 @@ def test_a_reader_that_never_returns_costs_one_run_in_a_study_and_in_check(tmp_p
 
 def test_a_reader_that_is_slow_or_waits_for_a_disk_is_not_stopped(study, monkeypatch):
     def read():
-        with stalls.limited(study):
+        with stalls.Limit(study):
             time.sleep(0.2)
             while time.process_time() < 0.3:
                 sum(range(1000))

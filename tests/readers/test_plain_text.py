@@ -60,8 +60,7 @@ def test_a_damaged_table_reads_alike_with_and_without_the_loops(tmp_path, monkey
         except InputError as error:
             return str(error)
 
-    for name in ("BYTES_TO_LOAD", "BYTES_TO_IMPORT"):
-        monkeypatch.setattr(loops, name, np.inf)
+    monkeypatch.setattr(loops, "BYTES_TO_LOAD", np.inf)
     draw, path = random.Random(0), tmp_path / "run.csv"
     harms = ["", " ", "\t", "\n", "\r", "\r\n", "\n \n", ",", ";", "-", ".", "e", "\x1a", "\x1f", "\ufeff", "\n---\n"]
     for _ in range(600):

@@ -12,19 +12,20 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from simverdict.cache.batching import Manifest
+from simverdict.cache.earlier_rows import EarlierRows
 from simverdict.cache.lookup import labelled
 from simverdict.cache.progress import Progress
 from simverdict.cache.reading import OpenFiles
-from simverdict.cache.shards import Row, read_rows
+from simverdict.cache.shards import Row
 from simverdict.cache.shares import SharedSums
-from simverdict.cache.store import Entry, Place, Store
+from simverdict.cache.store import Entry, Store
 from simverdict.cache.targets import load_target
 from simverdict.data.arrays import Floats
 from simverdict.data.leads import Lead
-from simverdict.data.user_code import UserCodeError, files_used
+from simverdict.data.user_code import UserCodeError, any_files_used, files_used
 from simverdict.errors import StudyError
 from simverdict.measures.user import measures_with
-from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluation, Evaluator
+from simverdict.ranking.scoring.evaluate import VALUES_HELD, Evaluator
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp, SpecReader
 from simverdict.ranking.scoring.run import PLAIN, Run
@@ -58,12 +59,8 @@ class BatchEvaluator:
         in_stacks: bool = True,
     ) -> None:
         self._study = manifest.study
-        self._store, self._tasks, self._folder, self._working_on = (
-            store,
-            manifest.tasks,
-            manifest.study.folder,
-            working_on,
-        )
+        self._store, self._tasks, self._working_on = store, manifest.tasks, working_on
+        self._folder = str(manifest.study.folder)
         self._shared, self._is_share = SharedSums(store, batch, manifest), manifest.share is not None
         self._progress = Progress(store.progress(batch), [task.values for task in manifest.tasks])
         studies = list(manifest.study.by_target.values())
@@ -106,48 +103,50 @@ class BatchEvaluator:
         """Runs wait until there are enough of them at one site to be worth stacking."""
         return self._enough_waiting or self._values_waiting >= VALUES_HELD or len(self._rows) >= MOST_ROWS_COPIED
 
-    def _wait(self, slot: int, content: str | None, lined_up: LinedUp) -> None:
+    def _wait(self, slot: int, content: str | None, lined_up: LinedUp, size: int) -> None:
         target, (field, run, lead) = self._tasks[slot].spec.target, lined_up
-        if self._at_once[target] > 1 and isinstance(run, Run) and run.is_plain and run.values.size >= LARGE:
+        at_once = self._at_once[target]
+        if size >= LARGE and at_once > 1 and isinstance(run, Run) and run.is_plain and run.values.size >= LARGE:
             lined_up = LinedUp(field, _in_less_memory(run), lead)
         self._waiting.append((slot, content, lined_up))
         self._counts[target, field, lead] += len(run.members) if isinstance(run, Run) else 1
-        self._enough_waiting |= self._counts[target, field, lead] >= self._at_once[target]
-        self._values_waiting += sum(each.size for each in run.arrays) if isinstance(run, Run) else 0
+        self._enough_waiting |= self._counts[target, field, lead] >= at_once
+        self._values_waiting += size
+
+    def _take(self, slot: int, lined_up: LinedUp, earlier: EarlierRows | None) -> None:
+        """Copy a run's row from the last version of its file, or else put it among those waiting."""
+        (field, run, lead), content, size = lined_up, None, 0
+        if isinstance(run, Run):
+            size = sum([each.size for each in run.arrays])
+            if not run.summed:
+                self._progress.add(slot, sum([member.values.size for member in run.members.values()]))
+                content = _digest_of_values(field, run, lead) if self._tasks[slot].spec.holds_many else None
+            if content and earlier and (found := earlier.find(content)):
+                self._rows.append(Row(slot, content, True, found.relabelled(run)))
+                return
+        self._wait(slot, content, lined_up, size)
 
     def _read(self, slot: int, opened: OpenFiles) -> Iterator[Lead | None]:
         """Put each of a spec's runs among those waiting, pausing after each to yield its lead."""
         self._working_on(slot, None)
         spec, key, _, place, _ = self._tasks[slot]
-        entry, earlier = Entry(spec.files[0], key), self._earlier_rows(place) if place else {}
-        source = self._sources[spec.target][spec.source]
+        earlier = EarlierRows(self._store, place) if place else None
+        source, entry = self._sources[spec.target][spec.source], None
         try:
             before, trusted, digest = opened.version
-            sums_of = partial(self._sums_of, slot, digest)
-            for field, run, lead in opened.runs(spec, self._readers[spec.target], source):
-                run = self._evaluators[spec.target].summed(LinedUp(field, run, lead), sums_of).run
-                if self._is_share:
-                    continue
-                is_whole = isinstance(run, Run) and not run.summed
-                if isinstance(run, Run) and is_whole:
-                    self._progress.add(slot, sum(member.values.size for member in run.members.values()))
-                content = (
-                    _digest_of_values(field, run, lead)
-                    if isinstance(run, Run) and is_whole and spec.holds_many
-                    else None
-                )
-                if isinstance(run, Run) and content in earlier:
-                    self._rows.append(Row(slot, content, True, earlier[content].relabelled(run)))
-                else:
-                    self._wait(slot, content, LinedUp(field, run, lead))
-                del run  # or it is still held while the next is read
-                yield lead
+            summed, sums_of = self._evaluators[spec.target].summed, partial(self._sums_of, slot, digest)
+            for lined_up in opened.runs(spec, self._readers[spec.target], source):
+                lined_up, lead = summed(lined_up, sums_of), lined_up.lead
+                if not self._is_share:
+                    self._take(slot, lined_up, earlier)
+                    del lined_up  # or it is still held while the next is read
+                    yield lead
             if self._is_share:
                 self._errors[slot] = "Another job scores it."
-            elif failure := next(filter(None, (file.failure_of(source) for file in opened.files)), None):
+            elif source.reader and (failure := next(filter(None, (at.failure_of(source) for at in opened.files)), "")):
                 self._errors[slot] = failure
             elif opened.is_unchanged():
-                entry = Entry(entry.path, key, digest, before.text if trusted else "", before.size, before.modified)
+                entry = Entry(spec.files[0], key, digest, before.text if trusted else "", before.size, before.modified)
             else:
                 self._errors[slot] = CHANGED
         except UserCodeError as error:
@@ -161,7 +160,7 @@ class BatchEvaluator:
         except Exception as error:
             traceback.print_exc()
             self._errors[slot] = f"Its reader crashed ({type(error).__name__})."
-        self._entries[slot] = entry
+        self._entries[slot] = entry or Entry(spec.files[0], key)
         self._progress.add(slot)
 
     def _sums_of(self, slot: int, content: str, stretch: Stretch) -> StretchSums | None:
@@ -174,7 +173,9 @@ class BatchEvaluator:
     def _score_waiting(self) -> Group:
         for target in self._evaluators:
             self._score(target, [each for each in self._waiting if self._tasks[each[0]].spec.target == target])
-        entries = {slot: entry._replace(used=self._used_for(slot)) for slot, entry in self._entries.items()}
+        entries = self._entries
+        if any_files_used():
+            entries = {slot: entry._replace(used=self._used_for(slot)) for slot, entry in entries.items()}
         for slot in entries.keys() & self._errors.keys():
             entries[slot] = Entry(entries[slot].path, entries[slot].key, transient_error=self._errors[slot])
         rows, self._waiting, self._rows, self._entries = self._rows, [], [], {}
@@ -211,15 +212,6 @@ class BatchEvaluator:
             self._errors[waiting[0][0]] = (
                 f"Scoring it crashed ({type(error).__name__}), which is a fault in simverdict."
             )
-
-    def _earlier_rows(self, place: Place) -> dict[str | None, Evaluation]:
-        """The rows of the file's last version, so that a table with one new column costs one evaluation."""
-        rows = read_rows(self._store.shard(place.batch)) if self._store.read_index(place.batch) else ()
-        return {
-            row.content: row.evaluation
-            for row in rows
-            if row.slot == place.slot and row.content and not row.evaluation.reason
-        }
 
 
 def _in_less_memory(run: Run) -> Run:

@@ -1,5 +1,6 @@
 """How many of a batch's values its job has compared."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ class Progress:
 
     def __init__(self, path: Path, planned: Sequence[int]) -> None:
         self._path, self._left, self._done, self._told = path, list(planned), 0, 0.0
+        path.unlink(missing_ok=True)
 
     def add(self, slot: int, values: int | None = None) -> None:
         """Count some of a slot's values as done, or else all the rest."""
@@ -19,5 +21,7 @@ class Progress:
         self._left[slot] -= values
         self._done += values
         if time.monotonic() > self._told + SECONDS_BETWEEN_COUNTS:
-            self._path.write_text(str(self._done))
+            # The count only grows, so the file need not be emptied, which would make the system write it to disk.
+            with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666), "w") as file:  # noqa: PTH123
+                file.write(str(self._done))
             self._told = time.monotonic()

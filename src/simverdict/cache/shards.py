@@ -1,6 +1,6 @@
 """A shard: the Parquet file with a row for each run and target of a batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,11 +57,11 @@ class ShardWriter:
             self._rows.clear()
 
 
-def read_rows(path: Path, *, scores: bool = True) -> Iterator[Row]:
-    """Yield the rows of a shard, with or without their scores."""
+def read_rows(path: Path, *, scores: bool = True, groups: Sequence[int] = ()) -> Iterator[Row]:
+    """Yield the rows of a shard or of some of its `groups`, with or without their scores."""
     fields: list[Any] = [None] * len(SCHEMA)
     with path.open("rb") as file, pq.ParquetFile(file, pre_buffer=False) as shard:
-        for number in range(shard.num_row_groups):
+        for number in groups or range(shard.num_row_groups):
             group = shard.read_row_group(number, columns=SCHEMA.names[: None if scores else -3], use_threads=False)
             for slot, content, reused, *found in zip(*(column.to_pylist() for column in group.columns), strict=True):
                 # Empty lists, and those that repeat the last row's, would take more memory than all the rest.

@@ -52,6 +52,9 @@ class UsedFiles:
     def __contains__(self, path: object) -> bool:
         return path in self._seen
 
+    def __bool__(self) -> bool:
+        return bool(self._seen or self._companions)
+
     @property
     def recording(self) -> bool:
         """Whether the user's code is running."""

@@ -59,6 +59,11 @@ def files_used(inputs: Iterable[str] | None = None) -> dict[str, str]:
     return _used.digests(inputs)
 
 
+def any_files_used() -> bool:
+    """Tell whether the user's code has imported or read anything in this process."""
+    return bool(_used)
+
+
 def watch(calling: Callable[[str], None], seconds: float) -> None:
     """Start afresh in a process that can be spared: run each file once, and limit each call to `seconds`."""
     global _watch

@@ -35,7 +35,9 @@ def count(number: int, noun: str) -> str:
 
 def quote(text: str) -> str:
     """Put a user's text in backticks for a message, cut to 60 characters and with unprintable ones as spaces."""
-    shown = "".join(letter if letter.isprintable() else " " for letter in text[:60])
+    shown = text[:60]
+    if not shown.isprintable():
+        shown = "".join(letter if letter.isprintable() else " " for letter in shown)
     return f"`{shown}{'…' if len(text) > 60 else ''}`"
 
 

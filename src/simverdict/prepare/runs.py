@@ -74,6 +74,7 @@ class RunPreparer:
         self, observed: PreparedObservations, preparation: Preparation, slab_values: int | None = None
     ) -> None:
         self.observed, self.preparation = observed, settled(preparation, observed.as_read)
+        self._side = Side(observed.as_read, self.preparation, observed.as_read, target=observed)  # but for its field
         remembered = 4 if observed.values.size < 10**6 else 1
         self._planner = Planner(STEPS, slab_values or limits.slab_values(preparation.memory_bytes), remembered)
 
@@ -89,9 +90,8 @@ class RunPreparer:
         return self.prepare(Part(name, field.variable, lambda: field))
 
     def _prepared(self, name: str | None, source: LazyField) -> PreparedRun:
-        read, observed = source.header, self.observed
-        side = Side(read, self.preparation, observed.as_read, target=observed)
-        side, stream = self._sampled(side, source) if observed.streamed else (self._whole(side, source), None)
+        side = self._side.with_field(source.header)
+        side, stream = self._sampled(side, source) if self.observed.streamed else (self._whole(side, source), None)
         return self._finished(name, source, side, stream)
 
     def _as_compared(self, read: Field, values: Floats) -> tuple[Floats, tuple[str, ...]]:

@@ -1,5 +1,7 @@
 """Long stretches of exact zeros, which is how the unwritten part of a file may read."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from simverdict.data.arrays import Floats
@@ -11,9 +13,8 @@ def odd_zeros(values: Floats, observed: Floats) -> str | None:
     """Return words on a run's longest stretch of zeros, if the observations have nothing like it."""
     least = max(_FEWEST, int(_SHARE * values.size))
     # Such a stretch holds two of these in a row, so most runs need no pass over all their values.
-    if np.count_nonzero(some := values[:: least // 2] == 0) < 2:
-        return None
-    if not (some[1:] & some[:-1]).any():
+    some = values[:: least // 2].tolist()
+    if 0.0 not in some or (0.0, 0.0) not in pairwise(some):
         return None
     length = _longest(values)
     if length < least or length < _TIMES_OBSERVED * _longest(observed):

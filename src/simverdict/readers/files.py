@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from simverdict.errors import InputError, StudyError
 from simverdict.readers import registry, stalls
@@ -53,18 +53,25 @@ def format_of(file: Path | bytes) -> registry.Format:
     if not start:
         raise InputError("The file is empty.")
     text = start.replace(b"\0", b"")
-    found = next(each for each, matches in registry.signatures() if matches(text if each.text else start))
+    for found, matches in registry.signatures():
+        if matches(text if found.text else start):
+            break
     if is_packed and not found.text:
         raise InputError("It is a binary file inside gzip, and only text is read that way. Unpack it.")
     return found
 
 
 def guarded(path: Path, kind: str, open_reader: Callable[[], registry.Reader]) -> registry.Reader:
-    """Open a reader so that it, and every read of its parts, is within `library_faults`."""
+    """Open a reader so that it, and every read of its parts, has its faults turned as by `library_faults`."""
+
+    limit = stalls.Limit(path)
 
     def guard(work: Callable[..., Any], *arguments: Any) -> Any:
-        with library_faults(path, kind):
-            return work(*arguments)
+        try:
+            with warnings.catch_warnings(action="ignore"), limit:
+                return work(*arguments)
+        except Exception as error:
+            _blame(error, path, kind)
 
     reader, latest = guard(open_reader), list[Any]()
 
@@ -81,24 +88,27 @@ def guarded(path: Path, kind: str, open_reader: Callable[[], registry.Reader]) -
 def library_faults(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a damaged file into an `InputError`, and let faults of the machine through."""
     try:
-        with warnings.catch_warnings(), stalls.limited(path):
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"), stalls.Limit(path):
             yield
-    except (StudyError, MemoryError, ImportError):
-        raise
     except Exception as error:
-        cause = error.__cause__ or error
-        if isinstance(cause, MemoryError) or _NO_MEMORY.search(f"{error} {cause}"):
-            raise MemoryError(str(cause)) from None
-        if isinstance(cause, OSError) and cause.errno in _PASSING:
-            raise cause from None
-        # Libraries report all faults alike, so see whether there is memory to spare and the bytes can be read.
-        mmap.mmap(-1, _SPARE_BYTES).close()
-        for each in parts_of(path) if path.is_dir() else [path]:
-            with each.open("rb") as file:
-                while file.read(_SMALL_BYTES):
-                    pass
-        detail = str(getattr(cause, "strerror", None) or cause).strip().partition("\n")[0]
-        for name in (str(path.absolute()), str(path), path.name):
-            detail = detail.replace(name, "the file")
-        raise InputError(f"It cannot be read as {kind}: it is damaged or cut short ({detail[:160]}).") from None
+        _blame(error, path, kind)
+
+
+def _blame(error: Exception, path: Path, kind: str) -> NoReturn:
+    if isinstance(error, StudyError | MemoryError | ImportError):
+        raise error
+    cause = error.__cause__ or error
+    if isinstance(cause, MemoryError) or _NO_MEMORY.search(f"{error} {cause}"):
+        raise MemoryError(str(cause)) from None
+    if isinstance(cause, OSError) and cause.errno in _PASSING:
+        raise cause from None
+    # Libraries report all faults alike, so see whether there is memory to spare and the bytes can be read.
+    mmap.mmap(-1, _SPARE_BYTES).close()
+    for each in parts_of(path) if path.is_dir() else [path]:
+        with each.open("rb") as file:
+            while file.read(_SMALL_BYTES):
+                pass
+    detail = str(getattr(cause, "strerror", None) or cause).strip().partition("\n")[0]
+    for name in (str(path.absolute()), str(path), path.name):
+        detail = detail.replace(name, "the file")
+    raise InputError(f"It cannot be read as {kind}: it is damaged or cut short ({detail[:160]}).") from None

@@ -1,11 +1,12 @@
 """GeoTIFF, through GDAL's driver for that format and no other."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import rasterio
@@ -25,10 +26,10 @@ from simverdict.data.field import (
     bare_coordinates,
     grid_coordinates,
 )
-from simverdict.data.selection import Selection, everything, tiles
+from simverdict.data.selection import Selection, everything, shape_of, tiles
 from simverdict.data.wording import fold, listing, not_found, quote
 from simverdict.errors import InputError
-from simverdict.readers import files, sidecars
+from simverdict.readers import files, sidecars, tiff_header
 from simverdict.readers.fill_codes import FillCodes
 from simverdict.readers.registry import Reader
 from simverdict.readers.selection import choose_labels
@@ -36,27 +37,60 @@ from simverdict.readers.source import Source
 
 _CODE_TAGS = ("_FillValue", "missing_value")
 _CACHE_BYTES = 1 << 22  # each block is read once, so GDAL's cache would only hold a second copy
+_last_grid: dict[Hashable, Coordinates] = {}  # by the description in its header
+ReadPlain = Callable[[Selection, bool], np.ndarray | None]
 
 
 def open_geotiff(path: Path) -> Iterator[Reader]:
     """Yield the reader of a GeoTIFF's bands, and close the file afterwards."""
     # GDAL otherwise lists the whole folder for each file, and opens whatever lies beside it.
-    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if _has_sidecars(path) else "EMPTY_DIR"}
+    has_sidecars = _has_sidecars(path)
+    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE" if has_sidecars else "EMPTY_DIR"}
 
     def parts(source: Source, hints: Hints) -> Iterator[Part]:
         for band, name in _bands(raster, source, hints).items():
-            load = Lazy(partial(_open_band, path, raster, settings, band, name, coords, source))
+            load = Lazy(partial(_open_band, path, raster, settings, read_plain, band, name, coords, source))
             yield Part(name if source.by else None, name, load)
 
     with ExitStack() as stack:
+        file = stack.enter_context(path.open("rb", buffering=0))
+        header = tiff_header.read_header(file)
+        description = header.description if header and not has_sidecars else None
+        # Looking a CRS up takes GDAL most of the time of opening, and runs tend to have the same tags.
+        if known := _last_grid.get(description):
+            settings["GDAL_GEOREF_SOURCES"] = "NONE"
         with files.library_faults(path, "GeoTIFF"), rasterio.Env(**settings):
             raster = rasterio.open(path.absolute(), driver="GTiff")
             stack.callback(raster.close)
             _refuse_pages(raster)
             limits.check_values(raster.shape)
             limits.check_values(raster.block_shapes[0])
-            coords = _grid(raster.shape, tuple(raster.transform)[:6], raster.crs.to_wkt() if raster.crs else None)
+            coords = known or _located(raster, description)
+            read_plain = _plain_reader(raster, file, header)
         yield parts
+
+
+def _located(raster: Any, description: Hashable) -> Coordinates:
+    coords = _grid(raster.shape, tuple(raster.transform)[:6], raster.crs.to_wkt() if raster.crs else None)
+    _last_grid.clear()
+    # A vertical CRS may also give the values their units, scale and offset.
+    if description and not any(raster.units) and {*raster.scales} == {1} and not any(raster.offsets):
+        _last_grid[description] = coords
+    return coords
+
+
+def _plain_reader(raster: Any, file: BinaryIO, header: tiff_header.TiffHeader | None) -> ReadPlain:
+    """Whole rows of an uncompressed band are read in one piece, which takes a tenth of GDAL's time for its strips."""
+    kind = None if raster.dtypes[0].startswith("complex") else np.dtype(raster.dtypes[0]).newbyteorder("<")
+    start = header.array_start(raster.shape, kind) if header and kind and kind.isnative else None
+
+    def read(selection: Selection, widen: bool) -> np.ndarray | None:
+        if start is None or kind is None or selection[1] != slice(0, raster.width):
+            return None
+        first = start + selection[0].start * raster.width * kind.itemsize
+        return tiff_header.read_rows(file, first, shape_of(selection), kind, widen)
+
+    return read
 
 
 def _refuse_pages(raster: Any) -> None:
@@ -71,7 +105,10 @@ def _refuse_pages(raster: Any) -> None:
 
 
 def _has_sidecars(path: Path) -> bool:
-    found = [beside for name in sidecars.sidecar_names(path.name) if (beside := path.with_name(name)).exists()]
+    folder = str(path.parent)
+    found = [
+        path.with_name(name) for name in sidecars.sidecar_names(path.name) if os.access(f"{folder}/{name}", os.F_OK)
+    ]
     for beside in found:
         if beside.suffix.lower() == ".msk":
             with beside.open("rb") as file:
@@ -119,7 +156,14 @@ def _bands(raster: Any, source: Source, hints: Hints) -> dict[int, str]:
 
 
 def _open_band(
-    path: Path, raster: Any, settings: dict[str, str], band: int, name: str, coords: Coordinates, source: Source
+    path: Path,
+    raster: Any,
+    settings: dict[str, str],
+    read_plain: ReadPlain,
+    band: int,
+    name: str,
+    coords: Coordinates,
+    source: Source,
 ) -> LazyField:
     nodata, kind = raster.nodatavals[band - 1], raster.dtypes[band - 1]
 
@@ -128,13 +172,15 @@ def _open_band(
         with files.library_faults(path, "GeoTIFF"), rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, **settings):
             # A large band is widened as it is read, so that it is never held twice.
             widened = coords.size > _CACHE_BYTES and not kind.startswith("complex")
-            raw: np.ndarray = raster.read(band, window=window, out_dtype="float64" if widened else None)
+            raw = plain = read_plain(selection, widened)
+            if raw is None:
+                raw = raster.read(band, window=window, out_dtype="float64" if widened else None)
             if MaskFlags.per_dataset in raster.mask_flag_enums[band - 1]:
                 raw = np.where(raster.read_masks(band, window=window) > 0, raw, np.nan)
             if ColorInterp.alpha in raster.colorinterp:  # GDAL makes a mask of it only in some types and band orders
                 alpha = raster.read(raster.colorinterp.index(ColorInterp.alpha) + 1, window=window)
                 raw = np.where(alpha > 0, raw, np.nan)
-            if nodata is None:
+            if nodata is None and plain is None:
                 _check_written(raster, band, raw, selection)
         return raw
 

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -236,14 +236,23 @@ def build(names: Sequence[str] | None, columns: list[pa.Array], origin: str, sou
         raise InputError(
             f"`names` gives {count(len(source.names), 'name')}, but it has {count(len(columns), 'column')}."
         )
-    given = [name.strip() for name in source.names or names or [""] * len(columns)]
-    given = _with_own_units(given) if len(set(given)) < len(given) else given
     headed = bool(source.names or names)
-    labels = [f"column {i + 1}" if _INDEX_NAME.fullmatch(name) else name for i, name in enumerate(given)]
-    unnamed = frozenset(label for label, name in zip(labels, given, strict=True) if headed and label != name)
+    labels, nameless = _labels(tuple(source.names or names or [""] * len(columns)))
+    if not nameless:
+        return Table(list(labels), columns, origin, headed)
+    unnamed = frozenset(labels[i] for i in nameless if headed)
     # A separator at the end of each line makes a column of nothing.
-    kept = [i for i, label in enumerate(labels) if label == given[i] or not _is_blank(columns[i])] or [0]
+    kept = [i for i, column in enumerate(columns) if i not in nameless or not _is_blank(column)] or [0]
     return Table([labels[i] for i in kept], [columns[i] for i in kept], origin, headed, unnamed)
+
+
+@lru_cache(maxsize=4)
+def _labels(names: tuple[str, ...]) -> tuple[tuple[str, ...], frozenset[int]]:
+    """Return each column's name, and the positions of those that had none."""
+    given = [name.strip() for name in names]
+    given = _with_own_units(given) if len(set(given)) < len(given) else given
+    nameless = frozenset(i for i, name in enumerate(given) if _INDEX_NAME.fullmatch(name))
+    return tuple(f"column {i + 1}" if i in nameless else name for i, name in enumerate(given)), nameless
 
 
 def _with_own_units(names: list[str]) -> list[str]:

@@ -26,7 +26,7 @@ def text_table(source: Source, content: bytes, kind: str | None = None, separato
     header = find_header(content, source.skip_rows, separator)
     columns = delimited.read_columns(content, header)
     notes: tuple[str, ...] = ()
-    if len(columns) > 1 and _TOTAL(columns[0][-1].as_py()) and not any(map(_TOTAL, columns[0][:-1].to_pylist())):
+    if len(columns) > 1 and _may_hold_total(content, header) and _ends_in_total(columns[0]):
         columns, notes = [column[:-1] for column in columns], ("Its last row, a total, was left out.",)
     if commented := _commented_rows(content, header):
         notes += (f"{count(commented, 'row')} that began with `#` passed over as comments.",)
@@ -48,6 +48,15 @@ def text_table(source: Source, content: bytes, kind: str | None = None, separato
         decimal = "comma elsewhere" if _DECIMAL_COMMA.search(content, header.start) else "either"
     line_of, empty = partial(delimited.line_number, content, header), partial(empty_rows, content, header, table.rows)
     return replaced(table, units=units, decimal=decimal, line_of=line_of, notes=notes, empty_rows=empty)
+
+
+def _may_hold_total(content: bytes, header: Header) -> bool:
+    """Looking for one letter in all the rows is quicker than taking a cell from Arrow."""
+    return content.find(b"l", header.start) >= 0 or content.find(b"L", header.start) >= 0
+
+
+def _ends_in_total(first: pa.Array) -> bool:
+    return bool(_TOTAL(first[-1].as_py())) and not any(map(_TOTAL, first[:-1].to_pylist()))
 
 
 def _commented_rows(content: bytes, header: Header) -> int:

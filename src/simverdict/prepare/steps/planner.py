@@ -1,8 +1,9 @@
 """Planning a list of steps once for all sides with the same coordinates and facts, and carrying the plan out."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from simverdict.prepare.operation import Operation
 from simverdict.prepare.quantity.conversion import meaning_of_name
 from simverdict.prepare.steps.slabs import Slabs
 from simverdict.prepare.steps.step import FieldStep, PlanStep, Side
+
+_state_of = attrgetter(*(each.name for each in fields(Side) if each.name != "field"))
 
 
 class NeedsWhole(Exception):
@@ -135,5 +138,5 @@ def _key(side: Side) -> Hashable:
     """Return all that a plan can depend on. Readers hand out one object for equal coordinates, so identity will do."""
     field = side.field
     facts = field.units, field.standard_name, field.difference, field.circular, field.statistic, field.of_daily
-    state = [id(each) for each in vars(side).values() if each is not field]
+    state = map(id, _state_of(side))
     return id(field.coords), meaning_of_name(field.variable), facts, *state

@@ -9,6 +9,7 @@ import numpy as np
 
 from simverdict.data import units
 from simverdict.data.arrays import Bools, Floats, Where, pick
+from simverdict.data.copies import replaced
 from simverdict.data.field import ALL_MEMBERS
 from simverdict.measures.comparisons import Member
 from simverdict.measures.sums import Bounds
@@ -143,7 +144,8 @@ def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed:
     if ALL_MEMBERS in read and isinstance(together := read[ALL_MEMBERS].prepared, PreparedRun):
         facts = replace(together, part=part, values=_NO_VALUES, members=())
         return Run(facts, MemberStack(together.members, together.values), {})
-    usable, lost = dict[str, PreparedRun](), dict[str, str]()
+    usable: dict[str, PreparedRun] = {}
+    lost: dict[str, str] = {}
     for label in sorted(read, key=by_number):
         prepared = read[label].prepared
         if isinstance(prepared, Fault):
@@ -161,7 +163,7 @@ def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed:
         return fault
     notes = tuple(dict.fromkeys(note for each in usable.values() for note in each.notes))
     footprint = min((each.footprint for each in usable.values() if each.footprint), default=None)
-    facts = replace(next(iter(usable.values())), part=part, notes=notes, values=_NO_VALUES, footprint=footprint)
+    facts = replaced(next(iter(usable.values())), part=part, notes=notes, values=_NO_VALUES, footprint=footprint)
     members = {at: Member(each.values, each.layout, each.weights, read[at].bounds) for at, each in usable.items()}
     return Run(facts, members, lost)
 

@@ -89,8 +89,10 @@ def to_numbers(column: pa.Array, locate: Locate, *, decimal: str | None = None, 
     the file has commas between digits.
     """
     if (decimal in (None, "point") and column.type == _TEXT) or holds_numbers(column):
-        with suppress(pa.ArrowInvalid):
+        try:
             return _floats(column)
+        except pa.ArrowInvalid:
+            pass
     text = as_text(column)
     absent = matches(text, "|".join([_MISSING, *(f"(?i:{_literal(code)})" for code in codes)]))
     rows = np.flatnonzero(~absent)
@@ -104,7 +106,7 @@ def _literal(text: str) -> str:
 
 
 def _floats(column: pa.Array) -> Floats:
-    loops = plain_loops(len(column)) if column.type == _TEXT else None
+    loops = plain_loops(8 * len(column)) if column.type == _TEXT else None
     values: Floats | None = loops.decimals(column) if loops else None
     if values is None:
         values = pc.call_function("cast", [column], _TO_FLOATS).to_numpy(zero_copy_only=False)

@@ -61,6 +61,7 @@ def find_header(content: bytes, skip_rows: int | None = None, separator: str | N
     return _Head(content, head, separator).header(stated=skip_rows is not None)
 
 
+@lru_cache(maxsize=256)
 def _is_value(cell: str) -> bool:
     return bool(is_number(cell) or is_date(cell) or is_clock(cell) or is_percent(cell))
 

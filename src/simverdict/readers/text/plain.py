@@ -61,7 +61,7 @@ def _find_fields(text: bytes, words: np.ndarray, separator: int, width: int, spa
     for number in range(words.size):
         marks = _zero_bytes(words[number] ^ separators) | _zero_bytes(words[number] & _ABOVE_CONTROLS)
         while marks:
-            at = uint64(_WORD * number) + (trailing_zeros(marks) >> uint64(3))
+            at = uint64(_WORD * number) + (trailing_zeros(marks) >> uint64(3))  # type: ignore[call-arg]
             marks &= marks - uint64(1)
             mark = text[at]
             ends_line = (mark == _LINE_FEED) | (mark == _RETURN)
