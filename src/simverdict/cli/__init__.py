@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from simverdict.data.imports import lasting
 from simverdict.steps import prepare_process
 
 
@@ -14,6 +15,7 @@ def main() -> None:
         if getattr(sys, name) is None:  # closed by the caller, so the next file opened would take its number
             setattr(sys, name, stream := Path(os.devnull).open(mode))  # noqa: SIM115
             os.set_inheritable(stream.fileno(), True)
-    from simverdict.cli.commands import app
+    with lasting():
+        from simverdict.cli.commands import app
 
     app(prog_name="simverdict")

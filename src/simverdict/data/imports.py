@@ -1,11 +1,25 @@
-"""Importing a library without the other libraries that it would load, and that simverdict never has it use."""
+"""Importing libraries sooner, mostly by leaving out what they would load and simverdict never has them use."""
 
+import gc
+import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+
+@contextmanager
+def lasting() -> Iterator[None]:
+    """Never look for garbage among what the block makes. Imports make none, and a fork would copy what it visits."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
@@ -34,6 +48,20 @@ def postponed(*names: str) -> Iterator[None]:
     finally:
         for each in stand_ins:
             _withdraw(each)
+
+
+@contextmanager
+def packages_listed_once() -> Iterator[None]:
+    """List the installed packages only once, however many kinds of plugin a library looks for in the block."""
+    pkgutil.iter_modules = lambda *given, **named: _list(*given, **named) if given or named else iter(_installed())
+    try:
+        yield
+    finally:
+        pkgutil.iter_modules = _list
+
+
+_list = pkgutil.iter_modules
+_installed = cache(lambda: tuple(_list()))
 
 
 class _StandIn(ModuleType):

@@ -3,11 +3,12 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from simverdict.data.arrays import Ints
 from simverdict.data.wording import fold
+
+if TYPE_CHECKING:
+    from simverdict.data.arrays import Ints
 
 
 class SiteNames:
@@ -33,11 +34,13 @@ def without_case(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def in_one_case(names: Sequence[str], codes: Ints, others: Sequence[Ints]) -> Ints:
+def in_one_case(names: Sequence[str], codes: "Ints", others: Sequence["Ints"]) -> "Ints":
     """Return each row's position among `names`, where those that differ only in case take the commonest spelling.
 
     They stay apart if case alone tells two rows apart, whose codes in the `others` of the key are the same.
     """
+    import numpy as np  # listing the runs needs none
+
     spellings: dict[str, list[int]] = {}
     for at, name in enumerate(names):
         spellings.setdefault(without_case(name), []).append(at)

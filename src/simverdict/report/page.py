@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,17 @@ FILTERS = (briefly, count, digits_across, number, p_value, percent, rounded, wit
 
 def fill_page(template: str, **content: Any) -> str:
     """Return the page made by filling `template`, a file of templates/ that extends base.html."""
+    return _environment().get_template(template).render(content)
+
+
+def load_templates() -> None:
+    """Load every template now, for a page that is to be filled later."""
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("simverdict.report"),
         autoescape=True,
@@ -30,7 +42,7 @@ def fill_page(template: str, **content: Any) -> str:
     environment.filters |= {each.__name__: each for each in FILTERS} | {"counted": wording.count}
     environment.globals["source"] = _source
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
-    return environment.get_template(template).render(content)
+    return environment
 
 
 class _Compiled(FileSystemBytecodeCache):

@@ -10,7 +10,10 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+
+import yaml
 
 from simverdict import SNAKEFILE
 from simverdict.cache.build import BuildFolder, Machine, new_build, request_build
@@ -18,14 +21,13 @@ from simverdict.cache.digests import evaluating_code
 from simverdict.cache.isolation import isolated
 from simverdict.cache.lock import locked
 from simverdict.cache.provenance import record_nothing_evaluated
-from simverdict.data.imports import postponed, without
+from simverdict.data.imports import lasting, packages_listed_once, postponed, without
 from simverdict.errors import StudyError
 from simverdict.steps import STUDY_ERROR
 from simverdict.steps.interruption import interruptible
 from simverdict.steps.job_server import job_server
 from simverdict.steps.kinds import action_for
 from simverdict.steps.launch import BUILD_NAME, KIND, SIMULATES, TARGETS
-from simverdict.steps.preloading import preload
 from simverdict.study.base import Study
 
 PROFILES = Path(SNAKEFILE).parent / "profiles"
@@ -33,7 +35,7 @@ LOCAL_EXECUTORS = (None, "local", "dryrun", "touch")
 # Options with which Snakemake only says what it would do.
 ONLY_LOOKING = ("dryrun", "dag", "rulegraph", "filegraph", "d3dag", "summary", "list_rules")
 # Snakemake's libraries import these if they can, for remote files and for a report of its own.
-UNUSED_BY_SNAKEMAKE = ("requests", "boto3", "google", "azure", "paramiko", "tornado", "PIL")
+UNUSED_BY_SNAKEMAKE = ("requests", "boto3", "google", "azure", "paramiko", "tornado", "PIL", "pygments")
 SHARE_OF_MEMORY = 0.8
 LOG = "snakemake.log"
 
@@ -58,7 +60,7 @@ def run_study(
 ) -> str | None:
     """Bring the results up to date. If options such as a dry run keep Snakemake from that, return what it said."""
     has_options, only_looks = bool(options), False
-    arguments = ["--snakefile", SNAKEFILE, "--workflow-profile", str(PROFILES / "default")]
+    arguments = ["--snakefile", SNAKEFILE, "--workflow-profile", "none", *_default_options()]
     os.environ.pop("SNAKEMAKE_PROFILE", None)  # only `--profile` sends a study to a cluster
     if profile:
         arguments += ["--profile", _profile_folder(profile)]
@@ -131,6 +133,12 @@ def _simulates(study: Study) -> bool:
     return bool(getattr(study, "simulate", None))
 
 
+def _default_options() -> list[str]:
+    """Return the workflow's default profile as options. Given the profile, Snakemake would parse all twice."""
+    settings = yaml.safe_load((PROFILES / "default" / "config.yaml").read_bytes())
+    return [f"--{name}" if value is True else f"--{name}={value}" for name, value in settings.items()]
+
+
 def _profile_folder(profile: str) -> str:
     if profile == "slurm":
         if not shutil.which("sbatch"):
@@ -173,8 +181,9 @@ def _limits(machine: Machine) -> list[str]:
 def _load_snakemake() -> None:
     """Import Snakemake for local jobs. With a profile or options, which may ask for more, it is loaded already."""
     if "snakemake.cli" not in sys.modules:
-        with postponed("pandas"), without(*UNUSED_BY_SNAKEMAKE):
-            preload(["snakemake.cli", "snakemake.report.html_reporter", "smart_open"])
+        with postponed("pandas", "numpy"), without(*UNUSED_BY_SNAKEMAKE), packages_listed_once(), lasting():
+            for module in ("snakemake.cli", "snakemake.report.html_reporter", "smart_open"):
+                import_module(module)
     evaluating_code()  # which the Snakefile asks for
 
 
@@ -184,7 +193,7 @@ def _call_snakemake(folder: Path, arguments: list[str]) -> None:
     study_error = folder / STUDY_ERROR
     study_error.unlink(missing_ok=True)
     status: object = 0
-    with _output_to(folder / LOG), interruptible():
+    with _output_to(folder / LOG), interruptible(), packages_listed_once():
         try:
             main(["--directory", str(folder), *arguments])
         except SystemExit as ending:

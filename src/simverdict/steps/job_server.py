@@ -47,6 +47,7 @@ def job_server(
             del sys.path[0]
         if plan:
             preload(imports.to_plan)
+            evaluating_code()
             planned.start(plan)
         for lock in locks:
             os.close(lock)

@@ -1,13 +1,12 @@
 """What the job server imports for a study, and when. A wrong guess costs only time."""
 
-import gc
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from simverdict.data.imports import postponed
+from simverdict.data.imports import lasting, postponed
 from simverdict.study.base import Study
 from simverdict.study.ranking import RankingStudy
 
@@ -37,10 +36,10 @@ def imports_for(study: Study) -> Imports:
 
 
 def preload(modules: Iterable[str]) -> None:
-    """Import modules for forks to share. One that cannot be imported is left for the job to report."""
-    gc.disable()  # nothing that is imported is garbage
-    with suppress(ImportError), postponed(*UNUSED_PARTS):
+    """Import modules for forks to share, and call the `get_ready` of any that has one.
+
+    One that cannot be imported is left for the job to report.
+    """
+    with lasting(), suppress(ImportError), postponed(*UNUSED_PARTS):
         for module in modules:
-            import_module(module)
-    gc.freeze()  # or each fork copies the pages that its collector visits
-    gc.enable()
+            getattr(import_module(module), "get_ready", lambda: None)()
