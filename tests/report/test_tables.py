@@ -16,3 +16,18 @@ def test_text_stays_text_and_numbers_carry_12_digits(tmp_path):
     assert text == ("'=name", "'=1+1", "'@x", "'-a", "' +b", *names[4:])
     assert number == ("x", "0.333333333333", "0", "", "1e-300", "-inf", "2e+15", "5", "-7.25")
     assert flag[:4] == ("flag", "True", "False", "")
+
+
+def test_numbers_of_every_size_are_spelt_as_python_spells_them(tmp_path):
+    rng, powers = np.random.default_rng(0), range(-323, 309)
+    short = [float(f"{digits}e{power}") for power in powers for digits in ("1", "-1.5", "0.99999999999996")]
+    long = [float(f"{rng.integers(10**11, 10**12)}3e{power - 13}") for power in powers for _ in range(5)]
+    numbers = [*short, *long, 5e-324, np.finfo(float).max, np.inf, 100.0, 999999999999.0, 0.0001, 0.00009999]
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"x": numbers}))
+    assert (tmp_path / "t.csv").read_text().split() == ["x", *(f"{each:.12g}" for each in numbers)]
+
+
+def test_whole_numbers_keep_all_their_digits(tmp_path):
+    columns = {"rank": pd.array([1, None], "Int64"), "seed": [2**62 + 1, -3], "size": pd.array([None, 0.5], "Float64")}
+    write_csv(tmp_path / "t.csv", pd.DataFrame(columns))
+    assert (tmp_path / "t.csv").read_text() == "rank,seed,size\n1,4611686018427387905,\n,-3,0.5\n"

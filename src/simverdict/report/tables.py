@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from simverdict.data.arrays import Ints
 from simverdict.storage import replacing
 
-ROWS_AT_A_TIME = 5_000
+ROWS_AT_A_TIME, BYTES_AT_A_TIME = 100_000, 1 << 20
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # A semicolon or tab splits the cell in some locales, and what follows it could start a formula.
@@ -20,14 +21,13 @@ NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
 
 
 def write_csv(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame]) -> None:
-    """Write a table, or its parts, with 12 significant digits: four times as fast as `to_csv` with a `float_format`."""
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+    """Write a table, or its parts, with 12 significant digits."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
         for number, part in enumerate([table] if isinstance(table, pd.DataFrame) else table):
             if not number:
-                file.write(",".join(_text_cell(str(name)) for name in part.columns) + "\n")
+                file.write(",".join(_text_cell(str(name)) for name in part.columns).encode() + b"\n")
             for start in range(0, len(part), ROWS_AT_A_TIME):
-                columns = [_cells(column) for _, column in part.iloc[start : start + ROWS_AT_A_TIME].items()]
-                file.write("\n".join(map(",".join, zip(*columns, strict=True))) + "\n")
+                file.writelines(_lines(part.iloc[start : start + ROWS_AT_A_TIME]))
 
 
 def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
@@ -37,7 +37,9 @@ def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
         writer = None
         for part in parts:
             table = pa.Table.from_pandas(part, writer and writer.schema, preserve_index=False, nthreads=1)
-            writer = writer or files.enter_context(pq.ParquetWriter(file, table.schema))
+            # Looking for repeats among measured numbers takes most of the time, and finds none.
+            labels = [each.name for each in table.schema if not pa.types.is_floating(each.type)]
+            writer = writer or files.enter_context(pq.ParquetWriter(file, table.schema, use_dictionary=labels))
             writer.write_table(table)
             yield part
 
@@ -45,13 +47,29 @@ def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
         write_csv(path, written())
 
 
-def _cells(column: pd.Series) -> list[str]:
-    codes, distinct = pd.factorize(column)
-    if pd.api.types.is_float_dtype(column):
-        cells = list(map("%.12g".__mod__, (distinct + 0.0).tolist()))  # adding zero turns −0 into 0
-    else:
-        cells = [_text_cell(str(value)) for value in distinct.tolist()]
-    return np.array([*cells, ""], dtype=object)[codes].tolist()
+def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
+    """Yield a table's lines, many at a time. Each piece is overwritten by the next."""
+    from simverdict.report.csv_lines import DIGITS, WIDEST_NUMBER, spell_lines
+
+    numbers, codes, columns, texts, widest = [], list[Ints](), [], [b""], 0
+    for _, column in table.items():
+        kind = column.dtype.kind
+        if kind == "f" or (kind in "iu" and not (np.abs(column.to_numpy(float, na_value=0)) >= 10**DIGITS).any()):
+            columns.append(len(numbers))
+            numbers.append(column.to_numpy(float, na_value=np.nan) if kind != "f" else column.to_numpy(float))
+            widest += WIDEST_NUMBER + 1
+        else:
+            own, distinct = pd.factorize(column)
+            cells = [b"", *(_text_cell(str(value)).encode() for value in distinct.tolist())]  # for a code of −1 too
+            columns.append(~len(codes))
+            codes.append(own + len(texts) + 1)
+            texts += cells
+            widest += max(map(len, cells)) + 1
+    edges, at_once = np.cumsum([0, *map(len, texts)]), max(BYTES_AT_A_TIME // widest, 1)
+    known = np.array(numbers, float, ndmin=2), np.array(codes, np.int64, ndmin=2), np.array(columns)
+    spelt, out = np.frombuffer(b"".join(texts), np.uint8), np.empty(at_once * widest, np.uint8)
+    for start in range(0, len(table), at_once):
+        yield out.data[: spell_lines(*known, spelt, edges, start, min(start + at_once, len(table)), out)]
 
 
 def _text_cell(text: str) -> str:
