@@ -28,6 +28,7 @@ from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, ranking_p
 from simverdict.ranking.scorecard.tables import RIVALS, diagnostics_of_runs, judge_all
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
+from simverdict.ranking.scoring.scorer import find_baselines
 
 
 class LeftOut(NamedTuple):
@@ -92,6 +93,7 @@ def make_scorecard(
     ranked = Overall.of(period, combine, _in_period(rankings, period)).status == "ranked"
     by_target = groupby(rankings, lambda each: each.target)
     rankings = [each for _, own in by_target for each in rank_by_members(list(own), ranked, period)]
+    find_baselines(each.scorer for each in rankings)
     overall = Overall.of(period, combine, _in_period(rankings, period))
     _refuse_mostly_incomplete(overall)
     overall, rankings = without_leaders_gone_wrong(overall, rankings)

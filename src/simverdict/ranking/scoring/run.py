@@ -97,6 +97,8 @@ class Run:
     @property
     def values(self) -> Floats:
         """The members' mean, NaN where it lacks a point; or its first member's values if it is not lined up."""
+        if isinstance(self.members, MemberStack):
+            return np.add.reduce(self.members.rows, dtype=np.float64) / len(self.members)
         first, *others = (each.values for each in self.members.values())
         if not others or not self.facts.aligned:
             return first

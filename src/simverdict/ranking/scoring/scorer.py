@@ -86,6 +86,9 @@ class Scorer:
 
     def values_of(self, run: Run) -> RunValues:
         """Return the one set of values that stands for a run: its members' mean, or all their values together."""
+        if isinstance(run.members, MemberStack) and self.group.method.is_pointwise:
+            mean = run.values[slice(None) if self.keep is None else self.keep]
+            return RunValues(mean, self.observations.layout, self.observations.weights)
         merged = self.comparison.merged(self.members_of(run))
         return RunValues(merged.values, self.comparison.layout_of(merged), self.comparison.weights_of(merged))
 
