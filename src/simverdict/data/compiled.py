@@ -4,11 +4,13 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, wraps
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import overload
 
 
 def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
@@ -17,10 +19,22 @@ def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
     The function must allocate nothing: reference counting is off, since it would take as long as the work.
     """
     options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(fastmath={"reassoc", "contract"} if reorder else False, **options)(function)
-    with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
-        dispatcher._cache = _MachineCode(function)
-    return dispatcher
+    options["fastmath"] = {"reassoc", "contract"} if reorder else False
+
+    @cache
+    def for_python() -> Any:
+        dispatcher = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder can be written
+            dispatcher._cache = _MachineCode(function)
+        return dispatcher
+
+    @wraps(function)
+    def call(*arguments: Any, **named: Any) -> Any:
+        return for_python()(*arguments, **named)
+
+    # Compiled callers take it in without the code that converts Python's objects, which is half of the time to compile.
+    overload(call, jit_options=options, strict=False)(lambda *_, **__: function)
+    return call
 
 
 def compiled_in_any_order(function: Callable[..., Any]) -> Any:
