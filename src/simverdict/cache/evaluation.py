@@ -109,7 +109,7 @@ class BatchEvaluator:
         if size >= LARGE and at_once > 1 and isinstance(run, Run) and run.is_plain and run.values.size >= LARGE:
             lined_up = LinedUp(field, _in_less_memory(run), lead)
         self._waiting.append((slot, content, lined_up))
-        self._counts[target, field, lead] += len(run.members) if isinstance(run, Run) else 1
+        self._counts[target, field, lead] += self._evaluators[target].as_plain_runs(run)
         self._enough_waiting |= self._counts[target, field, lead] >= at_once
         self._values_waiting += size
 
@@ -117,7 +117,7 @@ class BatchEvaluator:
         """Copy a run's row from the last version of its file, or else put it among those waiting."""
         (field, run, lead), content, size = lined_up, None, 0
         if isinstance(run, Run):
-            size = sum([each.size for each in run.arrays])
+            size = sum([each.nbytes for each in run.arrays]) // 8  # single precision takes half the room
             if not run.summed:
                 self._progress.add(slot, sum([member.values.size for member in run.members.values()]))
                 content = _digest_of_values(field, run, lead) if self._tasks[slot].spec.holds_many else None

@@ -156,7 +156,9 @@ class _Joined:
         field = self._opened[part.name]
         if isinstance(field, InputError):
             raise field
-        if field.fetch and (size := field.header.coords.size) <= self._forecasts.room:
+        size = field.header.coords.size
+        # To put the slots in order takes a copy, which matters once all the members are read together.
+        if field.fetch and size * (2 if field.header.members else 1) <= self._forecasts.room:
             try:
                 field = self._opened[part.name] = LazyField(field.whole)
             except InputError as error:  # it would be the same at each lead

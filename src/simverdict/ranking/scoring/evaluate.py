@@ -4,6 +4,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, product
 from typing import Any, NamedTuple
 
@@ -92,12 +93,20 @@ class Evaluator:
             self._of_leads[lead] = Evaluator(self._question._replace(target=self.target.at_leads([lead])))
         return self._of_leads[lead]
 
-    @property
+    @cached_property
     def runs_at_once(self) -> int:
-        """How many runs to hold, so that each group's stack is worth making."""
+        """How many plain runs to hold, so that each stack is worth making."""
+        return max(min(self._to_fill, VALUES_HELD // self.target.points, MOST_IN_A_STACK), 1)
+
+    def as_plain_runs(self, run: Run | Fault) -> int:
+        """Return for how many of the `runs_at_once` a run counts, since its members help to fill the stacks."""
+        return max(len(run.members) * self.runs_at_once // self._to_fill, 1) if isinstance(run, Run) else 1
+
+    @cached_property
+    def _to_fill(self) -> int:
+        """How many sets of values fill the average stack of alike groups."""
         kinds = {_kind_of(group, self._measures) or group for group in self.target.groups}
-        to_fill = height_for(sum(group.observed.values.size for group in self.target.groups) // len(kinds))
-        return int(np.clip(min(to_fill, VALUES_HELD // self.target.points), 1, MOST_IN_A_STACK))
+        return height_for(sum(group.observed.values.size for group in self.target.groups) // len(kinds))
 
     def summed(self, lined_up: LinedUp, summer: Summer = sum_here) -> LinedUp:
         """Sum a streamed run over all its points, which needs its files open. Any other run is returned as it is."""

@@ -265,4 +265,5 @@ class _Coordinates:
         if methods := attribute(dataset.variables[name], "cell_methods"):
             of_time = "|".join(map(re.escape, timed + self.dimensions))
             dataset.variables[name].attrs["cell_methods"] = re.sub(rf"\b({of_time}):", "time:", methods)
-        return dataset.assign_coords({each: np.arange(dataset.sizes[each]) for each in self.slot_names})
+        numbers = {each: xr.Variable(each, np.arange(dataset.sizes[each])) for each in self.slot_names}
+        return dataset.assign_coords(xr.Coordinates(numbers, indexes={}))

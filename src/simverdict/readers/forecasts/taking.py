@@ -69,20 +69,22 @@ class Taking:
             return self._of_listed(field)
         names = [axis.name for axis in before.axes]
         along = [names.index(name) for name in self._dimensions] or [before.position("time")]
+        position = 0 if field.header.members else min(along)  # first saves a copy, but messages give the file's order
         if before not in self._results:
-            axes = [self._axis if at == min(along) else axis for at, axis in enumerate(before.axes)]
-            kept = tuple(axis for at, axis in enumerate(axes) if at == min(along) or at not in along)
-            self._results = {before: shared(replace(before, axes=kept))}
-        header, fetch = replace(field.header, coords=self._results[before]), partial(self._fetch, field, along)
+            axes = [axis for at, axis in enumerate(before.axes) if at not in along]
+            axes.insert(position, self._axis)
+            self._results = {before: shared(replace(before, axes=tuple(axes)))}
+        header = replace(field.header, coords=self._results[before])
+        fetch = partial(self._fetch, field, along, position)
         if field.fetch:
             return LazyField(header, fetch)
         whole = everything(header.coords)
         return LazyField(replace(header, values=fetch(whole, Scope(whole, 0))[0]))
 
     def _fetch(
-        self, field: LazyField, along: list[int], selection: Selection, scope: Scope
+        self, field: LazyField, along: list[int], position: int, selection: Selection, scope: Scope
     ) -> tuple[Floats, tuple[str, ...]]:
-        position, shape, notes = min(along), field.header.coords.shape, list[str]()
+        shape, notes = field.header.coords.shape, list[str]()
 
         def box(of: Selection, where: Sequence[Ints]) -> Selection:
             others = iter((*of[:position], *of[position + 1 :]))
