@@ -2,22 +2,25 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from studies import noisy, run_rules, write_study
 
-from simverdict.cache.scratch_scores import ScratchScores
 from simverdict.data import scratch_arrays
-from simverdict.ranking.scorecard import score_table, tables
+from simverdict.ranking.scorecard import tables
 
 
-def test_rows_come_back_as_they_were_put_and_leave_no_file(tmp_path):
-    scratch, runs = ScratchScores(tmp_path), [[b"one", b"", b"three"], [b"x" * 10_000], [b"", b"last"]]
-    stored = []
-    for rows in runs:
-        stored.append(scratch.put(rows))
-        assert stored[0][0] == b"one"  # reading does not move the place of the next row
-    del scratch
+@pytest.mark.parametrize("held", [0, 10**6])
+def test_rows_come_back_in_their_places_and_leave_no_file(tmp_path, monkeypatch, held):
+    monkeypatch.setattr(scratch_arrays, "BYTES_HELD", held)
+    monkeypatch.setattr(scratch_arrays, "BYTES_IN_A_BLOCK", 48)
+    arrays = scratch_arrays.ScratchArrays(tmp_path)
+    first, second = arrays.rows(4, 2), arrays.rows(1, 3)
+    first.put(2, np.array([5.0, 6, 7, 8]).tobytes())
+    second.put(0, np.array([9.0, 10, 11]).tobytes())
+    first.put(0, np.array([1.0, 2]).tobytes())
 
-    assert [list(each) for each in stored] == runs
+    np.testing.assert_array_equal(first.matrix(), [[1, 2], [np.nan, np.nan], [5, 6], [7, 8]])
+    np.testing.assert_array_equal(arrays.keep(second.matrix()), [[9, 10, 11]])
     assert not list(tmp_path.iterdir())
 
 
@@ -33,7 +36,7 @@ def test_scores_in_a_scratch_file_and_tables_in_parts_give_the_same_results(tmp_
     monkeypatch.setattr(scratch_arrays, "BYTES_HELD", 0)
     monkeypatch.setattr(scratch_arrays, "BYTES_IN_A_FILE", 30_000)
     monkeypatch.setattr(scratch_arrays, "SECONDS_BETWEEN_RELEASES", 0.001)
-    monkeypatch.setattr(score_table, "ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(scratch_arrays, "BYTES_IN_A_BLOCK", 7000)
     monkeypatch.setattr(tables, "RUNS_IN_A_PART", 3)
     spilled = run_rules(study)
     assert spilled.summary["verdict"] == held.summary["verdict"]

@@ -1,8 +1,8 @@
 """The cache as the store that a ranking is handed."""
 
 from collections.abc import Container, Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+from itertools import compress, groupby
+from operator import attrgetter, not_
 from pathlib import Path
 
 from simverdict.cache.digests import digest_of
@@ -35,7 +35,7 @@ class CachedRuns:
         self.digests: dict[str, str] = {}  # of each run's files, or of its values where a file holds many runs
         self._study, self._questions, self._first, self._second, self._new = study, questions, first, second, new
         self._has_faults = any(first.entry(number).transient_error for number in range(len(first.specs)))
-        self._leaders = Leaders(study, questions, first, [])
+        self._leaders, self._rescored = Leaders(study, questions, first, []), set[tuple[int, str, int]]()
 
     @property
     def is_provisional(self) -> bool:
@@ -52,8 +52,7 @@ class CachedRuns:
         return runs
 
     def _content_of(self, run: EvaluatedRun) -> str:
-        key = run.origin, run.evaluation.part, run.evaluation.field, run.evaluation.lead
-        return self._first.contents.get(key) or self._first.entry(run.origin).digest
+        return self._first.contents.get((run.origin, run.row)) or self._first.entry(run.origin).digest
 
     def settle(self, questions: Sequence[Question], runs: Sequence[EvaluatedRun]) -> None:
         """Take the questions and runs with the leads that rank."""
@@ -63,7 +62,7 @@ class CachedRuns:
         """Return these runs as the second round scored them. One whose file changed in between has failed."""
         again = {(run.origin, run.name, run.evaluation.field): run for run in self._second.runs(self._questions)}
         self._count(self._second, runs)
-        found = []
+        found, self._rescored = [], {(run.origin, run.name, run.evaluation.field) for run in runs}
         for run in runs:
             entry = self._second.entry(run.origin)
             if entry.digest == self._first.entry(run.origin).digest:
@@ -73,6 +72,12 @@ class CachedRuns:
                 found.append(run._replace(evaluation=Evaluation(run.evaluation.part, run.evaluation.field, reason)))
                 self._has_faults = True
         return found
+
+    def read_column(self, runs: Sequence[EvaluatedRun], column: str) -> Iterator[tuple[EvaluatedRun, list[memoryview]]]:
+        """Yield these runs in any order, each with one of its evaluation's lists of numbers."""
+        again = [(run.origin, run.name, run.evaluation.field) in self._rescored for run in runs]
+        yield from self._first.read_column(compress(runs, map(not_, again)), column)
+        yield from self._second.read_column(compress(runs, again), column)
 
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         """Read a run's file again; None if it is no longer the one that was scored."""

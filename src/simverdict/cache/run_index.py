@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import cast
 
-from simverdict.cache.scratch_scores import ScratchScores
-from simverdict.cache.shards import read_rows
+from simverdict.cache.shards import read_packed, read_rows
 from simverdict.cache.store import Entry, Place, Store
 from simverdict.ranking.scorecard.sharing import EvaluatedRun
 from simverdict.ranking.scoring.evaluate import Evaluation
@@ -22,9 +21,7 @@ class RunIndex:
     def __init__(self, store: Store, specs: Sequence[RunSpec], places: Sequence[Place | None]) -> None:
         self.store, self.specs, self.places = store, specs, places
         self.copied: set[tuple[int, str | None]] = set()  # spec and part, where the job found the values unchanged
-        self.contents: dict[
-            tuple[int, str | None, int, float | None], str
-        ] = {}  # by spec, part, field and lead, in a file of many runs
+        self.contents: dict[tuple[int, int], str] = {}  # by spec and row, in a file of many runs
         self._entries = {batch: store.entries(batch) for batch in {place.batch for place in places if place}}
 
     def entry(self, spec: int) -> Entry:
@@ -33,40 +30,49 @@ class RunIndex:
         assert place is not None
         return self._entries[place.batch][place.slot]
 
-    def runs(self, questions: Sequence[Question], *, scores: bool = True) -> list[EvaluatedRun]:
-        """Return every run's evaluations. A spec with a transient error is one failed run."""
-        return named_runs(self.specs, self._evaluations(questions, scores))
+    def runs(self, questions: Sequence[Question]) -> list[EvaluatedRun]:
+        """Return every run's evaluations without their numbers. A spec with a transient error is one failed run."""
+        return named_runs(self.specs, self._evaluations(questions))
 
-    def _evaluations(self, questions: Sequence[Question], scores: bool) -> Iterator[tuple[int, Evaluation]]:
-        """Yield each evaluation with the number of its spec, a batch at a time."""
-        specs_at, scratch = defaultdict[str, list[int]](list), ScratchScores(self.store.folder)
+    def read_column(self, runs: Iterable[EvaluatedRun], column: str) -> Iterator[tuple[EvaluatedRun, list[memoryview]]]:
+        """Yield some of its runs, each with one of its evaluation's lists of numbers, in the order of the shards."""
+        by_batch = defaultdict[str, list[EvaluatedRun]](list)
+        for run in sorted(runs, key=attrgetter("row")):
+            by_batch[cast("Place", self.places[run.origin]).batch].append(run)
+        for batch, own in by_batch.items():
+            yield from zip(own, read_packed(self.store.shard(batch), column, [run.row for run in own]), strict=True)
+
+    def _evaluations(self, questions: Sequence[Question]) -> Iterator[tuple[int, Evaluation, int]]:
+        """Yield each evaluation with the number of its spec and its row, a batch at a time."""
+        specs_at = defaultdict[str, list[int]](list)
         for number, place in enumerate(self.places):
             if place and (error := self.entry(number).transient_error):
                 spec = self.specs[number]
                 fields = questions[spec.target].target.fields_of(spec.sites)
-                yield from ((number, Evaluation(None, field, f"{error} {AGAIN}")) for field in fields)
+                yield from ((number, Evaluation(None, field, f"{error} {AGAIN}"), -1) for field in fields)
             elif place:
                 specs_at[place.batch].append(number)
         for batch, numbers in specs_at.items():
             by_slot = defaultdict[int, list[int]](list)  # copies of a file share a slot
             for number in numbers:
                 by_slot[cast("Place", self.places[number]).slot].append(number)
-            for slot, content, reused, found in read_rows(self.store.shard(batch), scores=scores):
-                if slot in by_slot and found.scores:
-                    found = found._replace(scores=scratch.put(found.scores))
+            for row, (slot, content, reused, found) in enumerate(read_rows(self.store.shard(batch), scores=False)):
                 for number in by_slot.get(slot, ()):
                     if reused:
                         self.copied.add((number, found.part))
-                    if content and scores:
-                        self.contents[number, found.part, found.field, found.lead] = content
-                    yield number, found
+                    if content:
+                        self.contents[number, row] = content
+                    yield number, found, row
 
 
-def named_runs(specs: Sequence[RunSpec], found: Iterable[tuple[int, Evaluation]]) -> list[EvaluatedRun]:
-    """Name each evaluation's run, and drop what a pattern caught of a reference or of the observations."""
+def named_runs(specs: Sequence[RunSpec], found: Iterable[tuple[int, Evaluation, int]]) -> list[EvaluatedRun]:
+    """Name each evaluation's run, and drop what a pattern caught of a reference or of the observations.
+
+    Each comes between the number of its spec and its row in a shard.
+    """
     runs = [
-        EvaluatedRun(specs[at].name_of(each.part), specs[at].is_reference, specs[at].target, at, each)
-        for at, each in found
+        EvaluatedRun(specs[at].name_of(each.part), specs[at].is_reference, specs[at].target, at, each, row)
+        for at, each, row in found
     ]
     runs.sort(key=attrgetter("origin"))
     references = {(specs[run.origin].files[0], run.name, run.target) for run in runs if run.is_reference}

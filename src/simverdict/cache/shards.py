@@ -1,6 +1,8 @@
 """A shard: the Parquet file with a row for each run and target of a batch."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,13 +61,34 @@ class ShardWriter:
 
 def read_rows(path: Path, *, scores: bool = True, groups: Sequence[int] = ()) -> Iterator[Row]:
     """Yield the rows of a shard or of some of its `groups`, with or without their scores."""
-    fields: list[Any] = [None] * len(SCHEMA)
+    latest: list[Any] = [None] * len(SCHEMA)
     with path.open("rb") as file, pq.ParquetFile(file, pre_buffer=False) as shard:
         for number in groups or range(shard.num_row_groups):
             group = shard.read_row_group(number, columns=SCHEMA.names[: None if scores else -3], use_threads=False)
-            for slot, content, reused, *found in zip(*(column.to_pylist() for column in group.columns), strict=True):
-                # Empty lists, and those that repeat the last row's, would take more memory than all the rest.
-                fields = [
-                    () if new == [] else old if old == new else new for old, new in zip(fields, found, strict=False)
-                ]
-                yield Row(slot, content, reused, Evaluation(*fields))
+            columns = [_values(column, last) for column, last in zip(group.columns, latest, strict=False)]
+            latest = [values[-1] for values in columns]
+            yield from map(Row, *columns[:3], map(Evaluation, *columns[3:]))
+
+
+def _values(column: pa.ChunkedArray, last: Any) -> list[Any]:
+    """Empty lists, and values that repeat the last row's, would take more memory than all the rest."""
+    is_constant = column[1:].equals(column[:-1])
+    values = (column[:1] if is_constant else column).to_pylist()
+    for at, value in enumerate(values):
+        values[at] = last = () if value == [] else last if value == last else value
+    return values * len(column) if is_constant else values
+
+
+def read_packed(path: Path, name: str, rows: Sequence[int]) -> Iterator[list[memoryview]]:
+    """Yield, for each of some rows in rising order, the entries of a column of packed numbers."""
+    with path.open("rb") as file, pq.ParquetFile(file, pre_buffer=False) as shard:
+        firsts = [0, *accumulate(shard.metadata.row_group(at).num_rows for at in range(shard.num_row_groups))]
+        for number, own in groupby(rows, lambda row: bisect_right(firsts, row) - 1):
+            lists = shard.read_row_group(number, columns=[name], use_threads=False)[0]
+            lists = lists.chunk(0) if lists.num_chunks == 1 else lists.combine_chunks()
+            _, offsets, content = lists.values.buffers()
+            starts, whole = lists.offsets.to_numpy().tolist(), memoryview(content or b"").cast("B")
+            edges = memoryview(offsets).cast("i")[lists.values.offset :]
+            entries = [whole[start:end] for start, end in pairwise(edges[: starts[-1] + 1])]
+            for at in (row - firsts[number] for row in own):
+                yield entries[starts[at] : starts[at + 1]]

@@ -6,57 +6,147 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from simverdict.data.arrays import Floats
 
-BYTES_HELD, BYTES_IN_A_FILE = 100_000_000, 1 << 28
+BYTES_HELD, BYTES_IN_A_FILE = 300_000_000, 1 << 28
+BYTES_IN_A_BLOCK = 1 << 24  # which numpy asks of the system in huge pages
 SECONDS_BETWEEN_RELEASES = 0.02
+Packed = bytes | memoryview  # little-endian doubles
 
 
 class ScratchArrays:
     """Makes matrices: in memory at first, and beyond `BYTES_HELD` in files without a name, if it has a folder."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._folder, self._held = folder, 0
+        self._folder, self._held, self._free = folder, 0, np.empty(0)
         self._file: _File | None = None
+        self._waiting = weakref.WeakSet["_File"]()
 
-    def matrix(self, rows: int, width: int, parts: Iterable[Floats]) -> Floats:
-        """Return the matrix whose rows are those of the parts, in order."""
-        self._held += (size := 8 * rows * width)
-        if self._folder is None or self._held <= BYTES_HELD:
-            matrix, start = np.empty((rows, width)), 0
-            for part in parts:
-                matrix[start : (start := start + len(part))] = part
-            return matrix
-        if self._file is None or self._file.room < size:
-            self._file = _File(self._folder, max(size, BYTES_IN_A_FILE))
-        return self._file.add(rows, width, parts)
+    def rows(self, height: int, width: int) -> "Rows":
+        """Return a matrix that is to be filled a row at a time, in any order."""
+        if self._has_room(size := height * width):
+            if self._free.size < size:
+                self._free = np.empty(max(size, BYTES_IN_A_BLOCK // 8), "<f8")
+            own, self._free = self._free[:size], self._free[size:]
+            return _HeldRows(own.reshape(height, width))
+        assert self._folder
+        file = next((each for each in self._waiting if each.room >= 8 * size), None) or _File(self._folder, 8 * size)
+        self._waiting.add(file)
+        return _WaitingRows(self, file, height, width)
+
+    def keep(self, matrix: Floats) -> Floats:
+        """Return a matrix, or its copy in a file."""
+        return matrix if self._has_room(matrix.size) else self.in_file(len(matrix), matrix.shape[1], [matrix])
+
+    def in_file(self, height: int, width: int, parts: Iterable[Floats]) -> Floats:
+        """Store the rows of the parts by column, so that reading one number of every run brings in no others."""
+        assert self._folder
+        if self._file is None or self._file.room < 8 * height * width:
+            self._file = _File(self._folder, 8 * height * width)
+        offset, start = self._file.reserve(8 * height * width), 0
+        for part in parts:
+            columns = np.ascontiguousarray(part.T)
+            for number, column in enumerate([columns.reshape(-1)] if len(part) == height else columns):
+                self._file.write(offset + 8 * (number * height + start), column.data.cast("B"))
+            start += len(part)
+        return np.frombuffer(self._file.mapped, np.float64, height * width, offset).reshape(width, height).T
+
+    def _has_room(self, numbers: int) -> bool:
+        self._held += 8 * numbers
+        return self._folder is None or self._held <= BYTES_HELD
+
+
+class Rows(ABC):
+    """A matrix that is being filled. Rows that are given nothing are NaN."""
+
+    def __init__(self, height: int, width: int) -> None:
+        self._width, self._is_filled = width, bytearray(height)
+
+    def put(self, row: int, numbers: Packed) -> None:
+        """Fill one row, or several from there on."""
+        count, rest = divmod(len(numbers), 8 * self._width)
+        assert count and not rest and row + count <= len(self._is_filled)
+        self._is_filled[row : row + count] = b"\1" * count
+        self._write(8 * self._width * row, numbers)
+
+    @abstractmethod
+    def matrix(self) -> Floats:
+        """Return the matrix, once it is filled."""
+
+    @abstractmethod
+    def _write(self, offset: int, numbers: Packed) -> None: ...
+
+    def _finished(self, part: Floats, start: int) -> Floats:
+        if 0 in (is_filled := self._is_filled[start : start + len(part)]):
+            part[~np.frombuffer(is_filled, bool)] = np.nan
+        return part
+
+
+class _HeldRows(Rows):
+    def __init__(self, matrix: Floats) -> None:
+        super().__init__(*matrix.shape)
+        self._matrix, self._bytes = matrix, matrix.view(np.uint8).reshape(-1).data
+
+    def matrix(self) -> Floats:
+        return self._finished(self._matrix, 0)
+
+    def _write(self, offset: int, numbers: Packed) -> None:
+        self._bytes[offset : offset + len(numbers)] = numbers
+
+
+class _WaitingRows(Rows):
+    """Rows that wait in a file until all are there, and can be stored by column."""
+
+    def __init__(self, arrays: ScratchArrays, file: "_File", height: int, width: int) -> None:
+        super().__init__(height, width)
+        self._arrays, self._file, self._offset = arrays, file, file.reserve(8 * height * width)
+
+    def matrix(self) -> Floats:
+        return self._arrays.in_file(len(self._is_filled), self._width, self._parts())
+
+    def _parts(self) -> Iterator[Floats]:
+        height, at_once = len(self._is_filled), max(BYTES_IN_A_BLOCK // (8 * self._width), 1)
+        for start in range(0, height, at_once):
+            part = np.empty((min(at_once, height - start), self._width), "<f8")
+            self._file.read_into(self._offset + 8 * self._width * start, part)
+            yield self._finished(part, start).astype(np.float64, copy=False)
+
+    def _write(self, offset: int, numbers: Packed) -> None:
+        self._file.write(self._offset + offset, numbers)
 
 
 class _File:
-    def __init__(self, folder: Path, size: int) -> None:
-        self._file, self.room = tempfile.TemporaryFile(dir=folder, buffering=0), size  # noqa: SIM115
+    def __init__(self, folder: Path, least: int) -> None:
+        self._size = self.room = max(least, BYTES_IN_A_FILE)
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._file.truncate(size)
-        self._map = mmap.mmap(self._file.fileno(), size)
-        _RELEASER.watch(self._map)
+        self._file.truncate(self._size)
 
-    def add(self, rows: int, width: int, parts: Iterable[Floats]) -> Floats:
-        """Store a matrix by column, so that reading one number of every run brings in no others."""
-        offset, start = len(self._map) - self.room, 0
-        self.room -= 8 * rows * width
-        for part in parts:
-            for number, column in enumerate(np.ascontiguousarray(part.T)):
-                # Through the map, a full disk would end the process without a word.
-                if os.pwrite(self._file.fileno(), column, offset + 8 * (number * rows + start)) < column.nbytes:
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            start += len(part)
-        return np.frombuffer(self._map, np.float64, rows * width, offset).reshape(width, rows).T
+    @cached_property
+    def mapped(self) -> mmap.mmap:
+        _RELEASER.watch(mapped := mmap.mmap(self._file.fileno(), self._size))
+        return mapped
+
+    def reserve(self, size: int) -> int:
+        self.room -= size
+        return self._size - self.room - size
+
+    def write(self, offset: int, content: Packed) -> None:
+        # Through the map, a full disk would end the process without a word.
+        if os.pwrite(self._file.fileno(), content, offset) < len(content):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def read_into(self, offset: int, values: Floats) -> None:
+        if os.preadv(self._file.fileno(), [values.data], offset) < values.nbytes:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
 
 
 class _Releaser:

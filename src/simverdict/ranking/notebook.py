@@ -72,6 +72,9 @@ class _ObjectStore:
         found = {(run.target, run.name, run.evaluation.field): run for run in again}
         return [found[run.target, run.name, run.evaluation.field] for run in runs]
 
+    def read_column(self, runs: Sequence[EvaluatedRun], column: str) -> list[tuple[EvaluatedRun, Sequence[bytes]]]:
+        return [(run, getattr(run.evaluation, column)) for run in runs]
+
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         if (key := (ranking.target, name)) not in self._latest:
             if len(self._latest) > MOST_KEPT:

@@ -1,10 +1,11 @@
 """The one sequence of calls from evaluated runs to a scorecard, which serves the functions and the command."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from simverdict.data.scratch_arrays import Packed
 from simverdict.ranking.calibration.calibrate import calibrate
 from simverdict.ranking.calibration.parameter_axes import axes_of
 from simverdict.ranking.calibration.sweeps import with_advice
@@ -12,8 +13,9 @@ from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.blend import blend_runs
 from simverdict.ranking.scorecard.leads import at_shared_leads
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.score_table import Column
 from simverdict.ranking.scorecard.scorecard import Scorecard, make_scorecard
-from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, needs_rescoring, share_points
+from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, share_points, to_rescore
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
 
@@ -33,6 +35,11 @@ class RunStore(Protocol):
     def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:
         """Return these runs in the same order, scored on the shared points."""
 
+    def read_column(
+        self, runs: Sequence[EvaluatedRun], column: Column
+    ) -> Iterable[tuple[EvaluatedRun, Sequence[Packed]]]:
+        """Yield these runs in any order, each with one of its evaluation's lists of numbers."""
+
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         """Return a run's values at a ranking's field; None if they are no longer those that were scored."""
 
@@ -45,10 +52,11 @@ def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected
     questions, runs = at_shared_leads(questions, store.on_own_points())
     store.settle(questions, runs)
     shared = store.shared or share_points(questions, runs)
-    again = [at for at, run in enumerate(runs) if needs_rescoring(run, questions, shared)]
+    again = to_rescore(runs, questions, shared)
     for at, run in zip(again, store.on_shared_points([runs[at] for at in again], shared), strict=True):
         runs[at] = run
-    return _with_fits(make_scorecard(questions, runs, shared, expected, store.read_again, store.scratch), store)
+    scorecard = make_scorecard(questions, runs, shared, expected, store.read_column, store.read_again, store.scratch)
+    return _with_fits(scorecard, store)
 
 
 def _with_fits(scorecard: Scorecard, store: RunStore) -> Scorecard:

@@ -85,7 +85,7 @@ def _spell(value: float, out: Bytes, at: int) -> int:
 @compiled
 def _decimal(size: float) -> tuple[int, int]:
     """Return a positive number's twelve digits as a whole number, and the power of ten of the first."""
-    of_two = (np.float64(size).view(np.int64) >> 52) - 1023
+    of_two = int(np.float64(size).view(np.int64) >> 52) - 1023
     exponent, lifted = of_two * 78913 >> 18, 0  # times log10(2), which may be one too few
     if size < TINY:  # the factor would overflow
         size, lifted = size * 10.0**LIFT, LIFT

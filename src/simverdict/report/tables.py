@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simverdict.data.arrays import Ints
+from simverdict.data.arrays import Floats, Ints
 from simverdict.storage import replacing
 
 ROWS_AT_A_TIME, BYTES_AT_A_TIME = 100_000, 1 << 20
@@ -51,7 +51,7 @@ def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
     """Yield a table's lines, many at a time. Each piece is overwritten by the next."""
     from simverdict.report.csv_lines import DIGITS, WIDEST_NUMBER, spell_lines
 
-    numbers, codes, columns, texts, widest = [], list[Ints](), [], [b""], 0
+    numbers, codes, columns, texts, widest = list[Floats](), list[Ints](), [], [b""], 0
     for _, column in table.items():
         kind = column.dtype.kind
         if kind == "f" or (kind in "iu" and not (np.abs(column.to_numpy(float, na_value=0)) >= 10**DIGITS).any()):

@@ -47,7 +47,9 @@ def check(study: RankingStudy) -> list[str]:
     refuse_unusable_settings(study, [(target.compare, target.scored_periods) for target in targets], specs)
     sample = _sample(specs, sum(target.points for target in targets))
     readers = [SpecReader(target, each) for target, each in zip(targets, studies, strict=True)]
-    at_leads, runs = at_shared_leads(questions, named_runs(sample, list(_screened(questions, sample, readers))))
+    at_leads, runs = at_shared_leads(
+        questions, named_runs(sample, [(*at, -1) for at in _screened(questions, sample, readers)])
+    )
     shared, lines = share_points(at_leads, runs), []
     scored = [run for run in runs if not (run.is_reference or run.evaluation.reason)]
     by_crps = has_enough_for_crps([len(_members(run)) for run in scored])

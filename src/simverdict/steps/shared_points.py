@@ -13,7 +13,7 @@ from simverdict.cache.targets import StoredTarget, load_target
 from simverdict.measures.user import measures_with
 from simverdict.ranking.scorecard.leads import at_shared_leads
 from simverdict.ranking.scorecard.shared_points import SharedPoints
-from simverdict.ranking.scorecard.sharing import Shared, gaps_of, needs_rescoring, share_points
+from simverdict.ranking.scorecard.sharing import Shared, gaps_of, share_points, to_rescore
 from simverdict.ranking.scoring.question import Question
 from simverdict.storage import read_json, write_json
 from simverdict.study.runs import RunSpec
@@ -24,12 +24,12 @@ def find_shared_points(plan: Path) -> None:
     build = BuildFolder(plan.parent)
     first = first_round(build)
     questions: Sequence[Question] = questions_of(build)
-    questions, runs = at_shared_leads(questions, first.runs(questions, scores=False))
+    questions, runs = at_shared_leads(questions, first.runs(questions))
     shared = share_points(questions, runs)
     gaps = [[each.hex() for each in sites] for sites in gaps_of(shared)]
     leads = [list(each.target.leads) for each in questions]
     of_gaps = list(map(digest_of, gaps, leads))
-    entries = {run.origin: first.entry(run.origin) for run in runs if needs_rescoring(run, questions, shared)}
+    entries = {runs[at].origin: first.entry(runs[at].origin) for at in to_rescore(runs, questions, shared)}
     keys = {number: digest_of(entries[number].key, of_gaps[first.specs[number].target]) for number in sorted(entries)}
     lookup = Lookup(first.store.finished(set(keys.values())), UsedByCode(build.study, KnownDigests(build.cache)))
     places = {number: lookup.holding(first.specs[number], key, entries[number].digest) for number, key in keys.items()}

@@ -11,12 +11,12 @@ from simverdict.data.numbers import number
 from simverdict.measures.score import Scores
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.ranking.scorecard.score_table import ScoreTable
+from simverdict.ranking.scorecard.score_table import Roster
 
 # Points that most runs lack may simply be hard, and a run must not lose by attempting them.
 WORSE_THAN_THE_MEAN = 2
 WORSE_THAN_ELSEWHERE = 2
-Table = TypeVar("Table", Overall, ScoreTable)
+Table = TypeVar("Table", Overall, Roster)
 
 
 def without_leaders_gone_wrong(overall: Overall, rankings: list[Ranking]) -> tuple[Overall, list[Ranking]]:
@@ -34,7 +34,9 @@ def without_leaders_gone_wrong(overall: Overall, rankings: list[Ranking]) -> tup
     (old,) = overall.rankings
     matrix = old.runs.scores.matrix.copy()
     matrix[list(reasons)] = np.nan
-    new = replace(old, runs=replace(_failing(old.runs, reasons), scores=Scores(matrix, old.runs.scores.names)))
+    roster = _failing(old.runs.roster, reasons)
+    vars(roster)["first_members"] = old.runs.roster.first_members
+    new = replace(old, runs=replace(old.runs, roster=roster, scores=Scores(matrix, old.runs.scores.names)))
     return replace(overall, rankings=[new]), [new if each is old else each for each in rankings]
 
 

@@ -1,19 +1,18 @@
 """Ranking runs that have members: which measure ranks, and how unsure their seeds make each score."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.scratch_arrays import ScratchArrays
 from simverdict.errors import StudyError
 from simverdict.measures.comparisons import COMPARISONS
 from simverdict.measures.members import own_errors
 from simverdict.measures.score import Score
-from simverdict.ranking.scoring.evaluate import Evaluation
+from simverdict.ranking.scorecard.score_table import ScoreTable, StoredScores
 
 if TYPE_CHECKING:
     from simverdict.ranking.scorecard.ranking import Ranking
@@ -22,25 +21,11 @@ FEWEST_FOR_CRPS = COMPARISONS["paired"].fewest_members
 CLOSE = 2  # times the least RMSE. An honest spread costs the members a factor of √2 at most.
 
 
-class RunMembers(NamedTuple):
-    """One run's members at one group."""
-
-    reasons: dict[str, str]  # each member's name, and why it was set aside if it was
-    measures: Floats  # [member that was not, measure]; none of a forecast
-    by_crps: Floats
-
-    @classmethod
-    def of(cls, evaluation: Evaluation, at: int, measures: int) -> "RunMembers":
-        """Unpack the members at one of an evaluation's groups."""
-        by_member, by_crps = (np.frombuffer(each[at], "<f8") for each in (evaluation.by_member, evaluation.by_crps))
-        return cls(_reasons(evaluation.members[at]), by_member.reshape(-1, measures), by_crps)
-
-
-_reasons = lru_cache(maxsize=8)(json.loads)  # which are the same at most groups
-
-
-def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools, period: str) -> list["Ranking"]:
+def rank_by_members(
+    at_groups: dict[int, "Ranking"], ranked: Bools, period: str, stored: StoredScores, scratch: Path | None
+) -> list["Ranking"]:
     """Return a target's rankings with the measure and the errors that suit the members of the `ranked` runs."""
+    rankings = list(at_groups.values())
     method = rankings[0].method
     if not any(each.members for each in rankings):
         if method.rank_by.needs == "members":
@@ -48,15 +33,22 @@ def rank_by_members(rankings: Sequence["Ranking"], ranked: Bools, period: str) -
                 f"`rank_by: {method.rank_by.name}` needs runs with members. Put `{{member}}` in their paths, name the "
                 "source's `member`, or list their seeds in `parameters`."
             )
-        return list(rankings)
+        return rankings
     deciding = [each for each in rankings if each.group.period in (period, "")]
     by_members = COMPARISONS[method.compare].members_measure
     if method.is_default and by_members and _suits_crps(deciding, np.flatnonzero(ranked)):
-        rankings = [_by_crps(each, by_members) for each in rankings]
+        rosters = {number: each.runs.roster for number, each in at_groups.items() if each.runs.roster.with_members}
+        places = {number: (each.with_members, len(each.names)) for number, each in rosters.items()}
+        for number, by_crps in stored.matrices("by_crps", places, ScratchArrays(scratch)):
+            _put_crps(at_groups[number].runs, by_crps)
+        facts = rankings[0].measures[by_members].facts()
+        rankings = [each.ranked_by(facts) for each in rankings]
+        for each in rankings:
+            _score_plain_runs(each)
     for each in rankings:
         counted = ranked & (each.runs.status == "ranked")
         each.runs.scores.with_score(slice(None), own_errors(each.runs.scores, counted, each.method.rank_by.sign))
-    return [replace(each) for each in rankings]  # with nothing remembered of the old scores
+    return rankings
 
 
 def has_enough_for_crps(counts: Sequence[int], compare: str = "paired") -> bool:
@@ -78,28 +70,26 @@ def _suits_crps(rankings: Sequence["Ranking"], rows: Ints) -> bool:
         errors = np.column_stack([each.runs.scores.measures["rmse"][rows] / each.plain_spread for each in rankings])
         sizes = np.nanmedian(errors, axis=1)
         rows = rows[sizes <= CLOSE * sizes.min()]
-    close = rankings[0].names(rows)
-    counts = [
-        max((len(at.members[name].reasons) for at in rankings if name in at.members), default=1) for name in close
-    ]
+    close, rosters = rankings[0].names(rows), dict.fromkeys(each.runs.roster for each in rankings)
+    counts = [max((len(at.members[name]) for at in rosters if name in at.members), default=1) for name in close]
     return has_enough_for_crps(counts, rankings[0].method.compare)
 
 
-def _by_crps(ranking: "Ranking", measure: str) -> "Ranking":
-    method = replace(ranking.method, rank_by=ranking.measures[measure].facts())
-    ranking, table, width = (
-        replace(ranking, group=replace(ranking.group, method=method)),
-        ranking.runs,
-        len(Score.names()),
-    )
-    for row in table.having("ranked", "reference").tolist():
-        rows, name = slice(row, row + 1), table.names[row]
-        if own := ranking.members.get(name):
-            table.scores.with_score(rows, Score.from_matrix(own.by_crps[None, :width]), own.by_crps[width + 1 :])
-            table.scores.members.between[row] = own.by_crps[width]
-        elif run := ranking.run(name):  # no CRPS is stored of a run without members
-            found = ranking.scorer.score_under(run, measure, transformed=method.score_is_transformed)
-            table.scores.with_score(rows, *found)
+def _put_crps(table: ScoreTable, by_crps: Floats) -> None:
+    width, own = len(Score.names()), list(table.roster.with_members.values())
+    rows = slice(None) if len(own) == len(by_crps) else np.array(own)
+    table.scores.with_score(rows, Score.from_matrix(by_crps[rows, :width]), by_crps[rows, width + 1 :])
+    table.scores.members.between[rows] = by_crps[rows, width]
+
+
+def _score_plain_runs(ranking: "Ranking") -> None:
+    """No CRPS is stored of a run without members."""
+    method, roster, scores = ranking.method, ranking.runs.roster, ranking.runs.scores
+    for name, row in roster.scored.items() if len(roster.with_members) < len(roster.scored) else ():
+        if name in roster.members:
+            continue
+        if run := ranking.run(name):
+            found = ranking.scorer.score_under(run, method.rank_by.name, transformed=method.score_is_transformed)
+            scores.with_score(slice(row, row + 1), *found)
         else:
-            table.scores.with_score(rows, Score.of(1, value=np.nan))
-    return ranking
+            scores.with_score(slice(row, row + 1), Score.of(1, value=np.nan))

@@ -7,7 +7,7 @@ have, and a run that lacks one is set aside.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -52,24 +52,10 @@ class Overall:
     @classmethod
     def of(cls, period: str, combine: str, rankings: Sequence[Ranking], among: Bools | None = None) -> "Overall":
         """Choose the groups that count and the runs that have them all. `among` marks the runs that may be ranked."""
-        statuses = np.column_stack([each.runs.status for each in rankings])
-        scored, is_reference = np.isin(statuses, ("ranked", "reference")), (statuses == "reference").any(axis=1)
-        present = np.column_stack([each.runs.present for each in rankings])
-        counted, complete = (
-            np.zeros(len(rankings), bool),
-            np.ones(len(statuses), bool) if among is None else among.copy(),
-        )
-        for target in dict.fromkeys(each.target for each in rankings):
-            own = np.flatnonzero([each.target == target for each in rankings])
-            runs = np.flatnonzero(present[:, own].any(axis=1) & ~is_reference & complete)
-            candidates = 2 * present[np.ix_(runs, own)].sum(axis=0) >= runs.size
-            coverage = rankings[own[0]].analysis.min_coverage
-            counted[own] = _shared(scored[np.ix_(runs, own)], candidates if candidates.any() else ~candidates, coverage)
-        whole = scored[:, counted].all(axis=1) & (complete | is_reference)
-        failed = (~present).all(axis=1) & (statuses == "failed").any(axis=1)
-        status = np.select([failed, ~whole, is_reference], ["failed", "incomplete", "reference"], "ranked")
-        kept = [each for each, counts in zip(rankings, counted, strict=True) if counts]
-        reasons = ["" if whole[row] else _why_set_aside(row, kept, failed[row]) for row in range(len(status))]
+        counted, status = choose_groups(rankings, among)
+        kept, reasons = [each for each, counts in zip(rankings, counted, strict=True) if counts], [""] * status.size
+        for row in np.flatnonzero((status == "failed") | (status == "incomplete")).tolist():
+            reasons[row] = _why_set_aside(row, kept, status[row] == "failed")
         lacked = [each for each, counts in zip(rankings, counted, strict=True) if not counts]
         rule = Rule.of(combine, [each.evidence for each in kept], alone=len(rankings) == 1)
         return cls(period, combine, rule, kept, lacked, status, reasons)
@@ -246,10 +232,30 @@ class Overall:
         return "undecided" if weights @ ahead / weights.sum() > 0.5 + 1e-9 else "no better"
 
 
+def choose_groups(rankings: Sequence[Ranking], among: Bools | None = None) -> tuple[Bools, np.ndarray]:
+    """Return whether each group counts, and each run's status over them. `among` marks the runs that may be ranked."""
+    rosters = dict.fromkeys(each.runs.roster for each in rankings)
+    is_reference, has_failed = (
+        reduce(np.logical_or, (each.status == status for each in rosters)) for status in ("reference", "failed")
+    )
+    scored = np.array([each.runs.roster.is_scored for each in rankings]).T
+    present = np.array([each.runs.roster.present for each in rankings]).T
+    counted, complete = np.zeros(len(rankings), bool), np.ones(len(scored), bool) if among is None else among
+    for target in dict.fromkeys(each.target for each in rankings):
+        own = np.flatnonzero([each.target == target for each in rankings])
+        runs = present[:, own].any(axis=1) & ~is_reference & complete
+        candidates = 2 * present[:, own][runs].sum(axis=0) >= np.count_nonzero(runs)
+        coverage = rankings[own[0]].analysis.min_coverage
+        counted[own] = _shared(scored[:, own][runs], candidates if candidates.any() else ~candidates, coverage)
+    whole = scored[:, counted].all(axis=1) & (complete | is_reference)
+    failed = ~present.any(axis=1) & has_failed
+    return counted, np.select([failed, ~whole, is_reference], ["failed", "incomplete", "reference"], "ranked")
+
+
 def _shared(scored: Bools, candidates: Bools, min_coverage: float) -> Bools:
     """Return the groups that are left once the runs are let in, most complete first, while enough remain."""
     shared = candidates.copy()
-    patterns, first = np.unique(scored & candidates, axis=0, return_index=True)
+    patterns, first = np.unique(scored[(candidates & ~scored).any(axis=1)] & candidates, axis=0, return_index=True)
     for pattern in patterns[np.lexsort((first, -patterns.sum(axis=1)))]:
         if (shared & pattern).sum() >= min_coverage * candidates.sum() * (1 - 1e-12):
             shared &= pattern
@@ -257,7 +263,7 @@ def _shared(scored: Bools, candidates: Bools, min_coverage: float) -> Bools:
 
 
 def _why_set_aside(row: int, rankings: Sequence[Ranking], failed: bool) -> str:
-    reasons = {each.label: each.runs.reasons[row] for each in rankings if each.runs.reasons[row]}
+    reasons = {each.label: why for each in rankings if (why := each.runs.roster.reasons[row])}
     label, reason = next(((at, why) for at, why in reasons.items() if why != ABSENT), ("", ABSENT))
     if len(rankings) == 1 or not reasons or (failed and len(set(reasons.values())) == 1):
         return reason

@@ -1,7 +1,7 @@
 """The ranking of one group, with its ties and equivalence tests."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -13,7 +13,6 @@ from simverdict.measures.registry import Measure, MeasureFacts
 from simverdict.measures.summary import error_of_log_ratio
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.ranking.scorecard.evidence import Evidence
-from simverdict.ranking.scorecard.members import RunMembers
 from simverdict.ranking.scorecard.persistent_events import Beyond, beyond_persistence
 from simverdict.ranking.scorecard.placing import place_blocks
 from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable
@@ -39,6 +38,7 @@ FIRST_COLUMNS = (
     *("kge", "wasserstein", "ks", "aic", "delta_aic", "within_2_aic", "intercept", "slope", "r2", "regression_aic"),
     *("regression_bic", "mean_equivalent", "spread_equivalent", "failed_checks", "beats_baseline"),
 )
+OF_OBSERVATIONS = ("keep", "observations", "plain_spread")
 BaselineOutcome = Literal["better", "undecided", "no better"]
 INTERVAL = ("gap_lower", "gap_upper")
 TYPES = dict.fromkeys(("rank", "n", "wins", "members"), "Int64") | dict.fromkeys(
@@ -69,7 +69,6 @@ class Ranking:
     measures: dict[str, Measure]
     shared: SharedPoints
     runs: ScoreTable
-    members: dict[str, RunMembers]  # of each run that has any
     read_again: Callable[["Ranking", str], Run | None]  # None if its file has changed since it was scored
 
     @property
@@ -81,6 +80,17 @@ class Ranking:
     def method(self) -> Method:
         """How runs are measured here."""
         return self.group.method
+
+    @property
+    def members(self) -> dict[str, dict[str, str]]:
+        """Of each run that has members, their names and why any were set aside."""
+        return self.runs.roster.members
+
+    def ranked_by(self, measure: MeasureFacts) -> "Ranking":
+        """Return the ranking under another measure, whose scores `runs` must be given."""
+        other = replace(self, group=replace(self.group, method=replace(self.method, rank_by=measure)))
+        vars(other).update({name: vars(self)[name] for name in OF_OBSERVATIONS if name in vars(self)})
+        return other
 
     @cached_property
     def keep(self) -> Bools | None:
@@ -247,12 +257,12 @@ class Ranking:
     @cached_property
     def ranked(self) -> Ints:
         """The rows of the ranked runs, best first."""
-        return self.order[: self.runs.having("ranked").size]
+        return self.order[: self.runs.roster.ranked.size]
 
     @cached_property
     def scored(self) -> Ints:
         """The rows of the ranked runs, and then of the references."""
-        return self.order[: self.runs.having("ranked", "reference").size]
+        return self.order[: len(self.runs.roster.scored)]
 
     def names(self, rows: Ints) -> list[str]:
         """Return the names of the runs at these rows."""
@@ -268,7 +278,7 @@ class Ranking:
     @cached_property
     def ties(self) -> Ties:
         """The ties among the ranked runs, in order of name."""
-        return self.evidence.ties(self.runs.having("ranked"), self.analysis.confidence)
+        return self.evidence.ties(self.runs.roster.ranked, self.analysis.confidence)
 
     @property
     def effective_points(self) -> float:
@@ -304,12 +314,6 @@ class Ranking:
         """Let a run keep the tests that it passed only if it passed these too."""
         self.columns["mean_equivalent"][row] *= mean_within
         self.columns["spread_equivalent"][row] *= spread_within
-
-    @cached_property
-    def table(self) -> pd.DataFrame:
-        """The columns as a table, with the best run first."""
-        labels = {"simulation": self.runs.names, "status": self.runs.status, "reason": self.runs.reasons}
-        return as_table(labels | self.columns).iloc[self.order].reset_index(drop=True)
 
 
 def _spread(values: Floats, weights: Floats | None) -> float:

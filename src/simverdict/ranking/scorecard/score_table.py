@@ -1,72 +1,149 @@
 """All the runs at one site and period side by side, as arrays."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Bools, Floats, Ints
-from simverdict.data.scratch_arrays import ScratchArrays
+from simverdict.data.scratch_arrays import Packed, Rows, ScratchArrays
 from simverdict.measures.score import Scores
 from simverdict.ranking.scorecard.shared_points import RunStatus, SharedPoints
+from simverdict.ranking.scorecard.sharing import AlikeGroups, EvaluatedRun
+from simverdict.ranking.scoring.question import Question
 
 STATUSES = ("ranked", "reference", "incomplete", "failed")
-ROWS_AT_ONCE = 4096
+Column = Literal["scores", "by_member", "by_crps"]
+# Yields runs, in any order, each with that field of its evaluation.
+ReadColumn = Callable[[Sequence[EvaluatedRun], Column], Iterable[tuple[EvaluatedRun, Sequence[Packed]]]]
+_reasons = lru_cache(maxsize=8)(json.loads)  # which are the same for most runs
 
 
-@dataclass(frozen=True)
-class ScoreTable:
-    """A row for each run, in order of name. The numbers of a run that was set aside are NaN."""
+@dataclass(frozen=True, eq=False)
+class Roster:
+    """What became of each run, in order of name. Groups at which that is the same share one."""
 
     names: list[str]
     status: np.ndarray  # one of STATUSES
     reasons: list[str]
     notes: list[Sequence[str]]
-    scores: Scores
     present: Bools  # whether it has any usable value here
     is_reference: Bools
+    members: dict[str, dict[str, str]]  # of each run that has any: their names, and why any were set aside
 
     @classmethod
-    def of(
-        cls, runs: Sequence[RunStatus], shared: SharedPoints, measures: Sequence[str], arrays: ScratchArrays
-    ) -> "ScoreTable":
-        """Unpack the runs, whose scores must be those on the shared points unless they are set aside."""
-        status = np.array([_status(run, shared) for run in runs])
-        scored = np.isin(status, STATUSES[:2])
-        width = _numbers(runs[int(scored.argmax())]).size
-
-        def rows_from(start: int) -> Floats:
-            own = scored[start : start + ROWS_AT_ONCE]
-            rows = np.full((own.size, width), np.nan)
-            for row in np.flatnonzero(own).tolist():
-                rows[row] = _numbers(runs[start + row])
-            return rows
-
-        matrix = arrays.matrix(len(runs), width, map(rows_from, range(0, len(runs), ROWS_AT_ONCE)))
-        reasons = [run.reason or shared.incomplete.get(run.name, "") for run in runs]
-        names, notes = [run.name for run in runs], [run.notes for run in runs]
-        present, is_reference = np.array([(run.is_usable, run.is_reference) for run in runs]).T
-        return cls(names, status, reasons, notes, Scores(matrix, measures), present, is_reference)
+    def of(cls, names: list[str], runs: Sequence[RunStatus], incomplete: dict[str, str]) -> "Roster":
+        """Return the roster of runs, of which the `incomplete` lack some shared points."""
+        status = np.array(STATUSES)[
+            [3 if run.reason is not None else 2 if run.name in incomplete else int(run.is_reference) for run in runs]
+        ]
+        reasons = [run.reason or incomplete.get(run.name, "") for run in runs]
+        present, is_reference = np.array([run.is_usable for run in runs]), np.array([run.is_reference for run in runs])
+        members = {run.name: _reasons(run.members) for run in runs if run.members}
+        return cls(names, status, reasons, [run.notes for run in runs], present, is_reference, members)
 
     @cached_property
     def name_index(self) -> pd.Index:
         """The names, as the categories of a table's column."""
         return pd.Index(self.names)
 
-    def having(self, *statuses: str) -> Ints:
-        """Return the rows of the runs with any of these statuses."""
-        return np.flatnonzero(np.isin(self.status, statuses))
+    @cached_property
+    def is_scored(self) -> Bools:
+        """Whether each run is ranked or a reference."""
+        return (self.status == "ranked") | (self.status == "reference")
+
+    @cached_property
+    def ranked(self) -> Ints:
+        """The rows of the ranked runs."""
+        return np.flatnonzero(self.status == "ranked")
+
+    @cached_property
+    def scored(self) -> dict[str, int]:
+        """The row of each run that is ranked or a reference."""
+        return {self.names[row]: row for row in np.flatnonzero(self.is_scored).tolist()}
+
+    @cached_property
+    def with_members(self) -> dict[str, int]:
+        """The row of each scored run that has members."""
+        return {name: row for name, row in self.scored.items() if name in self.members}
+
+    @cached_property
+    def first_members(self) -> dict[str, int]:
+        """The row of each such run's first member, in a table with a row for each of their members."""
+        counts = [len(self.members[name]) for name in self.with_members]
+        return dict(zip(self.with_members, np.cumsum([0, *counts]).tolist(), strict=False))
 
 
-def _numbers(run: RunStatus) -> Floats:
-    return np.frombuffer(run.scores[run.position], "<f8")
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    """A row for each run of a roster. The numbers of a run that was set aside are NaN."""
+
+    roster: Roster
+    scores: Scores
+    by_member: Floats | None = None  # the members' measures; see `Roster.first_members`. A forecast's are not kept.
+
+    @property
+    def names(self) -> list[str]:
+        """The names of all the runs."""
+        return self.roster.names
+
+    @property
+    def status(self) -> np.ndarray:
+        """Each run's status, which is one of STATUSES."""
+        return self.roster.status
 
 
-def _status(run: RunStatus, shared: SharedPoints) -> str:
-    if run.reason is not None:
-        return "failed"
-    if run.name in shared.incomplete:
-        return "incomplete"
-    return "reference" if run.is_reference else "ranked"
+@dataclass(frozen=True)
+class StoredScores:
+    """The numbers of one target's evaluations, which are read only into the tables that hold them."""
+
+    question: Question
+    runs: Sequence[EvaluatedRun]
+    read: ReadColumn
+
+    def tables(
+        self, alike: Iterable[AlikeGroups], shared: Sequence[SharedPoints | str], arrays: ScratchArrays
+    ) -> dict[int, ScoreTable]:
+        """Return the table of each group that has shared points. The runs must have been scored on those."""
+        rosters, groups, measures = dict[int, Roster](), self.question.target.groups, list(self.question.measures)
+        for numbers, names, runs in alike:
+            known: dict[tuple[tuple[str, str], ...], Roster] = {}
+            for number in numbers:
+                if isinstance(points := shared[number], SharedPoints):
+                    key = tuple(points.incomplete.items())
+                    rosters[number] = known[key] = known.get(key) or Roster.of(names, runs, points.incomplete)
+        places = {number: (each.scored, len(each.names)) for number, each in sorted(rosters.items())}
+        scores = self.matrices("scores", places, arrays)
+        tables = {number: ScoreTable(rosters[number], Scores(matrix, measures)) for number, matrix in scores}
+        places = {
+            number: (each.first_members, sum(len(each.members[name]) for name in each.with_members))
+            for number, each in rosters.items()
+            if each.with_members and not groups[number].lead
+        }
+        for number, matrix in self.matrices("by_member", places, arrays, len(measures)):
+            tables[number] = replace(tables[number], by_member=matrix)
+        return tables
+
+    def matrices(
+        self, column: Column, places: dict[int, tuple[dict[str, int], int]], arrays: ScratchArrays, width: int = 0
+    ) -> Iterator[tuple[int, Floats]]:
+        """Yield groups with their matrices of one column.
+
+        `places` gives each group's runs with their rows, and its height. Without a `width`, a run has one row.
+        """
+        groups, found = self.question.target.groups_of_field, dict[int, Rows]()
+        wanted = [[(at, number) for at, number in enumerate(own) if number in places] for own in groups]
+        runs = [run for run in self.runs if not run.evaluation.reason and wanted[run.evaluation.field]]
+        for run, packed in self.read(runs, column):
+            for at, number in wanted[run.evaluation.field]:
+                rows, height = places[number]
+                if (row := rows.get(run.name)) is not None:
+                    if number not in found:
+                        found[number] = arrays.rows(height, width or len(packed[at]) // 8)
+                    found[number].put(row, packed[at])
+        for number in places:
+            yield number, found.pop(number).matrix()

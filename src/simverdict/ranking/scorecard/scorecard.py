@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +18,11 @@ from simverdict.ranking.scorecard.absent import Expected, lost_runs, rows_not_re
 from simverdict.ranking.scorecard.blend import Blend
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
 from simverdict.ranking.scorecard.held_out import HeldOut, hold_out
-from simverdict.ranking.scorecard.members import RunMembers, rank_by_members
-from simverdict.ranking.scorecard.overall import Overall
+from simverdict.ranking.scorecard.members import rank_by_members
+from simverdict.ranking.scorecard.overall import Overall, choose_groups
 from simverdict.ranking.scorecard.ranking import Ranking, as_table
 from simverdict.ranking.scorecard.rivals import Outcome, against_references
-from simverdict.ranking.scorecard.score_table import ScoreTable
+from simverdict.ranking.scorecard.score_table import ReadColumn, StoredScores
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, ranking_period, statuses_of
 from simverdict.ranking.scorecard.tables import RIVALS, diagnostics_of_runs, judge_all
 from simverdict.ranking.scoring.question import Question
@@ -71,28 +70,27 @@ def make_scorecard(
     runs: Sequence[EvaluatedRun],
     shared: Shared,
     expected: Expected,
+    read_column: ReadColumn,
     read_again: Callable[[Ranking, str], Run | None],
     scratch: Path | None = None,
 ) -> Scorecard:
     """Rank the runs, as scored on the shared points. Very many scores are kept in the folder `scratch`."""
-    rankings, left_out, arrays = [], [], ScratchArrays(scratch)
-    for number, (question, by_group) in enumerate(zip(questions, statuses_of(questions, runs), strict=True)):
+    by_target, left_out, arrays = [], [], ScratchArrays(scratch)
+    for number, (question, alike) in enumerate(zip(questions, statuses_of(questions, runs), strict=True)):
         name, target, analysis, measures = question.name, question.target, question.analysis, question.measures
         left_out += [LeftOut(name, *each) for each in target.left_out]
-        members = _members(questions[number], [run for run in runs if run.target == number])
-        for at, (group, statuses, points) in enumerate(zip(target.groups, by_group, shared[number], strict=True)):
+        stored = StoredScores(question, [run for run in runs if run.target == number], read_column)
+        tables, own = stored.tables(alike, shared[number], arrays), {}
+        for at, (group, points) in enumerate(zip(target.groups, shared[number], strict=True)):
             if isinstance(points, str):
                 left_out.append(LeftOut(name, group.site_and_lead, group.period, points))
             else:
-                table = ScoreTable.of(statuses, points, list(measures), arrays)
-                rankings.append(
-                    Ranking(analysis, number, name, group, measures, points, table, members[at], read_again)
-                )
+                own[at] = Ranking(analysis, number, name, group, measures, points, tables[at], read_again)
+        by_target.append((own, stored))
     period = ranking_period(questions)
     combine = next((each.analysis.combine for each in questions if each.analysis.combine != "pooled"), "auto")
-    ranked = Overall.of(period, combine, _in_period(rankings, period)).status == "ranked"
-    by_target = groupby(rankings, lambda each: each.target)
-    rankings = [each for _, own in by_target for each in rank_by_members(list(own), ranked, period)]
+    ranked = choose_groups(_in_period([each for own, _ in by_target for each in own.values()], period))[1] == "ranked"
+    rankings = [each for own, stored in by_target for each in rank_by_members(own, ranked, period, stored, scratch)]
     find_baselines(each.scorer for each in rankings)
     overall = Overall.of(period, combine, _in_period(rankings, period))
     _refuse_mostly_incomplete(overall)
@@ -138,23 +136,13 @@ def make_scorecard(
     )
 
 
-def _members(question: Question, runs: Sequence[EvaluatedRun]) -> list[dict[str, RunMembers]]:
-    """Return, at each group, the members of each run that has any."""
-    found: list[dict[str, RunMembers]] = [{} for _ in question.target.groups]
-    measures = len(question.measures)
-    for run in (run for run in runs if run.evaluation.members and not run.evaluation.reason):
-        for at, group in enumerate(question.target.groups_of_field[run.evaluation.field]):
-            found[group][run.name] = RunMembers.of(run.evaluation, at, measures)
-    return found
-
-
 def _in_period(rankings: Sequence[Ranking], period: str) -> list[Ranking]:
     return [each for each in rankings if each.group.period in (period, "")]
 
 
 def _refuse_mostly_incomplete(overall: Overall) -> None:
     incomplete, ranked = np.flatnonzero(overall.status == "incomplete"), np.count_nonzero(overall.status == "ranked")
-    runs = [row for row in incomplete.tolist() if not overall.rankings[0].runs.is_reference[row]]
+    runs = [row for row in incomplete.tolist() if not overall.rankings[0].runs.roster.is_reference[row]]
     if overall.is_combined and len(runs) > ranked:
         raise StudyError(
             f"{len(runs):,} of {len(runs) + ranked:,} runs lack a site or target, so a ranking would leave out more "

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +34,11 @@ class RunStatus(NamedTuple):
     is_reference: bool
     reason: str | None  # why it failed
     gaps: bytes | None
-    notes: Sequence[str]
-    size: int  # of a run that is not lined up with the observed points
-    units: str | None  # its own, where the observations state none
-    impossible: bytes  # the observed dates that its calendar lacks, which are left out for all
-    scores: Sequence[bytes]  # at each group of its field, which may be read only when asked for
-    position: int  # of this group among those
+    notes: Sequence[str] = ()
+    size: int = 0  # of a run that is not lined up with the observed points
+    units: str | None = None  # its own, where the observations state none
+    impossible: bytes = b""  # the observed dates that its calendar lacks, which are left out for all
+    members: str = ""  # see `Evaluation`
     footprint: Sequence[float] = ()  # a `Footprint`, where it took its own mean over area or time
     circular: float | None = None  # the period, if either side holds angles
 
@@ -59,73 +60,102 @@ class SharedPoints(NamedTuple):
     circular: float | None = None  # the period, if the observations or any run say that they are angles
 
 
-def find_shared_points(
-    runs: Sequence[RunStatus],
-    points: Points,
-    min_coverage: float,
-    *,
-    must_rank_most: bool = True,
-    without_say: Container[str] = (),
-) -> SharedPoints:
-    """Choose the shared points, and the runs that have them. `runs` are in order of name.
+class _Usable(NamedTuple):
+    """What the choice of points needs to know of the runs that could be ranked."""
 
-    The runs `without_say` have none in which points are candidates.
-    """
-    usable = [each for each in runs if each.is_usable and not each.is_reference]
-    if not usable:
-        is_absent = {each.gaps for each in runs if not each.is_reference} == {ALL_GAPS}
-        raise TooLittleData("No run has a value there." if is_absent else nothing_to_rank(runs))
-    _refuse_mixed_units(runs)
-    smaller = _of_less_time(runs) | _of_smaller_area(runs)
-    usable = [each for each in usable if each.name not in smaller]
-    names_with: dict[bytes, list[str]] = {}
-    for each in usable:
-        if each.gaps is not None:
-            names_with.setdefault(each.gaps, []).append(each.name)
-    circular = next((each.circular for each in usable if each.circular), None)
-    absent = smaller | {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS}
-    if not any(each.is_usable and (each.gaps or each.impossible) for each in runs):  # which needs no sets of points
-        too_short, first = _too_short(usable, points.size, min_coverage), names_with.get(NO_GAPS, [])[:1]
-        return SharedPoints(
-            NO_GAPS, points.size, points.size, too_short | absent, {}, dict.fromkeys(first, 0), circular
-        )
-    possible = points.all.copy()
-    for dates in {each.impossible for each in usable} - {b""}:
-        possible &= ~points.of(dates)
-    voters = {gaps: [name for name in names if name not in without_say] for gaps, names in names_with.items()}
-    candidates = possible & ~_lacked_by_most(voters, points)
-    total = size_of(candidates)
-    lacked = {gaps: size_of(points.of(gaps) & candidates) for gaps in names_with}
+    runs: list[RunStatus]
+    names_with: dict[bytes, list[str]]  # each set of gaps
+    voters: dict[bytes, list[str]]  # those of them that have a say
+    absent: dict[str, str]  # the other runs that are incomplete on any points, and why
+    impossible: set[bytes]
+    circular: float | None
+    has_own_points: bool  # whether any is not lined up
+    references: list[RunStatus]
+    has_gaps: bool  # whether any of them or any reference lacks a point
 
-    shared, shared_by_all = candidates.copy(), candidates.copy()
-    incomplete: dict[str, str] = {}
-    costs: dict[str, int] = {}
-    for gaps in sorted(names_with, key=lambda gaps: (lacked[gaps], names_with[gaps][0])):
-        lacking = points.of(gaps) & candidates
-        shared_by_all &= ~lacking
-        remaining = shared & ~lacking
-        if size_of(remaining) >= min_coverage * total * (1 - 1e-12):
-            shared = remaining
-            costs |= dict.fromkeys(names_with[gaps] if lacked[gaps] else (), lacked[gaps])
-        else:
-            reason = _why_incomplete(points, lacking, candidates, size_of(shared_by_all))
-            incomplete |= dict.fromkeys(names_with[gaps], reason)
-    if 2 * len(incomplete) > len(usable) and (must_rank_most or len(incomplete) == len(usable)):
-        raise (StudyError if must_rank_most else TooLittleData)(
-            _mostly_incomplete(incomplete, len(usable), size_of(shared_by_all), total)
-        )
-    size = size_of(shared)
-    if size < points.size and not can_be_scored(points.observed.values[points.held(shared)]):
-        raise TooLittleData(
-            f"The runs share {size:,} observed points, and a ranking needs at least {MIN_POINTS} whose "
-            "values differ. Check that the runs cover the same period or area as the observations."
+
+@dataclass(frozen=True)
+class RunsAtGroup:
+    """The runs at one or more groups, in order of name. Those `without_say` do not choose the candidates."""
+
+    runs: Sequence[RunStatus]
+    min_coverage: float
+    without_say: Container[str] = ()
+
+    @cached_property
+    def _usable(self) -> _Usable:
+        runs = self.runs
+        usable = [each for each in runs if each.is_usable and not each.is_reference]
+        if not usable:
+            is_absent = {each.gaps for each in runs if not each.is_reference} == {ALL_GAPS}
+            raise TooLittleData("No run has a value there." if is_absent else nothing_to_rank(runs))
+        _refuse_mixed_units(runs)
+        smaller = _of_less_time(runs) | _of_smaller_area(runs) if any(each.footprint for each in runs) else {}
+        usable = [each for each in usable if each.name not in smaller]
+        names_with: dict[bytes, list[str]] = {}
+        for each in usable:
+            if each.gaps is not None:
+                names_with.setdefault(each.gaps, []).append(each.name)
+        return _Usable(
+            usable,
+            names_with,
+            {gaps: [name for name in names if name not in self.without_say] for gaps, names in names_with.items()},
+            smaller | {each.name: ABSENT for each in runs if each.gaps == ALL_GAPS},
+            {each.impossible for each in usable} - {b""},
+            next((each.circular for each in usable if each.circular), None),
+            any(each.size for each in usable),
+            [each for each in runs if each.is_reference],
+            any((each.gaps or each.impossible) and each.is_usable for each in runs),
         )
 
-    incomplete |= _incomplete_references(runs, points, shared) | _too_short(usable, size, min_coverage)
-    incomplete |= absent
-    beyond = {names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in voters.items() if names}
-    fullest = sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1]
-    return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, dict(fullest), circular)
+    def shared_points(self, points: Points, *, must_rank_most: bool = True) -> SharedPoints:
+        """Choose the shared points of a group, and the runs that have them."""
+        usable, names_with, voters, absent, impossible, circular, _, references, has_gaps = self._usable
+        if not has_gaps:  # which needs no sets of points
+            too_short, first = self._too_short(points.size), names_with.get(NO_GAPS, [])[:1]
+            return SharedPoints(
+                NO_GAPS, points.size, points.size, too_short | absent, {}, dict.fromkeys(first, 0), circular
+            )
+        possible = points.all.copy()
+        for dates in impossible:
+            possible &= ~points.of(dates)
+        candidates = possible & ~_lacked_by_most(voters, points)
+        total = size_of(candidates)
+        lacked = {gaps: size_of(points.of(gaps) & candidates) for gaps in names_with}
+
+        shared, shared_by_all = candidates.copy(), candidates.copy()
+        incomplete: dict[str, str] = {}
+        costs: dict[str, int] = {}
+        for gaps in sorted(filter(lacked.get, lacked), key=lambda gaps: (lacked[gaps], names_with[gaps][0])):
+            lacking = points.of(gaps) & candidates
+            shared_by_all &= ~lacking
+            remaining = shared & ~lacking
+            if size_of(remaining) >= self.min_coverage * total * (1 - 1e-12):
+                shared = remaining
+                costs |= dict.fromkeys(names_with[gaps], lacked[gaps])
+            else:
+                reason = _why_incomplete(points, lacking, candidates, size_of(shared_by_all))
+                incomplete |= dict.fromkeys(names_with[gaps], reason)
+        if 2 * len(incomplete) > len(usable) and (must_rank_most or len(incomplete) == len(usable)):
+            raise (StudyError if must_rank_most else TooLittleData)(
+                _mostly_incomplete(incomplete, len(usable), size_of(shared_by_all), total)
+            )
+        size = size_of(shared)
+        if size < points.size and not can_be_scored(points.observed.values[points.held(shared)]):
+            raise TooLittleData(
+                f"The runs share {size:,} observed points, and a ranking needs at least {MIN_POINTS} whose "
+                "values differ. Check that the runs cover the same period or area as the observations."
+            )
+
+        incomplete |= _incomplete_references(references, points, shared) | self._too_short(size) | absent
+        beyond = {
+            names[0]: size_of(possible & ~(points.of(gaps) | candidates)) for gaps, names in voters.items() if names
+        }
+        fullest = dict(sorted(beyond.items(), key=lambda item: (-item[1], item[0]))[:1])
+        return SharedPoints(points.as_gaps(points.all & ~shared), size, total, incomplete, costs, fullest, circular)
+
+    def _too_short(self, shared: int) -> dict[str, str]:
+        return _too_short(self._usable.runs, shared, self.min_coverage) if self._usable.has_own_points else {}
 
 
 def _too_short(usable: Sequence[RunStatus], shared: int, min_coverage: float) -> dict[str, str]:
@@ -205,6 +235,8 @@ def _lacked_by_most(names_with: dict[bytes, list[str]], points: Points) -> Bits:
     half, found = sum(map(len, names_with.values())) // 2, points.of(NO_GAPS)
     if sum(len(names) for gaps, names in names_with.items() if gaps) <= half:
         return found
+    if len(names_with) == 1:
+        return points.of(next(iter(names_with)))
     for start in range(0, found.size, BYTES_AT_ONCE):
         part = slice(start, start + BYTES_AT_ONCE)
         lacking_runs = np.zeros(8 * found[part].size, dtype=np.int32)

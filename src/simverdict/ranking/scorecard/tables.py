@@ -43,7 +43,9 @@ def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
     names = dict.fromkeys(name for each in rankings for name in each.columns)
     columns = {name: np.concatenate([at.columns.get(name, blank)[rows] for at, rows in own]) for name in names}
     columns["status"] = np.concatenate([at.runs.status[rows] for at, rows in own])
-    columns["reason"] = np.array([at.runs.reasons[row] for at, rows in own for row in rows.tolist()], dtype=object)
+    columns["reason"] = np.array(
+        [at.runs.roster.reasons[row] for at, rows in own for row in rows.tolist()], dtype=object
+    )
     runs = np.array(rankings[0].names(np.concatenate(list(part.values()))), dtype=object)
     labels = {"simulation": runs, **_places(rankings, which)}
     labels["period"] = np.array([each.group.period for each in rankings], dtype=object)[which]
@@ -54,27 +56,37 @@ def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(labels), table[first], table.drop(columns=first)], axis=1)
 
 
-def members_of(rankings: Sequence[Ranking]) -> pd.DataFrame:
-    """Return members.csv: each member's own measures, for the runs that were scored."""
-    names = list(
-        dict.fromkeys(name for at in rankings for name, each in at.measures.items() if each.needs != "members")
-    )
+def members_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
+    """Yield the parts of members.csv: each member's own measures, for the runs that were scored."""
+    measures = {name: each for at in {at.target: at for at in rankings}.values() for name, each in at.measures.items()}
+    names = [name for name, each in measures.items() if each.needs != "members"]
+    failed = {
+        roster: {name for name in roster.with_members if any(roster.members[name].values())}
+        for roster in dict.fromkeys(each.runs.roster for each in rankings)
+    }
+    rows = []
+    for at in rankings:  # of a forecast, only the members that failed are listed
+        listed = failed[at.runs.roster] if at.group.lead else at.runs.roster.with_members
+        rows.append(at.scored[[name in listed for name in at.names(at.scored)]] if listed else at.scored[:0])
+    most = max((len(own) for roster in failed for own in roster.members.values()), default=1)
+    for part in list(_parts(rows, max(RUNS_IN_A_PART // max(most, 1), 1))) or [{}]:
+        yield _members(rankings, part, names)
+
+
+def _members(rankings: Sequence[Ranking], part: Part, names: list[str]) -> pd.DataFrame:
     labels, numbers, which = [], [np.zeros((0, len(names)))], list[int]()
-    for number, at in enumerate(rankings):
-        columns = [
-            list(at.measures).index(name) if name in at.measures and name not in at.meaningless else -1
-            for name in names
-        ]
-        for name in (name for name in at.names(at.scored) if name in at.members) if at.members else ():
-            reasons, measures, _ = at.members[name]
-            if at.group.lead and not (reasons := {label: why for label, why in reasons.items() if why}):
-                continue  # of a forecast, only those that failed are listed
-            place = at.target_name, at.group.site, at.group.period
+    for number, runs in part.items():
+        at, rows = rankings[number], list[int]()
+        place = at.target_name, at.group.site, at.group.period
+        for name in at.names(runs):
+            reasons = {label: why for label, why in at.members[name].items() if why or not at.group.lead}
             labels += [(name, label, *place, "failed" if why else "scored", why) for label, why in reasons.items()]
-            padded = np.full((len(reasons), measures.shape[1] + 1), np.nan)
-            padded[: len(measures), :-1] = measures
-            which += [number] * len(reasons)
-            numbers.append(padded[:, columns])
+            rows += range(first := at.runs.roster.first_members[name], first + len(reasons))
+        which += [number] * len(rows)
+        numbers.append(np.full((len(rows), len(names)), np.nan))
+        for column, name in enumerate(at.measures):
+            if at.runs.by_member is not None and name in names and name not in at.meaningless:
+                numbers[-1][:, names.index(name)] = at.runs.by_member[rows, column]
     table = pd.DataFrame(labels, columns=["simulation", "member", "target", "site", "period", "status", "reason"])
     for name, leads in _leads(rankings, np.array(which, np.int64)).items():
         table.insert(5, name, leads)
@@ -184,15 +196,15 @@ def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals])
     return table.assign(**_leads(rankings, np.repeat(np.arange(len(rankings)), list(map(len, rivals)))))
 
 
-def _parts(rows: Sequence[Ints]) -> Iterator[Part]:
-    """Cut the rows of some rankings into parts, so that no table need be held whole."""
-    part: Part = {}
+def _parts(rows: Sequence[Ints], size: int = 0) -> Iterator[Part]:
+    """Cut the rows of some rankings into parts of about `size`, so that no table need be held whole."""
+    part, held, size = Part(), 0, size or RUNS_IN_A_PART
     for number, own in enumerate(rows):
-        for start in range(0, own.size, RUNS_IN_A_PART):
-            part[number] = own[start : start + RUNS_IN_A_PART]
-            if sum(map(len, part.values())) >= RUNS_IN_A_PART:
+        for start in range(0, own.size, size):
+            part[number] = own[start : start + size]
+            if (held := held + part[number].size) >= size:
                 yield part
-                part = {}
+                part, held = {}, 0
     if part:
         yield part
 
@@ -212,7 +224,7 @@ def _by_target(rankings: Sequence[Ranking], part: Part, rows_of: Callable[[Part]
         own = {number: part[number] for number in numbers}
         table = rows_of(own)
         run, rows = table.pop("run").to_numpy(), np.concatenate(list(own.values()))
-        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], rankings[0].runs.name_index))
+        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], rankings[0].runs.roster.name_index))
         which = _groups_of(own)[run]
         tables.append(table.assign(**_places(rankings, which), **_leads(rankings, which)))
     return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]

@@ -42,9 +42,9 @@ def _hidden_by_ranges(overall: Overall) -> list[str]:
     observed = [note for each in overall.rankings for note in each.observed.notes if MUCH_HIDDEN in note]
     sentences = [f"The file of the observations{note.removeprefix('It')}" for note in observed[:1]]
     notes: dict[str, str] = {}
-    for each in overall.rankings:
-        for name, own in zip(each.runs.names, each.runs.notes, strict=True):
-            if note := next((note for note in own if MUCH_HIDDEN in note), None):
+    for each in dict.fromkeys(each.runs.roster for each in overall.rankings):
+        for name, own in zip(each.names, each.notes, strict=True):
+            if own and (note := next((note for note in own if MUCH_HIDDEN in note), None)):
                 notes[name] = note
     if notes:
         name = next((name for name in overall.names(overall.ranked) if name in notes), min(notes))
@@ -66,9 +66,8 @@ def _at_site(ranking: Ranking, leading: list[str], named: bool) -> list[str]:
     try:
         if extent := ranking.observed.doubted_extent:
             # A run whose own dry cells are nodata lacks observed points, and so may have been set aside.
-            set_aside = {
-                name: at_site(name) for name in ranking.names(ranking.runs.having("incomplete")[:RIVALS_TRIED])
-            }
+            incomplete = np.flatnonzero(ranking.runs.status == "incomplete")[:RIVALS_TRIED]
+            set_aside = {name: at_site(name) for name in ranking.names(incomplete)}
             runs = {best: leader} | rivals | set_aside
             refuse_unjudged_extents(extent, {name: run.extent for name, run in runs.items() if run and run.extent})
         return suspect(ranking.observed, ranking.analysis.preparation, leader, means, rivals)

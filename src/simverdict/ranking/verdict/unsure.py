@@ -74,9 +74,10 @@ def on_spread_of_members(overall: Overall) -> list[Caution | str]:
 def lost_members(overall: Overall) -> str | None:
     """Count the members of ranked runs that were set aside in the period that ranks."""
     lost: dict[str, set[str]] = {}
-    for name in overall.names(overall.ranked):
-        for own in (each.members[name] for each in overall.rankings if name in each.members):
-            lost.setdefault(name, set()).update(label for label, reason in own.reasons.items() if reason)
+    rosters = [at for at in dict.fromkeys(each.runs.roster for each in overall.rankings) if at.members]
+    for name in overall.names(overall.ranked) if rosters else ():
+        for own in (each.members[name] for each in rosters if name in each.members):
+            lost.setdefault(name, set()).update(label for label, reason in own.items() if reason)
     lost, best = {name: labels for name, labels in lost.items() if labels}, overall.run_names[overall.ranked[0]]
     if not lost:
         return None

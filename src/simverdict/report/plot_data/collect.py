@@ -120,8 +120,8 @@ def _sites_to_show(overall: Overall) -> list[tuple[int, str]]:
 
 def _run_notes(overall: Overall) -> dict[str, list[str]]:
     noted: dict[str, dict[str, None]] = {}
-    for ranking in overall.rankings:
-        for name, notes in zip(ranking.runs.names, ranking.runs.notes, strict=True):
+    for roster in dict.fromkeys(each.runs.roster for each in overall.rankings):
+        for name, notes in zip(roster.names, roster.notes, strict=True):
             for note in notes:
                 noted.setdefault(note, {})[name] = None
     return {note: list(names) for note, names in noted.items()}
