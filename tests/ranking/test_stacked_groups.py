@@ -46,10 +46,10 @@ def test_a_stack_of_groups_gives_the_digits_of_each_alone(settings, monkeypatch)
         rows = [(replace(scorer), each) for each in stack for scorer in each.groups.scorers[each.rows]]
         heights.append(len({scorer.group.site for scorer, _ in rows}))
         packed = score(stack)
-        for number, (scorer, (_, _, run, is_cut)) in enumerate(rows):
+        for number, (scorer, (_, run, is_cut, _, _)) in enumerate(rows):
             cut = run if is_cut else run.at(scorer.group, 0.9)
             for together, alone in zip(
-                packed, score([Rows(AlikeGroups([scorer], [0]), slice(0, 1), cut, True)]), strict=True
+                packed, score([Rows(0, cut, True, AlikeGroups([scorer], [0]), slice(0, 1))]), strict=True
             ):
                 found.extend((np.frombuffer(together[number]), np.frombuffer(each)) for each in alone)
         return packed

@@ -49,7 +49,7 @@ class Scorer:
         """Return the hardest baseline at these points, were the values angles with this period, or plain numbers."""
         return _baselines([self], period)[0]
 
-    @cached_property
+    @property
     def points(self) -> Where:
         """The scored points among all those of the group's field; a slice if they follow one another."""
         if self.keep is None:

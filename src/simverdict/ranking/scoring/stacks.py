@@ -47,7 +47,7 @@ class AlikeGroups:
     @cached_property
     def _starts(self) -> Where | None:
         """Each group's first point, if the others follow it. Where those are evenly spaced, nothing need be copied."""
-        starts = np.array([each.points.start for each in self.scorers if isinstance(each.points, slice)])
+        starts = np.array([own.start for each in self.scorers if isinstance(own := each.points, slice)])
         if starts.size < len(self.scorers):
             return None
         steps = np.diff(starts)
@@ -74,10 +74,11 @@ def alike_groups(scorers: Mapping[int, Scorer]) -> list[AlikeGroups]:
 class Rows(NamedTuple):
     """One run at some consecutive groups of a stack."""
 
-    groups: AlikeGroups
-    rows: slice
+    number: int  # of the run
     run: Run
     is_cut: bool  # to its one group, by `Run.at`; or else it holds its whole field
+    groups: AlikeGroups
+    rows: slice
 
 
 class Packed(NamedTuple):

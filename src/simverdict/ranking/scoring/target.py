@@ -153,6 +153,11 @@ class Target:
             found[spec.field].append(number)
         return found
 
+    @cached_property
+    def groups_in(self) -> list[list[Group]]:
+        """The groups in each field."""
+        return [[self.groups[number] for number in numbers] for numbers in self.groups_of_field]
+
     def fields_of(self, sites: Sequence[str]) -> list[int]:
         """Return the fields that files of these sites bear on. With none named, they bear on all."""
         return [number for number, name in enumerate(self.field_names) if not (name and sites) or name in sites]
