@@ -18,7 +18,7 @@ def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
 
     The function must allocate nothing: reference counting is off, since it would take as long as the work.
     """
-    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+    options: Any = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
     options["fastmath"] = {"reassoc", "contract"} if reorder else False
 
     @cache
