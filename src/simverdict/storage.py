@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 PARTIAL_SUFFIX = ".partial"
+SMALL_ARRAY_BYTES = 1 << 16  # such arrays of a record are stored together, as each member of an archive is slow
 LOCK = ".simverdict.lock"
 PUBLISHED = ".published.json"  # in a results folder: what was written there, and by which study
 RUNS_SEEN = ".runs.json"  # in a results folder: a digest of each run, to tell what is new next time
@@ -80,8 +81,13 @@ def save_record(path: Path, record: Any) -> None:
     import numpy as np
 
     arrays: dict[str, Any] = {}
+    small = bytearray()
 
     def encode(item: Any) -> Any:
+        if isinstance(item, np.ndarray) and item.nbytes < SMALL_ARRAY_BYTES and item.dtype.kind in "biuf":
+            start = len(small)
+            small.extend(item.tobytes(order := "F" if np.isfortran(item) else "C") + bytes(-item.nbytes % 16))
+            return {"small": [item.shape, item.dtype.str, start, order]}
         if isinstance(item, np.ndarray):
             name = f"array{len(arrays)}"
             arrays[name] = item
@@ -99,7 +105,7 @@ def save_record(path: Path, record: Any) -> None:
 
     outline = np.frombuffer(json.dumps(encode(record)).encode(), dtype=np.uint8)
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, outline=outline, **arrays)
+        np.savez(file, allow_pickle=False, outline=outline, small=np.frombuffer(small, np.uint8), **arrays)
 
 
 def load_record(path: Path) -> Any:
@@ -108,9 +114,12 @@ def load_record(path: Path) -> Any:
 
     def decode(item: Any) -> Any:
         if isinstance(item, list):
-            return [decode(value) for value in item]
+            return [decode(value) if isinstance(value, (list, dict)) else value for value in item]
         if not isinstance(item, dict):
             return item
+        if "small" in item:
+            shape, dtype, start, order = item["small"]
+            return np.ndarray(shape, dtype, small, start, order=order).copy("K")
         if "array" in item:
             return archive[item["array"]]
         if "tuple" in item:
@@ -120,6 +129,7 @@ def load_record(path: Path) -> Any:
         return _own_dataclass(*item["class"])(**{key: decode(value) for key, value in item["fields"].items()})
 
     with np.load(path, allow_pickle=False) as archive:
+        small = archive["small"]
         return decode(json.loads(archive["outline"].tobytes()))
 
 

@@ -51,10 +51,10 @@ def test_a_job_has_its_own_folder_streams_and_status_with_or_without_the_server(
 
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_the_last_step_runs_whether_or_not_its_spare_process_lives(tmp_path, monkeypatch, is_killed):
-    monkeypatch.setattr("simverdict.steps.job_server.imports_for", lambda _: Imports([], [], "storage"))
+    monkeypatch.setattr("simverdict.steps.job_server.imports_for", lambda _: Imports([], [], ["json"], "storage"))
     before = set(psutil.Process().children())
     with job_server(STUDY, 1):
-        assert job(tmp_path, "steps:cores_of_job").returncode == 0
+        assert job(tmp_path, "steps:absent").returncode == 1  # and so has ended altogether
         (server,) = set(psutil.Process().children()) - before
         while not server.children():
             pass

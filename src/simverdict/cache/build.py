@@ -6,6 +6,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 RUNS, SHARED_POINTS = "runs.json", "shared_points.json"  # a ranking's specs and their places, at each scoring
 REQUEST = "request.json"  # the study and the machine, for a plan that Snakemake is to make
 DRAFT = ".draft"
+FILES_AT_ONCE = 4  # to publish, since most of the time is spent waiting for the disk
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
 
 
@@ -236,18 +238,24 @@ def publish(build: BuildFolder) -> None:
     for folder in (target, target / "figures"):
         for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
             leftover.unlink()
-    with ExitStack() as renames:
-        for name in names:
-            shutil.copyfile(build.results / name, renames.enter_context(replacing(target / name)))
-        if (build.results / RUNS_SEEN).exists():
-            shutil.copyfile(build.results / RUNS_SEEN, renames.enter_context(replacing(target / RUNS_SEEN)))
+    with ExitStack() as renames, ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+        copied = [*names, *[RUNS_SEEN] * (build.results / RUNS_SEEN).exists()]
+        scratches = [renames.enter_context(replacing(target / name)) for name in copied]
+        copies = pool.map(_copy_to_disk, [build.results / name for name in copied], scratches)
+        files = dict(zip(names, pool.map(_checksum, [build.results / name for name in names]), strict=True))
+        list(copies)
     for name in earlier.keys() - set(names):
         if real(target / name).is_relative_to(target):
             (target / name).unlink(missing_ok=True)
     identity = None if (build.folder / "provisional").exists() else build.plan["identity"]
-    files = {name: _checksum(target / name) for name in names}
     write_json(target / PUBLISHED, owner | {"identity": identity, "build": build.folder.name, "files": files})
     (build.folder / "published").touch()
+
+
+def _copy_to_disk(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target)
+    with target.open("rb") as written:
+        os.fsync(written.fileno())
 
 
 def remove_own_entries(folder: Path, keep: set[str] | None = None) -> None:

@@ -117,13 +117,13 @@ def _serve(listener: socket.socket, command: int, imports: Imports, cores: int) 
     """Fork a process for each job, until the link to the command closes, as it does when that ends in any way."""
     if not listener.getsockname():
         return
-    preload([*imports.to_plan, *imports.for_jobs])
-    evaluating_code(), code_digest()  # which most jobs ask for
+    preload([*imports.to_plan, *imports.for_first_jobs])
+    evaluating_code()  # which most jobs ask for
     jobs: dict[int, tuple[BaseProcess, socket.socket]] = {}
     # A spare fork gets ready for the last step once a core is free, so that no job waits for those imports.
-    spare, wants_spare, has_begun = None, bool(imports.last_step), False
+    spare, wants_spare, has_begun, later = None, bool(imports.last_step), False, imports.for_later_jobs
     while True:
-        is_idle = wants_spare and has_begun and len(jobs) < cores
+        is_idle = has_begun and (later or (wants_spare and len(jobs) < cores))
         ready = select([command, listener.fileno(), *jobs], [], [], QUIET_SECONDS if is_idle else None)[0]
         if command in ready:
             os._exit(0)  # without waiting for the jobs
@@ -140,7 +140,11 @@ def _serve(listener: socket.socket, command: int, imports: Imports, cores: int) 
                 spare, wants_spare = None, False
             _pass_on(link, [*streams, os.dup(client.fileno())], request)
             jobs[process.sentinel] = process, client
-        if not ready:
+        if not ready and later:
+            preload(later)
+            later = []
+            code_digest()
+        if not ready and wants_spare and len(jobs) < cores:
             spare, wants_spare = _fork(listener, [f"simverdict.{imports.last_step}"]), False
 
 

@@ -11,6 +11,7 @@ from simverdict.study.base import Study
 from simverdict.study.ranking import RankingStudy
 
 READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
+LOWESS = "statsmodels.nonparametric.smoothers_lowess"
 UNUSED_PARTS = ("numpy.f2py", "numpy.testing")  # scipy imports every part of numpy
 
 
@@ -18,7 +19,8 @@ class Imports(NamedTuple):
     """The modules that a study's jobs need, in the order in which they need them."""
 
     to_plan: list[str]
-    for_jobs: list[str]
+    for_first_jobs: list[str]
+    for_later_jobs: list[str]
     last_step: str | None  # whose libraries no other step uses
 
 
@@ -26,20 +28,24 @@ def imports_for(study: Study) -> Imports:
     """Guess which steps, readers and compiled loops a study's jobs will import."""
     if not isinstance(study, RankingStudy):
         if study.kind != "point_pattern":
-            return Imports([], [], None)
-        return Imports([], ["simverdict.model_choice.steps.sample"], "model_choice.steps.conclude")
+            return Imports([], [], [], None)
+        return Imports([], ["simverdict.model_choice.steps.sample"], [], "model_choice.steps.conclude")
     targets = study.by_target.values()
     suffixes = {Path(source.path).suffix for each in targets for source in (each.observed, *each.simulations)}
     readers = sorted({f"simverdict.readers.{READERS.get(suffix, 'columns')}" for suffix in suffixes})
-    for_jobs = [f"simverdict.steps.{step}" for step in ("evaluate", "first_score", "review", "gather", "publish")]
-    return Imports(["pandas", *readers, "simverdict.ranking.scoring.question"], for_jobs, "steps.report")
+    return Imports(
+        ["pandas", *readers, "simverdict.ranking.scoring.question"],
+        ["simverdict.steps.evaluate", "simverdict.steps.first_score"],
+        [*(f"simverdict.steps.{step}" for step in ("review", "gather", "publish")), LOWESS],
+        "steps.report",
+    )
 
 
 def preload(modules: Iterable[str]) -> None:
     """Import modules for forks to share, and call the `get_ready` of any that has one.
 
-    One that cannot be imported is left for the job to report.
+    Any error is left for a job to meet again and report.
     """
-    with lasting(), suppress(ImportError), postponed(*UNUSED_PARTS):
+    with lasting(), suppress(Exception), postponed(*UNUSED_PARTS):
         for module in modules:
             getattr(import_module(module), "get_ready", lambda: None)()
