@@ -37,6 +37,11 @@ def given(values: Any, axes: int = 1, kind: type = np.float64) -> Floats:
     return found
 
 
+def as_stored(rows: Floats) -> Floats:
+    """Return a stack as `given` does, but in single precision if it has that: a copy would take as long as its sums."""
+    return given(rows, 2, np.float32 if rows.dtype == np.float32 else np.float64)
+
+
 def pick(values: Floats, where: Where) -> Floats:
     """Return the values at a slice or an array of positions along the last axis."""
     # Indexing a stack by an array would lay it out by column, and so change the order of its sums.

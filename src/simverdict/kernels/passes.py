@@ -32,8 +32,8 @@ class Fitted(NamedTuple):
 
 
 def scratch() -> Floats:
-    """Return room for eight terms at each point of a chunk."""
-    return np.empty(8 * CHUNK)
+    """Return room for four terms at each point of a chunk."""
+    return np.empty(4 * CHUNK)
 
 
 @compiled
@@ -66,6 +66,14 @@ def _put(terms: Floats, at: int, four: tuple[float, float, float, float]) -> Non
     terms[at], terms[CHUNK + at], terms[2 * CHUNK + at], terms[3 * CHUNK + at] = four
 
 
+@compiled
+def _add_four(sums: Floats, row: int, block: int, factor: float, four: tuple[float, float, float, float]) -> None:
+    sums[0, row, block] += factor * four[0]
+    sums[1, row, block] += factor * four[1]
+    sums[2, row, block] += factor * four[2]
+    sums[3, row, block] += factor * four[3]
+
+
 @compiled_in_any_order
 def _add_terms(terms: Floats, start: int, number: int, stretches: Stretches, sums: Floats, row: int) -> int:
     """Add four terms of the chunk at `start` to `sums[term, row, block]`, from one stretch on, and return the next."""
@@ -81,11 +89,7 @@ def _add_terms(terms: Floats, start: int, number: int, stretches: Stretches, sum
         for point in range(first, stop):
             a, b = a + terms[point], b + terms[point + chunk]
             c, d = c + terms[point + chunk + chunk], d + terms[point + chunk + chunk + chunk]
-        block, factor = stretches.blocks[stretch], _weight(stretches.factors, stretch)
-        sums[0, row, block] += factor * a
-        sums[1, row, block] += factor * b
-        sums[2, row, block] += factor * c
-        sums[3, row, block] += factor * d
+        _add_four(sums, row, stretches.blocks[stretch], _weight(stretches.factors, number), (a, b, c, d))
         first, number = stop, number + 1
     return number
 
@@ -104,22 +108,27 @@ def add_by_block(values: Floats, stretches: Stretches, terms: Floats, sums: Floa
             number = _add_terms(terms, start, number, stretches, sums, four)
 
 
-@compiled
-def add_moments(
-    runs: Floats, observed: Floats, x0: Floats, y0: Floats, stretches: Stretches, terms: Floats, sums: Floats
-) -> None:
-    """Add e, e², |e|, xy, x, x², y and y² to `sums[term, run, block]`, for errors e and deviations x and y."""
-    more = terms[4 * CHUNK :]
+@compiled_in_any_order
+def add_moments(runs: Floats, observed: Floats, x0: Floats, y0: Floats, stretches: Stretches, sums: Floats) -> None:
+    """Add e, e², |e|, xy, x, x², y and y² to `sums[term, run, block]`, for errors e and deviations x and y.
+
+    A row of observations may also serve several runs in turn, such as the members of one.
+    """
+    weights = stretches.weights
     for row in range(len(runs)):
-        number, run_origin, observed_origin = 0, x0[row], y0[_row_in(y0, row)]
-        for start in range(0, runs.shape[1], CHUNK):
-            xs, ys = runs[row, start : start + CHUNK], observed[_row_in(observed, row), start : start + CHUNK]
-            for at in range(xs.size):
-                e, x, y = np.float64(xs[at]) - ys[at], xs[at] - run_origin, ys[at] - observed_origin
-                _put(terms, at, (e, e * e, abs(e), x * y))
-                _put(more, at, (x, x * x, y, y * y))
-            _add_terms(terms, start, number, stretches, sums, row)
-            number = _add_terms(more, start, number, stretches, sums[4:], row)
+        own, first = row * len(observed) // len(runs), np.uint64(0)
+        xs, ys, run_origin, observed_origin = runs[row], observed[own], x0[row], y0[own]
+        for stretch in range(stretches.ends.size):
+            stop = np.uint64(stretches.ends[stretch])
+            e1 = e2 = size = xy = x1 = x2 = y1 = y2 = 0.0
+            for at in range(first, stop):
+                run, weight = np.float64(xs[at]), weights[at] if weights.size else 1.0
+                e, x, y = _less(run, ys[at]), _less(run, run_origin), _less(ys[at], observed_origin)
+                e1, e2, size, xy = e1 + weight * e, e2 + weight * e * e, size + weight * abs(e), xy + weight * x * y
+                x1, x2, y1, y2 = x1 + weight * x, x2 + weight * x * x, y1 + weight * y, y2 + weight * y * y
+            first, block, factor = stop, stretches.blocks[stretch], _weight(stretches.factors, stretch)
+            _add_four(sums, row, block, factor, (e1, e2, size, xy))
+            _add_four(sums[4:], row, block, factor, (x1, x2, y1, y2))
 
 
 @compiled_in_any_order

@@ -11,6 +11,7 @@ from simverdict.data import geometry
 from simverdict.data.arrays import Bools, Floats, Where
 from simverdict.data.layout import Layout
 from simverdict.measures.ensembles import crps, member_distances, member_errors
+from simverdict.measures.forecast_members import can_score, score_forecasts
 from simverdict.measures.members import of_averaged_members, of_paired_members, of_sampled_members, variance_of_crps
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -92,6 +93,9 @@ class Comparison(ABC):
 
     def of_stack(self, stack: Stack) -> Scores:
         """Fit, check and score each of some members of one form by itself."""
+        if isinstance(stack, np.ndarray) and self.is_pointwise:
+            pair = Pair.of_points(self.observations, np.ascontiguousarray(stack, np.float64), self.variance)
+            return self._scores(pair, self.observations.layout)
         stack = _as_members(stack)
         return self._scores(self.pair(stack), self.layout_of(stack[0]))
 
@@ -155,6 +159,13 @@ class PointByPoint(Comparison):
 
     def of_each_run(self, runs: Ensembles, *, also_by_crps: bool = False) -> Scored:
         """Score the runs in one stack, since a short one takes little longer than the calls do."""
+        measures, are_arrays = list(self.measures.values()), isinstance(runs, np.ndarray)
+        is_plain = are_arrays or not (runs[0][0].bounds or runs[0][0].streamed)
+        if self.is_sampled and is_plain and can_score(measures, self.rank_by):
+            values = runs if isinstance(runs, np.ndarray) else [[each.values for each in own] for own in runs]
+            how = {"rank_transformed": self.transformed, "variance": self.variance, "baseline": self.baseline}
+            scores, by_crps = score_forecasts(self.observations, values, measures, self.rank_by, **how)
+            return Scored(scores, np.zeros((len(runs), 0, len(measures))), by_crps if also_by_crps else by_crps[:, :0])
         runs = [_as_members(members) for members in runs]
         each = self._of_each_member(runs)
         means = self.pair([Member(self.merged(members).values) for members in runs])
@@ -162,7 +173,7 @@ class PointByPoint(Comparison):
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
             scale.sums(*crps.statistics, member_errors, member_distances)
         of_mean, ranking = self._scores(pair, self.observations.layout), pair.transformed if self.transformed else pair
-        scores = of_paired_members(each, of_mean, ranking, list(self.measures.values()), self.rank_by)
+        scores = of_paired_members(each, of_mean, ranking, measures, self.rank_by)
         by_crps = np.zeros((len(runs), 0))
         if also_by_crps:
             score, influences = score_by(pair, crps, rank_transformed=self.transformed)

@@ -13,12 +13,13 @@ ERROR: dict[str, Any] = {"best": "low", "units": "data", "perfect": 0, "degree":
 
 def member_errors(slab: Slab) -> Floats:
     """Each member's absolute error, `[run, member, point]`."""
-    return slab.member_terms[0]
+    assert slab.members is not None
+    return np.abs(slab.members - slab.observed[:, None])
 
 
 def member_distances(slab: Slab) -> Floats:
     """The sum of each member's distances from the others, `[run, member, point]`."""
-    return slab.member_terms[1]
+    return slab.ensemble.apart
 
 
 @measure(
@@ -35,10 +36,7 @@ def crps(slab: Slab) -> Floats:
 
     ⟨Σ|xᵢ − y| / m − ΣΣ|xᵢ − xⱼ| / (2 m (m − 1))⟩ (Ferro 2014). With one member, it is the MAE.
     """
-    if slab.members is None:
-        return np.abs(slab.error)
-    count = slab.members.shape[1]
-    return member_errors(slab).mean(axis=1) - member_distances(slab).sum(axis=1) / max(2 * count * (count - 1), 1)
+    return np.abs(slab.error) if slab.members is None else slab.ensemble.by_point[3]
 
 
 def _outside(slab: Slab) -> Floats:

@@ -1,6 +1,7 @@
 """From the scores of a run's members to the run's own, with how much a change of seeds would move it."""
 
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
@@ -11,9 +12,20 @@ from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Members, Score, Scores
 from simverdict.measures.summary import Summary
+from simverdict.regression.observations import Observations
 from simverdict.uncertainty.blocks import Blocks
 
 GRID = 512  # quantiles of each sample, at which distribution functions are compared for the jackknife
+
+
+class HasErrors(Protocol):
+    """Blocks, or anything else that turns sums over parts of the points into standard errors."""
+
+    def centred(self, sums: Floats) -> Floats:
+        """Return the sums as they would be had the values' mean been subtracted first."""
+
+    def standard_errors(self, sums: Floats) -> tuple[Floats, Floats]:
+        """Return the standard error of each row's total and its degrees of freedom."""
 
 
 @np.errstate(all="ignore")
@@ -26,26 +38,21 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
     runs, blocks = len(mean.matrix), pair.observed.blocks
     count = len(members.matrix) // runs
     columns = {
-        at.name: mean.measures[at.name] if at.needs == "members" else _average(at, members.measures[at.name], count)
+        at.name: mean.measures[at.name] if at.needs == "members" else average(at, members.measures[at.name], count)
         for at in measures
     }
     if rank_by.needs == "members":
         score, influences, between = mean.score, mean.influences, variance_of_crps(pair)
     else:
-        value, other = (_average(rank_by, each, count) for each in (members.score.value, members.score.on_other_scale))
+        value, other = (average(rank_by, each, count) for each in (members.score.value, members.score.on_other_scale))
         score, influences = Score.of(runs, value=value, on_other_scale=other), _mean(members.influences, count)
         between = _variance_of_average(rank_by, members, blocks, count)
-    # Were the members and the truth drawn alike, the error of the members' mean would be this.
-    squares, of_mean = columns["rmse"] ** 2, mean.measures["rmse"] ** 2
-    spread = np.sqrt(np.maximum(squares - of_mean, 0) * (count + 1) / (count - 1)) if count > 1 else np.nan
-    if pair.has("uncertainty"):  # the observations err too, which the members cannot show
-        spread = np.sqrt(spread**2 + pair.observations.error_variance)
     record = Members.of(
         runs,
         count=count,
         between=between,
         level=members.members.level[::count],
-        spread=spread,
+        spread=spread_of(columns["rmse"], mean.measures["rmse"], count, pair.observations),
         error_of_mean=mean.measures["rmse"],
     )
     quantiles = _mean(members.quantiles, count)
@@ -60,6 +67,13 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
         quantiles,
         influences,
     )
+
+
+def spread_of(rmse: Floats, error_of_mean: Floats, count: int, observations: Observations) -> Floats:
+    """Return what the error of the members' mean would be, were they and the truth drawn alike."""
+    variance = np.maximum(rmse**2 - error_of_mean**2, 0) * ((count + 1) / (count - 1) if count > 1 else np.nan)
+    # The observations err too, which the members cannot show.
+    return np.sqrt(variance if observations.uncertainty is None else variance + observations.error_variance)
 
 
 @np.errstate(all="ignore")
@@ -98,11 +112,15 @@ def of_sampled_members(
 def variance_of_crps(pair: Pair) -> Floats:
     """Return each run's τ², the variance that one member's seed gives the CRPS, by leaving each member out in turn."""
     errors, spreads = pair.sums(member_errors, member_distances)
-    count, blocks = errors.shape[1], pair.observed.blocks
-    if count < 3:
+    return variance_of_crps_terms(errors, spreads, pair.observed.size, pair.observed.blocks)
+
+
+def variance_of_crps_terms(errors: Floats, spreads: Floats, points: int, blocks: HasErrors) -> Floats:
+    """Return `variance_of_crps`, from the sums of each member's errors and distances, `[run, member, block]`."""
+    if (count := errors.shape[1]) < 3:
         return np.full(len(errors), np.nan)
     # Jackknife pseudo-values, but for what all members have in common.
-    pseudo = (errors - spreads / (count - 2)) / pair.observed.size
+    pseudo = (errors - spreads / (count - 2)) / points
     return _between_members(pseudo.sum(axis=2), blocks.centred(pseudo), blocks)
 
 
@@ -142,7 +160,7 @@ def _mean(values: Floats, count: int) -> Floats:
     return _by_run(values, count).mean(axis=1)
 
 
-def _average(measure: Measure, values: Floats, count: int) -> Floats:
+def average(measure: Measure, values: Floats, count: int) -> Floats:
     """Average a measure over each run's members. A root of a mean loss is the root of their mean loss."""
     power = measure.power if measure.loss and measure.power else 1.0
     return _mean(values ** (1 / power), count) ** power
@@ -156,13 +174,19 @@ def _variance_of_average(measure: Measure, members: Scores, blocks: Blocks, coun
         return _between_members(values, influences, blocks)
     if measure.perfect is None:
         return np.var(values, axis=1, ddof=1)
-    # The score follows from the mean loss.
-    losses, distance = influences.sum(axis=2), np.abs(_average(measure, members.score.value, count) - measure.perfect)
+    return variance_of_losses(measure, average(measure, members.score.value, count), influences, blocks)
+
+
+def variance_of_losses(measure: Measure, scores: Floats, influences: Floats, blocks: HasErrors) -> Floats:
+    """Return τ² of scores that follow from a mean loss, given each member's sums of it, `[run, member, block]`."""
+    if influences.shape[1] < 2:
+        return np.full(len(scores), np.nan)
+    losses, distance = influences.sum(axis=2), np.abs(scores - (measure.perfect or 0))
     slope = np.where(losses.any(axis=1), distance * (measure.power if measure.loss else 1) / losses.mean(axis=1), 0)
     return _between_members(losses * slope[:, None], blocks.centred(influences) * slope[:, None, None], blocks)
 
 
-def _between_members(values: Floats, influences: Floats, blocks: Blocks) -> Floats:
+def _between_members(values: Floats, influences: Floats, blocks: HasErrors) -> Floats:
     """Each run's τ²: the variance of its members' values, less the part that lasts no longer than the blocks can see.
 
     That part is in a gap's variance already. The rest is what a seed does to a whole run. It may come out negative.

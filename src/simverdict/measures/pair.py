@@ -31,6 +31,8 @@ from simverdict.regression.fit import FitRecord, fit_lines
 from simverdict.regression.observations import Observations, worked_out_once
 from simverdict.uncertainty.blocks import Blocks, Piece, jackknifed
 
+MemberValues = Sequence[Sequence[Floats]] | Floats  # [run, member, point]
+
 
 class Influence(NamedTuple):
     """What the ties need of a score. A run that is a sample of its own also errs by itself."""
@@ -51,7 +53,7 @@ class Pair:
     variance: str | None = None  # of the fit
     is_transformed: bool = False
     bounds: Bounds | None = None
-    members: Sequence[Sequence[Floats]] | None = None  # of each run, in the data's units; `run` holds their means
+    members: MemberValues | None = None  # of each run, in the data's units; `run` holds their means
     stands_for: int | None = None  # the number of points in its sums, where its values are a sample of them
     _sums: Sums = field(default_factory=Sums, init=False)
     _means: dict[tuple[Statistic, ...], Means] = field(default_factory=dict, init=False)
@@ -75,9 +77,12 @@ class Pair:
         own = np.array([sums[observed_deviation], sums[observed_squared_deviation]])
         ordered = self.observed
         observed = replace(ordered, exact=(observed_mean, own), sort=lambda: ordered.ordered)
-        pair = replace(self, run=run, observed=observed, stands_for=streamed.points)
-        pair._sums.update(sums)
-        return pair
+        return replace(self, run=run, observed=observed, stands_for=streamed.points).knowing(sums)
+
+    def knowing(self, sums: Sums) -> "Pair":
+        """Put these sums in the place of those of its own values, and return the pair."""
+        self._sums.update(sums)
+        return self
 
     @property
     def transformed(self) -> "Pair":
@@ -106,7 +111,7 @@ class Pair:
     def _slab(self, piece: Piece) -> Slab:
         at, bars, members = piece.points, self.observations.uncertainty, None
         if self.members is not None:
-            members = np.array([[member[at] for member in own] for own in self.members])
+            members = members_at(self.members, at).astype(np.float64, copy=False)
             members = self.observations.transform.apply(members) if self.is_transformed else members
         return Slab(
             piece,
@@ -166,8 +171,9 @@ class Pair:
 
     @cached_property
     def fit(self) -> FitRecord:
-        """The regression of the observations on each run."""
-        return self.exact_fit(fit_lines(self.observations, self.transformed.run.values, variance=self.variance).record)
+        """The regression of the observations on each run, without robust errors unless the run has been scored."""
+        fits = fit_lines(self.observations, self.transformed.run.values, variance=self.variance, robust=False)
+        return self.exact_fit(fits.record)
 
     def exact_fit(self, fit: FitRecord) -> FitRecord:
         """Return a sample's fit with the line and the criteria of all the points. Its errors stay the sample's."""
@@ -193,6 +199,13 @@ class Pair:
             return Influence(observed + run, second_order, self.run.blocks.count)
         errors, df = self.run.blocks.standard_errors(run)
         return Influence(observed, np.hypot(errors, second_order), df)
+
+
+def members_at(members: MemberValues, points: slice) -> Floats:
+    """Return the members of some runs at some of their points, as one array."""
+    if isinstance(members, np.ndarray):
+        return members[..., points]
+    return np.array([[member[points] for member in own] for own in members])
 
 
 def influences_from(without: Floats, blocks: Blocks) -> Floats:

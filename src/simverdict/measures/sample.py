@@ -73,7 +73,7 @@ class Sample:
     @property
     def rising(self) -> Floats | None:
         """The values in rising order, where they have equal weights and few enough points for the checks to use all."""
-        return self.ordered[0].values if self.weights is None and self.size <= SAMPLE and not self.exact else None
+        return self.ordered[0].values if self.weights is None and self.size <= SAMPLE else None
 
     def on_scale(self, values: Floats, apply: Callable[[Floats], Floats]) -> "Sample":
         """Return the same points after a rising function, which keeps their order."""

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Where, column, given
+from simverdict.data.arrays import Floats, Where, as_stored, column, given
+from simverdict.data.stretches import Labels
 from simverdict.uncertainty.blocks import Piece
 
 
@@ -26,6 +27,30 @@ class Bounds(NamedTuple):
     def at(self, points: Where) -> "Bounds":
         """Return the interval at some of the points."""
         return Bounds(self.lower[..., points], self.upper[..., points], self.level)
+
+
+class Ensemble(NamedTuple):
+    """What the members of some runs have in common at each point, and how far each is from the others."""
+
+    by_point: Floats  # their mean, their variance, their mean |error| and their fair CRPS, each `[run, point]`
+    apart: Floats  # the sum of each member's distances from the others, `[run, member, point]`
+
+    @classmethod
+    def of(
+        cls,
+        members: Floats,
+        observed: Floats,
+        places: Labels | None = None,
+        weights: Floats | None = None,
+        apart: Floats | None = None,
+    ) -> "Ensemble":
+        """Sort the members, `[run, member, point]`. Given `apart`, their distances are added to it, by place."""
+        from simverdict.kernels.ensembles import describe, scratch
+
+        (runs, count, size), apart = members.shape, np.zeros(members.shape) if apart is None else apart
+        points, found = (given(observed, 2), given(places, kind=np.uint8), given(weights)), np.empty((4, runs, size))
+        describe(as_stored(members), *points, scratch(count), found, apart)
+        return cls(found, apart)
 
 
 @dataclass(eq=False)
@@ -61,27 +86,10 @@ class Slab:
         return self.observed - column(self.observed_origin)
 
     @cached_property
-    def member_terms(self) -> tuple[Floats, Floats]:
-        """Each member's absolute error, and the sum of its distances from all the others.
-
-        Sorted values give those distances by a running sum, so a point costs O(m log m).
-        """
+    def ensemble(self) -> Ensemble:
+        """The members' sums at each point."""
         assert self.members is not None
-        errors, count = self.members - self.observed[:, None], self.members.shape[1]
-        by_point = errors.swapaxes(1, 2).copy().reshape(-1, count)
-        order = by_point.argsort(axis=1)
-        order += np.arange(0, order.size, count)[:, None]
-        order = np.ascontiguousarray(order.T)  # so that the running sum adds whole rows
-        rising = by_point.take(order)
-        below = rising.copy()
-        for rank in range(1, count):
-            below[rank] += below[rank - 1]
-        rising *= column(2.0 * np.arange(count) + 2 - count)
-        rising += below[-1]
-        below *= 2
-        by_point.reshape(-1)[order] = np.subtract(rising, below, out=rising)
-        apart = by_point.reshape(len(errors), -1, count).swapaxes(1, 2)
-        return np.abs(errors), np.ascontiguousarray(apart)
+        return Ensemble.of(self.members, self.observed)
 
 
 Statistic = Callable[[Slab], Floats]
@@ -160,13 +168,11 @@ COMMON = (error, squared_error, absolute_error, product, *OWN)  # in the order o
 
 
 def _common_sums(slab: Slab) -> Floats:
-    from simverdict.kernels.passes import add_moments, scratch
+    from simverdict.kernels.passes import add_moments
 
-    # Streamed files are mostly of single precision, and a copy of each slab would take as long as its sums.
-    kind = np.float32 if slab.run.dtype == slab.observed.dtype == np.float32 else np.float64
-    sides = [given(each, 2, kind) for each in (slab.run, slab.observed)]
+    sides = [as_stored(each) for each in (slab.run, slab.observed)]
     sums = np.zeros((len(COMMON), len(slab.run), slab.piece.count))
-    add_moments(*sides, given(slab.run_origin), given(slab.observed_origin), slab.piece.stretches, scratch(), sums)
+    add_moments(*sides, given(slab.run_origin), given(slab.observed_origin), slab.piece.stretches, sums)
     return sums
 
 

@@ -1,0 +1,109 @@
+"""A compiled sort of the members at each point, which gives their distances from each other in O(m log² m)."""
+
+import numpy as np
+
+from simverdict.data.arrays import Floats
+from simverdict.data.compiled import compiled
+from simverdict.data.stretches import Labels
+
+WIDTH = 64  # points that are sorted side by side
+# The rows of the room that come before those of the members' errors.
+MEAN, ERROR, TOTAL, SQUARES, SPREAD, MIDDLE, BELOW, APART, FIRST = range(0, 9 * WIDTH, WIDTH)
+
+
+def scratch(members: int) -> Floats:
+    """Return room for the errors of so many members at some points, and for their running sums."""
+    return np.zeros(FIRST + members * WIDTH)
+
+
+@compiled
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+
+
+@compiled
+def _with_last_bits(value: float, mask: int, bits: int) -> float:
+    return np.int64(_bits(value) & ~mask | bits).view(np.float64)
+
+
+@compiled
+def _sort(errors: Floats, count: int, power: int) -> None:
+    """Sort the rows at every point by Batcher's merge exchange, whose comparisons do not depend on the values."""
+    step = power // 2
+    while step:
+        span, side, distance = power // 2, 0, step
+        while distance:
+            for row in range(count - distance):
+                if row & step == side:
+                    low, high = errors[row * WIDTH :], errors[(row + distance) * WIDTH :]
+                    for at in range(WIDTH):
+                        low[at], high[at] = min(low[at], high[at]), max(low[at], high[at])
+            span, side, distance = span // 2, step, span - step
+        step //= 2
+
+
+@compiled
+def _sum_sorted(room: Floats, count: int, mask: int) -> None:
+    """Sum the sorted errors. Distances from the middle one lose no digits, and are zero where members agree."""
+    middle = room[FIRST + count // 2 * WIDTH :]
+    for at in range(WIDTH):
+        room[MIDDLE + at] = _with_last_bits(middle[at], mask, 0)
+    for rank in range(count):
+        own = room[FIRST + rank * WIDTH :]
+        for at in range(WIDTH):
+            distance = _with_last_bits(own[at], mask, 0) - room[MIDDLE + at]
+            room[TOTAL + at] += distance
+            room[SQUARES + at] += distance * distance
+            room[SPREAD + at] += distance * (2 * rank + 1 - count)
+
+
+@compiled
+def _distances_of(room: Floats, rank: int, count: int, mask: int) -> None:
+    """Work out how far the members of one rank are from all others. Ranks must come in turn."""
+    own = room[FIRST + rank * WIDTH :]
+    for at in range(WIDTH):
+        distance = _with_last_bits(own[at], mask, 0) - room[MIDDLE + at]
+        room[BELOW + at] += distance
+        room[APART + at] = distance * (2 * rank + 2 - count) + room[TOTAL + at] - 2 * room[BELOW + at]
+
+
+@compiled
+def describe(
+    members: Floats, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, apart: Floats
+) -> None:
+    """Fill `found[:, run, point]` with the members' mean, their variance, their mean |error| and their fair CRPS.
+
+    `members` has the rows of one run after another's. `apart[run, member, place]` gains each member's distances from
+    the others, times the `weights`. Without `places`, each point is a place of its own.
+    """
+    runs, power = len(apart), 1
+    count = len(members) // runs
+    while power < count:
+        power *= 2
+    mask, pairs = power - 1, max(count * (count - 1), 1)  # each error carries its member's number in its last bits
+    for run in range(runs):
+        for start in range(0, members.shape[1], WIDTH):
+            y = observed[run if len(observed) > 1 else 0, start : start + WIDTH]
+            for at in range(FIRST):
+                room[at] = 0.0
+            for member in range(count):
+                x, own = members[run * count + member, start : start + WIDTH], room[FIRST + member * WIDTH :]
+                for at in range(y.size):
+                    room[MEAN + at] += x[at]
+                    room[ERROR + at] += abs(x[at] - y[at])
+                    own[at] = _with_last_bits(x[at] - y[at], mask, member)
+            _sort(room[FIRST:], count, power)
+            _sum_sorted(room, count, mask)
+            mean, variance = found[0, run, start:], found[1, run, start:]
+            error, crps = found[2, run, start:], found[3, run, start:]
+            for at in range(y.size):
+                mean[at], error[at] = room[MEAN + at] / count, room[ERROR + at] / count
+                variance[at] = room[SQUARES + at] / count - (room[TOTAL + at] / count) ** 2
+                crps[at] = room[ERROR + at] / count - room[SPREAD + at] / pairs
+            where, weight, sums = places[start:], weights[start:], apart[run]
+            for rank in range(count):
+                _distances_of(room, rank, count, mask)
+                own = room[FIRST + rank * WIDTH :]
+                for at in range(y.size):
+                    member, place = np.uint64(_bits(own[at]) & mask), where[at] if places.size else start + at
+                    sums[member, np.uint64(place)] += room[APART + at] * (weight[at] if weights.size else 1.0)
