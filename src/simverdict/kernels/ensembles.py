@@ -3,7 +3,7 @@
 import numpy as np
 
 from simverdict.data.arrays import Floats
-from simverdict.data.compiled import compiled
+from simverdict.data.compiled import compiled, compiled_in_any_order
 from simverdict.data.stretches import Labels
 
 WIDTH = 64  # points that are sorted side by side
@@ -12,8 +12,8 @@ MEAN, ERROR, TOTAL, SQUARES, SPREAD, MIDDLE, BELOW, APART, FIRST = range(0, 9 * 
 
 
 def scratch(members: int) -> Floats:
-    """Return room for the errors of so many members at some points, and for their running sums."""
-    return np.zeros(FIRST + members * WIDTH)
+    """Return room for running sums at some points, and for the errors and distances of so many members."""
+    return np.zeros(FIRST + 3 * members * WIDTH)
 
 
 @compiled
@@ -58,13 +58,30 @@ def _sum_sorted(room: Floats, count: int, mask: int) -> None:
 
 
 @compiled
-def _distances_of(room: Floats, rank: int, count: int, mask: int) -> None:
-    """Work out how far the members of one rank are from all others. Ranks must come in turn."""
-    own = room[FIRST + rank * WIDTH :]
-    for at in range(WIDTH):
-        distance = _with_last_bits(own[at], mask, 0) - room[MIDDLE + at]
-        room[BELOW + at] += distance
-        room[APART + at] = distance * (2 * rank + 2 - count) + room[TOTAL + at] - 2 * room[BELOW + at]
+def _unsort_distances(room: Floats, count: int, mask: int) -> None:
+    """Work out how far each member is from all others, and put that in its own row, after those of the errors."""
+    by_member = room[FIRST + count * WIDTH :]
+    for rank in range(count):
+        own = room[FIRST + rank * WIDTH :]
+        for at in range(WIDTH):
+            distance = _with_last_bits(own[at], mask, 0) - room[MIDDLE + at]
+            room[BELOW + at] += distance
+            room[APART + at] = distance * (2 * rank + 2 - count) + room[TOTAL + at] - 2 * room[BELOW + at]
+        for at in range(WIDTH):
+            by_member[np.uint64((_bits(own[at]) & mask) * WIDTH + at)] = room[APART + at]
+
+
+@compiled_in_any_order
+def _add_by_place(by_member: Floats, places: Labels, weights: Floats, sums: Floats) -> None:
+    first = 0
+    for last in range(places.size):
+        if last + 1 == places.size or places[last + 1] != places[last]:
+            for member in range(len(sums)):
+                own, total = by_member[member * WIDTH :], 0.0
+                for at in range(np.uint64(first), np.uint64(last + 1)):
+                    total += own[at] * (weights[at] if weights.size else 1.0)
+                sums[member, places[last]] += total
+            first = last + 1
 
 
 @compiled
@@ -100,10 +117,10 @@ def describe(
                 mean[at], error[at] = room[MEAN + at] / count, room[ERROR + at] / count
                 variance[at] = room[SQUARES + at] / count - (room[TOTAL + at] / count) ** 2
                 crps[at] = room[ERROR + at] / count - room[SPREAD + at] / pairs
-            where, weight, sums = places[start:], weights[start:], apart[run]
-            for rank in range(count):
-                _distances_of(room, rank, count, mask)
-                own = room[FIRST + rank * WIDTH :]
+            _unsort_distances(room, count, mask)
+            by_member = room[FIRST + count * WIDTH :]
+            _add_by_place(by_member, places[start : start + WIDTH], weights[start:], apart[run])
+            for member in range(0 if places.size else count):
+                own, sums = by_member[member * WIDTH :], apart[run, member, start:]
                 for at in range(y.size):
-                    member, place = np.uint64(_bits(own[at]) & mask), where[at] if places.size else start + at
-                    sums[member, np.uint64(place)] += room[APART + at] * (weight[at] if weights.size else 1.0)
+                    sums[at] += own[at]

@@ -94,18 +94,18 @@ def _add_terms(terms: Floats, start: int, number: int, stretches: Stretches, sum
     return number
 
 
-@compiled
-def add_by_block(values: Floats, stretches: Stretches, terms: Floats, sums: Floats) -> None:
-    """Add each row's values by block, four rows at a time, to `sums[row % 4, row // 4, block]`."""
-    last = len(values) - 1
-    for four in range(sums.shape[1]):
-        number = 0
-        for start in range(0, values.shape[1], CHUNK):
-            for term in range(4):
-                own, room = values[min(4 * four + term, last), start : start + CHUNK], terms[term * CHUNK :]
-                for at in range(own.size):
-                    room[at] = own[at]
-            number = _add_terms(terms, start, number, stretches, sums, four)
+@compiled_in_any_order
+def add_by_block(values: Floats, stretches: Stretches, sums: Floats) -> None:
+    """Add each row's values to `sums[row, block]`."""
+    weights = stretches.weights
+    for row in range(len(values)):
+        own, first = values[row], np.uint64(0)
+        for stretch in range(stretches.ends.size):
+            stop, total = np.uint64(stretches.ends[stretch]), 0.0
+            for at in range(first, stop):
+                total += own[at] * (weights[at] if weights.size else 1.0)
+            sums[row, stretches.blocks[stretch]] += _weight(stretches.factors, stretch) * total
+            first = stop
 
 
 @compiled_in_any_order

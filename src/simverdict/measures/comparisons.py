@@ -163,8 +163,9 @@ class PointByPoint(Comparison):
         is_plain = are_arrays or not (runs[0][0].bounds or runs[0][0].streamed)
         if self.is_sampled and is_plain and can_score(measures, self.rank_by):
             values = runs if isinstance(runs, np.ndarray) else [[each.values for each in own] for own in runs]
-            how = {"rank_transformed": self.transformed, "variance": self.variance, "baseline": self.baseline}
-            scores, by_crps = score_forecasts(self.observations, values, measures, self.rank_by, **how)
+            scores, by_crps = score_forecasts(
+                self.observations, values, measures, self.rank_by, self.transformed, self.variance, self.baseline
+            )
             return Scored(scores, np.zeros((len(runs), 0, len(measures))), by_crps if also_by_crps else by_crps[:, :0])
         runs = [_as_members(members) for members in runs]
         each = self._of_each_member(runs)

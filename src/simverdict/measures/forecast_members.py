@@ -25,6 +25,7 @@ from simverdict.measures.sums import (
     Ensemble,
     Means,
     Slab,
+    Statistic,
     Sums,
     absolute_error,
     deviation,
@@ -71,7 +72,7 @@ def can_score(measures: Sequence[Measure], rank_by: Measure) -> bool:
     return _loss_of(rank_by) is not None and all(known.issuperset(at.statistics) and not at.own for at in needed)
 
 
-def _loss_of(measure: Measure) -> object:
+def _loss_of(measure: Measure) -> Statistic | None:
     losses = (each for each in (squared_error, absolute_error, crps.loss) if each in measure.statistics)
     return next(losses, None) if measure.power else None
 
@@ -82,7 +83,6 @@ def score_forecasts(
     members: MemberValues,
     measures: Sequence[Measure],
     rank_by: Measure,
-    *,
     rank_transformed: bool,
     variance: str | None,
     baseline: Floats | None,
@@ -106,8 +106,8 @@ def score_forecasts(
     columns |= found.measures
     errors = ranking.each[absolute_error].reshape(ranking.apart.shape)
     between = of_crps = variance_of_crps_terms(errors, ranking.apart, observations.size, parts)
-    if rank_by is not crps:
-        losses = ranking.each[_loss_of(rank_by)].reshape(errors.shape)
+    if (loss := _loss_of(rank_by)) and loss in ranking.each:
+        losses = ranking.each[loss].reshape(errors.shape)
         between = variance_of_losses(rank_by, found.score.value, losses, parts)
     error_of_mean = np.sqrt(plain.of_mean.sum(axis=1) / observations.size)
     spread = spread_of(columns["rmse"], error_of_mean, count, observations)

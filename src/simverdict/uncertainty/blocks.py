@@ -9,7 +9,7 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints, given, part
 from simverdict.data.layout import Layout
 from simverdict.data.stretches import Labels, Stretches
-from simverdict.uncertainty.spectrum import TINY, Spectrum, each_row_times, normalised, spectrum_of
+from simverdict.uncertainty.spectrum import TINY, Matrix, Spectrum, spectrum_of
 from simverdict.uncertainty.tiling import Tiling, tile
 
 POINTS_PER_PIECE = 65_536  # a few arrays of this length stay in the processor's cache
@@ -36,12 +36,11 @@ class Piece:
 
     def sums(self, values: Floats) -> Floats:
         """Return the weighted sum in each block, along the last axis, of values at this piece's points."""
-        from simverdict.kernels.passes import add_by_block, scratch
+        from simverdict.kernels.passes import add_by_block
 
-        rows = given(values, 2)
-        sums = np.zeros((4, -(-len(rows) // 4), self.count))
-        add_by_block(rows, self.stretches, scratch(), sums)
-        return sums.swapaxes(0, 1).reshape(-1, self.count)[: len(rows)].reshape(*values.shape[:-1], self.count)
+        sums = np.zeros((*values.shape[:-1], self.count))
+        add_by_block(given(values, 2), self.stretches, sums.reshape(-1, self.count))
+        return sums
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,11 @@ class Direction:
 
     spectrum: Spectrum
     cosines: Floats  # (blocks, J), constant across any other direction
+
+    @cached_property
+    def projection(self) -> Matrix:
+        """The cosines, ready to be multiplied."""
+        return Matrix(self.cosines)
 
 
 class Blocks:
@@ -83,10 +87,7 @@ class Blocks:
     def directions(self) -> list[Direction]:
         """The directions in which the points were cut, each with its cosines at these blocks."""
         spectra = [spectrum_of(lattice) for lattice in self._lattices]
-        return [
-            Direction(each, np.asfortranarray(each.cosines[cell]))
-            for each, cell in zip(spectra, self.positions, strict=True)
-        ]
+        return [Direction(each, each.cosines[cell]) for each, cell in zip(spectra, self.positions, strict=True)]
 
     def sums(self, values: Floats) -> Floats:
         """Return the weighted sum of the values in each block, along the last axis."""
@@ -117,14 +118,16 @@ class Blocks:
         """
         if self.count < 2:
             return np.full(sums.shape[:-1], np.nan), np.ones(sums.shape[:-1])
-        scaled, sizes = unit_rows(sums)
-        parts = []
-        for direction in self.directions:
-            spectrum = direction.spectrum
-            log_variances, evidence = spectrum.fit(np.square(each_row_times(scaled, direction.cosines.T)))
-            parts.append(spectrum.average(log_variances, normalised(evidence + spectrum.log_prior)))
-        variances, df = add_variances(parts)
-        return np.sqrt(variances) * sizes, df
+        return errors_along(self.directions, sums, [each.spectrum.log_prior for each in self.directions])
+
+
+def errors_along(directions: list[Direction], sums: Floats, log_priors: list[Floats]) -> tuple[Floats, Floats]:
+    """Return the standard error of each row's total and its df, under a prior on the shapes in each direction."""
+    parts = [
+        at.spectrum.variances(sums, at.projection, prior) for at, prior in zip(directions, log_priors, strict=True)
+    ]
+    variances, df = add_variances([part[:2] for part in parts])
+    return np.sqrt(variances) * parts[0][2], df
 
 
 def jackknifed(without: Floats, blocks: Blocks) -> Floats:

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from simverdict.data.arrays import Floats
-from simverdict.uncertainty.blocks import Blocks, Direction, add_variances, unit_rows
+from simverdict.uncertainty.blocks import Blocks, Direction, errors_along, unit_rows
 from simverdict.uncertainty.spectrum import TINY, normalised
 
 # The prior chance that a run's dependence is unlike that of the runs near the top.
@@ -33,7 +33,7 @@ class Dependence:
             spectrum, projections = direction.spectrum, scaled[sizes > 0] @ direction.cosines
             evidence, rows = np.zeros_like(spectrum.log_prior), 1.0
             if len(projections):
-                evidence, rows = spectrum.fit(projections**2)[1].mean(axis=0), _independent_rows(projections)
+                evidence, rows = spectrum.evidence(projections**2).mean(axis=0), _independent_rows(projections)
             posteriors.append(normalised(spectrum.log_prior + rows * evidence))
             shared = normalised(spectrum.log_prior + (rows - 1) * evidence)
             log_priors.append(np.log((1 - OWN_SHAPE) * shared + OWN_SHAPE * np.exp(spectrum.log_prior)))
@@ -53,13 +53,8 @@ class Dependence:
 
     def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
         """Return the standard error of each row's total and its degrees of freedom, from its block influences."""
-        scaled, sizes = unit_rows(differences)
-        parts = []
-        for direction, log_prior in zip(self.directions, self.log_priors, strict=True):
-            log_variances, evidence = direction.spectrum.fit(np.square(scaled @ direction.cosines))
-            parts.append(direction.spectrum.average(log_variances, normalised(evidence + log_prior)))
-        variances, df = add_variances(parts)
-        return np.sqrt(variances) * sizes, np.maximum(1 / (1 / df + self._doubt(scaled)), 1)
+        errors, df = errors_along(self.directions, differences, self.log_priors)
+        return errors, np.maximum(1 / (1 / df + self._doubt(unit_rows(differences)[0])), 1)
 
     def _doubt(self, scaled: Floats) -> Floats:
         """Return what to add to 1/df because losses are not normal: a variance that rests on a few blocks is unsure."""

@@ -45,39 +45,57 @@ class Spectrum:
         return self.relative >= np.minimum(WEAKEST_TRUSTED, strongest)
 
     @cached_property
-    def _tables(self) -> tuple[Floats, Floats, Floats]:
+    def _tables(self) -> tuple["Matrix", Floats, Floats]:
         df = self.trusted.sum(axis=0)
         gains = self.trusted / self.relative / df  # the weights on squared projections that estimate the variance
-        return np.hstack([gains, 1 / self.relative]).T.copy(), -np.log(self.relative).sum(axis=0) / 2, df
+        return Matrix(np.hstack([gains, 1 / self.relative])), -np.log(self.relative).sum(axis=0) / 2, df
 
-    def fit(self, powers: Floats) -> tuple[Floats, Floats]:
-        """Return each shape's log variance of the total, and its log likelihood, from rows of squared projections."""
-        weights, log_norms, _ = self._tables
-        logs = np.log(each_row_times(powers, weights) + TINY)
-        return logs[..., : log_norms.size], log_norms - len(self.relative) / 2 * logs[..., log_norms.size :]
+    def evidence(self, powers: Floats) -> Floats:
+        """Return each shape's log likelihood, from rows of squared projections."""
+        log_norms = self._tables[1]
+        return log_norms - len(self.relative) / 2 * self._logs(powers)[:, log_norms.size :]
 
-    def average(self, log_variances: Floats, posterior: Floats) -> tuple[Floats, Floats]:
-        """Return the total's variance averaged over the shapes by their `posterior`, and its degrees of freedom.
+    def _logs(self, powers: Floats) -> Floats:
+        """Return each shape's log variance of the total, and then the log of its sum of standardised `powers`."""
+        logs = self._tables[0].times(powers)
+        logs += TINY
+        return np.log(logs, out=logs)
 
-        They are those of one scaled χ² whose log has the mixture's mean and variance.
+    def variances(self, sums: Floats, cosines: "Matrix", log_prior: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the variance of each row's total over the square of its largest sum, its df, and that largest sum.
 
-        The log of a χ² over its df has a mean of about −1/df, and a variance of about 2/df + 2/df².
+        The variance is averaged over the shapes by their posterior. It and the degrees of freedom are those of one
+        scaled χ² whose log has the mixture's mean and variance. The log of a χ² over its df has a mean of about −1/df,
+        and a variance of about 2/df + 2/df².
         """
-        dfs = self._tables[2]
-        logs = log_variances + 1 / dfs
-        mean = np.vecdot(posterior, logs)
-        spread = np.vecdot(posterior, np.square(logs - mean[..., None]) + 2 * (dfs + 1) / dfs**2)
+        from simverdict.kernels.spectra import mix, square_relative, weigh_shapes
+
+        (_, log_norms, dfs), rows = self._tables, given(sums, 2)
+        powers, sizes, weights = cosines.times(rows), np.empty(len(rows)), np.empty((len(rows), dfs.size))
+        square_relative(rows, powers, sizes)
+        logs = self._logs(powers)
+        weigh_shapes(logs, log_norms + log_prior, -len(self.relative) / 2, weights)
+        mix(logs, np.exp(weights, out=weights), 1 / dfs, 2 * (dfs + 1) / dfs**2, found := np.empty((2, len(rows))))
+        mean, spread = found.reshape(2, *sums.shape[:-1])
         df = (1 + np.sqrt(1 + 2 * spread)) / spread
-        return np.exp(mean - 1 / df), df
+        return np.exp(mean - 1 / df), df, sizes.reshape(sums.shape[:-1])
 
 
-def each_row_times(rows: Floats, columns: Floats) -> Floats:
-    """Return `rows @ columns.T`, in which no row's digits depend on the other rows."""
-    from simverdict.kernels.products import multiply
+class Matrix:
+    """A matrix by which rows are multiplied in one fixed order, so that no row's digits depend on the other rows."""
 
-    flat = given(rows, 2)
-    multiply(flat, given(columns, 2), found := np.empty((len(flat) + -len(flat) % 4, len(columns) + -len(columns) % 4)))
-    return found[: len(flat), : len(columns)].reshape(*rows.shape[:-1], len(columns))
+    def __init__(self, values: Floats) -> None:
+        from simverdict.kernels.spectra import tiles_of
+
+        self._shape, self._tiles = values.shape, tiles_of(values)
+
+    def times(self, rows: Floats) -> Floats:
+        """Return `rows @ matrix`."""
+        from simverdict.kernels.spectra import WIDTH, multiply
+
+        assert rows.shape[1] == self._shape[0]
+        multiply(given(rows, 2), self._tiles, np.empty(4 * WIDTH), found := np.empty((len(rows), self._shape[1])))
+        return found
 
 
 def normalised(log_weights: Floats) -> Floats:
