@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from simverdict.errors import StudyError
-from simverdict.regression.transform import choose_transform, skewness
+from simverdict.regression.transform import choose_transform, for_rows, skewness
 
 pytestmark = pytest.mark.filterwarnings("error")
 NAMES = ["sqrt", "log", "boxcox", "yeojohnson"]
@@ -59,3 +61,14 @@ def test_units_only_stretch_and_shift_the_result(rng, name, factor):
 def test_without_a_positive_observation_the_message_names_the_way_out(name):
     with pytest.raises(StudyError, match=f"transform: {name}.*yeojohnson"):
         choose_transform(np.array([-1.0, 0.0, -3.0]), name=name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_row_of_a_stack_has_the_digits_of_its_own_transform(name):
+    random = np.random.default_rng(0)
+    transforms = [choose_transform(random.lognormal(size=50), name=name) for _ in range(5)]
+    transforms += [replace(transforms[0], power=power) for power in (0.0, 2.0)]
+    values, stacked = random.normal(1, 1, (7, 3, 101)), for_rows(transforms)
+    for method in ("apply", "log_slope"):
+        alone = [getattr(transform, method)(row) for transform, row in zip(transforms, values, strict=True)]
+        np.testing.assert_array_equal(getattr(stacked, method)(values), alone)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import cached_property
 
 import numpy as np
 
@@ -40,8 +40,9 @@ class Transform:
     def _apply(self, values: Floats) -> Floats:
         if self.name == "yeojohnson":
             standard = (values - self.centre) / self.scale
-            size = np.log1p(np.abs(standard))
-            return np.where(standard >= 0, _power_of_log(size, self.power), -_power_of_log(size, 2 - self.power))
+            is_above = standard >= 0
+            result = _power_of_log(np.log1p(np.abs(standard)), np.where(is_above, self.power, 2 - self.power))
+            return np.where(is_above, result, -result)
         result = np.maximum(values, self.floor)
         if self.name == "sqrt":
             np.sqrt(result, out=result)
@@ -51,7 +52,8 @@ class Transform:
             result = _power_of_log(np.log(result / self.scale), self.power)
         below = values < self.floor
         if below.any():
-            result[below] += (values[below] - self.floor) * np.exp(self.log_slope(np.array([self.floor])))
+            slope = np.exp(self._log_slope(np.atleast_1d(self.floor)))
+            np.add(result, (values - self.floor) * slope, out=result, where=below)
         return result
 
     def _log_slope(self, values: Floats) -> Floats:
@@ -72,18 +74,22 @@ class RowTransforms(Transform):
 
     def apply(self, values: Floats) -> Floats:
         """Return each row of the values under its own transform."""
-        return self._by_row(Transform.apply, values)
+        return values if self.name == "none" else self._by_row(Transform._apply, values)
 
     def log_slope(self, values: Floats) -> Floats:
         """Return the log of each row's own derivative at its values."""
-        return self._by_row(Transform.log_slope, values)
+        return np.zeros(values.shape) if self.name == "none" else self._by_row(Transform._log_slope, values)
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        return np.array([(each.floor, each.power, each.centre, each.scale) for each in self.rows]).T.copy()
 
     def _by_row(self, function: Callable[[Transform, Floats], Floats], values: Floats) -> Floats:
         assert len(values) == len(self.rows)
-        found, start = np.empty(values.shape), 0
-        for transform, alike in groupby(self.rows):
-            own = slice(start, start := start + len(list(alike)))
-            found[own] = function(transform, values[own])
+        found, height = np.empty(values.shape), max(POINTS_PER_PIECE // values[0].size, 1)
+        for own in (slice(start, start + height) for start in range(0, len(values), height)):
+            columns = self._numbers[:, own].reshape(4, -1, *[1] * (values.ndim - 1))
+            found[own] = function(Transform(self.name, *columns), values[own])
         return found
 
 
@@ -130,8 +136,10 @@ def _in_pieces(function: Callable[[Floats], Floats], values: Floats) -> Floats:
     return result.reshape(values.shape)
 
 
-def _power_of_log(logs: Floats, power: float) -> Floats:
-    return logs if power == 0 else np.expm1(power * logs) / power
+def _power_of_log(logs: Floats, power: Floats | float) -> Floats:
+    if np.all(power):
+        return np.expm1(power * logs) / power
+    return np.where(power == 0, logs, np.expm1(power * logs) / np.where(power == 0, 1, power))
 
 
 def _fit(name: str, observed: Floats, weights: Floats | None) -> Transform:
