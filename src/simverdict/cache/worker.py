@@ -129,7 +129,8 @@ class _Worker:
                 raise group
             for row in group.rows:
                 shard.add(row)
-            self.entries |= {slot: entry._replace(needed_mb=needed) for slot, entry in group.entries.items()}
+            for slot, entry in group.entries.items():
+                self.entries[slot] = entry._replace(needed_mb=needed) if needed else entry
 
     def _blame(self, slot: int, exit_code: int) -> None:
         ending, killed, alone = ending_of(exit_code), exit_code == -signal.SIGKILL, self.manifest.killed_at_mb

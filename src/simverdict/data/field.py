@@ -6,7 +6,7 @@ import math
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
@@ -144,10 +144,11 @@ class Coordinates:
     unknown_share: str | None = None  # the surface, such as `land`, that its means are of, if the file has no map of it
     holes: float = 0  # the share of the grid's cells that none of its tiles holds
 
-    @classmethod
-    def keyless(cls, size: int) -> "Coordinates":
-        """Return the coordinates of a plain list of so many values."""
-        return cls((Axis("row", "time", size),))
+    @staticmethod
+    @lru_cache(maxsize=8)
+    def keyless(size: int) -> "Coordinates":
+        """Return the coordinates of a plain list of so many values. Lists of one length share them, and so a plan."""
+        return Coordinates((Axis("row", "time", size),))
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -78,9 +78,8 @@ class RunReader(RunPreparer):
             hints = replace(hints, taken=self.observed.variable)
 
         def parts_of(each: Input) -> Iterator[Part]:
-            return (
-                part for part in each.parts(source, hints) if not (holds_observed and self._is_observed(part, source))
-            )
+            parts = iter(each.parts(source, hints))
+            return (part for part in parts if not self._is_observed(part, source)) if holds_observed else parts
 
         files = file if isinstance(file, Sequence) else [file]
         yield from run_parts(_unless_forecasts([parts_of(each) for each in files], source, hints), source)
@@ -116,7 +115,14 @@ class RunReader(RunPreparer):
         values = self.observed.values
         if isinstance(run, Fault) or run.values.size != values.size:
             return False
-        return bool(np.nanmax(np.abs(run.values - values)) <= tolerance * np.ptp(values))
+        most = tolerance * self._observed_range
+        if abs(run.values.flat[0] - values[0]) > most:  # as for nearly every run
+            return False
+        return bool(np.nanmax(np.abs(run.values - values)) <= most)
+
+    @cached_property
+    def _observed_range(self) -> float:
+        return float(np.ptp(self.observed.values))
 
 
 def _unless_forecasts(files: list[Iterator[Part]], source: Source, hints: Hints) -> Sequence[Iterable[Part]]:

@@ -1,6 +1,7 @@
 """The two columns of a table that say from when to when each row's values hold."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,6 +19,11 @@ def named_pairs(names: list[str]) -> list[tuple[str, str]]:
 
     An `end_date` that has no such partner goes with `date`.
     """
+    return list(_pairs_among(tuple(names)))
+
+
+@lru_cache(maxsize=16)
+def _pairs_among(names: tuple[str, ...]) -> list[tuple[str, str]]:
     by_bare = {bare(name): name for name in names}
     found = []
     for plain, name in by_bare.items():

@@ -323,7 +323,8 @@ def _all_midnight(table: Table, name: str, first: str) -> bool:
 
 def _first_text(table: Table, name: str) -> str:
     column = table.column(name)
-    first = column[0].as_py().strip() if column.type == pa.string() and column[0].is_valid else ""
-    if cells.holds_numbers(column):
+    is_text = column.type == pa.string()
+    if not is_text and cells.holds_numbers(column):
         return "0"
+    first = (column[0].as_py() or "").strip() if is_text else ""
     return next(iter(table.sample(name)), "") if cells.is_missing(first) else first

@@ -142,6 +142,13 @@ class Variable:
         of_dask = self.data.variable.chunksizes.get(name)
         return int(max(of_dask) if of_dask else np.max(self.data.encoding.get("preferred_chunks", {}).get(name, 1)))
 
+    @cached_property
+    def _members_together(self) -> int:
+        """How many are read at once: few enough for the processor's cache, if the file stores them one by one."""
+        in_turn = self.data.dims[0] == self.by and not self.data.chunks
+        in_turn &= self.data.encoding.get("preferred_chunks", {}).get(self.by, 1) == 1
+        return max(1, limits.SLAB_VALUES // (8 if in_turn else 1) // max(1, math.prod(self.sizes.values())))
+
     def _values(self, member: int | None, selection: Selection) -> np.ndarray:
         """Return raw values that are ours to change. Small members are read several at a time, as each read costs."""
         variable, ranges = self.data.variable, dict(zip(self._sizes_with_members, selection, strict=True))
@@ -152,7 +159,7 @@ class Variable:
                 self.borrowed,
             )
         else:
-            together = max(1, limits.SLAB_VALUES // max(1, math.prod(self.sizes.values())))
+            together = self._members_together
             first = member - member % together
             if self._slab is None or self._slab[0] != (first, selection):
                 self._slab = None

@@ -110,11 +110,15 @@ class Table:
 
     def is_numeric(self, name: str, codes: Sequence[str] = ()) -> bool:
         """Whether most of a column is numbers. One stray word makes a faulty column of numbers, not one of text."""
+        if cells.are_plain_numbers(self.column(name)):
+            return True
         texts = [text for text in self.sample(name) if text not in codes]
         return 2 * sum(cells.is_number(text) is not None for text in texts) >= len(texts)
 
     def holds_a_number(self, name: str) -> bool:
         """Return whether a column is empty, holds a number, even one such as <0.1, or is of numbers with flags."""
+        if cells.are_plain_numbers(self.column(name)):
+            return True
         some = self.sample(name, 20)
         if not some or any(map(cells.is_number, some)):
             return True

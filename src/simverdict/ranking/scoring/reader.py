@@ -111,6 +111,11 @@ class SpecReader(FieldReader):
         return forecasts, inputs, spec._replace(members=spec.members and members, sites=spec.sites and sites)
 
     def _runs(self, files: Sequence[Input], spec: RunSpec, source: RunSource) -> Iterator[LinedUp]:
+        if not (spec.members or spec.replicates or source.member or source.interval):  # nothing to wait for
+            for field, run in self.read(files, spec.sites, source, spec.holds_observed):
+                yield LinedUp(field, make_run(run.part, {PLAIN: ReadMember(run)}, self._largest[field]))
+                del run  # or it is still held while the next is read
+            return
         waiting: dict[str | None, list[_Found]] = defaultdict(list)
         labels = spec.members or [PLAIN] * len(files)
         for label in dict.fromkeys(labels):

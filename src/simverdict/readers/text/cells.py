@@ -76,6 +76,12 @@ def holds_numbers(column: pa.Array) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind))
 
 
+def are_plain_numbers(column: pa.Array) -> bool:
+    """Return True if every cell is quickly seen to be a number, and otherwise False."""
+    loops = plain_loops(0) if column.type == _TEXT else None
+    return loops is not None and loops.decimals(column) is not None
+
+
 def distinct(text: pa.Array) -> tuple[list[str], Ints]:
     """Return the different texts in order of appearance, and which of them each row holds."""
     encoded = text.dictionary_encode()
@@ -93,6 +99,12 @@ def to_numbers(column: pa.Array, locate: Locate, *, decimal: str | None = None, 
             return _floats(column)
         except pa.ArrowInvalid:
             pass
+    elif (
+        column.type == _TEXT
+        and not (codes or column.null_count)
+        and (plain := _beyond_doubt(column, decimal)) is not None
+    ):
+        return plain
     text = as_text(column)
     absent = matches(text, "|".join([_MISSING, *(f"(?i:{_literal(code)})" for code in codes)]))
     rows = np.flatnonzero(~absent)
@@ -113,10 +125,19 @@ def _floats(column: pa.Array) -> Floats:
     return values
 
 
+def _beyond_doubt(text: pa.Array, decimal: str | None) -> Floats | None:
+    """Where the mark may be a comma, one look at most columns shows what `_decimal_mark` would find in a dozen."""
+    if decimal != "either":
+        return _floats(pc.replace_substring(text, ",", ".")) if matches(text, r"-?\d+(?:,\d+)?").all() else None
+    return _floats(text) if matches(text, r"-?(?:\d+\.\d+|\d\d?|\d{4,})").all() else None
+
+
 def _spelled_numbers(text: pa.Array, locate: Locate, decimal: str | None) -> Floats:
     if decimal in (None, "point"):
         with suppress(pa.ArrowInvalid):
             return _floats(text)
+    elif (values := _beyond_doubt(text, decimal)) is not None:
+        return values
     refuse(text, locate, ~matches(text, _NUMBER), "which is not a number. If it marks a gap, add it to `missing`")
     mark, grouping = (",", ".") if _decimal_mark(text, locate, decimal) == "comma" else (".", ",")
     wrong = matches(text, f".*[{grouping}].*") & ~matches(

@@ -18,7 +18,7 @@ from simverdict.readers.text.header import Header
 from simverdict.readers.text.lines import SPACES, UNSPLIT, filled_lines, split
 from simverdict.readers.text.loops import plain_loops
 
-_BLOCK_BYTES, _SMALL_BYTES, _CACHED_BYTES = 1 << 24, 1 << 18, 1 << 22
+_BLOCK_BYTES, _SMALL_BYTES = 1 << 24, 1 << 18
 _CHECKED_ROWS = 100_000
 _checked: list[pa.Array] = []
 _BLANKS = bytes.maketrans(b" \t", 2 * UNSPLIT.encode())
@@ -60,7 +60,7 @@ def _as_it_stands(content: bytes, header: Header) -> list[pa.Array] | None:
         if b"\n" not in content:  # blocks end at line feeds
             return None
         separator = SPACES
-    loops = None if quoted or len(body) > _CACHED_BYTES else plain_loops(len(body))
+    loops = None if quoted or len(body) > _BLOCK_BYTES else plain_loops(len(body))
     if not (columns := loops and loops.split(body, separator, header.width)):
         if separator == SPACES:
             body, separator = _single_spaced(content, start), UNSPLIT

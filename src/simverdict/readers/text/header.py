@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 
 from simverdict.data import limits
 from simverdict.data.field import TIME_NAMES
@@ -24,6 +24,7 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _DATE_FORMAT = re.compile(r"yy(?:yy)?\W?mm|dd\W?mm|mm\W?dd", re.IGNORECASE)
+_has_digit = re.compile(r"\d").search
 _HEAD_LINES, _HEAD_BYTES, _BODY_LINES = 300, 1 << 18, 20
 
 
@@ -61,7 +62,6 @@ def find_header(content: bytes, skip_rows: int | None = None, separator: str | N
     return _Head(content, head, separator).header(stated=skip_rows is not None)
 
 
-@lru_cache(maxsize=256)
 def _is_value(cell: str) -> bool:
     return bool(is_number(cell) or is_date(cell) or is_clock(cell) or is_percent(cell))
 
@@ -84,7 +84,7 @@ def _plain_names(line: str) -> tuple[str, tuple[str, ...]] | None:
 
 def _choose_separator(texts: list[str]) -> str:
     """The first that splits most of the last lines into values, or failing that into anything."""
-    body = [line[:20_000] for line in texts if re.search(r"\d", line)] or texts
+    body = [line[:20_000] for line in filter(_has_digit, texts)] or texts
     body = body[len(body) // 3 :][-_BODY_LINES:]
 
     def into_values(cells: list[str]) -> bool:
@@ -95,11 +95,17 @@ def _choose_separator(texts: list[str]) -> str:
         return 2 * sum(len(cells := split(line, mark)) > 1 and well(cells) for line in body) > len(body)
 
     found = next((mark for well in (into_values, any) for mark in _SEPARATORS if splits(mark, well)), UNSPLIT)
-    # Under a header without a comma, 1,5 is one number.
-    named = [line for line in texts if not is_number(line.strip()) and not is_missing(line.strip())]
-    if found == "," and named and named == texts[: len(named)] and "," not in named[-1] and named != texts:
-        return UNSPLIT
-    return found
+    return UNSPLIT if found == "," and _is_one_number_a_line(texts) else found
+
+
+def _is_one_number_a_line(texts: list[str]) -> bool:
+    """Under a header without a comma, 1,5 is one number."""
+
+    def is_named(line: str) -> bool:
+        return not is_number(line.strip()) and not is_missing(line.strip())
+
+    named = list(takewhile(is_named, texts))
+    return 0 < len(named) < len(texts) and "," not in named[-1] and not any(map(is_named, texts[len(named) :]))
 
 
 class _Head:

@@ -16,7 +16,10 @@ _QUOTED = rb'(?<![^,;|\t\r\n])"(?:[^"]{1,32767}+(?=")|"")*+"(?= *(?:[,;|\t\r\n]|
 _LINE = re.compile(rb'((?:[^"\r\n]++|' + _QUOTED + rb'|")*+)(?:\r\n|\r|\n|\Z)')
 COMMENT = re.compile(r'\s*"?#(?!N/A|DIV/0|VALUE!|NUM!|REF!|NAME\?|NULL!)')
 # Blank rows, rulers, the USGS's row of formats and Excel's line that names the separator.
-_NO_CONTENT = re.compile(r'[\s,;|\x1a]*|""(?:[,;\t]"")+|(?=.*[-=_]{3})[-=_+:\s,;|]+|\d+[sdn](?:\t\d+[sdn])+\s*|sep=.')
+_NO_CONTENT = (
+    r'[\s,;|\x1a]*|""(?:[,;\t]"")+|(?=[-=_+:\s,;|]++\Z)(?=.*[-=_]{3})(?s:.+)|\d++[sdn](?:\t\d+[sdn])+\s*|sep=.'
+)
+_is_unfilled = re.compile(rf"{COMMENT.pattern}|(?:{_NO_CONTENT})\Z").match
 
 
 def lines(content: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
@@ -27,9 +30,9 @@ def lines(content: bytes, start: int = 0) -> Iterator[tuple[int, str]]:
 def filled_lines(content: bytes, start: int) -> Iterator[tuple[int, str]]:
     """Yield each line that is not blank, a comment or a ruler, with the byte at which it starts."""
     empty = 0
-    for at, line in lines(content, start):
-        if not (COMMENT.match(line) or _NO_CONTENT.fullmatch(line)):
-            yield at, line
+    for found in _LINE.finditer(content, start):
+        if not _is_unfilled(line := found[1].decode()):
+            yield found.start(), line
         elif (empty := empty + 1) > _MAX_EMPTY_LINES:
             raise InputError(f"It has more than {_MAX_EMPTY_LINES:,} blank lines and comments, which is the limit.")
 
