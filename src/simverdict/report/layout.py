@@ -27,7 +27,9 @@ def lay_out(figure: Figure) -> None:
     if (engine := figure.get_layout_engine()) is None:
         return
     for axes in figure.axes:
-        axes.spines[:].set_in_layout(False)  # slow to measure, and within the labels anyway
+        # These are slow to measure, and within the plot or its labels anyway.
+        for artist in (axes.patch, *axes.spines.values(), *axes.lines, *axes.collections, *axes.patches, *axes.images):
+            artist.set_in_layout(False)
         for axis in (axes.xaxis, axes.yaxis):
             if isinstance(axis.get_major_locator(), FixedLocator | NullLocator) and not axis.get_label_text():
                 axis.set_visible(axis.get_visible() and len(axis.get_majorticklocs()) > 0)  # and so is an empty axis

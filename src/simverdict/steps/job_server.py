@@ -166,6 +166,8 @@ def _fork(listener: socket.socket, modules: list[str]) -> tuple[BaseProcess, soc
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(environment)
+        # A user's workflow may set this for its jobs alone.
+        sys.path[:0] = [each for each in os.getenv("PYTHONPATH", "").split(":") if each and each not in sys.path]
         if status := run_step(*arguments):
             sys.exit(status)
         # The workflow need not wait while this process's memory is given back.
