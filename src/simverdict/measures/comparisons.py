@@ -20,7 +20,7 @@ from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import Bounds
 from simverdict.regression.observations import Observations
 
-VALUES_IN_A_STACK = 200_000
+VALUES_IN_A_STACK = 1_000_000
 
 
 class Member(NamedTuple):

@@ -84,7 +84,8 @@ class Evaluator:
 
     def as_plain_runs(self, run: Run | Fault) -> int:
         """Return for how many of the `runs_at_once` a run counts, since its members help to fill the stacks."""
-        return max(len(run.members) * self.runs_at_once // self._stacker.to_fill, 1) if isinstance(run, Run) else 1
+        in_a_stack = max(self._stacker.to_fill // (len(run.members) if isinstance(run, Run) else 1), 1)
+        return -(-self.runs_at_once // in_a_stack)
 
     def summed(self, lined_up: LinedUp, summer: Summer = sum_here) -> LinedUp:
         """Sum a streamed run over all its points, which needs its files open. Any other run is returned as it is."""
