@@ -3,6 +3,7 @@
 The rules are the same with or without it: a job hands its work over if `SIMVERDICT_JOB_SERVER` names a socket.
 """
 
+import fcntl
 import json
 import marshal
 import os
@@ -41,6 +42,9 @@ def job_server(
     imports, planned = imports_for(study), Outcome()
 
     def work() -> None:
+        # SIGIO ends the server as soon as the command has gone, so that it does not hold the locks while it imports.
+        fcntl.fcntl(theirs, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
         ours.close()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         if sys.path[0] == str(Path.cwd()):  # as `python -m` has it, but no job on a cluster would
