@@ -64,7 +64,8 @@ def test_the_run_with_mean_140_stands_alone():
 def test_the_critical_value_of_independent_runs_is_dunnetts(rivals, df):
     shared, own = np.eye(rivals + 1), np.ones(rivals + 1)
     for loadings, own_errors in ((shared, 0 * own), (0 * shared, own)):
-        critical = CriticalValues.simulate(loadings, own_errors, confidence=0.95, seed=0).at(np.float64(df))
+        values = CriticalValues.simulate(loadings, own_errors, np.array([rivals + 1]), confidence=0.95, seed=0)
+        (critical,) = values.at(np.array([df]), np.array([0]))
         rivals_t = stats.multivariate_t(shape=(np.eye(rivals) + 1) / 2, df=df, seed=0)
         assert rivals_t.cdf(np.full(rivals, critical), maxpts=20_000) == pytest.approx(0.95, abs=0.008)
 

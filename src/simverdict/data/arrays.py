@@ -74,6 +74,23 @@ def sorted_distinct(values: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([rising[:1], rising[1:][rising[1:] != rising[:-1]]])
 
 
+def count_below(values: Floats) -> Ints:
+    """Return for each value how many of those along the last axis are less."""
+    order, found = np.argsort(values), np.empty(values.shape, np.int64)
+    rising, firsts = np.take_along_axis(values, order, -1), np.zeros(values.shape, np.int64)
+    firsts[..., 1:] = np.where(rising[..., 1:] == rising[..., :-1], 0, np.arange(1, values.shape[-1]))
+    np.put_along_axis(found, order, np.maximum.accumulate(firsts, axis=-1), -1)
+    return found
+
+
+def row_medians(values: Floats) -> Floats:
+    """Return the median of each row's defined values."""
+    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)[:, None]
+    middles = np.take_along_axis(ordered, np.hstack([np.maximum(counts - 1, 0) // 2, counts // 2]), axis=1)
+    with np.errstate(invalid="ignore"):
+        return middles.mean(axis=1)
+
+
 def add_up(pieces: Iterable[list[PerRun]]) -> Floats:
     """Add lists of terms, one list for each piece of the points, and return each term's total."""
     return sum(map(np.array, pieces), np.zeros(()))

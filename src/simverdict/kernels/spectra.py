@@ -63,9 +63,13 @@ def square_relative(sums: Floats, projections: Floats, sizes: Floats) -> None:
 
 
 @compiled
-def weigh_shapes(logs: Floats, offsets: Floats, factor: float, found: Floats) -> None:
-    """Fill `found` with `offsets` + `factor` × the later half of each row of `logs`, less the row's greatest."""
+def weigh_shapes(logs: Floats, all_offsets: Floats, factor: float, found: Floats) -> None:
+    """Fill `found` with the offsets + `factor` × the later half of each row of `logs`, less the row's greatest.
+
+    There is one row of offsets for all, or one for each.
+    """
     for row in range(len(found)):
+        offsets = all_offsets[min(row, len(all_offsets) - 1)]
         own, weights, most = logs[row, offsets.size :], found[row], -np.inf
         for at in range(offsets.size):
             weights[at] = offsets[at] + factor * own[at]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats
+from simverdict.data.arrays import Bools, Floats, PerRun
 from simverdict.data.records import Record
 from simverdict.measures.errors import rmse
 from simverdict.measures.pair import Pair
@@ -39,17 +39,17 @@ class Summary(Record):
     kappa_se: Floats
     kappa_df: Floats
 
-    def equivalent(self, margin: float, confidence: float) -> tuple[Bools, Bools]:
+    def equivalent(self, margin: PerRun, confidence: float) -> tuple[Bools, Bools]:
         """Tell whether the data show that the bias is within ±`margin`, and the ratio of SDs within 0.8 to 1.25."""
         mean, spread = (is_within(*each, confidence) for each in self._tested(margin))
         return mean, spread
 
-    def different(self, margin: float, confidence: float) -> tuple[Bools, Bools]:
+    def different(self, margin: PerRun, confidence: float) -> tuple[Bools, Bools]:
         """Tell whether the data show that the bias is beyond ±`margin`, and the ratio of SDs beyond 0.8 to 1.25."""
         mean, spread = (is_outside(*each, confidence) for each in self._tested(margin))
         return mean, spread
 
-    def _tested(self, margin: float) -> list[tuple[float, Floats, Floats, Floats]]:
+    def _tested(self, margin: PerRun) -> list[tuple[PerRun, Floats, Floats, Floats]]:
         return [
             (margin, self.bias, self.bias_se, self.bias_df),
             (np.log(SD_RATIO_LIMIT), self.log_sd_ratio, self.log_sd_ratio_se, self.log_sd_ratio_df),

@@ -1,5 +1,6 @@
 """The ties under a measure. Which rules apply follows from its facts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,6 @@ from simverdict.uncertainty.ties import Ties, find_ties
 ROUNDING = 1e-11
 
 
-@np.errstate(all="ignore")
 def ties_under(
     measure: Measure,
     score: Score,
@@ -33,30 +33,54 @@ def ties_under(
 
     At least one score must be defined. `observed_sd` and the observed `tail` are on the scale of the score.
     """
-    losses = measure.sign * score.value
-    leader = int(np.nanargmin(losses))
-    errors = measure.errors(score.value, counts)
+    observed = np.array([observed_sd]), [tail]
+    return stacked_ties(
+        measure, score, counts, influences, [blocks], *observed, confidence=confidence, seed=seed
+    ).only()
+
+
+@np.errstate(all="ignore")
+def stacked_ties(
+    measure: Measure,
+    score: Score,
+    counts: Floats,
+    influences: Floats,
+    blocks: Sequence[Blocks],
+    observed_sd: Floats,
+    tails: Sequence[Tail | None],
+    *,
+    confidence: float,
+    seed: int,
+) -> Ties:
+    """Do as `ties_under` at each of some groups, whose blocks have one `form` and whose runs follow one another."""
+    losses, weights = (measure.sign * score.value).reshape(len(blocks), -1), np.array([each.weight for each in blocks])
+    firsts, group = np.nanargmin(losses, axis=1), np.repeat(np.arange(len(blocks)), losses.shape[1])
+    leaders, errors = firsts + losses.shape[1] * np.arange(len(blocks)), measure.errors(score.value, counts)
     if measure.as_error and measure.power:
-        mean_losses = influences.sum(axis=1) / blocks.weight.sum()
+        mean_losses = influences.sum(axis=1) / weights.sum(axis=1)[group]
         influences = influences * np.where(mean_losses > 0, errors ** (1 / measure.power) / mean_losses, 1)[:, None]
     own_errors, own_df = finite(score.own_error), np.fmax(score.own_df, 1)
     if measure.as_error and own_errors.any():
         own_errors = own_errors * slope_of_errors(measure, score.value, counts)
-    gaps = as_scored = GapsToBest(errors, influences, blocks, measure.power, own_errors, own_df, leader)
-    if tail and measure.power:
-        gaps = shrunk(gaps, np.exp(-measure.power * tail.allowance(influences, leader)))
+    gaps = GapsToBest(errors, influences, blocks[0], measure.power, own_errors, own_df, leaders, group, weights)
+    as_scored = gaps
+    if any(tails) and measure.power:
+        at_each = zip(tails, np.split(influences, len(blocks)), firsts.tolist(), strict=True)
+        allowances = [tail.allowance(own, first) if tail else np.zeros(len(own)) for tail, own, first in at_each]
+        gaps = shrunk(gaps, np.exp(-measure.power * np.concatenate(allowances)))
     sizes = (
         SquaredDistances(gaps, observed_sd) if measure.degree == 2 else Sizes(gaps) if measure.proportional else None
     )
     # A fitted line moves with every point, so its blocks cannot be capped one by one.
     cap = gaps.capped if measure.power and not measure.rescales else None
     ties = find_ties(gaps, sizes, cap, confidence=confidence, seed=seed).of_gaps(as_scored.behind)
-    gap = np.where(losses == losses[leader], 0.0, losses - losses[leader])
+    least = losses.reshape(-1)[leaders, None]
+    gap = np.where(losses == least, 0.0, losses - least)
     return replace(
         ties,
         gap=gap,
         gap_se=ties.gap_se * np.where(ties.gap > 0, gap / ties.gap, 1) if measure.as_error else ties.gap_se,
-        untied_by=np.where(gap <= finite(ROUNDING * np.abs(losses[leader])), 0, ties.untied_by),
+        untied_by=np.where(gap <= finite(ROUNDING * np.abs(least)), 0, ties.untied_by),
     )
 
 

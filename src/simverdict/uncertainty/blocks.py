@@ -1,5 +1,6 @@
 """Sums over blocks that are compact in space and time, and standard errors from them that allow for dependence."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -82,6 +83,11 @@ class Blocks:
     def positions(self) -> tuple[Ints, ...]:
         """For each direction, the flat index of each block in that direction's lattice."""
         return np.unravel_index(self.tiles, [prod(lattice) for lattice in self._lattices])
+
+    @cached_property
+    def form(self) -> Hashable:
+        """What blocks have in common whose `directions`, and so whose standard errors, are the same."""
+        return tuple(self._lattices), self.tiles.tobytes()
 
     @cached_property
     def directions(self) -> list[Direction]:

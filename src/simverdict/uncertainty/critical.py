@@ -1,13 +1,13 @@
 """How many standard errors a truly best run can trail by, given that the leader was picked for being ahead."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtr, stdtrit
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, Ints
 from simverdict.uncertainty.spectrum import TINY
 
 DRAWS = 2000
@@ -23,25 +23,42 @@ LOG_VALUES = np.concatenate([np.arange(-6, -1, 0.25), np.arange(-1, 2.5, 0.05), 
 
 @dataclass(frozen=True)
 class CriticalValues:
-    """The most standard errors by which a tied run may trail the leader, for a range of degrees of freedom."""
+    """The most standard errors by which a tied run may trail each group's leader, for any degrees of freedom."""
 
-    on_grid: Floats  # at each of DF_GRID
+    deficits: Floats  # [group, bin]: the shares of the simulated ones; all zero where there are only two contenders
+    confidence: float
 
     @classmethod
-    def simulate(cls, loadings: Floats, own_errors: Floats, *, confidence: float, seed: int) -> "CriticalValues":
+    def simulate(
+        cls, loadings: Floats, own_errors: Floats, counts: Ints, *, confidence: float, seed: int
+    ) -> "CriticalValues":
         """Return the critical values at `confidence`, by simulating contenders that are all equally good.
 
         A contender's score errs by its row of `loadings` times noise that all share, plus its `own_errors` times
-        noise of its own.
+        noise of its own. The groups' rows follow one another, and `counts` says how many each has.
         """
-        of_two_runs = np.maximum(stdtrit(DF_GRID, confidence), 1e-9)
-        if len(loadings) <= 2:
-            return cls(of_two_runs)
-        return cls(np.maximum(_studentised_quantiles(_deficits(loadings, own_errors, seed), confidence), of_two_runs))
+        deficits, ends = np.zeros((counts.size, DEFICIT_BINS)), np.cumsum(counts)
+        for group in np.flatnonzero(counts > 2).tolist():
+            own = slice(ends[group] - counts[group], ends[group])
+            bins = np.fmin(_deficits(loadings[own], own_errors[own], seed) / DEFICIT_STEP, DEFICIT_BINS - 1)
+            deficits[group] = np.bincount(bins.astype(np.int64), minlength=DEFICIT_BINS) / bins.size
+        return cls(deficits, confidence)
 
-    def at(self, df: Floats | np.float64) -> Floats:
+    def at(self, df: Floats, group: Ints) -> Floats:
         """Return the critical value for each of these degrees of freedom, by interpolation."""
-        return np.exp(np.interp(1 / df, 1 / DF_GRID[::-1], np.log(self.on_grid[::-1])))
+        grid = 1 / DF_GRID
+        df = np.clip(df, DF_GRID[0], DF_GRID[-1])
+        upper = np.searchsorted(DF_GRID, df).clip(1, grid.size - 1)
+        before, after = self._logs[group, upper - 1], self._logs[group, upper]
+        return np.exp(before + (after - before) * (1 / df - grid[upper - 1]) / (grid[upper] - grid[upper - 1]))
+
+    @cached_property
+    def _logs(self) -> Floats:
+        """The logarithms of the values, `[group, DF_GRID]`."""
+        logs = np.tile(np.log(np.maximum(stdtrit(DF_GRID, self.confidence), 1e-9)), (len(self.deficits), 1))
+        if (simulated := self.deficits.any(axis=1)).any():
+            logs[simulated] = np.maximum(logs[simulated], _log_quantiles(self.deficits[simulated], self.confidence))
+        return logs
 
 
 @lru_cache(maxsize=4)
@@ -82,9 +99,12 @@ def _chances_of_exceeding() -> Floats:
     return chdtr(df, df * np.square(middles / np.exp(LOG_VALUES[:, None]))).clip(1e-100)
 
 
-def _studentised_quantiles(deficits: NDArray[np.float32], confidence: float) -> Floats:
-    """For each of DF_GRID, the quantile of a deficit over an independent √(χ²/df)."""
-    bins = np.fmin(deficits / DEFICIT_STEP, DEFICIT_BINS - 1).astype(np.int64)
-    surprise = -np.log(_chances_of_exceeding() @ (np.bincount(bins, minlength=DEFICIT_BINS) / bins.size))
-    level = -np.log1p(-confidence)
-    return np.exp([np.interp(level, row, LOG_VALUES) for row in surprise])
+def _log_quantiles(deficits: Floats, confidence: float) -> Floats:
+    """For each group and each of DF_GRID, the log of the quantile of a deficit over an independent √(χ²/df)."""
+    chances = (deficits @ _chances_of_exceeding().reshape(-1, DEFICIT_BINS).T).reshape(-1, LOG_VALUES.size)
+    upper = np.count_nonzero(chances >= 1 - confidence, axis=1).clip(1, LOG_VALUES.size - 1)
+    before, after = (np.log(chances[np.arange(upper.size), at]) for at in (upper - 1, upper))
+    with np.errstate(all="ignore"):
+        share = np.nan_to_num((np.log1p(-confidence) - before) / (after - before)).clip(0, 1)
+    share = np.where(before == after, before >= np.log1p(-confidence), share)
+    return (LOG_VALUES[upper - 1] + share * np.diff(LOG_VALUES)[upper - 1]).reshape(len(deficits), -1)

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.uncertainty.blocks import Blocks, Direction, errors_along, unit_rows
 from simverdict.uncertainty.spectrum import TINY, normalised
 
@@ -18,63 +17,72 @@ FEWEST_PER_DIRECTION = 4
 
 @dataclass(frozen=True)
 class Dependence:
-    """How far the blocks of a gap between runs are correlated, as learnt from all the runs near the top."""
+    """How far the blocks of a gap between runs are correlated at each group, as learnt from the runs near the top."""
 
     directions: list[Direction]
-    posteriors: list[Floats]  # over each direction's shapes, from all those runs
+    posteriors: list[Floats]  # [group, shape] for each direction, from all those runs
     log_priors: list[Floats]  # for one more run: less sure, so as not to count its own evidence twice
 
     @classmethod
-    def learn(cls, differences: Floats, blocks: Blocks) -> "Dependence":
-        """Estimate the dependence from block influences on the gaps between pairs of runs, a row for each pair."""
+    def learn(cls, differences: Floats, group: Ints, blocks: Blocks) -> "Dependence":
+        """Estimate the dependence from block influences on the gaps between pairs of runs.
+
+        There is a row for each pair, in order of `group`, and at least one for each group.
+        """
         scaled, sizes = unit_rows(differences)
+        scaled[~(sizes > 0)] = 0
+        starts, counts = np.flatnonzero(np.diff(group, prepend=-1)), np.bincount(group, sizes > 0)[:, None]
         posteriors, log_priors = [], []
         for direction in blocks.directions:
-            spectrum, projections = direction.spectrum, scaled[sizes > 0] @ direction.cosines
-            evidence, rows = np.zeros_like(spectrum.log_prior), 1.0
-            if len(projections):
-                evidence, rows = spectrum.evidence(projections**2).mean(axis=0), _independent_rows(projections)
+            spectrum, projections = direction.spectrum, scaled @ direction.cosines
+            evidence = np.add.reduceat(spectrum.evidence(projections**2) * (sizes > 0)[:, None], starts) / counts.clip(1)
+            rows = _independent_rows(projections, group, starts, counts)
             posteriors.append(normalised(spectrum.log_prior + rows * evidence))
             shared = normalised(spectrum.log_prior + (rows - 1) * evidence)
             log_priors.append(np.log((1 - OWN_SHAPE) * shared + OWN_SHAPE * np.exp(spectrum.log_prior)))
         return cls(blocks.directions, posteriors, log_priors)
 
     @cached_property
-    def independent_blocks(self) -> list[float]:
-        """How many independent blocks the data are worth, in each direction."""
+    def independent_blocks(self) -> Floats:
+        """How many independent blocks the data are worth, `[direction, group]`."""
         pairs = zip(self.directions, self.posteriors, strict=True)
-        return [float(np.exp(posterior @ direction.spectrum.log_independent)) for direction, posterior in pairs]
+        return np.exp([posterior @ direction.spectrum.log_independent for direction, posterior in pairs])
 
     @property
-    def enough(self) -> bool:
-        """Whether the blocks are independent enough for the shape of their dependence to be trusted."""
-        counts = self.independent_blocks
-        return round(prod(counts)) >= FEWEST_INDEPENDENT and round(min(counts)) >= FEWEST_PER_DIRECTION
+    def enough(self) -> Bools:
+        """Whether each group's blocks are independent enough for the shape of their dependence to be trusted."""
+        in_all, fewest = np.rint([self.independent_blocks.prod(axis=0), self.independent_blocks.min(axis=0)])
+        return (in_all >= FEWEST_INDEPENDENT) & (fewest >= FEWEST_PER_DIRECTION)
 
-    def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
+    def standard_errors(self, differences: Floats, group: Ints) -> tuple[Floats, Floats]:
         """Return the standard error of each row's total and its degrees of freedom, from its block influences."""
-        errors, df = errors_along(self.directions, differences, self.log_priors)
-        return errors, np.maximum(1 / (1 / df + self._doubt(unit_rows(differences)[0])), 1)
+        errors, df = errors_along(self.directions, differences, [each[group] for each in self.log_priors])
+        return errors, np.maximum(1 / (1 / df + self._doubt(unit_rows(differences)[0], group)), 1)
 
-    def _doubt(self, scaled: Floats) -> Floats:
+    def _doubt(self, scaled: Floats, group: Ints) -> Floats:
         """Return what to add to 1/df because losses are not normal: a variance that rests on a few blocks is unsure."""
         squares = np.square(scaled)
-        kurtosis = squares.shape[1] * np.vecdot(squares, squares) / (np.square(squares.sum(axis=1)) + TINY)
-        return np.minimum(np.maximum(kurtosis - 2, 1) / 2 / prod(self.independent_blocks), 0.5)
+        kurtosis = squares.shape[1] * np.vecdot(squares, squares) / (np.square(np.vecdot(scaled, scaled)) + TINY)
+        return np.minimum(np.maximum(kurtosis - 2, 1) / 2 / self.independent_blocks.prod(axis=0)[group], 0.5)
 
-    def loadings(self, differences: Floats) -> Floats:
+    def loadings(self, differences: Floats, group: Ints) -> Floats:
         """Return rows whose inner products estimate the covariances of the totals of these block influences.
 
         They are the projections on the cosines, each scaled up by what the dependence takes from it.
         """
-        parts = []
-        for direction, posterior in zip(self.directions, self.posteriors, strict=True):
-            relative = np.exp(np.log(direction.spectrum.relative) @ posterior)
-            parts.append(differences @ direction.cosines / np.sqrt(relative * relative.size))
-        return np.hstack(parts)
+        pairs = zip(self.directions, self._shortfalls, strict=True)
+        return np.hstack([differences @ direction.cosines / shortfall[group] for direction, shortfall in pairs])
+
+    @cached_property
+    def _shortfalls(self) -> list[Floats]:
+        logs = (np.log(direction.spectrum.relative) for direction in self.directions)
+        return [np.sqrt(np.exp(own @ each.T) * len(each)) for each, own in zip(logs, self.posteriors, strict=True)]
 
 
-def _independent_rows(projections: Floats) -> float:
-    """Return how many independent rows these are worth: 1 if all are parallel, and their number if orthogonal."""
-    unit = projections / (np.linalg.norm(projections, axis=1, keepdims=True) + TINY)
-    return max(1.0, len(unit) ** 2 / (float(np.square(unit.T @ unit).sum()) + 1e-9)) if unit.any() else 1.0
+def _independent_rows(projections: Floats, group: Ints, starts: Ints, counts: Floats) -> Floats:
+    """Return how many independent rows each group's are worth: 1 if all are parallel, and all if orthogonal."""
+    places = np.arange(group.size) - starts[group]
+    unit = np.zeros((starts.size, places.max() + 1, projections.shape[1]))
+    unit[group, places] = projections / (np.linalg.norm(projections, axis=1, keepdims=True) + TINY)
+    overlap = np.square(unit @ unit.swapaxes(1, 2)).sum(axis=(1, 2))[:, None]
+    return np.where(overlap > 0, np.maximum(counts**2 / (overlap + 1e-9), 1), 1)

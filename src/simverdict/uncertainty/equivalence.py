@@ -1,26 +1,40 @@
 """Whether a run is close to the observations at all, whatever the other runs do."""
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtr, stdtr
 
-from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints, PerRun
 from simverdict.uncertainty.blocks import Blocks
 
 SD_RATIO_LIMIT = 1.25  # and its inverse, 0.8
 
 
 @np.errstate(all="ignore")
-def is_within(limit: float, estimate: Floats, error: Floats, df: Floats, confidence: float) -> Bools:
-    """Return whether two one-sided t tests show that each estimate's true value is within ±`limit`."""
-    room = limit - np.abs(estimate)
-    return (room > 0) & (stdtr(df, room / error) > confidence)
+def is_rare(df: Floats, t: Floats, risk: PerRun) -> Bools:
+    """Return whether Student's t exceeds each of these values with a chance of less than `risk`.
+
+    Its tail lies between the normal one and that of four degrees of freedom, which decide most cases far sooner.
+    """
+    df, t, risk = np.broadcast_arrays(df, t, risk)
+    sine = t / np.hypot(t, 2)
+    rare = (df >= 4) & (t > 0) & ((1 - sine) ** 2 * (2 + sine) / 4 < 0.99 * risk)
+    unsure = ~rare & ((ndtr(-t) < 1.01 * risk) | (risk >= 0.5))
+    rare[unsure] = stdtr(df[unsure], -t[unsure]) < risk[unsure]
+    return rare
 
 
 @np.errstate(all="ignore")
-def is_outside(limit: float, estimate: Floats, error: Floats, df: Floats, confidence: float) -> Bools:
+def is_within(limit: PerRun, estimate: Floats, error: Floats, df: Floats, confidence: float) -> Bools:
+    """Return whether two one-sided t tests show that each estimate's true value is within ±`limit`."""
+    room = limit - np.abs(estimate)
+    return (room > 0) & is_rare(df, room / error, 1 - confidence)
+
+
+@np.errstate(all="ignore")
+def is_outside(limit: PerRun, estimate: Floats, error: Floats, df: Floats, confidence: PerRun) -> Bools:
     """Return whether a one-sided t test shows that each estimate's true value is beyond ±`limit`."""
     excess = np.abs(estimate) - limit
-    return (excess > 0) & (np.isinf(excess) | (stdtr(df, excess / error) > confidence))
+    return (excess > 0) & (np.isinf(excess) | is_rare(df, excess / error, 1 - confidence))
 
 
 def is_within_held_out(limit: float, parts: Floats, folds: Ints, blocks: Blocks, confidence: float) -> bool:

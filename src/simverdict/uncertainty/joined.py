@@ -5,13 +5,15 @@ Maps are added up on common tiles. What has nothing in common with the rest adds
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.layout import Layout
 from simverdict.uncertainty.blocks import Blocks, add_variances
 from simverdict.uncertainty.dependence import Dependence
@@ -36,16 +38,26 @@ class JoinedBlocks(Blocks):
         kinds: dict[str, list[tuple[int, Placed]]] = defaultdict(list)
         for site, directions in enumerate(sites):
             for placed in directions:
-                kinds[placed.kind].append((site, placed._replace(mass=placed.mass * weights[site])))
+                kinds[placed.kind].append((site, placed))
         self.parts: list[tuple[slice, Blocks]] = []
         self.count = 0
         self._homes: list[list[Ints]] = [[] for _ in sites]
         for members in kinds.values():
-            blocks, homes = _common([placed for _, placed in members])
-            for (site, _), home in zip(members, homes, strict=True):
-                self._homes[site].append(home + self.count)
+            blocks, labels, places = _common([placed for _, placed in members], weights[[site for site, _ in members]])
+            homes = {key: labels[own] + self.count for key, own in {id(own): own for own in places}.items()}
+            for (site, _), own in zip(members, places, strict=True):
+                self._homes[site].append(homes[id(own)])
             self.parts.append((slice(self.count, self.count + blocks.count), blocks))
             self.count += blocks.count
+
+    def total(self, runs: int, influences_at: Callable[[int], Floats]) -> Floats:
+        """Add up all sites' influences, `[run, its block]`, which may be overwritten, on the common blocks."""
+        total, alike = np.zeros((runs, self.count)), defaultdict[tuple[int, ...], list[int]](list)
+        for site, homes in enumerate(self._homes):
+            alike[tuple(map(id, homes))].append(site)
+        for sites in alike.values():
+            self.add(total, sites[0], reduce(iadd, map(influences_at, sites)))
+        return total
 
     def add(self, total: Floats, site: int, influences: Floats) -> None:
         """Add a site's influences, `[run, its block]`, in place to `total`, `[run, common block]`."""
@@ -58,19 +70,28 @@ class JoinedBlocks(Blocks):
         return _together([blocks.standard_errors(sums[..., part]) for part, blocks in self.parts])
 
 
-def _common(members: list[Placed]) -> tuple[Blocks, list[Ints]]:
-    distinct, which = np.unique(np.concatenate([each.centres for each in members]), axis=0, return_inverse=True)
+def among_distinct(centres: Sequence[Floats]) -> tuple[Floats, list[Ints]]:
+    """Return the distinct centres in order, and the places among them of each site's. Sites may share one array."""
+    arrays = {id(each): each for each in centres}
+    joined = np.concatenate(list(arrays.values()))
+    distinct, which = np.unique(joined, axis=0 if joined.ndim == 2 else None, return_inverse=True)
+    places = dict(zip(arrays, np.split(which.ravel(), np.cumsum([*map(len, arrays.values())])[:-1]), strict=True))
+    return distinct, [places[id(each)] for each in centres]
+
+
+def _common(members: list[Placed], weights: Floats) -> tuple[Blocks, Ints, list[Ints]]:
+    """Return the common blocks, the block of each distinct centre, and each site's places among those."""
+    distinct, places = among_distinct([each.centres for each in members])
     if distinct.ndim == 2:
         blocks = Blocks(Layout(("place",), (len(distinct),), None, distinct), None)
-        labels = blocks.labels.astype(np.int64)
-    else:
-        labels = np.arange(distinct.size)
-        if distinct.size > MOST_BLOCKS:
-            mass = np.bincount(which, np.concatenate([each.mass for each in members]))
-            shares = (np.cumsum(mass) - mass / 2) / mass.sum()
-            labels = np.unique((shares * MOST_BLOCKS).astype(np.int64), return_inverse=True)[1]
-        blocks = Blocks(Layout.series(int(labels[-1]) + 1), None)
-    return blocks, np.split(labels[which.ravel()], np.cumsum([len(each.centres) for each in members])[:-1])
+        return blocks, blocks.labels.astype(np.int64), places
+    labels = np.arange(distinct.size)
+    if distinct.size > MOST_BLOCKS:
+        masses = np.concatenate([each.mass for each in members]) * np.repeat(weights, [*map(len, places)])
+        mass = np.bincount(np.concatenate(places), masses)
+        shares = (np.cumsum(mass) - mass / 2) / mass.sum()
+        labels = np.unique((shares * MOST_BLOCKS).astype(np.int64), return_inverse=True)[1]
+    return Blocks(Layout.series(int(labels[-1]) + 1), None), labels, places
 
 
 def _together(parts: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
@@ -85,30 +106,30 @@ class JoinedDependence:
     parts: list[tuple[slice, Dependence]]
 
     @property
-    def independent_blocks(self) -> list[float]:
-        """How many independent blocks all kinds are worth together, as a list of one number."""
-        return [sum(min(each.independent_blocks) for _, each in self.parts)]
+    def independent_blocks(self) -> Floats:
+        """How many independent blocks all kinds are worth together, as if in one direction."""
+        return np.sum([each.independent_blocks.min(axis=0, keepdims=True) for _, each in self.parts], axis=0)
 
     @property
-    def enough(self) -> bool:
+    def enough(self) -> Bools:
         """Whether any kind has enough independent blocks for the shape of its dependence to be trusted."""
-        return any(each.enough for _, each in self.parts)
+        return np.any([each.enough for _, each in self.parts], axis=0)
 
-    def standard_errors(self, differences: Floats) -> tuple[Floats, Floats]:
+    def standard_errors(self, differences: Floats, group: Ints) -> tuple[Floats, Floats]:
         """Return the standard error of each row's total and its degrees of freedom, adding the kinds' variances."""
-        return _together([each.standard_errors(differences[:, part]) for part, each in self.parts])
+        return _together([each.standard_errors(differences[:, part], group) for part, each in self.parts])
 
-    def loadings(self, differences: Floats) -> Floats:
+    def loadings(self, differences: Floats, group: Ints) -> Floats:
         """Return rows whose inner products estimate the covariances of the totals of these block influences."""
-        return np.hstack([each.loadings(differences[:, part]) for part, each in self.parts])
+        return np.hstack([each.loadings(differences[:, part], group) for part, each in self.parts])
 
 
 AnyDependence = Dependence | JoinedDependence
 
 
-def learn_dependence(differences: Floats, blocks: Blocks) -> AnyDependence:
+def learn_dependence(differences: Floats, group: Ints, blocks: Blocks) -> AnyDependence:
     """Estimate the dependence between blocks, plain or joined, from their influences on gaps between runs."""
     if not isinstance(blocks, JoinedBlocks):
-        return Dependence.learn(differences, blocks)
-    parts = [(part, Dependence.learn(differences[:, part], each)) for part, each in blocks.parts if each.count > 1]
+        return Dependence.learn(differences, group, blocks)
+    parts = [(at, Dependence.learn(differences[:, at], group, each)) for at, each in blocks.parts if each.count > 1]
     return JoinedDependence(parts) if parts[1:] else parts[0][1]

@@ -74,7 +74,7 @@ class Spectrum:
         powers, sizes, weights = cosines.times(rows), np.empty(len(rows)), np.empty((len(rows), dfs.size))
         square_relative(rows, powers, sizes)
         logs = self._logs(powers)
-        weigh_shapes(logs, log_norms + log_prior, -len(self.relative) / 2, weights)
+        weigh_shapes(logs, given(log_norms + log_prior, 2), -len(self.relative) / 2, weights)
         mix(logs, np.exp(weights, out=weights), 1 / dfs, 2 * (dfs + 1) / dfs**2, found := np.empty((2, len(rows))))
         mean, spread = found.reshape(2, *sums.shape[:-1])
         df = (1 + np.sqrt(1 + 2 * spread)) / spread

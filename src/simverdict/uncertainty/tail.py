@@ -68,6 +68,8 @@ def shrunk(gaps: GapsToBest, factors: Floats) -> GapsToBest:
     """Return the gaps with each run's size of error multiplied by its factor, but never put ahead of the leader's."""
     if not (factors < 1).any():
         return gaps
-    scores = np.where(factors < 1, np.maximum(gaps.scores * factors, gaps.scores[gaps.leader]), gaps.scores)
+    scores = np.where(
+        factors < 1, np.maximum(gaps.scores * factors, gaps.scores[gaps.leaders][gaps.group]), gaps.scores
+    )
     factors = np.where(scores < gaps.scores, scores / gaps.scores, 1)
     return replace(gaps, scores=scores, losses=gaps.losses * factors[:, None] ** (1 / (gaps.power or 1)))

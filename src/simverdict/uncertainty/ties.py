@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
-from scipy.special import stdtr
 
-from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints, PerRun, row_medians
 from simverdict.uncertainty.critical import CriticalValues
+from simverdict.uncertainty.equivalence import is_rare
 from simverdict.uncertainty.gaps import GapsToBest, finite
 from simverdict.uncertainty.joined import AnyDependence as Dependence
 from simverdict.uncertainty.joined import learn_dependence
@@ -20,8 +20,8 @@ CLEARLY_BEATEN = 0.001  # the chance, over all runs, of leaving an equal of the 
 NOISIER = 2  # a leader with this many times another run's noise is not the only one that runs are tested against
 SECOND_TEST = 0.2  # its share of the risk of the first
 
-# From a leader and some runs: those of them that have spikes, and their gaps without, in which the leader comes last.
-Cap = Callable[[int, Ints], Iterable[tuple[Ints, GapsToBest]]]
+# From the leaders and some runs: those of them that have spikes, and their gaps without, with the leaders last.
+Cap = Callable[[Ints, Ints], Iterable[tuple[Ints, GapsToBest]]]
 
 
 class UntiedBy(IntEnum):
@@ -43,15 +43,28 @@ class UntiedBy(IntEnum):
 
 @dataclass(frozen=True)
 class Ties:
-    """The outcome of the tie test: each run's gap to the leader, its error, and the rule that excluded it."""
+    """The outcome of the tie test: each run's gap to the leader, its error, and the rule that excluded it.
+
+    Of a stack of groups, every field has a first axis for those.
+    """
 
     gap: Floats  # behind the leader
     gap_se: Floats
     untied_by: Ints  # of `UntiedBy`
-    independent_blocks: int
-    enough: bool  # False where there are so few independent blocks that close runs cannot be told apart
-    critical: float  # a run whose gap exceeds this many `gap_se` is not tied
-    steadier: int | None = None  # the tied run that the others were also tested against, as the leader is noisy
+    independent_blocks: PerRun
+    enough: PerRun  # False where there are so few independent blocks that close runs cannot be told apart
+    critical: PerRun  # a run whose gap exceeds this many `gap_se` is not tied
+    steadier: PerRun  # the tied run that the others were also tested against, as the leader is noisy; or −1
+
+    @classmethod
+    def undefined(cls, groups: int, runs: int) -> "Ties":
+        """Return the ties of groups at which no run has a score."""
+        gaps, of_groups = np.full((2, groups, runs), np.nan), (np.full(groups, each) for each in (0, True, np.nan, -1))
+        return cls(gaps[0], gaps[1], np.full((groups, runs), UntiedBy.UNDEFINED), *of_groups)
+
+    def only(self) -> "Ties":
+        """Return the ties of the one group of a stack."""
+        return Ties(*(each[0] if each.ndim == 2 else each.item() for each in vars(self).values()))
 
     @property
     def tied(self) -> Bools:
@@ -60,40 +73,51 @@ class Ties:
 
     def of_gaps(self, gap: Floats) -> "Ties":
         """Return the ties with these wider gaps, and with errors that keep the lower ends of their intervals."""
-        return replace(self, gap=gap, gap_se=self.gap_se + np.where(gap > self.gap, gap - self.gap, 0) / self.critical)
+        gap = gap.reshape(self.gap.shape)
+        wider = np.where(gap > self.gap, gap - self.gap, 0) / np.asarray(self.critical)[..., None]
+        return replace(self, gap=gap, gap_se=self.gap_se + wider)
 
 
 @np.errstate(all="ignore")  # NaN and infinite scores pass through, and fail every comparison
 def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confidence: float, seed: int) -> Ties:
-    """Test every run against the leader, and return which could be the best. docs/methods/ties.md gives the method.
+    """Test every run against its leader, and return which could be the best. docs/methods/ties.md gives the method.
 
-    A measure has `sizes` if it has a perfect score, and `cap` if it is made of a loss at each point.
+    The rows are those of one group after another, with as many for each. A measure has `sizes` if it has a perfect
+    score, and `cap` if it is made of a loss at each point.
     """
-    near = _near_the_top(gaps)
-    dependence = learn_dependence(_successive_differences(gaps, near), gaps.blocks)
-    errors, df = gaps.errors_of_gaps(dependence, np.arange(gaps.scores.size))
+    group, shape = gaps.group, (gaps.leaders.size, -1)
+    near, rivals, places = _near_the_top(gaps)
+    dependence = learn_dependence(*_successive_differences(gaps, near, rivals, places), gaps.blocks)
+    errors, df = gaps.errors_of_gaps(dependence, np.arange(group.size))
     ratios = gaps.behind / errors
 
-    contenders = near[~(stdtr(df[near], -ratios[near]) < CLEARLY_BEATEN / near.size)]
-    loadings, own_errors = gaps.loadings(dependence, contenders), gaps.own_errors[contenders]
-    criticals = CriticalValues.simulate(loadings, own_errors, confidence=confidence, seed=seed)
-    tests = _Tests(sizes, cap, dependence, criticals, near.size, 1 - confidence)
-    limits = criticals.at(df)
+    contenders = near[~is_rare(df[near], ratios[near], CLEARLY_BEATEN / rivals[group[near]])]
+    contenders = contenders[np.bincount(group[contenders])[group[contenders]] > 2]  # for two, the values are known
+    simulated = gaps.loadings(dependence, contenders), gaps.own_errors[contenders]
+    counts = np.bincount(group[contenders], minlength=rivals.size)
+    criticals = CriticalValues.simulate(*simulated, counts, confidence=confidence, seed=seed)
+    tests = _Tests(sizes, cap, dependence, criticals, rivals, 1 - confidence)
+    limits = criticals.at(df, group)
     untied_by = np.where(np.isfinite(gaps.behind), UntiedBy.GAP * (ratios > limits), UntiedBy.UNDEFINED)
     doubtful = np.flatnonzero((untied_by == UntiedBy.NONE) & (gaps.behind > 0))
-    untied_by[doubtful] = tests.further_rules(gaps.leader, doubtful)
-    if (steadier := _steadier_rival(gaps, untied_by == UntiedBy.NONE)) is not None:
+    untied_by[doubtful] = tests.further_rules(gaps.leaders, doubtful)
+    steadier = _steadier_rivals(gaps, untied_by == UntiedBy.NONE)
+    if (steadier >= 0).any():
         risk = (1 - confidence) * SECOND_TEST
-        strict = CriticalValues.simulate(loadings, own_errors, confidence=1 - risk, seed=seed)
-        tests = replace(tests, criticals=strict, risk=risk)
-        doubtful = np.flatnonzero((untied_by == UntiedBy.NONE) & (gaps.scores > gaps.scores[steadier]))
-        untied_by[doubtful] = UntiedBy.RIVAL * tests.beaten_by(replace(gaps, leader=steadier), doubtful)
+        tests = replace(tests, criticals=replace(criticals, confidence=1 - risk), risk=risk)
+        second = gaps.led_by(np.where(steadier >= 0, steadier, gaps.leaders))
+        doubtful = np.flatnonzero((untied_by == UntiedBy.NONE) & (second.behind > 0) & (steadier >= 0)[group])
+        untied_by[doubtful] = UntiedBy.RIVAL * tests.beaten_by(second, doubtful)
 
     # Each error is scaled for its degrees of freedom, so that one critical value serves all gaps.
-    critical = float(criticals.at(np.median(df[near[1:] if near.size > 1 else near])))
-    errors = np.where(np.isfinite(gaps.behind), errors * limits / critical, np.nan)
-    blocks = round(min(dependence.independent_blocks))
-    return Ties(gaps.behind, errors, untied_by, blocks, dependence.enough, critical, steadier)
+    typical, behind = np.full(group.size, np.nan), near[(places > 0) | (rivals[group[near]] == 1)]
+    typical[behind] = df[behind]
+    critical = criticals.at(row_medians(typical.reshape(shape)), np.arange(rivals.size))
+    errors = np.where(np.isfinite(gaps.behind), errors * limits / critical[group], np.nan)
+    blocks = np.rint(dependence.independent_blocks.min(axis=0)).astype(np.int64)
+    steadier = np.where(steadier >= 0, steadier % (group.size // rivals.size), -1)
+    of_runs = gaps.behind.reshape(shape), errors.reshape(shape), untied_by.reshape(shape)
+    return Ties(*of_runs, blocks, dependence.enough, critical, steadier)
 
 
 @dataclass(frozen=True)
@@ -102,17 +126,17 @@ class _Tests:
     cap: Cap | None
     dependence: Dependence
     criticals: CriticalValues
-    rivals: int
+    rivals: Ints  # how many are near the top at each group
     risk: float
 
-    def further_rules(self, leader: int, runs: Ints) -> Ints:
+    def further_rules(self, leaders: Ints, runs: Ints) -> Ints:
         """Return the first rule after the gap test that excludes each of `runs`, which must be in rising order."""
         found = np.full(runs.size, UntiedBy.NONE)
-        sizes = self.sizes.behind(leader) if self.sizes and runs.size else None
+        sizes = self.sizes.behind(leaders) if self.sizes and runs.size else None
         if sizes:
             found[sizes.hopeless(self.dependence, runs, self.rivals, self.risk / 10)] = UntiedBy.HOPELESS
         # A spike inflates the error as much as the gap, and would hide that a run is also worse everywhere else.
-        for spiky, gaps in self.cap(leader, runs[found == UntiedBy.NONE]) if self.cap else ():
+        for spiky, gaps in self.cap(leaders, runs[found == UntiedBy.NONE]) if self.cap and runs.size else ():
             found[np.searchsorted(runs, spiky[self._by_gap(gaps, np.arange(spiky.size))])] = UntiedBy.CAPPED
         if sizes and (left := np.flatnonzero(found == UntiedBy.NONE)).size:
             found[left[sizes.worse_by_ratio(self.dependence, runs[left], self.risk)]] = UntiedBy.RATIO
@@ -120,40 +144,57 @@ class _Tests:
 
     def beaten_by(self, gaps: GapsToBest, runs: Ints) -> Bools:
         beaten = self._by_gap(gaps, runs) if runs.size else np.zeros(0, bool)
-        beaten[~beaten] = self.further_rules(gaps.leader, runs[~beaten]) != UntiedBy.NONE
+        beaten[~beaten] = self.further_rules(gaps.leaders, runs[~beaten]) != UntiedBy.NONE
         return beaten
 
     def _by_gap(self, gaps: GapsToBest, runs: Ints) -> Bools:
         errors, df = gaps.errors_of_gaps(self.dependence, runs)
-        return gaps.behind[runs] / errors > self.criticals.at(df)
+        return gaps.behind[runs] / errors > self.criticals.at(df, gaps.group[runs])
 
 
-def _near_the_top(gaps: GapsToBest) -> Ints:
-    """Return the runs near the leader, best first. Only they set the dependence and the critical values."""
-    near = gaps.behind <= NEAR * gaps.error_of_leader[0]
-    near[gaps.leader] = True
-    return np.flatnonzero(near)[np.argsort(gaps.scores[near], kind="stable")]
+def _best_first(gaps: GapsToBest, chosen: Bools) -> tuple[Ints, Ints, Ints]:
+    """Return some runs by group and then best first, how many each group has, and each one's place among those."""
+    runs = np.flatnonzero(chosen)
+    runs, counts = runs[np.lexsort((gaps.scores[runs], gaps.group[runs]))], chosen.reshape(gaps.leaders.size, -1).sum(1)
+    return runs, counts, np.arange(runs.size) - np.repeat(np.cumsum(counts) - counts, counts)
 
 
-def _successive_differences(gaps: GapsToBest, near: Ints) -> Floats:
-    """Influences on the gaps between neighbours in the ranking, which unlike gaps to the leader share little."""
-    influences = finite(gaps.influences(near[:: -(-near.size // MOST_POOLED)]))
-    return np.diff(influences, axis=0) if len(influences) > 1 else influences
+def _near_the_top(gaps: GapsToBest) -> tuple[Ints, Ints, Ints]:
+    """Return the runs near their leaders, as `_best_first` does. Only they set the dependence and critical values."""
+    near = gaps.behind <= NEAR * gaps.errors_of_leaders[0][gaps.group]
+    near[gaps.leaders] = True
+    return _best_first(gaps, near)
 
 
-def _steadier_rival(gaps: GapsToBest, tied: Bools) -> int | None:
-    """Return the tied run with the best upper bound if the leader is far noisier than it, and otherwise None.
+def _successive_differences(gaps: GapsToBest, near: Ints, counts: Ints, places: Ints) -> tuple[Floats, Ints]:
+    """Influences on the gaps between neighbours in the ranking, which share little; and the group of each.
+
+    A run that is alone near the top stands for itself.
+    """
+    runs = near[places % -(-counts // MOST_POOLED)[gaps.group[near]] == 0]
+    influences, group = finite(gaps.influences(runs)), gaps.group[runs]
+    later, is_alone = np.diff(group, prepend=-1) == 0, counts[group] == 1
+    found = influences[later | is_alone]
+    before = influences[np.flatnonzero(later | is_alone) - 1]
+    before[is_alone[later | is_alone]] = 0
+    return np.subtract(found, before, out=found), group[later | is_alone]
+
+
+def _steadier_rivals(gaps: GapsToBest, tied: Bools) -> Ints:
+    """Return each group's tied run with the best upper bound if the leader is far noisier than it, and otherwise −1.
 
     A noisy leader rules out few runs, so they are tested against this one too.
 
     What all runs' scores have in common cancels in their gaps, so it does not count as noise.
     """
-    runs = np.flatnonzero(tied & (gaps.behind > 0))
-    if runs.size < 2:
-        return None
-    runs = np.append(gaps.leader, runs[np.argsort(gaps.scores[runs], kind="stable")[:MOST_POOLED]])
-    influences = finite(gaps.influences(runs))
-    influences -= np.sort(influences, axis=0)[(runs.size - 1) // 2 : runs.size // 2 + 1].mean(axis=0)
-    noise = np.hypot(np.sqrt(np.vecdot(influences, influences)), gaps.own_errors[runs])
-    best = int(np.argmin(gaps.scores[runs] + 2 * noise))
-    return int(runs[best]) if noise[0] > NOISIER * noise[best] else None
+    behind, counts, _ = _best_first(gaps, tied & (gaps.behind > 0))
+    found, starts, pooled = np.full(counts.size, -1), np.cumsum(counts) - counts, np.minimum(counts, MOST_POOLED)
+    for count in np.unique(pooled[pooled >= 2]).tolist():
+        groups = np.flatnonzero(pooled == count)
+        runs = np.column_stack([gaps.leaders[groups], behind[starts[groups, None] + np.arange(count)]])
+        influences = finite(gaps.influences(runs.ravel())).reshape(*runs.shape, -1)
+        influences -= np.sort(influences, axis=1)[:, count // 2 : (count + 1) // 2 + 1].mean(axis=1, keepdims=True)
+        noise = np.hypot(np.sqrt(np.vecdot(influences, influences)), gaps.own_errors[runs])
+        best = np.arange(groups.size), np.argmin(gaps.scores[runs] + 2 * noise, axis=1)
+        found[groups] = np.where(noise[:, 0] > NOISIER * noise[best], runs[best], -1)
+    return found

@@ -13,7 +13,6 @@ from simverdict.measures.registry import MeasureFacts
 from simverdict.measures.ties import slope_of_errors
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scoring.method import SCALE_NAMES
-from simverdict.uncertainty.blocks import jackknifed
 from simverdict.uncertainty.gaps import GapsToBest, ceiling_over, finite
 from simverdict.uncertainty.joined import JoinedBlocks
 from simverdict.uncertainty.sizes import Sizes
@@ -90,29 +89,36 @@ class Combination:
     @cached_property
     def terms(self) -> Floats:
         """What is averaged, `[run, group]`."""
-        return np.column_stack([term for term, _ in self._terms_and_slopes])
+        return self._terms_and_slopes[0]
 
     @cached_property
-    def _terms_and_slopes(self) -> list[tuple[Floats, Floats]]:
-        return [self._term(each) for each in self.groups]
+    def _terms_and_slopes(self) -> tuple[Floats, Floats]:
+        if self.capped_by is None:
+            return self._terms(np.array([each.score.value for each in self.groups]).T[self.rows])
+        return self._terms(np.column_stack([self._at_group(each)[0] for each in self.groups]))
 
     @cached_property
     def scores(self) -> Floats:
         """Each run's combined score."""
         return self.average(self.weights)
 
-    def of(self, scores: Sequence[Floats]) -> Floats:
+    def of(self, scores: Sequence[Floats] | Floats) -> Floats:
         """Return what other scores at each group would combine to."""
-        terms = [self._term(each, own)[0] for each, own in zip(self.groups, scores, strict=True)]
-        return self.average(self.weights, np.column_stack(terms))
+        return self.average(self.weights, self._terms(np.array(scores).T)[0])
+
+    @cached_property
+    def _log_terms(self) -> Floats:
+        return np.log(self.terms)
 
     @np.errstate(all="ignore")
     def average(self, weights: Floats, terms: Floats | None = None) -> Floats:
         """Average the terms by the rule, under these weights."""
         counted, sign = weights > 0, self.rule.measure.sign
-        terms, weights = (self.terms if terms is None else terms)[:, counted], weights[counted] / weights.sum()
         if self.rule.average == "geometric mean":
-            return np.exp(np.vecdot(np.log(terms), weights))
+            logs = self._log_terms if terms is None else np.log(terms)
+            return np.exp(np.vecdot(logs.compress(counted, axis=1), weights[counted] / weights.sum()))
+        terms = (self.terms if terms is None else terms).compress(counted, axis=1)
+        weights = weights[counted] / weights.sum()
         if self.rule.average == "mean":
             return np.vecdot(terms, weights)
         # An undefined score is the worst, so that a run gains nothing by being flat where it would do badly.
@@ -122,15 +128,11 @@ class Combination:
     @np.errstate(all="ignore")
     def ties(self, confidence: float) -> Ties:
         """Find the runs that cannot be told from the best over all groups. At least one score must be defined."""
-        losses = self.rule.measure.sign * self.scores
-        leader, blocks = (
-            int(np.nanargmin(losses)),
-            JoinedBlocks([each.ranking.placed for each in self.groups], self.weights),
-        )
-        as_scored = self._errors(blocks, leader)
-        errors = shrunk(as_scored, self._for_tails(as_scored, blocks)) if self._has_sizes else as_scored
+        losses, (blocks, as_scored, errors) = self.rule.measure.sign * self.scores, self._joined
+        leader = int(errors.leaders[0])
 
-        def cap(leader: int, runs: Ints) -> Iterator[tuple[Ints, GapsToBest]]:
+        def cap(leaders: Ints, runs: Ints) -> Iterator[tuple[Ints, GapsToBest]]:
+            leader = int(leaders[0])
             if (spiky := runs[self._have_spikes(leader, runs)]).size:
                 capped = replace(self, rows=self.rows[np.append(spiky, leader)], capped_by=int(self.rows[leader]))
                 yield spiky, self._as_tested(capped._errors(blocks, spiky.size))
@@ -142,10 +144,18 @@ class Combination:
             cap if sizes else None,
             confidence=confidence,
             seed=self.groups[0].ranking.analysis.seed,
-        ).of_gaps(self._as_tested(as_scored).behind)
+        )
+        ties = ties.only().of_gaps(self._as_tested(as_scored).behind)
         gap = np.where(losses == losses[leader], 0.0, losses - losses[leader])
         at_leader = losses if self.rule.relative else 1
         return replace(ties, gap=gap, gap_se=ties.gap_se * np.where(ties.gap > 0, gap / ties.gap, at_leader))
+
+    @cached_property
+    def _joined(self) -> tuple[JoinedBlocks, GapsToBest, GapsToBest]:
+        """The common blocks; and the errors on them as they were scored, and allowing for the tails."""
+        blocks = JoinedBlocks([each.ranking.placed for each in self.groups], self.weights)
+        errors = self._errors(blocks, int(np.nanargmin(self.rule.measure.sign * self.scores)))
+        return blocks, errors, shrunk(errors, self._for_tails(errors, blocks)) if self._has_sizes else errors
 
     def _for_tails(self, errors: GapsToBest, blocks: JoinedBlocks) -> Floats:
         """Return the factor on each run's size of error that allows for the floods that the records may lack."""
@@ -153,7 +163,7 @@ class Combination:
         places, logs = np.zeros((1, blocks.count)), np.zeros(self.rows.size)
         for number, tail in tails.items():
             group, weight = self.groups[number], self.weights[number]
-            logs += weight * (group.measure.power or 0) * tail.allowance(group.influences[self.rows], errors.leader)
+            logs += weight * (group.measure.power or 0) * tail.allowance(group.influences[self.rows], errors.leaders[0])
             blocks.add(places, number, weight * tail.places[None] / tail.places.size)
         if logs.any():  # sites with weather of their own do not all lack floods
             apart = sum(self.weights[number] * tail.error for number, tail in tails.items())
@@ -166,20 +176,19 @@ class Combination:
 
     def _errors(self, blocks: JoinedBlocks, leader: int) -> GapsToBest:
         """The scores, as sizes of error if they have any, with the influences of all sites on their common blocks."""
-        total, own_errors = np.zeros((self.rows.size, blocks.count)), np.zeros(self.rows.size)
-        own_df = np.full(self.rows.size, np.inf)
         errors, says = self.rule.measure.sign * self.scores, self._says()
         if self._has_sizes and not self.rule.relative:
             measure, counts = self.groups[0].measure, np.ones(self.rows.size)
             errors = measure.errors(self.scores, counts)
             says = says * slope_of_errors(measure, self.scores, counts)[:, None]
-        for number, (group, say) in enumerate(zip(self.groups, says.T, strict=True)):
-            slope, score = finite(say * self._terms_and_slopes[number][1]), group.score
-            blocks.add(total, number, slope[:, None] * self._influences(group))
-            # A run's own sampling errors at its sites may well be one and the same.
-            own_errors += np.abs(slope) * finite(score.own_error[self.rows])
-            own_df = np.fmin(own_df, score.own_df[self.rows])
-        return GapsToBest(errors, total, blocks, None, own_errors, np.nan_to_num(own_df, posinf=1), leader)
+        slopes = finite(says * self._terms_and_slopes[1]).T
+        total = blocks.total(self.rows.size, lambda at: self._influences(self.groups[at], slopes[at]))
+        # A run's own sampling errors at its sites may well be one and the same.
+        own_errors = (np.abs(slopes) * finite(np.array([at.score.own_error for at in self.groups])[:, self.rows])).sum(
+            0
+        )
+        own_df = np.nan_to_num(np.fmin.reduce([each.score.own_df for each in self.groups])[self.rows], nan=1, posinf=1)
+        return GapsToBest(errors, total, blocks, None, own_errors, own_df, np.array([leader]), np.zeros_like(self.rows))
 
     def _as_tested(self, errors: GapsToBest) -> GapsToBest:
         """Put relative errors on logs, where a gap's error does not grow with a run's own, so that none hides."""
@@ -205,36 +214,47 @@ class Combination:
         if self.rule.average == "mean":
             return np.broadcast_to(self.weights, self.terms.shape)
         # A site has a say in the median as far as chance could make it the middle one.
-        errors = [np.abs(self._term(at)[1]) * np.linalg.norm(self._influences(at), axis=1) for at in self.groups]
+        errors = np.column_stack([np.linalg.norm(self._influences(at), axis=1) for at in self.groups])
+        errors *= np.abs(self._terms_and_slopes[1])
         apart = np.nan_to_num(np.abs(self.terms - self.scores[:, None]), nan=np.inf, posinf=np.inf)
-        reach = np.hypot(np.nan_to_num(np.column_stack(errors)), apart.min(axis=1, keepdims=True)) + 1e-150
+        reach = np.hypot(np.nan_to_num(errors), apart.min(axis=1, keepdims=True)) + 1e-150
         says = self.weights * np.exp(-np.square(apart / reach) / 2) / reach
         says /= says.sum(axis=1, keepdims=True)
         # The median of many like values varies π/2 times as much as their mean.
         return says * np.sqrt(1 + (np.pi / 2 - 1) * (1 - np.square(says).sum(axis=1, keepdims=True)))
 
     @np.errstate(all="ignore")
-    def _term(self, group: Evidence, score: Floats | None = None) -> tuple[Floats, Floats]:
-        """Return a group's term in the average, and its derivative by the group's score."""
-        measure = group.measure
-        if score is None:
-            score = group.score.value[self.rows] if self.capped_by is None else self._at_group(group)[0]
+    def _terms(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Return the terms in the average of scores, `[run, group]`, and their derivatives by those."""
+        scores = np.ascontiguousarray(scores)
         if not self.rule.relative:
             # Targets differ in their units, which must not decide.
-            factor = 1 / group.observed_spread if measure.units == "data" and not self.rule.measure.units else 1.0
-            return score * factor, np.full(score.size, factor)
-        share, power = np.maximum(score, 0) / group.observed_spread, 2 / (measure.degree or 1)
-        relative = np.sqrt(share**power + FLOOR**2)
-        return relative, power * share ** (power - 1) / (2 * relative * group.observed_spread)
+            is_plain = bool(self.rule.measure.units)
+            factors = [1.0 if is_plain or at.measure.units != "data" else 1 / at.observed_spread for at in self.groups]
+            return scores * factors, np.broadcast_to(factors, scores.shape)
+        spreads, is_square = self._spreads_and_squares
+        share = np.maximum(scores, 0) / spreads
+        relative = np.sqrt(np.where(is_square, share, share**2) + FLOOR**2)
+        return relative, np.where(is_square, 1, 2 * share) / (2 * relative * spreads)
+
+    @cached_property
+    def _spreads_and_squares(self) -> tuple[Floats, Bools]:
+        spreads = np.array([each.observed_spread for each in self.groups])
+        return spreads, np.array([each.measure.degree == 2 for each in self.groups])
 
     @np.errstate(all="ignore")
-    def _influences(self, group: Evidence) -> Floats:
-        """Return the influences of a group's own blocks on its score."""
-        (value, found), measure, blocks = self._at_group(group), group.measure, group.blocks
-        if measure.power:
-            left = np.maximum(1 - found / found.sum(axis=1, keepdims=True), 1e-4) / (1 - blocks.share)
-            found = jackknifed(np.log(left) * measure.power, blocks) * self._by_log_error(group, value)[:, None]
-        return finite(found)
+    def _influences(self, group: Evidence, factors: Floats | None = None) -> Floats:
+        """Return the influences of a group's own blocks on its score, with any factor for each run."""
+        (value, found), power, share = self._at_group(group), group.measure.power, group.blocks.share
+        if power:  # as `jackknifed` of the log of what is left without each block, but in place
+            found /= -found.sum(axis=1, keepdims=True)
+            np.maximum(np.add(found, 1, out=found), 1e-4, out=found)
+            np.log(np.divide(found, 1 - share, out=found), out=found)
+            found *= power * (share - 1)
+            found -= found.sum(axis=1, keepdims=True) * share
+            found *= self._by_log_error(group, value)[:, None]
+        found = finite(found)
+        return found if factors is None else np.multiply(found, factors[:, None], out=found)
 
     def _by_log_error(self, group: Evidence, value: Floats) -> Floats:
         """The derivative of a site's score by the logarithm of its size of error."""
@@ -262,7 +282,7 @@ class OneGroup(Combination):
         """Each run's score at the group."""
         return self.groups[0].score.value[self.rows]
 
-    def of(self, scores: Sequence[Floats]) -> Floats:
+    def of(self, scores: Sequence[Floats] | Floats) -> Floats:
         """Return the other scores as they are."""
         return scores[0]
 
@@ -273,7 +293,7 @@ class OneGroup(Combination):
 
 def _ceiling(group: Evidence, leader: int) -> Floats | None:
     power = group.measure.power
-    return ceiling_over(group.influences[leader], group.blocks, power) if power else None
+    return ceiling_over(group.influences[leader], group.blocks.share, power) if power else None
 
 
 def _weighted_median(values: Floats, weights: Floats) -> Floats:

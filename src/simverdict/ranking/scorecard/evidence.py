@@ -1,7 +1,9 @@
 """Runs' scores at one group under one measure, with all that their ties need."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,10 +11,10 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score
-from simverdict.measures.ties import ties_under
+from simverdict.measures.ties import stacked_ties
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.tail import Tail
-from simverdict.uncertainty.ties import Ties, UntiedBy
+from simverdict.uncertainty.ties import Ties
 
 if TYPE_CHECKING:
     from simverdict.ranking.scorecard.ranking import Ranking
@@ -51,16 +53,31 @@ class Evidence:
     def ties(self, rows: Ints, confidence: float) -> Ties:
         """Find the ties that there would be, were just the runs at `rows` ranked."""
         if (key := (rows.tobytes(), confidence)) not in self._ties:
-            self._ties[key] = self._find_ties(rows, confidence)
+            self._ties[key] = ties_at_each([self], rows, confidence).only()
         return self._ties[key]
 
-    def _find_ties(self, rows: Ints, confidence: float) -> Ties:
-        if np.isnan(self.score.value[rows]).all():
-            undefined = np.full(rows.size, np.nan)
-            return Ties(undefined, undefined, np.full(rows.size, UntiedBy.UNDEFINED), 0, True, np.nan)
-        at = slice(None) if np.array_equal(rows, np.arange(self.counts.size)) else rows  # which spares a copy
-        numbers = self.score[at], self.counts[at], self.influences[at], self.blocks
-        seed = self.ranking.analysis.seed
-        return ties_under(
-            self.measure, *numbers, confidence=confidence, seed=seed, observed_sd=self.observed_spread, tail=self.tail
+
+def ties_at_each(groups: Sequence[Evidence], rows: Ints, confidence: float) -> Ties:
+    """Find the ties among the runs at `rows` at each of some groups, which have one measure and one form of blocks."""
+    at = slice(None) if np.array_equal(rows, np.arange(groups[0].counts.size)) else rows  # which spares a copy
+    is_defined = ~np.isnan([each.score.value[at] for each in groups]).all(axis=1)
+    ties = Ties.undefined(len(groups), rows.size)
+    if own := list(compress(groups, is_defined)):
+        found = stacked_ties(
+            own[0].measure,
+            Score(*(_joined([getattr(each.score, name)[at] for each in own]) for name in Score.names())),
+            _joined([each.counts[at] for each in own]),
+            _joined([each.influences[at] for each in own]),
+            [each.blocks for each in own],
+            np.array([each.observed_spread for each in own]),
+            [each.tail for each in own],
+            confidence=confidence,
+            seed=own[0].ranking.analysis.seed,
         )
+        for name, values in vars(found).items():
+            getattr(ties, name)[is_defined] = values
+    return ties
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    return np.concatenate(parts) if parts[1:] else parts[0]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.comparisons import Member
 from simverdict.measures.errors import rmse
 from simverdict.measures.pair import Pair
@@ -20,6 +20,7 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scoring.run import Run
 from simverdict.uncertainty.equivalence import SD_RATIO_LIMIT, is_within_held_out
+from simverdict.uncertainty.joined import among_distinct
 
 FOLDS = 5
 
@@ -54,7 +55,7 @@ def hold_out(overall: Overall) -> HeldOut:
         for ranking, own in zip(rankings, folds, strict=True)
     ]
     scores = [np.array([each.score]) for each in sites]
-    return HeldOut(np.nan if np.isnan(scores).any() else float(overall.among(overall.ranked).of(scores)[0]), sites)
+    return HeldOut(np.nan if np.isnan(scores).any() else float(overall.combination.of(scores)[0]), sites)
 
 
 def folds_of(rankings: Sequence[Ranking]) -> list[Ints]:
@@ -69,34 +70,36 @@ def folds_of(rankings: Sequence[Ranking]) -> list[Ints]:
         kinds[kind][number] = centres, mass
     folds: dict[int, Ints] = {}
     for sites in kinds.values():
-        centres, mass = map(np.concatenate, zip(*sites.values(), strict=True))
-        distinct, which = np.unique(centres, return_inverse=True)
-        shares = np.bincount(which, mass) / mass.sum()
+        centres, masses = zip(*sites.values(), strict=True)
+        places, mass = among_distinct(centres)[1], np.concatenate(masses)
+        shares = np.bincount(np.concatenate(places), mass) / mass.sum()
         fold = np.minimum((np.cumsum(shares) - shares / 2) * FOLDS, FOLDS - 1).astype(np.int64)
-        folds |= {number: fold[np.searchsorted(distinct, own)] for number, (own, _) in sites.items()}
+        folds |= {number: fold[own] for number, own in zip(sites, places, strict=True)}
     return [folds[number] for number in range(len(rankings))]
 
 
 def leaders_without_each_fold(overall: Overall, folds: Sequence[Ints], count: int) -> Ints:
     """Return the rows of the `count` runs that lead without each fold, `[fold, place]`."""
     rows, leaders = overall.ranked, []
+    scores = np.array([_scores_without(each, own) for each, own in zip(overall.rankings, folds, strict=True)])
     for fold in range(FOLDS):
-        scores = [_scores_on(each, own != fold)[rows] for each, own in zip(overall.rankings, folds, strict=True)]
-        losses = overall.measure.sign * overall.among(overall.ranked).of(scores)
+        losses = overall.measure.sign * overall.combination.of(scores[:, fold, rows])
         leaders.append(rows[np.where(np.isnan(losses), np.inf, losses).argsort(kind="stable")[:count]])
     return np.array(leaders)
 
 
-def _scores_on(ranking: Ranking, kept: Bools) -> Floats:
-    """Return every run's score on some blocks: exact for a mean loss, and otherwise to first order."""
-    scores = ranking.runs.scores
-    values, share = scores.score.value, ranking.observations.blocks.share[kept].sum()
-    if not kept.any():  # the site has no say
-        return np.full(values.size, np.nanmedian(values))
-    part, whole = (scores.influences @ np.column_stack([kept, np.ones(kept.size)])).T
+@np.errstate(all="ignore")
+def _scores_without(ranking: Ranking, folds: Ints) -> Floats:
+    """Return every run's score without each fold, `[fold, run]`: exact for a mean loss, and else to first order."""
+    scores, kept = ranking.runs.scores, (folds != np.arange(FOLDS + 1)[:, None]).astype(float)  # the last keeps all
+    values, shares = scores.score.value, kept[:-1] @ ranking.observations.blocks.share[:, None]
+    sums = (scores.influences @ kept.T).T
+    part, whole = sums[:-1] / shares, sums[-1]
     if _is_of_mean_loss(ranking):
-        return _rescaled(ranking, values, np.where(whole != 0, part / share / whole, 1))
-    return values + part / share - whole
+        found = _rescaled(ranking, values, np.where(whole != 0, part / whole, 1))
+    else:
+        found = values + part - whole
+    return found if shares.all() else np.where(shares > 0, found, np.nanmedian(values))  # or the site has no say
 
 
 def _is_of_mean_loss(ranking: Ranking) -> bool:

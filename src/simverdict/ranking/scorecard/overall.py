@@ -6,20 +6,21 @@ have, and a run that lacks one is set aside.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints, row_medians
 from simverdict.data.leads import Lead
 from simverdict.data.wording import listed
 from simverdict.errors import StudyError
 from simverdict.measures.registry import MeasureFacts
 from simverdict.ranking.scorecard.combine import Combination, Rule
-from simverdict.ranking.scorecard.ranking import BaselineOutcome, Ranking, as_losses, best_first, standing
+from simverdict.ranking.scorecard.ranking import BaselineOutcome, Ranking
 from simverdict.ranking.scorecard.shared_points import ABSENT
+from simverdict.ranking.scorecard.standing import as_losses, best_first, standing
 from simverdict.uncertainty.ties import Ties
 
 MOST_LEFT_OUT = 3  # sites that are tried, since each costs a tie set
@@ -48,6 +49,7 @@ class Overall:
     lacked: list[Ranking]  # by most runs, or by one that `min_coverage` lets in
     status: np.ndarray
     reasons: list[str]
+    _over_groups: dict[str, Floats] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, period: str, combine: str, rankings: Sequence[Ranking], among: Bools | None = None) -> "Overall":
@@ -81,12 +83,15 @@ class Overall:
 
     def among(self, rows: Ints) -> Combination:
         """Combine the groups for just the runs at `rows`."""
+        if np.array_equal(rows, self.combination.rows):
+            return self.combination
         return self.rule.over([each.evidence for each in self.rankings], rows)
 
     @cached_property
     def combination(self) -> Combination:
         """The combined score of the ranked runs and the references."""
-        return self.among(np.flatnonzero(np.isin(self.status, ("ranked", "reference"))))
+        rows = np.flatnonzero((self.status == "ranked") | (self.status == "reference"))
+        return self.rule.over([each.evidence for each in self.rankings], rows)
 
     @cached_property
     def terms(self) -> Floats:
@@ -134,30 +139,43 @@ class Overall:
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
-        """The numbers of ranking.csv. A measure is its median over the sites, a count its sum; neither over targets."""
-        if not self.is_combined:
-            return self.rankings[0].columns | self.standing
-        one_target, rows = len({each.target for each in self.rankings}) == 1, self.combination.rows
-        columns, counts = {}, {name for name, each in self.rankings[0].measures.items() if each.is_count}
-        for name in dict.fromkeys(name for each in self.rankings for name in each.columns):
-            values = np.column_stack([each.columns[name][rows] for each in self.rankings if name in each.columns])
-            columns[name] = np.full(self.status.size, np.nan)
-            if name == "n" or (one_target and name in counts):
-                columns[name][rows] = values.sum(axis=1)
-            elif name in EVERYWHERE:
-                columns[name][rows] = values.min(axis=1)
-            elif name in ANYWHERE:
-                columns[name][rows] = values.max(axis=1)
-            elif name == "beats_baseline":
-                weights = self.combination.weights * [bool(each.baseline_name) for each in self.rankings]
-                if weights.any():
-                    columns[name][rows] = np.vecdot(values == 1, weights / weights.sum()) > 0.5 + 1e-9
-            elif one_target and name not in OF_ONE_SITE:
-                columns[name][rows] = _medians(values)
-        wins = np.sum([each.columns["rank"] == 1 for each in self.rankings], axis=0)
-        return (
-            columns | self.standing | {"wins": np.where(np.isin(self.status, ("ranked", "incomplete")), wins, np.nan)}
-        )
+        """The numbers of ranking.csv."""
+        names = dict.fromkeys(name for each in self._of_each_target for name in each.columns)
+        columns = {name: self.column(name) for name in names}
+        if self.is_combined:
+            wins = np.sum([each.columns["rank"] == 1 for each in self.rankings], axis=0)
+            columns["wins"] = np.where((self.status == "ranked") | (self.status == "incomplete"), wins, np.nan)
+        return columns
+
+    @cached_property
+    def _of_each_target(self) -> list[Ranking]:
+        return list({each.target: each for each in self.rankings}.values())
+
+    def column(self, name: str) -> Floats:
+        """Return one column. A measure is its median over the sites, a count its sum; neither over targets."""
+        if name in self.standing or not self.is_combined:
+            return self.standing[name] if name in self.standing else self.rankings[0].columns[name]
+        if name not in self._over_groups:
+            self._over_groups[name] = np.full(self.status.size, np.nan)
+            self._over_groups[name][self.combination.rows] = self._combined(name)
+        return self._over_groups[name]
+
+    def _combined(self, name: str) -> Floats | float:
+        values = np.array([each.columns[name] for each in self.rankings if name in each.columns.places])
+        values, one_target = values.T[self.combination.rows], len(self._of_each_target) == 1
+        measure = self.rankings[0].measures.get(name)
+        if name == "n" or (one_target and measure and measure.is_count):
+            return values.sum(axis=1)
+        if name in EVERYWHERE or name in ANYWHERE:
+            return values.min(axis=1) if name in EVERYWHERE else values.max(axis=1)
+        if name == "beats_baseline":
+            weights = self._weights_of_baselines
+            return np.vecdot(values == 1, weights / weights.sum()) > 0.5 + 1e-9 if weights.any() else np.nan
+        return row_medians(values) if one_target and name not in OF_ONE_SITE else np.nan
+
+    @cached_property
+    def _weights_of_baselines(self) -> Floats:
+        return self.combination.weights * [bool(each.baseline_name) for each in self.rankings]
 
     @cached_property
     def places(self) -> list[str]:
@@ -178,7 +196,7 @@ class Overall:
         }
         return {lead: each for lead, each in found.items() if not np.isnan(each.scores[ranked]).all()}
 
-    @property
+    @cached_property
     def baselines(self) -> list[str]:
         """The names of the groups' baselines, the commonest first."""
         return [name for name, _ in Counter(each.baseline_name for each in self.rankings).most_common() if name]
@@ -200,10 +218,11 @@ class Overall:
             int(np.searchsorted(rows, self.ranked[0])),
             [],
         )
+        targets = np.array([each.target for each in self.rankings])
         for label, numbers in groups.items():
             weights = full.weights.copy()
             weights[numbers] = 0
-            same = np.array([each.target == self.rankings[numbers[0]].target for each in self.rankings])
+            same = targets == targets[numbers[0]]
             weights[same] *= full.weights[same].sum() / (weights[same].sum() or 1)
             losses = np.nan_to_num(self.measure.sign * full.average(weights), nan=np.inf)
             if losses.min() < losses[leader]:
@@ -211,7 +230,8 @@ class Overall:
                 found.append((losses.min() - losses[leader], label, int(losses.argmin()), place))
         changes = []
         for _, label, rival, place in sorted(found)[:MOST_LEFT_OUT]:
-            rest = [each.evidence for number, each in enumerate(self.rankings) if number not in groups[label]]
+            without = set(groups[label])
+            rest = [each.evidence for number, each in enumerate(self.rankings) if number not in without]
             tied = self.rule.over(rest, rows).ties(self.rankings[0].analysis.confidence).tied[leader]
             changes.append(Without(label, self.run_names[rows[rival]], place, bool(tied)))
         return changes
@@ -223,10 +243,9 @@ class Overall:
 
     def baseline_outcome(self, row: int) -> BaselineOutcome | None:
         """Return how a run stands against the baselines at over half of the groups' weight; None without any."""
-        weights = self.combination.weights * [bool(each.baseline_name) for each in self.rankings]
-        if not weights.any():
+        if not (weights := self._weights_of_baselines).any():
             return None
-        if self.columns["beats_baseline"][row] == 1:
+        if self.column("beats_baseline")[row] == 1:
             return "better"
         ahead = [bool(each.baseline_name) and each.baseline_outcome(row) != "no better" for each in self.rankings]
         return "undecided" if weights @ ahead / weights.sum() > 0.5 + 1e-9 else "no better"
@@ -269,12 +288,3 @@ def _why_set_aside(row: int, rankings: Sequence[Ranking], failed: bool) -> str:
         return reason
     detail = "" if reason == ABSENT else f" {reason}" if len(reasons) == 1 else f" For {label}: {reason}"
     return f"It has no {'score' if detail else 'values'} for {listed(list(reasons), 3)}.{detail}"
-
-
-def _medians(values: Floats) -> Floats:
-    """Return the median of each row's defined values."""
-    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)[:, None]
-    with np.errstate(invalid="ignore"):
-        return np.take_along_axis(ordered, np.hstack([np.maximum(counts - 1, 0) // 2, counts // 2]), axis=1).mean(
-            axis=1
-        )

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Bools, Floats, Ints, weighted_mean
+from simverdict.data.scratch_arrays import ScratchArrays
 from simverdict.measures.registry import Measure, MeasureFacts
 from simverdict.measures.summary import error_of_log_ratio
 from simverdict.prepare.observed import PreparedObservations
+from simverdict.ranking.scorecard.columns import NO_SKILL, Columns, columns_of
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.persistent_events import Beyond, beyond_persistence
 from simverdict.ranking.scorecard.placing import place_blocks
-from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable
+from simverdict.ranking.scorecard.score_table import ScoreTable
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scoring.baseline import Baseline
 from simverdict.ranking.scoring.method import Method
@@ -24,21 +26,18 @@ from simverdict.ranking.scoring.scorer import RunValues, Scorer
 from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
 from simverdict.study.ranking import TargetSettings
-from simverdict.uncertainty.equivalence import is_outside
 from simverdict.uncertainty.joined import Placed
 from simverdict.uncertainty.ties import Ties, UntiedBy
 
 DEFAULT_MARGIN = 0.2  # observed SDs
 MARGIN_OF_MEAN = 0.1
-NO_SKILL = 1e-9
-MOST_CONTENDERS = 500  # beyond these, a winner's luck hardly grows
 # Programs may count on the places of these columns. Any other follows them.
 FIRST_COLUMNS = (
     *("rank", "simulation", "status", "reason", "score", "gap", "gap_se", "tied", "n", "bias", "rmse", "mae", "nse"),
     *("kge", "wasserstein", "ks", "aic", "delta_aic", "within_2_aic", "intercept", "slope", "r2", "regression_aic"),
     *("regression_bic", "mean_equivalent", "spread_equivalent", "failed_checks", "beats_baseline"),
 )
-OF_OBSERVATIONS = ("keep", "observations", "plain_spread")
+OF_OBSERVATIONS = ("keep", "observations", "_mean_and_variance")
 BaselineOutcome = Literal["better", "undecided", "no better"]
 INTERVAL = ("gap_lower", "gap_upper")
 TYPES = dict.fromkeys(("rank", "n", "wins", "members"), "Int64") | dict.fromkeys(
@@ -142,11 +141,14 @@ class Ranking:
         return self.observed.describe_point(point if self.keep is None else int(np.flatnonzero(self.keep)[point]))
 
     @cached_property
+    def _mean_and_variance(self) -> tuple[float, float]:
+        return _mean_and_variance(self.observations.values, self.observations.weights)
+
+    @property
     def mean_and_sd(self) -> tuple[float, float]:
         """The weighted mean and SD of the observations."""
-        values, weights = self.observations.values, self.observations.weights
-        mean = float(weighted_mean(values, weights))
-        return mean, float(weighted_mean((values - mean) ** 2, weights) * values.size / (values.size - 1)) ** 0.5
+        (mean, variance), size = self._mean_and_variance, self.observations.size
+        return mean, (variance * size / (size - 1)) ** 0.5
 
     @cached_property
     def _beyond_sample(self) -> float:
@@ -160,14 +162,14 @@ class Ranking:
     @cached_property
     def plain_spread(self) -> float:
         """The observed SD in the data's units, with no correction for the number of points."""
-        return _spread(self.observations.values, self.observations.weights) * self._beyond_sample
+        return self._mean_and_variance[1] ** 0.5 * self._beyond_sample
 
     @cached_property
     def transformed_spread(self) -> float:
         """The observed SD on the scale of the fits, with no correction for the number of points."""
-        return _spread(self.observations.transformed, self.observations.weights)
+        return _mean_and_variance(self.observations.transformed, self.observations.weights)[1] ** 0.5
 
-    @property
+    @cached_property
     def margin(self) -> float:
         """The bias that is too small to matter, in the data's units."""
         mean, sd = self.mean_and_sd
@@ -202,7 +204,7 @@ class Ranking:
     def _beyond_persistence(self) -> Beyond | None:
         return beyond_persistence(self.scorer, self.runs.scores) if self.group.lead else None
 
-    @property
+    @cached_property
     def baseline_name(self) -> str:
         """The name of the baseline; empty if there is none."""
         return self.baseline.name if self.baseline else ""
@@ -218,14 +220,9 @@ class Ranking:
         errors = np.where(np.isnan(scores.members.error_of_mean), scores.measures["rmse"], scores.members.error_of_mean)
         return 1 - np.square(errors) / (self.baseline.squared_error if self.baseline else np.nan)
 
-    @cached_property
-    @np.errstate(all="ignore")
-    def beats_baseline(self) -> Bools:
-        """Whether the data show that each run does better than the baseline.
-
-        Any run that is tied for the lead could have been picked, so the risk of a false claim is shared among them.
-        """
-        scores, contenders = self.runs.scores, min(max(int(self.ties.tied.sum()), 1), MOST_CONTENDERS)
+    def gains_over_baseline(self) -> list[tuple[Floats, Floats, Floats]]:
+        """Return how far each run is ahead of each baseline that it must beat, with its standard error and df."""
+        scores = self.runs.scores
         summary, lead = scores.summary, -np.log1p(-np.minimum(self.skill, 1))
         errors, df = summary.log_error_ratio_se, summary.log_error_ratio_df
         if self.baseline and self.baseline.sums is None:
@@ -234,25 +231,19 @@ class Ranking:
             blocks = self.observations.blocks  # of the Brier score, influences are kept and not sums of its loss
             losses = scores.influences + scores.score.value[:, None] * blocks.share
             errors, df = error_of_log_ratio(losses, self.baseline.sums, blocks)
-        tests = [(lead, errors, df)]
-        if self.is_against_chance and self._beyond_persistence:
-            tests.append(self._beyond_persistence)
-        confidence = 1 - (1 - self.analysis.confidence) / contenders
-        return np.all([is_outside(NO_SKILL, np.maximum(gain, 0), se, df, confidence) for gain, se, df in tests], axis=0)
+        beyond = self._beyond_persistence if self.is_against_chance else None
+        return [(lead, errors, df), *([beyond] if beyond else [])]
 
     def baseline_outcome(self, row: int) -> BaselineOutcome:
         """Return whether a run is shown to beat the baseline, is ahead of it by what may be luck, or is not ahead."""
-        return "better" if self.beats_baseline[row] else "undecided" if self.skill[row] > NO_SKILL else "no better"
+        if self.columns["beats_baseline"][row] == 1:
+            return "better"
+        return "undecided" if self.skill[row] > NO_SKILL else "no better"
 
-    @cached_property
-    def losses(self) -> Floats:
-        """Each run's score, turned so that less is better."""
-        return as_losses(self.runs.scores.score.value, self.method.rank_by)
-
-    @cached_property
+    @property
     def order(self) -> Ints:
         """The rows of all runs: the ranked ones from the best down, and then the others."""
-        return best_first(self.losses, self.runs.status)
+        return self.columns.order
 
     @cached_property
     def ranked(self) -> Ints:
@@ -275,7 +266,7 @@ class Ranking:
         transformed = self.method.score_is_transformed
         return Evidence(self, measure, transformed, scores.score, scores.summary.n, scores.influences)
 
-    @cached_property
+    @property
     def ties(self) -> Ties:
         """The ties among the ranked runs, in order of name."""
         return self.evidence.ties(self.runs.roster.ranked, self.analysis.confidence)
@@ -283,80 +274,24 @@ class Ranking:
     @property
     def effective_points(self) -> float:
         """How many independent points the shared ones are worth."""
-        return float(np.fmax(self.runs.scores.summary.effective_points[self.order[0]], self.ties.independent_blocks))
+        return float(np.fmax(self.runs.scores.summary.effective_points[self.order[0]], self.columns.independent_blocks))
 
     @cached_property
-    def columns(self) -> dict[str, Floats]:
-        """The numbers of the result tables. Truth is 1 or 0, and NaN where it does not apply."""
-        scores, rank_by, confidence = self.runs.scores, self.method.rank_by, self.analysis.confidence
-        summary, fit, ranked = scores.summary, scores.fit, self.runs.status == "ranked"
-        aic = scores.measures[rank_by.name if rank_by.on_fitted_scale else "aic"]
-        delta_aic = excess(aic, np.fmin.reduce(aic[ranked]))
-        mean, spread = summary.equivalent(self.margin, confidence)
-        tests = {"mean_equivalent": mean, "spread_equivalent": spread}
-        tests["mean_differs"], tests["spread_differs"] = summary.different(self.margin, confidence)
-        return {
-            **standing(scores.score.value, rank_by.sign, self.runs.status, self.ties),
-            **{"n": summary.n, "delta_aic": delta_aic},
-            "within_2_aic": np.where(ranked & ~np.isnan(delta_aic), delta_aic <= 2, np.nan),
-            **{"intercept": fit.intercept, "slope": fit.slope, "r2": fit.r2, "regression_bic": fit.regression_bic},
-            **{name: np.where(np.isnan(summary.mean), np.nan, passed) for name, passed in tests.items()},
-            "beats_baseline": np.where(np.isnan(self.skill), np.nan, self.beats_baseline),
-            "skill": self.skill,
-            **scores.measures,
-            **{name: np.full(ranked.size, np.nan) for name in self.meaningless},
-            "members": np.where(np.isnan(summary.n), np.nan, np.nan_to_num(scores.members.count, nan=1)),
-            "spread_ratio": scores.members.spread
-            / np.where(scores.members.error_of_mean > 0, scores.members.error_of_mean, np.nan),
-        }
+    def columns(self) -> Columns:
+        """The numbers of the result tables. `columns_of` is far quicker for many rankings."""
+        ties = Ties(*(np.asarray(each)[None] for each in vars(self.ties).values()))
+        return columns_of([self], ties, ScratchArrays())[0]
 
     def withhold(self, row: int, mean_within: bool, spread_within: bool) -> None:
         """Let a run keep the tests that it passed only if it passed these too."""
-        self.columns["mean_equivalent"][row] *= mean_within
-        self.columns["spread_equivalent"][row] *= spread_within
+        if not (mean_within and spread_within):
+            self.columns["mean_equivalent"][row] *= mean_within
+            self.columns["spread_equivalent"][row] *= spread_within
 
 
-def _spread(values: Floats, weights: Floats | None) -> float:
-    return float(weighted_mean((values - weighted_mean(values, weights)) ** 2, weights)) ** 0.5
-
-
-def as_losses(scores: Floats, measure: MeasureFacts | int) -> Floats:
-    """Turn scores so that less is better and undefined is worst, to the 12 digits that the tables show."""
-    losses = np.array([float(f"{score:.12g}") for score in scores.tolist()])
-    return np.where(np.isnan(losses), np.inf, losses * (measure if isinstance(measure, int) else measure.sign))
-
-
-def best_first(losses: Floats, status: np.ndarray) -> Ints:
-    """Return the rows in order of status, and then of loss."""
-    return np.lexsort((losses, (status[:, None] == np.array(STATUSES)).argmax(axis=1)))
-
-
-def standing(scores: Floats, sign: int, status: np.ndarray, ties: Ties) -> dict[str, Floats]:
-    """Return the columns from `rank` to `tied`, the gaps' intervals, and `untied_by` as the numbers of `UntiedBy`."""
-    ranked = status == "ranked"
-    losses = as_losses(scores[ranked], sign)
-    rank, gap_se, tied = np.full((3, scores.size), np.nan)
-    rank[ranked] = np.searchsorted(np.sort(losses), losses) + 1
-    gap = excess(scores, scores[ranked][losses.argmin()]) * sign + 0.0
-    gap[ranked], gap_se[ranked], tied[ranked] = ties.gap, ties.gap_se, ties.tied | (rank[ranked] == 1)
-    untied_by = np.zeros(scores.size)
-    untied_by[ranked] = np.where(tied[ranked], UntiedBy.NONE, ties.untied_by)
-    with np.errstate(invalid="ignore"):
-        interval = {"gap_lower": gap - ties.critical * gap_se, "gap_upper": gap + ties.critical * gap_se}
-    return {
-        "rank": rank,
-        "score": scores,
-        "gap": gap,
-        "gap_se": gap_se,
-        "tied": tied,
-        "untied_by": untied_by,
-    } | interval
-
-
-def excess(values: Floats, least: float) -> Floats:
-    """Return how far each value is above `least`."""
-    # A perfect run's AIC is minus infinity, and its distance from itself is still zero.
-    return np.subtract(values, least, out=np.zeros(values.shape), where=values != least)
+def _mean_and_variance(values: Floats, weights: Floats | None) -> tuple[float, float]:
+    mean = float(weighted_mean(values, weights))
+    return mean, float(weighted_mean((values - mean) ** 2, weights))
 
 
 def as_table(columns: dict) -> pd.DataFrame:

@@ -9,10 +9,12 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints
 from simverdict.errors import StudyError
 from simverdict.measures.score import Score
+from simverdict.ranking.scorecard.columns import MOST_CONTENDERS
 from simverdict.ranking.scorecard.combine import Rule
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.ranking import MOST_CONTENDERS, Ranking, as_losses
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.standing import as_losses
 
 Outcome = Literal["beaten", "tied", "ahead"]
 

@@ -52,6 +52,11 @@ class Roster:
         return pd.Index(self.names)
 
     @cached_property
+    def form(self) -> bytes:
+        """What rosters have in common in which each run has the same status."""
+        return np.packbits([self.status == name for name in STATUSES]).tobytes()
+
+    @cached_property
     def is_scored(self) -> Bools:
         """Whether each run is ranked or a reference."""
         return (self.status == "ranked") | (self.status == "reference")

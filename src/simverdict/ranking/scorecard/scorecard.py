@@ -16,6 +16,7 @@ from simverdict.ranking.calibration.parameters import join_parameters, own_param
 from simverdict.ranking.calibration.sweeps import Sweep, sweeps_of
 from simverdict.ranking.scorecard.absent import Expected, lost_runs, rows_not_read
 from simverdict.ranking.scorecard.blend import Blend
+from simverdict.ranking.scorecard.columns import columns_of, stacks_of, ties_of
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
 from simverdict.ranking.scorecard.held_out import HeldOut, hold_out
 from simverdict.ranking.scorecard.members import rank_by_members
@@ -101,6 +102,9 @@ def make_scorecard(
         for each in periods
         if each not in ("", period) and any(ranking.group.period == each for ranking in rankings)
     ]
+    for stack in stacks_of(rankings) if rankings[1:] else ():
+        for each, columns in zip(stack, columns_of(stack, ties_of(stack), arrays), strict=True):
+            vars(each)["columns"] = columns
     held_out = hold_out(overall)
     for each, at_site in zip(overall.rankings, held_out.sites, strict=True):
         each.withhold(overall.ranked[0], at_site.mean_within, at_site.spread_within)

@@ -7,7 +7,8 @@ import numpy as np
 from simverdict.data.numbers import with_units
 from simverdict.data.wording import listed
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.ranking import Ranking, as_losses
+from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.standing import as_losses
 from simverdict.ranking.scoring.method import SCALE_NAMES
 from simverdict.ranking.verdict.places import place_of
 
@@ -46,10 +47,10 @@ def cautions(overall: Overall) -> list[Caution]:
 
 
 def _common_offset(ranking: Ranking) -> Caution | None:
-    bias = ranking.columns["bias"][ranking.ranked]
-    if not ranking.method.is_numeric:
+    bias, far = ranking.columns["bias"][ranking.ranked], FAR_OFF * ranking.mean_and_sd[1]
+    if not ranking.method.is_numeric or abs(bias[0]) < far:
         return None
-    if np.abs(bias).min() < FAR_OFF * ranking.mean_and_sd[1] or bias.min() < 0 < bias.max():
+    if np.abs(bias).min() < far or bias.min() < 0 < bias.max():
         return None
     return Caution(
         f"Every run is at least {with_units(np.abs(bias).min(), ranking.observed.units)} too "
@@ -103,7 +104,7 @@ def _unsuited_measure(ranking: Ranking) -> Caution | None:
 
 def _small_leader(ranking: Ranking) -> Caution | None:
     sizes = ranking.columns["n"][ranking.ranked]
-    if sizes[0] * SMALL_RUN > np.median(sizes):
+    if sizes[0] * SMALL_RUN > sizes.max() or sizes[0] * SMALL_RUN > np.median(sizes):
         return None
     return Caution(
         f"The best run has {sizes[0]:,.0f} values where the median run has {np.median(sizes):,.0f}, "

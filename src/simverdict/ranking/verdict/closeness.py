@@ -8,8 +8,9 @@ import numpy as np
 
 from simverdict.data.numbers import number, with_units
 from simverdict.data.wording import count, listed, ordinal
+from simverdict.ranking.scorecard.columns import NO_SKILL
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.ranking import NO_SKILL, Ranking
+from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.rivals import Outcome
 from simverdict.ranking.verdict import categories, leads
 from simverdict.ranking.verdict.places import kind_of, place_of, preposition, share_of
@@ -153,7 +154,7 @@ def worst_group(overall: Overall, row: int) -> int:
     return int(np.nan_to_num(overall.measure.sign * overall.terms[row], nan=np.inf).argmax())
 
 
-def at_its_worst(overall: Overall, row: int, *, briefly: bool = False) -> str:
+def at_its_worst(overall: Overall, row: int, subject: str = "It", *, briefly: bool = False) -> str:
     """Say at which of several groups a run scores worst, and what is wrong with it there."""
     worst = worst_group(overall, row)
     ranking = overall.rankings[worst]
@@ -169,7 +170,7 @@ def at_its_worst(overall: Overall, row: int, *, briefly: bool = False) -> str:
         facts.append(f"on average {_too_high(ranking, row)}")
     if not (briefly and facts):
         facts.insert(0, f"{label} {number(overall.terms[row][worst])}")
-    return f"It is worst {place_of(ranking, overall)} ({'; '.join(facts)})."
+    return f"{subject} is worst {place_of(ranking, overall)} ({'; '.join(facts)})."
 
 
 def _too_high(ranking: Ranking, row: int) -> str:

@@ -92,7 +92,7 @@ def _lost_skill(overall: Overall, other: Overall) -> list[Caution]:
     )
     worst_here, worst_there = (each.rankings[worst_group(each, best)].label for each in (overall, other))
     if other.rankings[1:] and there and not (worst_here == worst_there and worst_here in here):
-        text, brief = (f"In {other.period} it{at_its_worst(other, best, briefly=each)[2:]}" for each in (False, True))
+        text, brief = (at_its_worst(other, best, f"In {other.period} it", briefly=each) for each in (False, True))
         found.append(Caution(text, brief=brief))
     return found
 

@@ -113,7 +113,7 @@ def on_error_bars(overall: Overall) -> str | None:
 def is_beyond_error_bars(ranking: Ranking, row: int) -> bool:
     """Tell whether χ² is more than errors of the stated size would give, however well they are correlated here."""
     points = ranking.shared.size
-    df = min(max(ranking.runs.scores.summary.effective_points[row], ranking.ties.independent_blocks, 1), points)
+    df = min(max(ranking.runs.scores.summary.effective_points[row], ranking.columns.independent_blocks, 1), points)
     return bool(ranking.columns["chi2"][row] * df > chdtri(df, 1 - ranking.analysis.confidence))
 
 

@@ -25,7 +25,7 @@ def out_of_order(overall: Overall) -> str | None:
 
 def noisy_leader(overall: Overall) -> str | None:
     """Explain it where the leader's score is so unsure that only another run could rule some out."""
-    if overall.ties.steadier is None or not (overall.ties.untied_by == UntiedBy.RIVAL).any():
+    if overall.ties.steadier < 0 or not (overall.ties.untied_by == UntiedBy.RIVAL).any():
         return None
     steadier = overall.run_names[np.flatnonzero(overall.status == "ranked")[overall.ties.steadier]]
     return (

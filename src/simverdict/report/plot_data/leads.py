@@ -34,7 +34,7 @@ def lead_scores(overall: Overall, runs: Ints) -> LeadScores | None:
     leads, first = list(by_lead), next(iter(by_lead.values()))
 
     def column(name: str) -> Floats:
-        return np.column_stack([each.columns[name][runs] for each in by_lead.values()])
+        return np.column_stack([each.column(name)[runs] for each in by_lead.values()])
 
     return LeadScores(
         leads=np.array([lead.value for lead in leads]),
