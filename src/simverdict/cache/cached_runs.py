@@ -1,15 +1,18 @@
 """The cache as the store that a ranking is handed."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import compress, groupby
 from operator import attrgetter, not_
 from pathlib import Path
 
 from simverdict.cache.digests import digest_of
 from simverdict.cache.evaluation import CHANGED
+from simverdict.cache.isolation import meanwhile
 from simverdict.cache.leaders import Leaders
 from simverdict.cache.run_index import AGAIN, RunIndex
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.scorecard import Result
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared
 from simverdict.ranking.scoring.evaluate import Evaluation
 from simverdict.ranking.scoring.question import Question
@@ -28,12 +31,14 @@ class CachedRuns:
         second: RunIndex,
         shared: Shared,
         new: Container[str],
+        cores: int = 1,
     ) -> None:
         self.shared: Shared | None = shared
         self.scratch: Path | None = first.store.folder
         self.evaluated: set[str] = set()  # the runs that were evaluated for this build
         self.digests: dict[str, str] = {}  # of each run's files, or of its values where a file holds many runs
         self._study, self._questions, self._first, self._second, self._new = study, questions, first, second, new
+        self._cores = cores
         self._has_faults = any(first.entry(number).transient_error for number in range(len(first.specs)))
         self._leaders, self._rescored = Leaders(study, questions, first, []), set[tuple[int, str, int]]()
 
@@ -82,6 +87,24 @@ class CachedRuns:
     def read_again(self, ranking: Ranking, name: str) -> Run | None:
         """Read a run's file again; None if it is no longer the one that was scored."""
         return self._leaders.read_again(ranking, name)
+
+    def read_ahead(self, ranking: Ranking, names: Sequence[str]) -> None:
+        """Read runs that will be asked for, as far as there is room to keep them."""
+        self._leaders.read_ahead(ranking, names)
+
+    def aside(self, work: Callable[[], Result], is_long: bool) -> AbstractContextManager[Callable[[], Result]]:
+        """Start long work in a child, if there is a core for it. Other work is done when its result is asked for."""
+        return self._in_child(work) if is_long and self._cores > 1 else nullcontext(work)
+
+    @contextmanager
+    def _in_child(self, work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+        def result() -> Result:
+            found, any_changed = wait()
+            self._leaders.any_changed |= any_changed
+            return found
+
+        with meanwhile(lambda: (work(), self._leaders.any_changed)) as wait:
+            yield result
 
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
         """Read many runs' files again, each once, and leave out those that have changed."""

@@ -6,6 +6,7 @@ import signal
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
@@ -126,20 +127,23 @@ class Outcome:
 
 
 @contextmanager
-def meanwhile(action: Callable[[], None]) -> Iterator[None]:
-    """Do `action` in a child while the block runs here; or first, if a library's threads make a fork unsafe."""
+def meanwhile(action: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Do `action` in a child while the block runs here; or first, if a library's threads make a fork unsafe.
+
+    The block is given a function that waits for the result.
+    """
     import psutil
 
     if psutil.Process().num_threads() > 1:
-        action()
-        yield
+        result = action()
+        yield lambda: result
         return
     child = (outcome := Outcome()).start(action)
     with outcome.receiver, ExitStack() as ending:
         ending.callback(child.join)
         ending.callback(child.kill)
-        yield
-        outcome.wait(child)
+        yield (wait := cache(lambda: outcome.wait(child)))
+        wait()
 
 
 def start_child(receiver: Connection) -> None:

@@ -6,8 +6,9 @@ and vouches for the shard. A shard is never rewritten.
 
 import hashlib
 import json
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Container, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +44,7 @@ class Store:
     """The folder that holds the batches of one version of the code."""
 
     folder: Path
+    _whole: dict[str, list[Entry] | None] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(cls, cache: Path) -> "Store":
@@ -75,9 +77,18 @@ class Store:
 
     def entries(self, batch: str) -> list[Entry]:
         """Return the index of a batch that the running build has already found to be whole."""
-        if (entries := self.read_index(batch)) is None:
+        self.check([batch])
+        if (entries := self._whole[batch]) is None:
             raise RuntimeError(f"{self.shard(batch)} was damaged during the run. The next run will rebuild it.")
         return entries
+
+    def check(self, batches: Iterable[str], threads: int = 1) -> None:
+        """Read the `entries` of some batches. Each shard is hashed only once for as long as this object lasts."""
+        new = [batch for batch in batches if batch not in self._whole]
+        with ThreadPoolExecutor(threads) as pool:
+            self._whole.update(
+                zip(new, (pool.map if threads > 1 and new[1:] else map)(self.read_index, new), strict=True)
+            )
 
     def write_index(self, batch: str, entries: list[Entry]) -> None:
         """Write a batch's entries, with a checksum of them and of its shard."""

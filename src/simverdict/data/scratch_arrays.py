@@ -17,7 +17,7 @@ import numpy as np
 from simverdict.data.arrays import Floats
 
 BYTES_HELD, BYTES_IN_A_FILE = 300_000_000, 1 << 28
-BYTES_IN_A_BLOCK = 1 << 24  # which numpy asks of the system in huge pages
+BYTES_IN_A_BLOCK = 1 << 24
 SECONDS_BETWEEN_RELEASES = 0.02
 Packed = bytes | memoryview  # little-endian doubles
 
@@ -26,17 +26,14 @@ class ScratchArrays:
     """Makes matrices: in memory at first, and beyond `BYTES_HELD` in files without a name, if it has a folder."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._folder, self._held, self._free = folder, 0, np.empty(0)
+        self._folder, self._held = folder, 0
         self._file: _File | None = None
         self._waiting = weakref.WeakSet["_File"]()
 
     def rows(self, height: int, width: int) -> "Rows":
         """Return a matrix that is to be filled a row at a time, in any order."""
         if self._has_room(size := height * width):
-            if self._free.size < size:
-                self._free = np.empty(max(size, BYTES_IN_A_BLOCK // 8), "<f8")
-            own, self._free = self._free[:size], self._free[size:]
-            return _HeldRows(own.reshape(height, width))
+            return _HeldRows(height, width)
         assert self._folder
         file = next((each for each in self._waiting if each.room >= 8 * size), None) or _File(self._folder, 8 * size)
         self._waiting.add(file)
@@ -91,12 +88,12 @@ class Rows(ABC):
 
 
 class _HeldRows(Rows):
-    def __init__(self, matrix: Floats) -> None:
-        super().__init__(*matrix.shape)
-        self._matrix, self._bytes = matrix, matrix.view(np.uint8).reshape(-1).data
+    def __init__(self, height: int, width: int) -> None:
+        super().__init__(height, width)
+        self._bytes = memoryview(bytearray(8 * height * width))
 
     def matrix(self) -> Floats:
-        return self._finished(self._matrix, 0)
+        return self._finished(np.frombuffer(self._bytes, "<f8").reshape(-1, self._width), 0)
 
     def _write(self, offset: int, numbers: Packed) -> None:
         self._bytes[offset : offset + len(numbers)] = numbers

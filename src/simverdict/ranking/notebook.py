@@ -1,7 +1,7 @@
 """Ranking a notebook's objects, with a store that evaluates them on the spot."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,12 @@ class _ObjectStore:
             self._latest[key] = list(self._read(self._specs[key]))
         run = next((each.run for each in self._latest[key] if each.field == ranking.group.field), None)
         return run if isinstance(run, Run) else None
+
+    def read_ahead(self, ranking: Ranking, names: Sequence[str]) -> None:
+        pass
+
+    def aside(self, work: Callable[[], Any], is_long: bool) -> nullcontext[Callable[[], Any]]:
+        return nullcontext(work)
 
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
         for name in names:

@@ -1,30 +1,25 @@
 """The one sequence of calls from evaluated runs to a scorecard, which serves the functions and the command."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Protocol
 
-from simverdict.data.scratch_arrays import Packed
 from simverdict.ranking.calibration.calibrate import calibrate
 from simverdict.ranking.calibration.parameter_axes import axes_of
 from simverdict.ranking.calibration.sweeps import with_advice
 from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.blend import blend_runs
 from simverdict.ranking.scorecard.leads import at_shared_leads
-from simverdict.ranking.scorecard.ranking import Ranking
-from simverdict.ranking.scorecard.score_table import Column
-from simverdict.ranking.scorecard.scorecard import Scorecard, make_scorecard
+from simverdict.ranking.scorecard.scorecard import Scorecard, ScoreStore, make_scorecard
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, share_points, to_rescore
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
 
 
-class RunStore(Protocol):
+class RunStore(ScoreStore, Protocol):
     """Where a study's evaluations come from. A notebook's are made on the spot, and the workflow's are in its cache."""
 
     shared: Shared | None  # the shared points, where an earlier job has found them
-    scratch: Path | None  # a folder for what is too large to hold
 
     def on_own_points(self) -> list[EvaluatedRun]:
         """Return every run, scored on the points that it has."""
@@ -34,14 +29,6 @@ class RunStore(Protocol):
 
     def on_shared_points(self, runs: Sequence[EvaluatedRun], shared: Shared) -> list[EvaluatedRun]:
         """Return these runs in the same order, scored on the shared points."""
-
-    def read_column(
-        self, runs: Sequence[EvaluatedRun], column: Column
-    ) -> Iterable[tuple[EvaluatedRun, Sequence[Packed]]]:
-        """Yield these runs in any order, each with one of its evaluation's lists of numbers."""
-
-    def read_again(self, ranking: Ranking, name: str) -> Run | None:
-        """Return a run's values at a ranking's field; None if they are no longer those that were scored."""
 
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
         """Yield these runs with their names, at each observed field of a target, in any order and keeping none."""
@@ -55,8 +42,7 @@ def rank_runs(questions: Sequence[Question], store: RunStore, expected: Expected
     again = to_rescore(runs, questions, shared)
     for at, run in zip(again, store.on_shared_points([runs[at] for at in again], shared), strict=True):
         runs[at] = run
-    scorecard = make_scorecard(questions, runs, shared, expected, store.read_column, store.read_again, store.scratch)
-    return _with_fits(scorecard, store)
+    return _with_fits(make_scorecard(questions, runs, shared, expected, store), store)
 
 
 def _with_fits(scorecard: Scorecard, store: RunStore) -> Scorecard:

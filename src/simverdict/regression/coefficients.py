@@ -17,9 +17,14 @@ def coefficient_table(fits: FitRecord, *, confidence: float, prior: Prior | None
     classical = _least_squares(fits, confidence)
     bayes = posterior_intervals(fits, confidence, prior, classical) if prior else classical
     found = np.stack([classical, _likelihood(fits, confidence), bayes, _robust(fits, confidence)])
-    named = (pd.CategoricalIndex(each, each) for each in (METHODS, TERMS))
-    rows = pd.MultiIndex.from_product([range(fits.slope.size), *named], names=["run", "method", "term"])
-    return pd.DataFrame(found.transpose(3, 0, 1, 2).reshape(-1, 3), rows, ["estimate", "lower", "upper"]).reset_index()
+    runs, each = fits.slope.size, np.arange(len(METHODS) * len(TERMS), dtype=np.int8)
+    labels = {
+        "run": np.repeat(np.arange(runs), each.size),
+        "method": pd.Categorical.from_codes(np.tile(each // len(TERMS), runs), METHODS),
+        "term": pd.Categorical.from_codes(np.tile(each % len(TERMS), runs), TERMS),
+    }
+    numbers = zip(("estimate", "lower", "upper"), found.transpose(2, 3, 0, 1).reshape(3, -1), strict=True)
+    return pd.DataFrame(labels | dict(numbers), copy=False)
 
 
 def standard_errors(fits: FitRecord) -> tuple[Floats, Floats]:
@@ -62,7 +67,9 @@ def _likelihood(fits: FitRecord, confidence: float) -> Floats:
     fall = special.chdtri(1, 1 - confidence) / size
     sigma = fits.sigma * np.sqrt(df / size)
     # ρ − 1 − log ρ = fall, for ρ = (estimate / σ)², has a root on each real branch of Lambert's W.
-    bounds = [sigma / np.sqrt(-special.lambertw(-np.exp(-1 - fall), branch, 1e-14).real) for branch in (-1, 0)]
+    distinct, which = np.unique(fall, return_inverse=True)
+    roots = (special.lambertw(-np.exp(-1 - distinct), branch, 1e-14).real[which] for branch in (-1, 0))
+    bounds = [sigma / np.sqrt(-root) for root in roots]
     return np.array([*_line_intervals(fits, np.sqrt(df * np.expm1(fall))), [sigma, *bounds]])
 
 

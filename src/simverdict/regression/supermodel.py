@@ -1,12 +1,12 @@
 """Two rivals in one regression: does either hold information that the other lacks?"""
 
-import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, inverse
 from simverdict.regression.line import ROUNDING, Lines, least_squares, unexplained
 from simverdict.regression.observations import Observations
 
@@ -14,7 +14,7 @@ from simverdict.regression.observations import Observations
 COLLINEAR = 1e-4
 # A rival whose gain drifts slowly leaves the blocks about one degree of freedom, at which no t is large enough.
 FEWEST_BLOCK_DF = 4
-ADDS_NOTHING = (0.0, 1.0, math.nan, 1.0)
+ADDS_NOTHING = (0.0, 1.0, np.nan, 1.0)
 
 
 @dataclass(frozen=True)
@@ -34,54 +34,61 @@ class Comparison:
 
 def compare_rivals(observations: Observations, a: Floats, b: Floats, *, confidence: float) -> Comparison:
     """Test each run's own regression against the regression on both (Mizon and Richard 1986), beside Cox's test."""
-    first, second = (least_squares(observations.transformed, run, observations.weights) for run in (a, b))
-    f_a, p_a, cox_a, robust_a = _is_enough(observations, first, second)
-    f_b, p_b, cox_b, robust_b = _is_enough(observations, second, first)
-    verdict = ("both", "a", "b", "neither")[2 * (robust_a < 1 - confidence) + (robust_b < 1 - confidence)]
-    return Comparison(f_a, p_a, f_b, p_b, cox_a, cox_b, robust_a, robust_b, verdict)
+    return next(compare_stacks(observations, observations.transformed[None], a[None], [b[None]], confidence))[0]
 
 
-def _is_enough(observations: Observations, own: Lines, rival: Lines) -> tuple[float, float, float, float]:
+def compare_stacks(
+    like: Observations, observed: Floats, a: Floats, rivals: Iterable[Floats], confidence: float
+) -> Iterator[list[Comparison]]:
+    """Yield the tests of a run against each of some rivals, with a row for each sample of the form of `like`."""
+    first = least_squares(observed, a, like.weights)
+    for b in rivals:
+        second = least_squares(observed, b, like.weights)
+        of_a, of_b = _is_enough(like, first, second), _is_enough(like, second, first)
+        verdicts = np.array(["both", "a", "b", "neither"])[2 * (of_a[3] < 1 - confidence) + (of_b[3] < 1 - confidence)]
+        columns = *of_a[:2], *of_b[:2], of_a[2], of_b[2], of_a[3], of_b[3], verdicts
+        del b, second  # before the next is read
+        yield list(map(Comparison, *(each.tolist() for each in columns)))
+
+
+@np.errstate(all="ignore")
+def _is_enough(observations: Observations, own: Lines, rival: Lines) -> Floats:
     """Test whether the rival adds anything to a run's line: return F, its p-value, Cox's z and the robust p-value."""
-    if not (own.residual_squares and rival.spread):
-        return ADDS_NOTHING
     # What the rival has that this run lacks, as a share of the rival's variance.
-    news = least_squares(rival.each_point(lambda piece: piece.position), own.predictor, observations.weights)
-    new_share = news.residual_squares / own.size
-    error_share = min(each.residual_squares for each in (own, rival)) / (own.residual_squares + own.rise**2 * own.size)
-    rounding = ROUNDING * sum(max(map(abs, each.span)) / each.spread for each in (own, rival) if each.spread)
-    if new_share <= max(COLLINEAR**2 * error_share, rounding**2):
-        return ADDS_NOTHING
-    df = own.df - 1
-    if df < 1:
-        return math.nan, math.nan, math.nan, math.nan
-    both = least_squares(own.residuals, news.residuals, observations.weights)
-    cox_z = _cox_z(own, rival, new_share, news.rise**2)
-    if both.residual_squares <= own.size * (ROUNDING * abs(own.level) + rounding * abs(own.rise)) ** 2:
-        return math.inf, 0.0, cox_z, 0.0
-    f = both.rise**2 * own.size * df / both.residual_squares
-    return f, float(special.fdtrc(1, df, f)), cox_z, _robust_p(observations, own, both, df)
+    news = least_squares(rival.standardised(rival.predictor), own.predictor, observations.weights)
+    new_share, least = news.residual_squares / own.size, np.minimum(own.residual_squares, rival.residual_squares)
+    error_share = least / (own.residual_squares + own.rise**2 * own.size)
+    rounding = ROUNDING * sum(np.abs(each.span).max(axis=-1) * inverse(each.spread) for each in (own, rival))
+    adds_nothing = new_share <= np.maximum(COLLINEAR**2 * error_share, rounding**2)
+    adds_nothing |= (own.residual_squares == 0) | (rival.spread == 0)
+    both, df = least_squares(own.residuals, news.residuals, observations.weights), own.df - 1
+    f, cox_z = both.rise**2 * own.size * df / both.residual_squares, _cox_z(own, rival, new_share, news.rise**2)
+    found = np.array([f, special.fdtrc(1, df, f), cox_z, _robust_p(observations, own, both, df)])
+    is_exact = both.residual_squares <= own.size * (ROUNDING * abs(own.level) + rounding * abs(own.rise)) ** 2
+    found[np.ix_([0, 1, 3], is_exact)] = [[np.inf], [0], [0]]
+    found[:, df < 1] = np.nan
+    found.T[adds_nothing] = ADDS_NOTHING
+    return found
 
 
-def _cox_z(own: Lines, rival: Lines, new_share: float, shared: float) -> float:
+def _cox_z(own: Lines, rival: Lines, new_share: Floats, shared: Floats) -> Floats:
     """Return Cox's z in Pesaran's (1974) form for two regressions; `shared` is the runs' squared correlation."""
     variance, missed = own.residual_squares / own.size, own.rise**2 * new_share
     expected = variance + missed
-    se = math.sqrt(variance / expected * missed / expected * shared * own.size)
-    if not (se and rival.residual_squares):
-        return -math.inf if se else math.nan
-    return own.size / 2 * math.log(rival.residual_squares / own.size / expected) / se
+    se = np.sqrt(variance / expected * missed / expected * shared * own.size)
+    return np.where(se == 0, np.nan, own.size / 2 * np.log(rival.residual_squares / own.size / expected) / se)
 
 
-def _robust_p(observations: Observations, own: Lines, both: Lines, df: int) -> float:
+def _robust_p(observations: Observations, own: Lines, both: Lines, df: Floats) -> Floats:
     """Return the p-value of the rival's coefficient, against its sandwich error from block sums."""
-    pulls = np.zeros(observations.blocks.count)
-    for at in observations.blocks.pieces:
+    blocks = observations.blocks
+    pulls = np.zeros((df.size, blocks.count))
+    for at in blocks.pieces:
         piece = both.piece(at.points)
         mean_share = (1 if at.weights is None else at.weights) / own.size
         leverage = own.piece(at.points).leverage + piece.leverage - mean_share
         pulls += at.sums(piece.position * piece.residuals / unexplained(leverage))
-    se, blocks_df = observations.blocks.standard_error(observations.blocks.centred(pulls))
-    blocks_df = max(blocks_df, min(FEWEST_BLOCK_DF, observations.blocks.count - 1))
-    t = abs(both.rise) * own.size / se if se else math.inf
-    return float(2 * special.stdtr(min(blocks_df, df, both.carrying_points), -t))
+    se, blocks_df = blocks.standard_errors(blocks.centred(pulls))
+    blocks_df = np.maximum(blocks_df, min(FEWEST_BLOCK_DF, blocks.count - 1))
+    t = np.where(se == 0, np.inf, abs(both.rise) * own.size / se)
+    return 2 * special.stdtr(np.minimum(np.minimum(blocks_df, df), both.carrying_points), -t)

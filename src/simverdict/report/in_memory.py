@@ -49,7 +49,7 @@ def context_of(scorecard: Scorecard) -> ReportContext:
     """Gather the plot data, table and summary of a scorecard, from which its report is made."""
     overall = scorecard.overall
     rivals = rivals_at_each_site(overall.rankings, overall.names(overall.ranked[: RIVALS + 1]))
-    plot_data = collect_plot_data(scorecard, rivals)
+    plot_data = collect_plot_data(scorecard, lambda: rivals)
     by_target = {each.name: each.settings for each in plot_data.targets}
     settings = by_target.get("", {"targets": by_target})
     return ReportContext(plot_data, scorecard.table, summarise(scorecard), settings)

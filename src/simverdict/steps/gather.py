@@ -1,13 +1,11 @@
 """The step that gathers: from the shards to the ranking, the tables and what the report shows."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from simverdict.cache.build import BuildFolder
 from simverdict.cache.cached_runs import CachedRuns
-from simverdict.cache.isolation import meanwhile
 from simverdict.cache.lookup import KnownDigests, UsedByCode
 from simverdict.cache.provenance import record_changes, write_provenance
 from simverdict.cache.run_index import RunIndex
@@ -16,10 +14,11 @@ from simverdict.errors import StudyError
 from simverdict.ranking.calibration.parameters import own_parameters, parameters_of
 from simverdict.ranking.scorecard import tables
 from simverdict.ranking.scorecard.absent import Expected
+from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
-from simverdict.report.plot_data.collect import collect_plot_data
+from simverdict.report.plot_data.collect import MANY_POINTS, collect_plot_data
 from simverdict.report.tables import write_csv, write_csv_and_parquet
 from simverdict.steps import cores_of_job
 from simverdict.steps.ranking import PLOT_DATA, batches_in
@@ -28,22 +27,38 @@ from simverdict.storage import save_record, write_json
 from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec
 
+POINTS_WORTH_A_CHILD = 200_000
+DRAFT = f"draft_{PLOT_DATA}"  # the plot data take their name last, as the sign that the step is done
+
 
 def gather(plan: Path) -> None:
     """Rank a build's evaluated runs, and write the tables, the JSON files and the data for the report."""
     build = BuildFolder(plan.parent)
-    study, (scorecard, store, first, second) = build.study, scorecard_of(build)
-    with ExitStack() as writing:
-        if cores_of_job() > 1:
-            writing.enter_context(meanwhile(lambda: _write_tables(build.results, scorecard)))
-        else:
-            _write_tables(build.results, scorecard)
+    scorecard, store, first, second = scorecard_of(build)
+    points = [each.observations.size for each in scorecard.overall.rankings]
+    rivals_are_long = sum(points) > POINTS_WORTH_A_CHILD and max(points) <= MANY_POINTS  # or both would hold large runs
+    with (
+        store.aside(lambda: _write_tables(build.results, scorecard), True) as wait_for_tables,
+        store.aside(lambda: _compare_rivals(build.results, scorecard.overall), rivals_are_long) as wait_for_rivals,
+    ):
         write_json(build.results / "summary.json", summary := summarise(scorecard), indent=1)
-        overall = scorecard.overall
-        best_first = overall.names(overall.ranked[: tables.RIVALS + 1])
-        rivals = tables.rivals_at_each_site(overall.rankings, best_first)
-        write_csv(build.results / "comparisons.csv", tables.comparisons_of(overall.rankings, best_first[0], rivals))
-        plot_data = collect_plot_data(scorecard, rivals)
+        save_record(build.folder / DRAFT, collect_plot_data(scorecard, wait_for_rivals))
+        _write_provenance(build, store, [first, second], summary)
+        wait_for_tables()
+    if store.is_provisional:
+        build.mark_provisional()
+    (build.folder / DRAFT).replace(build.folder / PLOT_DATA)
+
+
+def _compare_rivals(results: Path, overall: Overall) -> list[tables.Rivals]:
+    best_first = overall.names(overall.ranked[: tables.RIVALS + 1])
+    rivals = tables.rivals_at_each_site(overall.rankings, best_first)
+    write_csv(results / "comparisons.csv", tables.comparisons_of(overall.rankings, best_first[0], rivals))
+    return rivals
+
+
+def _write_provenance(build: BuildFolder, store: CachedRuns, indexes: list[RunIndex], summary: dict[str, Any]) -> None:
+    first = indexes[0]
     digests = {
         path: digest
         for number, spec in enumerate(first.specs)
@@ -51,15 +66,12 @@ def gather(plan: Path) -> None:
     }
     write_provenance(
         build.results,
-        settings=_resolved(study.settings(), summary),
-        inputs=_used_by_code(build, [first, second]) | build.plan["inputs"] | digests,
+        settings=_resolved(build.study.settings(), summary),
+        inputs=_used_by_code(build, indexes) | build.plan["inputs"] | digests,
         evaluated=len(store.evaluated),
         reused=len(store.digests) - len(store.evaluated),
         changes=record_changes(build, store.digests, summary["best"]),
     )
-    if store.is_provisional:
-        build.mark_provisional()
-    save_record(build.folder / PLOT_DATA, plot_data)
 
 
 def scorecard_of(build: BuildFolder) -> tuple[Scorecard, CachedRuns, RunIndex, RunIndex]:
@@ -68,7 +80,7 @@ def scorecard_of(build: BuildFolder) -> tuple[Scorecard, CachedRuns, RunIndex, R
     shared, second = second_round(build, first)
     planned = (*build.searches(), build.folder / "plan.json", *build.reviews())
     new = {batch.name for path in planned for batch in batches_in(path)}
-    store = CachedRuns(build.study, questions, first, second, shared, new)
+    store = CachedRuns(build.study, questions, first, second, shared, new, cores_of_job())
     return rank_runs(questions, store, _expected(build, first.specs)), store, first, second
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from simverdict.cache.batching import Batch, due_for, split_manifest
 from simverdict.cache.build import RUNS, SHARED_POINTS, BuildFolder
 from simverdict.cache.store import Entry, Place, Store, as_places
+from simverdict.steps import cores_of_job
 from simverdict.steps.shared_points import find_shared_points
 from simverdict.storage import read_json, write_json
 
@@ -16,7 +17,7 @@ def review_batches(review: Path) -> None:
     store = Store.of(build.cache)
     batches, most_mb = _plan_retries(build, store)
     if not batches and not (build.folder / SHARED_POINTS).exists():
-        find_shared_points(build.folder / "plan.json")
+        find_shared_points(build.folder / "plan.json", store)
         batches = _plan_retries(build, store)[0]
     resources = build.plan["resources"]
     # The leaders are read again, so a run that needed a job of its own needs that room here too.
@@ -34,6 +35,7 @@ def _plan_retries(build: BuildFolder, store: Store) -> tuple[list[Batch], int]:
         slots: dict[str, set[int]] = defaultdict(set)
         for place in filter(None, places):
             slots[place.batch].add(place.slot)
+        store.check((batch for batch in slots if store.index(batch).exists()), cores_of_job())
         moved: dict[Place, Place] = {}
         for batch, used in slots.items():
             if not store.index(batch).exists():

@@ -15,14 +15,15 @@ from simverdict.ranking.scorecard.leads import at_shared_leads
 from simverdict.ranking.scorecard.shared_points import SharedPoints
 from simverdict.ranking.scorecard.sharing import Shared, gaps_of, share_points, to_rescore
 from simverdict.ranking.scoring.question import Question
+from simverdict.steps import cores_of_job
 from simverdict.storage import read_json, write_json
 from simverdict.study.runs import RunSpec
 
 
-def find_shared_points(plan: Path) -> None:
+def find_shared_points(plan: Path, store: Store | None = None) -> None:
     """Write down the points that a build's runs share, and batches for the runs that were scored on others."""
     build = BuildFolder(plan.parent)
-    first = first_round(build)
+    first = first_round(build, store)
     questions: Sequence[Question] = questions_of(build)
     questions, runs = at_shared_leads(questions, first.runs(questions))
     shared = share_points(questions, runs)
@@ -58,10 +59,12 @@ def questions_of(build: BuildFolder) -> list[Question]:
     ]
 
 
-def first_round(build: BuildFolder) -> RunIndex:
+def first_round(build: BuildFolder, store: Store | None = None) -> RunIndex:
     """Return the index of a build's runs, as scored on their own points."""
     content = read_json(build.folder / RUNS)
-    return RunIndex(Store.of(build.cache), [RunSpec(*spec) for spec in content["specs"]], as_places(content["places"]))
+    store, places = store or Store.of(build.cache), as_places(content["places"])
+    store.check({place.batch for place in places if place}, cores_of_job())
+    return RunIndex(store, [RunSpec(*spec) for spec in content["specs"]], places)
 
 
 def second_round(build: BuildFolder, first: RunIndex) -> tuple[Shared, RunIndex]:

@@ -40,8 +40,7 @@ class CriticalValues:
         deficits, ends = np.zeros((counts.size, DEFICIT_BINS)), np.cumsum(counts)
         for group in np.flatnonzero(counts > 2).tolist():
             own = slice(ends[group] - counts[group], ends[group])
-            bins = np.fmin(_deficits(loadings[own], own_errors[own], seed) / DEFICIT_STEP, DEFICIT_BINS - 1)
-            deficits[group] = np.bincount(bins.astype(np.int64), minlength=DEFICIT_BINS) / bins.size
+            deficits[group] = _deficits(loadings[own], own_errors[own], seed)
         return cls(deficits, confidence)
 
     def at(self, df: Floats, group: Ints) -> Floats:
@@ -67,29 +66,37 @@ def _normals(seed: int, stream: int, columns: int) -> NDArray[np.float32]:
     return np.random.default_rng([seed, stream]).standard_normal((DRAWS, columns), np.float32)
 
 
-def _deficits(loadings: Floats, own_errors: Floats, seed: int) -> NDArray[np.float32]:
-    """Simulated gaps to each draw's leader, in true standard errors, for the half of the runs that fare worst."""
+def _deficits(loadings: Floats, own_errors: Floats, seed: int) -> Floats:
+    """The histogram of simulated gaps to the leader, in true standard errors, of the half that fare worst."""
+    from simverdict.kernels.deficits import count_deficits, trail_leaders
+
     (count, width), unit = loadings.shape, max(loadings.max(), -loadings.min(), own_errors.max(), TINY)
     rows = np.divide(loadings, unit, out=np.empty(loadings.shape, np.float32))  # without a copy in double precision
     own = (own_errors / unit).astype(np.float32)
-    probes = np.linspace(0, count - 1, min(count, MOST_PROBES)).round().astype(np.int64)
+    probes = _probes(count)
     draws = min(max(MOST_SCORES // count, FEWEST_DRAWS), DRAWS)
-    at_once, shared, found = max(1, SCORES_AT_ONCE // count), _normals(seed, 0, width)[:draws], []
+    at_once, shared = max(1, SCORES_AT_ONCE // count), _normals(seed, 0, width)[:draws]
+    leaders, gaps = np.empty(draws, np.int64), np.empty((draws, probes.size), np.float32)
     for start in range(0, draws, at_once):
         scores = shared[start : start + at_once] @ rows.T
         if own.any() and count <= width:
             scores += own * _normals(seed, 1, width)[:, :count]
         elif own.any():
             scores += own * np.random.default_rng([seed, 2, start]).standard_normal(scores.shape, np.float32)
-        best = scores.argmin(axis=1)
-        found.append((best, scores.T[probes] - scores[np.arange(best.size), best]))
-    leaders, gaps = (np.concatenate(parts, axis=-1) for parts in zip(*found, strict=True))
+        trail_leaders(scores, probes, leaders[start:], gaps[start:])
     led = np.bincount(leaders, minlength=count) > 0
-    apart = rows[led] - rows[probes, None]
-    errors = np.sqrt(np.vecdot(apart, apart) + own[led] ** 2 + own[probes, None] ** 2)
+    apart = rows[led, None] - rows[probes]
+    errors = np.sqrt(np.vecdot(apart, apart) + own[led, None] ** 2 + own[probes] ** 2)
     scales = np.divide(1, errors, out=np.zeros_like(errors), where=errors > ALIKE * errors.max())
-    deficits = gaps * scales.take((np.cumsum(led) - 1)[leaders], axis=1)
-    return deficits[np.argsort(np.vecdot(deficits, deficits), kind="stable")[probes.size // 2 :]].ravel()
+    counts, squares = np.zeros((probes.size, DEFICIT_BINS), np.int64), np.zeros(probes.size)
+    count_deficits(gaps, (np.cumsum(led) - 1)[leaders], scales, np.float32(DEFICIT_STEP), counts, squares)
+    worst = counts[np.argsort(squares, kind="stable")[probes.size // 2 :]].sum(axis=0)
+    return worst / worst.sum()
+
+
+@lru_cache(maxsize=256)
+def _probes(count: int) -> Ints:
+    return np.linspace(0, count - 1, min(count, MOST_PROBES)).round().astype(np.int64)
 
 
 @cache

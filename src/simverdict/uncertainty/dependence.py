@@ -35,7 +35,9 @@ class Dependence:
         posteriors, log_priors = [], []
         for direction in blocks.directions:
             spectrum, projections = direction.spectrum, scaled @ direction.cosines
-            evidence = np.add.reduceat(spectrum.evidence(projections**2) * (sizes > 0)[:, None], starts) / counts.clip(1)
+            evidence = np.add.reduceat(spectrum.evidence(projections**2) * (sizes > 0)[:, None], starts) / counts.clip(
+                1
+            )
             rows = _independent_rows(projections, group, starts, counts)
             posteriors.append(normalised(spectrum.log_prior + rows * evidence))
             shared = normalised(spectrum.log_prior + (rows - 1) * evidence)
@@ -79,7 +81,7 @@ class Dependence:
         return [np.sqrt(np.exp(own @ each.T) * len(each)) for each, own in zip(logs, self.posteriors, strict=True)]
 
 
-def _independent_rows(projections: Floats, group: Ints, starts: Ints, counts: Floats) -> Floats:
+def _independent_rows(projections: Floats, group: Ints, starts: Ints, counts: np.ndarray) -> Floats:
     """Return how many independent rows each group's are worth: 1 if all are parallel, and all if orthogonal."""
     places = np.arange(group.size) - starts[group]
     unit = np.zeros((starts.size, places.max() + 1, projections.shape[1]))

@@ -17,7 +17,7 @@ def is_rare(df: Floats, t: Floats, risk: PerRun) -> Bools:
     """
     df, t, risk = np.broadcast_arrays(df, t, risk)
     sine = t / np.hypot(t, 2)
-    rare = (df >= 4) & (t > 0) & ((1 - sine) ** 2 * (2 + sine) / 4 < 0.99 * risk)
+    rare = np.asarray((df >= 4) & (t > 0) & ((1 - sine) ** 2 * (2 + sine) / 4 < 0.99 * risk))
     unsure = ~rare & ((ndtr(-t) < 1.01 * risk) | (risk >= 0.5))
     rare[unsure] = stdtr(df[unsure], -t[unsure]) < risk[unsure]
     return rare

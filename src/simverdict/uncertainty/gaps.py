@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -133,7 +134,7 @@ class GapsToBest:
                 scores[: spiky.size] *= (
                     losses[: spiky.size].sum(axis=1) / self.losses[spiky].sum(axis=1)
                 ) ** self.power
-                own = {"own_errors": self.own_errors[rows], "own_df": self.own_df[rows], "group": self.group[rows]}
+                own: Any = {"own_errors": self.own_errors[rows], "own_df": self.own_df[rows], "group": self.group[rows]}
                 yield (
                     spiky,
                     replace(self, scores=scores, losses=losses, leaders=np.arange(spiky.size, rows.size), **own),

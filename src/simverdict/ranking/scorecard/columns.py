@@ -29,7 +29,6 @@ class Columns(Mapping[str, Floats]):
 
     places: dict[str, int]  # each name's row in the matrix
     matrix: Floats
-    order: Ints  # the rows of all runs: the ranked ones from the best down, and then the others
     independent_blocks: int  # as the ties found
 
     def __getitem__(self, name: str) -> Floats:
@@ -51,6 +50,12 @@ def stacks_of(rankings: Sequence["Ranking"]) -> list[list["Ranking"]]:
     return [own[start : start + height] for own in alike.values() for start in range(0, len(own), height)]
 
 
+def orders_of(stack: Sequence["Ranking"]) -> Ints:
+    """Return at each group of a stack the rows of all runs: the ranked ones from the best down, and then the others."""
+    scores = np.array([each.runs.scores.score.value for each in stack])
+    return best_first(as_losses(scores, stack[0].method.rank_by), stack[0].runs.status)
+
+
 def ties_of(stack: Sequence["Ranking"]) -> Ties:
     """Find the ties among the ranked runs at each group of a stack."""
     return ties_at_each([each.evidence for each in stack], stack[0].runs.roster.ranked, stack[0].analysis.confidence)
@@ -63,8 +68,7 @@ def columns_of(stack: Sequence["Ranking"], ties: Ties, arrays: ScratchArrays) ->
     status, rank_by, confidence = first.runs.status, first.method.rank_by, first.analysis.confidence
     scores = first.runs.scores
     if stack[1:]:
-        width = scores.matrix.shape[1] - scores.influences.shape[1]
-        scores = Scores(np.concatenate([each.runs.scores.matrix[:, :width] for each in stack]), scores.names)
+        scores = Scores(np.concatenate([each.runs.without_blocks for each in stack]), scores.names)
     summary, fit, members, ranked = scores.summary, scores.fit, scores.members, status == "ranked"
     values, aic = scores.score.value, scores.measures[rank_by.name if rank_by.on_fitted_scale else "aic"].reshape(shape)
     delta_aic = excess(aic, np.fmin.reduce(aic[:, ranked], axis=1, keepdims=True))
@@ -88,8 +92,7 @@ def columns_of(stack: Sequence["Ranking"], ties: Ties, arrays: ScratchArrays) ->
     matrix = np.stack([each.reshape(shape) for each in columns.values()], axis=1)
     matrix = arrays.keep(matrix.reshape(-1, shape[1]).T).T.reshape(matrix.shape)
     places = {name: at for at, name in enumerate(columns)}
-    orders = best_first(as_losses(values.reshape(shape), rank_by), status)
-    return [Columns(places, *own) for own in zip(matrix, orders, ties.independent_blocks.tolist(), strict=True)]
+    return [Columns(places, *own) for own in zip(matrix, ties.independent_blocks.tolist(), strict=True)]
 
 
 def _beat_baselines(stack: Sequence["Ranking"], ties: Ties) -> Bools:

@@ -60,7 +60,7 @@ class Evidence:
 def ties_at_each(groups: Sequence[Evidence], rows: Ints, confidence: float) -> Ties:
     """Find the ties among the runs at `rows` at each of some groups, which have one measure and one form of blocks."""
     at = slice(None) if np.array_equal(rows, np.arange(groups[0].counts.size)) else rows  # which spares a copy
-    is_defined = ~np.isnan([each.score.value[at] for each in groups]).all(axis=1)
+    is_defined = [not np.isnan(each.score.value[at]).all() for each in groups]
     ties = Ties.undefined(len(groups), rows.size)
     if own := list(compress(groups, is_defined)):
         found = stacked_ties(

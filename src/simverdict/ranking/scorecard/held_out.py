@@ -70,8 +70,8 @@ def folds_of(rankings: Sequence[Ranking]) -> list[Ints]:
         kinds[kind][number] = centres, mass
     folds: dict[int, Ints] = {}
     for sites in kinds.values():
-        centres, masses = zip(*sites.values(), strict=True)
-        places, mass = among_distinct(centres)[1], np.concatenate(masses)
+        middles, masses = zip(*sites.values(), strict=True)
+        places, mass = among_distinct(middles)[1], np.concatenate(masses)
         shares = np.bincount(np.concatenate(places), mass) / mass.sum()
         fold = np.minimum((np.cumsum(shares) - shares / 2) * FOLDS, FOLDS - 1).astype(np.int64)
         folds |= {number: fold[own] for number, own in zip(sites, places, strict=True)}

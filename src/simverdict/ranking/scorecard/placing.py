@@ -1,16 +1,29 @@
 """Where a site's blocks lie in time and space, so that they can be joined with other sites'."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
+from simverdict.data.field import Axis
 from simverdict.data.layout import Layout
 from simverdict.data.wording import bare
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.joined import Placed
 
+# Sites often have the very same axes and blocks.
+_LATEST: WeakKeyDictionary[Blocks, tuple[tuple[Axis, ...], list[Placed]]] = WeakKeyDictionary()
+
 
 def place_blocks(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:
     """Return the middle of each of a group's blocks, in each direction in which they are cut."""
+    axes, latest = observed.lattice.axes, _LATEST.get(blocks)
+    if latest is None or latest[0] != axes:
+        _LATEST[blocks] = latest = axes, _placed(observed, layout, blocks)
+    return latest[1]
+
+
+def _placed(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:
     cells = np.arange(layout.size) if layout.cells is None else layout.cells
     coordinates, found = observed.lattice_coordinates(), []
     for axes, position in zip(blocks.axes, blocks.positions, strict=True):

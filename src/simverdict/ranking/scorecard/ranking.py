@@ -1,9 +1,9 @@
 """The ranking of one group, with its ties and equivalence tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from simverdict.data.scratch_arrays import ScratchArrays
 from simverdict.measures.registry import Measure, MeasureFacts
 from simverdict.measures.summary import error_of_log_ratio
 from simverdict.prepare.observed import PreparedObservations
-from simverdict.ranking.scorecard.columns import NO_SKILL, Columns, columns_of
+from simverdict.ranking.scorecard.columns import NO_SKILL, Columns, columns_of, orders_of
 from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.persistent_events import Beyond, beyond_persistence
 from simverdict.ranking.scorecard.placing import place_blocks
@@ -103,12 +103,12 @@ class Ranking:
         assert observations is not None
         return observations
 
-    @property
+    @cached_property
     def place(self) -> str:
         """The target and site, as far as the study has them."""
         return " at ".join(filter(None, (self.target_name, self.group.site)))
 
-    @property
+    @cached_property
     def label(self) -> str:
         """The target, site and lead, as far as the study has them."""
         if lead := self.group.lead:
@@ -240,10 +240,10 @@ class Ranking:
             return "better"
         return "undecided" if self.skill[row] > NO_SKILL else "no better"
 
-    @property
+    @cached_property
     def order(self) -> Ints:
         """The rows of all runs: the ranked ones from the best down, and then the others."""
-        return self.columns.order
+        return orders_of([self])[0]
 
     @cached_property
     def ranked(self) -> Ints:
@@ -296,11 +296,19 @@ def _mean_and_variance(values: Floats, weights: Floats | None) -> tuple[float, f
 
 def as_table(columns: dict) -> pd.DataFrame:
     """Return the columns as a table, in their promised order and types."""
-    words = np.array([rule.word for rule in UntiedBy], dtype=object)
-    columns = columns | {"untied_by": words[columns["untied_by"].astype(int)]}
+    columns = columns | {"untied_by": words_at([rule.word for rule in UntiedBy], columns["untied_by"].astype(int))}
     names = [name for name in FIRST_COLUMNS if name in columns] + [
         name for name in sorted(columns, key=lambda name: name in INTERVAL) if name not in FIRST_COLUMNS
     ]
-    return pd.DataFrame({name: columns[name] for name in names}).astype(
-        {name: TYPES[name] for name in names if name in TYPES}
-    )
+    return pd.DataFrame({name: _typed(columns[name], TYPES.get(name)) for name in names})
+
+
+def words_at(words: Sequence[str], places: Ints) -> Any:
+    """Return the words at some places as a table's column, without looking at each."""
+    return pd.Index(words).array.take(places)
+
+
+def _typed(values: Any, kind: str | None) -> Any:
+    if kind == "Int64":
+        return pd.arrays.IntegerArray(np.nan_to_num(values).astype(np.int64), np.isnan(values))
+    return pd.arrays.BooleanArray(values == 1, np.isnan(values)) if kind else values

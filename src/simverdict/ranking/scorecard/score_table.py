@@ -47,14 +47,24 @@ class Roster:
         return cls(names, status, reasons, [run.notes for run in runs], present, is_reference, members)
 
     @cached_property
-    def name_index(self) -> pd.Index:
+    def name_type(self) -> pd.CategoricalDtype:
         """The names, as the categories of a table's column."""
-        return pd.Index(self.names)
+        return pd.CategoricalDtype(self.names)
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """Each run's status as its position in STATUSES."""
+        return np.argmax([self.status == name for name in STATUSES], axis=0).astype(np.int8)
 
     @cached_property
     def form(self) -> bytes:
         """What rosters have in common in which each run has the same status."""
-        return np.packbits([self.status == name for name in STATUSES]).tobytes()
+        return self.kinds.tobytes()
+
+    @cached_property
+    def reason_array(self) -> np.ndarray:
+        """The reasons, from which those of many rows can be taken at once."""
+        return np.array(self.reasons, dtype=object)
 
     @cached_property
     def is_scored(self) -> Bools:
@@ -100,6 +110,11 @@ class ScoreTable:
     def status(self) -> np.ndarray:
         """Each run's status, which is one of STATUSES."""
         return self.roster.status
+
+    @property
+    def without_blocks(self) -> Floats:
+        """The matrix of the scores but for their influences, and so as wide at every group of a target."""
+        return self.scores.matrix[:, : -self.scores.influences.shape[1]]
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,59 @@
 """The results of a study: every ranking, and the table over them all."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from simverdict.data.scratch_arrays import ScratchArrays
+from simverdict.data.scratch_arrays import Packed, ScratchArrays
 from simverdict.errors import StudyError
 from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.calibration.parameters import join_parameters, own_parameters
 from simverdict.ranking.calibration.sweeps import Sweep, sweeps_of
 from simverdict.ranking.scorecard.absent import Expected, lost_runs, rows_not_read
 from simverdict.ranking.scorecard.blend import Blend
-from simverdict.ranking.scorecard.columns import columns_of, stacks_of, ties_of
+from simverdict.ranking.scorecard.columns import columns_of, orders_of, stacks_of, ties_of
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
 from simverdict.ranking.scorecard.held_out import HeldOut, hold_out
 from simverdict.ranking.scorecard.members import rank_by_members
 from simverdict.ranking.scorecard.overall import Overall, choose_groups
 from simverdict.ranking.scorecard.ranking import Ranking, as_table
 from simverdict.ranking.scorecard.rivals import Outcome, against_references
-from simverdict.ranking.scorecard.score_table import ReadColumn, StoredScores
+from simverdict.ranking.scorecard.score_table import Column, StoredScores
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, ranking_period, statuses_of
-from simverdict.ranking.scorecard.tables import RIVALS, diagnostics_of_runs, judge_all
+from simverdict.ranking.scorecard.tables import judge_all
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import find_baselines
+
+MANY_ROWS = 5000  # of runs at groups, beyond which their work is worth a second process
+ALWAYS_READ = 5  # of the leading runs, since the verdict asks whether they look misread
+Result = TypeVar("Result")
+
+
+class ScoreStore(Protocol):
+    """What a scorecard needs of the store that holds a study's evaluations."""
+
+    scratch: Path | None  # a folder for what is too large to hold
+
+    def read_column(
+        self, runs: Sequence[EvaluatedRun], column: Column
+    ) -> Iterable[tuple[EvaluatedRun, Sequence[Packed]]]:
+        """Yield these runs in any order, each with one of its evaluation's lists of numbers."""
+
+    def read_again(self, ranking: Ranking, name: str) -> Run | None:
+        """Return a run's values at a ranking's field; None if they are no longer those that were scored."""
+
+    def read_ahead(self, ranking: Ranking, names: Sequence[str]) -> None:
+        """Take a hint that these runs will be read again."""
+
+    def aside(self, work: Callable[[], Result], is_long: bool) -> AbstractContextManager[Callable[[], Result]]:
+        """Start some work, perhaps on another core. The block must ask once for its result."""
 
 
 class LeftOut(NamedTuple):
@@ -50,8 +75,7 @@ class Scorecard:
     other_periods: list[Overall]  # among the runs that `overall` ranks
     left_out: list[LeftOut]
     table: pd.DataFrame  # ranking.csv
-    diagnostics: pd.DataFrame  # of `ranking_period`, and only of the leading runs
-    check_statuses: np.ndarray  # of all runs there, `[run at a group, check]`
+    check_statuses: np.ndarray  # of `ranking_period`, in the order of diagnostics.csv: `[run at a group, check]`
     parameters: list[str]  # their columns in `table`
     sweeps: list[Sweep]
     held_out: HeldOut
@@ -71,27 +95,27 @@ def make_scorecard(
     runs: Sequence[EvaluatedRun],
     shared: Shared,
     expected: Expected,
-    read_column: ReadColumn,
-    read_again: Callable[[Ranking, str], Run | None],
-    scratch: Path | None = None,
+    store: ScoreStore,
 ) -> Scorecard:
-    """Rank the runs, as scored on the shared points. Very many scores are kept in the folder `scratch`."""
-    by_target, left_out, arrays = [], [], ScratchArrays(scratch)
+    """Rank the runs, as scored on the shared points."""
+    by_target, left_out, arrays = [], [], ScratchArrays(store.scratch)
     for number, (question, alike) in enumerate(zip(questions, statuses_of(questions, runs), strict=True)):
         name, target, analysis, measures = question.name, question.target, question.analysis, question.measures
         left_out += [LeftOut(name, *each) for each in target.left_out]
-        stored = StoredScores(question, [run for run in runs if run.target == number], read_column)
+        stored = StoredScores(question, [run for run in runs if run.target == number], store.read_column)
         tables, own = stored.tables(alike, shared[number], arrays), {}
         for at, (group, points) in enumerate(zip(target.groups, shared[number], strict=True)):
             if isinstance(points, str):
                 left_out.append(LeftOut(name, group.site_and_lead, group.period, points))
             else:
-                own[at] = Ranking(analysis, number, name, group, measures, points, tables[at], read_again)
+                own[at] = Ranking(analysis, number, name, group, measures, points, tables[at], store.read_again)
         by_target.append((own, stored))
     period = ranking_period(questions)
     combine = next((each.analysis.combine for each in questions if each.analysis.combine != "pooled"), "auto")
     ranked = choose_groups(_in_period([each for own, _ in by_target for each in own.values()], period))[1] == "ranked"
-    rankings = [each for own, stored in by_target for each in rank_by_members(own, ranked, period, stored, scratch)]
+    rankings = [
+        each for own, stored in by_target for each in rank_by_members(own, ranked, period, stored, store.scratch)
+    ]
     find_baselines(each.scorer for each in rankings)
     overall = Overall.of(period, combine, _in_period(rankings, period))
     _refuse_mostly_incomplete(overall)
@@ -102,15 +126,20 @@ def make_scorecard(
         for each in periods
         if each not in ("", period) and any(ranking.group.period == each for ranking in rankings)
     ]
-    for stack in stacks_of(rankings) if rankings[1:] else ():
-        for each, columns in zip(stack, columns_of(stack, ties_of(stack), arrays), strict=True):
-            vars(each)["columns"] = columns
-    held_out = hold_out(overall)
+    stacks = stacks_of(rankings) if rankings[1:] else []  # the ties of a study's one group are those of `overall`
+    for stack in stacks:
+        _give(stack, "order", orders_of(stack))
+    in_period, is_long = _in_period(rankings, period), len(rankings) * ranked.size > MANY_ROWS
+    with store.aside(lambda: (list(map(ties_of, stacks)), judge_all(in_period)), is_long) as result:
+        held_out, references = hold_out(overall), against_references(overall)
+        for at_lead in overall.by_lead.values():
+            _ = at_lead.standing
+        store.read_ahead(overall.rankings[0], overall.names(overall.ranked[:ALWAYS_READ]))
+        ties, (check_statuses, failed) = result()
+    for stack in stacks:
+        _give(stack, "columns", columns_of(stack, ties.pop(0), arrays))
     for each, at_site in zip(overall.rankings, held_out.sites, strict=True):
         each.withhold(overall.ranked[0], at_site.mean_within, at_site.spread_within)
-    references = against_references(overall)
-    check_statuses, failed = judge_all(_in_period(rankings, period))
-    diagnostics = diagnostics_of_runs(_in_period(rankings, period), overall.order[: RIVALS + 1])
     labels = {"simulation": overall.run_names, "status": overall.status, "reason": overall.reasons}
     failed = np.where(np.isnan(overall.columns["n"]), "", failed)
     ranking = as_table(labels | overall.columns | {"failed_checks": failed}).iloc[overall.order].reset_index(drop=True)
@@ -130,7 +159,6 @@ def make_scorecard(
         others,
         left_out,
         joined,
-        diagnostics,
         check_statuses,
         names,
         sweeps,
@@ -138,6 +166,12 @@ def make_scorecard(
         references,
         lost_runs(runs),
     )
+
+
+def _give(rankings: Sequence[Ranking], name: str, values: Iterable[Any]) -> None:
+    """Fill in a property that each ranking would otherwise work out by itself."""
+    for each, value in zip(rankings, values, strict=True):
+        vars(each)[name] = value
 
 
 def _in_period(rankings: Sequence[Ranking], period: str) -> list[Ranking]:

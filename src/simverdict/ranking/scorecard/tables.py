@@ -1,21 +1,24 @@
 """The result tables beside the ranking."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, fields
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import fields
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
+from simverdict.measures.score import Scores
 from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.scorecard.blend import Blend
-from simverdict.ranking.scorecard.ranking import Ranking, as_table
-from simverdict.regression.checks.judge import CHECKS, STATUSES, judge
-from simverdict.regression.checks.record import CheckRecord
+from simverdict.ranking.scorecard.ranking import Ranking, as_table, words_at
+from simverdict.ranking.scorecard.score_table import STATUSES as RUN_STATUSES
+from simverdict.regression.checks.judge import CHECKS, STATUSES, judge, statuses_of_checks
 from simverdict.regression.coefficients import coefficient_table
-from simverdict.regression.fit import FitRecord
-from simverdict.regression.supermodel import Comparison, compare_rivals
+from simverdict.regression.supermodel import Comparison, compare_stacks
+from simverdict.uncertainty.blocks import POINTS_PER_PIECE
 
 RIVALS = 10
 MOST_COMPARISONS = 500  # over all sites, so that each of many has fewer rivals
@@ -38,19 +41,21 @@ def scores_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
 
 
 def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
-    own, which = [(rankings[number], rows) for number, rows in part.items()], _groups_of(part)
-    blank = np.full(len(rankings[0].runs.names), np.nan)
-    names = dict.fromkeys(name for each in rankings for name in each.columns)
-    columns = {name: np.concatenate([at.columns.get(name, blank)[rows] for at, rows in own]) for name in names}
-    columns["status"] = np.concatenate([at.runs.status[rows] for at, rows in own])
-    columns["reason"] = np.array(
-        [at.runs.roster.reasons[row] for at, rows in own for row in rows.tolist()], dtype=object
-    )
-    runs = np.array(rankings[0].names(np.concatenate(list(part.values()))), dtype=object)
-    labels = {"simulation": runs, **_places(rankings, which)}
-    labels["period"] = np.array([each.group.period for each in rankings], dtype=object)[which]
+    which, rows, start = _groups_of(part), np.concatenate(list(part.values())), 0
+    names = list(dict.fromkeys(name for at in {at.target: at for at in rankings}.values() for name in at.columns))
+    numbers = np.full((len(names), rows.size), np.nan)
+    for own in _of_each_target(rankings, part):
+        at_groups = [(rankings[number].columns, runs) for number, runs in own.items()]
+        found = np.hstack([columns.matrix.take(runs, axis=1) for columns, runs in at_groups])
+        numbers[[names.index(name) for name in at_groups[0][0]], start : (start := start + found.shape[1])] = found
+    columns: dict[str, Any] = dict(zip(names, numbers, strict=True))
+    rosters = [(rankings[number].runs.roster, runs) for number, runs in part.items()]
+    columns["status"] = words_at(RUN_STATUSES, np.concatenate([at.kinds[runs] for at, runs in rosters]))
+    columns["reason"] = np.concatenate([at.reason_array[runs] for at, runs in rosters])
+    labels = {"simulation": rankings[0].runs.roster.name_type.categories.array.take(rows), **_places(rankings, which)}
+    labels["period"] = words_at([each.group.period for each in rankings], which)
     labels |= _leads(rankings, which)
-    columns["baseline"] = np.array([each.baseline_name for each in rankings], dtype=object)[which]
+    columns["baseline"] = words_at([each.baseline_name for each in rankings], which)
     table = as_table(columns)
     first = ["status", "reason", "rank", "tied", "n"]
     return pd.concat([pd.DataFrame(labels), table[first], table.drop(columns=first)], axis=1)
@@ -98,19 +103,18 @@ def diagnostics_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
     return (_diagnostics(rankings, part) for part in _parts([each.scored for each in rankings]))
 
 
-def diagnostics_of_runs(rankings: Sequence[Ranking], runs: Ints) -> pd.DataFrame:
-    """Return the rows of diagnostics.csv for a few runs."""
-    part = {number: each.scored[np.isin(each.scored, runs)] for number, each in enumerate(rankings)}
-    return _diagnostics(rankings, {number: rows for number, rows in part.items() if rows.size})
+def diagnostics_of_runs(ranking: Ranking, runs: Ints) -> pd.DataFrame:
+    """Return the rows of diagnostics.csv for a few runs at one group."""
+    return _diagnostics([ranking], {0: ranking.scored[np.isin(ranking.scored, runs)]})
 
 
 def _diagnostics(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
     def judged(of_target: Part) -> pd.DataFrame:
         first, which = rankings[min(of_target)], _groups_of(of_target)
-        checks = [rankings[number].runs.scores.checks[rows].matrix() for number, rows in of_target.items()]
+        scores = _scores_in(rankings, of_target)
         table = judge(
-            CheckRecord.from_matrix(np.vstack(checks)),
-            _fits(rankings, of_target),
+            scores.checks,
+            scores.fit,
             compare=first.observed.compare,
             ranked_by_fit=first.method.rank_by.on_fitted_scale,
             validity=first.analysis.validity,
@@ -118,9 +122,7 @@ def _diagnostics(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
         )
         return table if first.method.is_numeric else table.iloc[:0].copy()  # the checks are of numbers
 
-    return _by_target(rankings, part, judged).astype(
-        {"check": pd.CategoricalDtype(CHECKS), "status": pd.CategoricalDtype(STATUSES)}
-    )
+    return _by_target(rankings, part, judged)
 
 
 def coefficients_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
@@ -129,7 +131,9 @@ def coefficients_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
 
     def fitted(of_target: Part) -> pd.DataFrame:
         analysis = paired[min(of_target)].analysis
-        return coefficient_table(_fits(paired, of_target), confidence=analysis.confidence, prior=analysis.priors)
+        return coefficient_table(
+            _scores_in(paired, of_target).fit, confidence=analysis.confidence, prior=analysis.priors
+        )
 
     if not paired:
         yield pd.DataFrame(columns=COEFFICIENT_COLUMNS)
@@ -152,11 +156,13 @@ def fitted_tables(calibration: Calibration | None, blend: Blend | None) -> dict[
 
 def judge_all(rankings: Sequence[Ranking]) -> tuple[np.ndarray, np.ndarray]:
     """Return the statuses in diagnostics.csv, a column for each check; and the checks that each run fails anywhere."""
-    statuses, bits = [], np.zeros(len(rankings[0].runs.names), np.int64)
-    for part in diagnostics_of(rankings):
-        statuses.append(part["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS)))
-        failed = part.loc[part["status"] == "fail", ["simulation", "check"]]
-        np.bitwise_or.at(bits, failed["simulation"].cat.codes, 1 << failed["check"].cat.codes.to_numpy(int))
+    statuses, bits = [np.zeros((0, len(CHECKS)), np.int8)], np.zeros(len(rankings[0].runs.names), np.int64)
+    numeric = [each for each in rankings if each.method.is_numeric]
+    for part in (own for at in _parts([each.scored for each in numeric]) for own in _of_each_target(numeric, at)):
+        scores = _scores_in(numeric, part)
+        statuses.append(statuses_of_checks(scores.checks, scores.fit, numeric[min(part)].observed.compare))
+        failed = (statuses[-1] == STATUSES.index("fail")) @ (1 << np.arange(len(CHECKS)))
+        np.bitwise_or.at(bits, np.concatenate(list(part.values())), failed)
     patterns, inverse = np.unique(bits, return_inverse=True)
     texts = [" ".join(name for bit, name in enumerate(CHECKS) if pattern >> bit & 1) for pattern in patterns]
     return np.vstack(statuses), np.array(texts, dtype=object)[inverse]
@@ -165,30 +171,44 @@ def judge_all(rankings: Sequence[Ranking]) -> tuple[np.ndarray, np.ndarray]:
 def rivals_at_each_site(rankings: Sequence[Ranking], best_first: list[str]) -> list[Rivals]:
     """Test the best run overall against each of its nearest rivals, at each group."""
     best, *rivals = best_first[: 1 + max(min(RIVALS, MOST_COMPARISONS // len(rankings)), 1)]
-    return [_rivals(each, best, rivals) for each in rankings]
+    found, alike = {each: Rivals() for each in rankings}, defaultdict[Hashable, list[Ranking]](list)
+    for each in (each for each in rankings if each.method.is_pointwise and rivals):
+        alike[each.target, each.group.lead, each.observations.form].append(each)
+    for own in alike.values():
+        height = max(POINTS_PER_PIECE // own[0].observations.size, 1)
+        for start in range(0, len(own), height):
+            for ranking, name, tests in _rivals(own[start : start + height], best, rivals):
+                found[ranking][name] = tests
+    return list(found.values())
 
 
-def _rivals(ranking: Ranking, best: str, rivals: list[str]) -> Rivals:
-    tests = {}
+def _rivals(stack: list[Ranking], best: str, rivals: list[str]) -> Iterator[tuple[Ranking, str, Comparison]]:
+    unread = set[tuple[Ranking, str]]()
 
-    def transformed(name: str) -> Floats | None:
-        run = ranking.values_of(name)
-        return None if run is None else ranking.method.transform.apply(run.values)
+    def transformed(name: str) -> Floats:
+        rows = []
+        for each in stack:
+            if (run := each.values_of(name)) is None:
+                unread.add((each, name))
+            rows.append(each.observations.transformed if run is None else each.method.transform.apply(run.values))
+        return _as_stack(rows)
 
-    if ranking.method.is_pointwise and rivals and (leader := transformed(best)) is not None:
-        for name in rivals:
-            if (rival := transformed(name)) is not None:
-                tests[name] = compare_rivals(
-                    ranking.observations, leader, rival, confidence=ranking.analysis.confidence
-                )
-            del rival  # before the next is read
-    return tests
+    like, observed = stack[0].observations, _as_stack([each.observations.transformed for each in stack])
+    found = compare_stacks(like, observed, transformed(best), map(transformed, rivals), stack[0].analysis.confidence)
+    for name, tests in zip(rivals, found, strict=True):
+        for each, own in zip(stack, tests, strict=True):
+            if unread.isdisjoint([(each, best), (each, name)]):
+                yield each, name, own
+
+
+def _as_stack(rows: list[Floats]) -> Floats:
+    return np.array(rows) if rows[1:] else rows[0][None]
 
 
 def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals]) -> pd.DataFrame:
     """Return comparisons.csv: the tests of the best run against its rivals."""
     rows = [
-        (best, name, *astuple(tests), ranking.target_name, ranking.group.site)
+        (best, name, *vars(tests).values(), ranking.target_name, ranking.group.site)
         for ranking, at_site in zip(rankings, rivals, strict=True)
         for name, tests in at_site.items()
     ]
@@ -213,18 +233,23 @@ def _groups_of(part: Part) -> Ints:
     return np.repeat(list(part), list(map(len, part.values())))
 
 
-def _fits(rankings: Sequence[Ranking], part: Part) -> FitRecord:
-    return FitRecord.from_matrix(np.vstack([rankings[at].runs.scores.fit[rows].matrix() for at, rows in part.items()]))
+def _scores_in(rankings: Sequence[Ranking], part: Part) -> Scores:
+    matrix = np.concatenate([rankings[at].runs.without_blocks[rows] for at, rows in part.items()])
+    return Scores(matrix, rankings[min(part)].runs.scores.names)
+
+
+def _of_each_target(rankings: Sequence[Ranking], part: Part) -> Iterator[Part]:
+    for _, numbers in groupby(part, key=lambda number: rankings[number].target):
+        yield {number: part[number] for number in numbers}
 
 
 def _by_target(rankings: Sequence[Ranking], part: Part, rows_of: Callable[[Part], pd.DataFrame]) -> pd.DataFrame:
     """Build a table a target at a time. `rows_of` fills `run`, with positions among the runs that it is given."""
     tables = []
-    for _, numbers in groupby(part, key=lambda number: rankings[number].target):
-        own = {number: part[number] for number in numbers}
+    for own in _of_each_target(rankings, part):
         table = rows_of(own)
         run, rows = table.pop("run").to_numpy(), np.concatenate(list(own.values()))
-        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], rankings[0].runs.roster.name_index))
+        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], dtype=rankings[0].runs.roster.name_type))
         which = _groups_of(own)[run]
         tables.append(table.assign(**_places(rankings, which), **_leads(rankings, which)))
     return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]

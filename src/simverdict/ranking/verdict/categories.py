@@ -98,11 +98,11 @@ def against_baseline(ranking: Ranking, best: int) -> str:
         against = f"better than a forecast of {FREQUENCIES[ranking.baseline_name]} {figure}"
         if skill <= 0:
             return f"It does no {against}."
-        if ranking.beats_baseline[best]:
+        if ranking.columns["beats_baseline"][best] == 1:
             return f"It does {against}."
         return f"The data do not show that it does {against}."
     figure = f"(kappa {number(kappa, 2)})"
-    if ranking.beats_baseline[best]:
+    if ranking.columns["beats_baseline"][best] == 1:
         return f"It does clearly better than chance {figure}."
     if kappa > 1e-9:
         return f"The data do not show that it does better than chance {figure}."

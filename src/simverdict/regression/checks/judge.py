@@ -37,7 +37,7 @@ class _Findings:
     numbers: dict[str, Floats] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.status: Ints = np.zeros(self.runs, np.int64)
+        self.status = np.zeros(self.runs, np.int8)
         self.advice: Ints = np.zeros(self.runs, np.int64)
 
     def say(self, where: Bools | int | slice, status: str, sentence: str) -> None:
@@ -82,6 +82,23 @@ def judge(
 
     `describe_point` names a point, given the run's row and the point's index. `fits` is read only for paired data.
     """
+    return _table(*_judge(checks, fits, compare, ranked_by_fit, validity, describe_point))
+
+
+def statuses_of_checks(checks: CheckRecord, fits: FitRecord, compare: str) -> np.ndarray:
+    """Return just the statuses that `judge` gives, as positions in STATUSES, `[run, check]`."""
+    found, _ = _judge(checks, fits, compare, False, None, lambda run, point: "")
+    return np.column_stack([each.status for each in found])
+
+
+def _judge(
+    checks: CheckRecord,
+    fits: FitRecord,
+    compare: str,
+    ranked_by_fit: bool,
+    validity: str | None,
+    describe_point: Callable[[int, int], str],
+) -> tuple[list[_Findings], list[str]]:
     runs, words = checks.points.size, advice.WORDS[compare] | (advice.RANKED_BY_FIT if ranked_by_fit else {})
     sentences: dict[str, int] = {}
     found = {check: _Findings(runs, sentences) for check in CHECKS}
@@ -97,14 +114,14 @@ def judge(
     else:
         for check in ("linearity", "equal_variance", "influence"):
             found[check].say(slice(None), "unchecked", advice.UNCHECKED["unpaired"])
-    return _table(list(found.values()), list(sentences))
+    return list(found.values()), list(sentences)
 
 
 def _table(found: list[_Findings], sentences: list[str]) -> pd.DataFrame:
     runs, blank = found[0].runs, np.full(found[0].runs, np.nan)
 
     def numbers(*names: str) -> dict[str, Floats]:
-        return {name: np.column_stack([each.numbers.get(name, blank) for each in found]).ravel() for name in names}
+        return {name: np.array([each.numbers.get(name, blank) for each in found]).T.ravel() for name in names}
 
     said = pd.Categorical.from_codes(np.column_stack([each.advice for each in found]).ravel(), sentences)
     return pd.DataFrame(
@@ -113,7 +130,7 @@ def _table(found: list[_Findings], sentences: list[str]) -> pd.DataFrame:
             "check": pd.Categorical.from_codes(np.tile(np.arange(len(CHECKS)), runs), CHECKS),
             "status": pd.Categorical.from_codes(np.column_stack([each.status for each in found]).ravel(), STATUSES),
             **numbers("statistic", "p_value", "effect"),
-            "advice": said.remove_unused_categories(),
+            "advice": said,
             **numbers(*EXTRAS),
         },
         copy=False,
@@ -185,7 +202,8 @@ def _equal_variance(found: _Findings, checks: CheckRecord, words: dict[str, str]
     found.grade(matters, (*advice.EQUAL_VARIANCE[:-1], advice.STILL_UNEQUAL), reweighted, **words)
     # Breusch-Pagan sees only a steady trend. Levene's test sees a bulge or a waist too.
     inflation = np.maximum(checks.equal_variance_levene_points / checks.independence_effective_size, 1)
-    uneven = special.fdtrc(groups - 1, left, levene / inflation) < FAIL_P
+    uneven = found.numbers["levene_p"] < FAIL_P
+    uneven[uneven] = special.fdtrc(groups[uneven] - 1, left[uneven], (levene / inflation)[uneven]) < FAIL_P
     unseen = ~((found.numbers["adjusted_p"] < WARN_P) & (ratio >= matters))
     found.say(uneven & unseen & (checks.equal_variance_widest >= matters), "warn", advice.UNEVEN)
     found.explain_undefined(checks, "one_size")

@@ -1,6 +1,6 @@
 """What the report shows beyond the result tables, worked out here so that the report computes no statistic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from simverdict.data.arrays import Ints
 from simverdict.measures.registry import MeasureFacts
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import Scorecard
-from simverdict.ranking.scorecard.tables import REFERENCES_DRAWN, Rivals
+from simverdict.ranking.scorecard.tables import REFERENCES_DRAWN, RIVALS, Rivals
 from simverdict.ranking.verdict.closest import closest
 from simverdict.report.plot_data.calibration import CalibrationData, look_at_calibration
 from simverdict.report.plot_data.groups import GroupScores, group_scores
@@ -62,16 +62,21 @@ class PlotData:
         return list(dict.fromkeys(name for site in self.sites for name in site.unread))
 
 
-def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotData:
-    """Work out all that the figures show. `rivals` has an entry for each ranking that counts."""
-    overall, diagnostics = scorecard.overall, scorecard.diagnostics
+def collect_plot_data(scorecard: Scorecard, wait_for_rivals: Callable[[], Sequence[Rivals]]) -> PlotData:
+    """Work out all that the figures show. The rivals, with an entry for each ranking that counts, are needed last."""
+    overall = scorecard.overall
     rows, shown, sites = _rows(scorecard), _sites_to_show(overall), []
     for at, why in shown:
         ranking = overall.rankings[at]
         just_the_best = overall.is_combined and ranking.method.is_pointwise
         own = replace(rows, drawn=rows.drawn[:1], diagnosed=1) if just_the_best else rows
-        sites.append(look_at_site(ranking, why, own, diagnostics, rivals[at]))
+        sites.append(look_at_site(ranking, why, own))
     records, all_records = collect_records(scorecard, rows, [overall.rankings[at] for at, _ in shown])
+    by_group, leads = group_scores(scorecard, rows), lead_scores(overall, rows.runs)
+    scores = site_scores(scorecard, overall, rows.runs) if overall.is_combined else None
+    rivals, best_first = wait_for_rivals(), overall.names(overall.ranked[: RIVALS + 1])
+    for site, (at, _) in zip(sites, shown, strict=True):
+        site.rivals.extend((best_first.index(name), tests) for name, tests in rivals[at].items())
     return PlotData(
         measure=overall.measure,
         leading=closest(overall, briefly=True),
@@ -86,12 +91,12 @@ def collect_plot_data(scorecard: Scorecard, rivals: Sequence[Rivals]) -> PlotDat
         rivals=max(map(len, rivals)),
         statuses=scorecard.check_statuses,
         sites=sites,
-        by_group=group_scores(scorecard, rows),
+        by_group=by_group,
         records=records,
         records_left_out=max(all_records - len(records), 0),
-        leads=lead_scores(overall, rows.runs),
+        leads=leads,
         calibration=look_at_calibration(scorecard.calibration, [overall.rankings[at] for at, _ in shown]),
-        scores=site_scores(scorecard, overall, rows.runs) if overall.is_combined else None,
+        scores=scores,
         periods=[period_scores(scorecard, each, rows.runs) for each in scorecard.other_periods],
     )
 

@@ -1,5 +1,6 @@
 """The leading runs' own scores at every site, target and period."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +46,7 @@ def group_scores(scorecard: Scorecard, rows: Rows) -> GroupScores | None:
     runs, blank = rows.runs[shown], np.full(len(scorecard.overall.run_names), np.nan)
 
     def column(name: str) -> Floats:
-        return np.column_stack([each.columns.get(name, blank)[runs] for each in rankings])
+        return np.array([each.columns.get(name, blank)[runs] for each in rankings]).T
 
     facts = {name: each.measures[name] for each in rankings for name in MEASURES if name in each.measures}
     repeated = [name for name in facts if all(each.method.rank_by.name == name for each in rankings)]
@@ -60,7 +61,9 @@ def group_scores(scorecard: Scorecard, rows: Rows) -> GroupScores | None:
         ranks=column("rank"),
         scores=column("score"),
         measures=[(each, values) for each, values in measures if not np.isnan(values).all()],
-        baseline=[["" if np.isnan(at.skill[run]) else at.baseline_outcome(run) for at in rankings] for run in runs],
+        baseline=[
+            ["" if math.isnan(at.skill[run]) else at.baseline_outcome(run) for at in rankings] for run in runs.tolist()
+        ],
         worst_first=many,
         left_out=len(scorecard.rankings) - len(rankings),
     )

@@ -120,10 +120,9 @@ def pareto_set(x: Floats, y: Floats) -> Ints:
 
 
 def _checks_of_best(scorecard: Scorecard) -> dict[str, list[int]]:
-    overall, diagnostics = scorecard.overall, scorecard.diagnostics
-    own = diagnostics[diagnostics["simulation"] == overall.run_names[overall.ranked[0]]]
-    counted = {(at.target_name, at.group.site, at.group.lead and at.group.lead.value) for at in overall.rankings}
-    leads = [None if np.isnan(lead) else lead for lead in own.get("lead", np.full(len(own), np.nan))]
-    own = own.loc[[place in counted for place in zip(own["target"], own["site"], leads, strict=True)]]
-    codes = own["status"].cat.codes.to_numpy().reshape(-1, len(CHECKS))
+    counted, best, rows, start = set(scorecard.overall.rankings), scorecard.overall.ranked[0], [], 0
+    for each in (each for each in scorecard.ranking_period if each.method.is_numeric):
+        rows += [start + int((each.scored == best).argmax())] if each in counted else []
+        start += each.scored.size
+    codes = scorecard.check_statuses[rows]
     return {name: np.bincount(codes[:, at], minlength=len(STATUSES)).tolist() for at, name in enumerate(CHECKS)}

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import pandas as pd
-
 from simverdict.data.arrays import Floats, Ints
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.tables import diagnostics_of_runs
 from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import RunValues
@@ -58,12 +57,9 @@ class SiteData:
     categories: CategoryData | None  # of events and classes
 
 
-def look_at_site(
-    ranking: Ranking, why: str, rows: Rows, diagnostics: pd.DataFrame, rivals: dict[str, Comparison]
-) -> SiteData:
-    """Read the leading runs again, and work out what the figures show of them in one ranking."""
-    own = diagnostics[(diagnostics["target"] == ranking.target_name) & (diagnostics["site"] == ranking.group.site)]
-    own = own[own["lead"] == ranking.group.lead.value] if ranking.group.lead and len(own) else own
+def look_at_site(ranking: Ranking, why: str, rows: Rows) -> SiteData:
+    """Read the leading runs again, and work out what the figures show of them in one ranking, but for the rivals."""
+    own = diagnostics_of_runs(ranking, rows.runs[: max(rows.diagnosed, 1)])
     drawn = dict(zip(rows.drawn.tolist(), ranking.names(rows.runs[rows.drawn]), strict=True))
     categories = None if ranking.method.is_numeric else look_at_categories(ranking, drawn)
     shapes = None if categories else shapes_of(ranking, rows.runs, rows.ranked, rows.named, rows.drawn)
@@ -81,7 +77,6 @@ def look_at_site(
             leaders.append(diagnose_leader(ranking, row, run.values, checks_of(own, name)))
         del run, whole  # before the next is read
     summary, (mean, sd) = ranking.runs.scores.summary, ranking.mean_and_sd
-    best_first = ranking.names(rows.runs[: rows.ranked])
     return SiteData(
         label=ranking.label,
         why=why,
@@ -98,11 +93,11 @@ def look_at_site(
         measures={name: getattr(summary, name)[rows.runs] for name in ("mean", "sd", "bias_se", "correlation")}
         | {name: getattr(ranking.runs.scores.members, name)[rows.runs] for name in ("spread", "error_of_mean")},
         rank_histogram=histogram,
-        rivals=[(best_first.index(name), tests) for name, tests in rivals.items()],
+        rivals=[],
         shapes=shapes,
         densities=densities,
         views=views,
-        checks=checks_of(own, best_first[0]),
+        checks=checks_of(own, ranking.runs.names[rows.runs[0]]),
         leaders=leaders,
         unread=unread,
         categories=categories,

@@ -1,0 +1,37 @@
+"""The loops over the simulated scores from which the ties' critical values come."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simverdict.data.arrays import Floats, Ints
+from simverdict.data.compiled import compiled
+
+Singles = NDArray[np.float32]
+
+
+@compiled
+def trail_leaders(scores: Singles, probes: Ints, leaders: Ints, gaps: Singles) -> None:
+    """Find the least score of each draw, `[draw, run]`, and how far each of the `probes` is behind it."""
+    for draw in range(scores.shape[0]):
+        best, least = 0, scores[draw, 0]
+        for run in range(1, scores.shape[1]):
+            best = run if scores[draw, run] < least else best
+            least = min(least, scores[draw, run])
+        leaders[draw] = best
+        for at in range(probes.size):
+            gaps[draw, at] = scores[draw, np.uint64(probes[at])] - least
+
+
+@compiled
+def count_deficits(gaps: Singles, leaders: Ints, scales: Singles, step: Any, counts: Ints, squares: Floats) -> None:
+    """Scale the gaps, `[draw, probe]`, by their leader's row, and add them to each probe's histogram and squares."""
+    last = np.float32(counts.shape[1] - 1)
+    for draw in range(gaps.shape[0]):
+        leader = np.uint64(leaders[draw])
+        for at in range(gaps.shape[1]):
+            deficit = gaps[draw, at] * scales[leader, at]
+            squares[at] += deficit * deficit
+            place = deficit / step
+            counts[at, np.uint64(np.int32(place if place < last else last))] += 1
