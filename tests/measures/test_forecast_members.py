@@ -85,4 +85,4 @@ def test_the_error_from_seeds_is_the_scatter_that_their_lasting_biases_add(rank_
     )
     added = lasting.score.value.var() - without.score.value.var()
     assert lasting.members.between.mean() / 8 == pytest.approx(added, rel=0.15)
-    assert abs(without.members.between.mean() / 8) < added / 100
+    assert -added / 20 < without.members.between.mean() / 8 < 0

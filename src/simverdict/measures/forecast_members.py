@@ -50,9 +50,13 @@ class Parts(NamedTuple):
         return sums - sums.sum(axis=-1, keepdims=True) * self.share
 
     def standard_errors(self, sums: Floats) -> tuple[Floats, Floats]:
-        """Return the standard error of each row's total and its degrees of freedom, from centred sums."""
+        """Return the standard error of each row's total and its degrees of freedom, from centred sums.
+
+        Like the blocks' it errs on the high side, by 1 / df of the variance. Else chance alone would give half of all
+        groups some error from seeds, and those errors add up over the groups.
+        """
         df = self.share.size - 1
-        return np.sqrt(np.vecdot(sums, sums) * (1 + 1 / df)), np.full(sums.shape[:-1], df)
+        return np.sqrt(np.vecdot(sums, sums)) * (1 + 1 / df), np.full(sums.shape[:-1], df)
 
 
 class _Scale(NamedTuple):
@@ -95,7 +99,7 @@ def score_forecasts(
         vars(plain.together)["_transformed"], ranking = other.together, other if rank_transformed else plain
     pair, draw = plain.together, Pair.of_points(observations, plain.draw, variance)
     found = score_runs(pair, [crps], rank_by, rank_transformed=rank_transformed, layout=observations.layout)
-    totals = {each: sums.sum(axis=1).reshape(runs, count) / observations.size for each, sums in plain.each.items()}
+    totals = {each: reduce(add, sums.T).reshape(runs, count) / observations.size for each, sums in plain.each.items()}
     means = Means(totals, pair.observed.mean[:, None], observations.error_variance, observations.size)
     columns = dict.fromkeys((each.name for each in measures), np.full(runs, np.nan))
     for each in (each for each in measures if "paired" in each.compares and draw.has(each.needs)):
