@@ -69,6 +69,14 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path):
         read(path)
 
 
+def test_a_lost_preview_does_no_harm_after_a_file_with_the_same_tags(tmp_path):
+    expected = read(path := write(tmp_path / "run.tif"))[1]
+    content = bytearray(path.read_bytes())
+    content[10 + 12 * content[8]] = 3  # the place of the next image follows the tags
+    path.write_bytes(content)
+    np.testing.assert_array_equal(read(path)[1], expected)
+
+
 def test_each_file_has_its_own_place_and_units_whatever_was_read_before(tmp_path):
     cases = [
         (0, "EPSG:32617", None),

@@ -54,7 +54,7 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, name: str, manifest: dict[str, Any]) -> "Batch":
         """Describe a batch from the content of its manifest."""
-        return cls(name, sum(Task(*task).values for task in manifest["tasks"]), bool(manifest["killed_at_mb"]))
+        return cls(name, sum(values for *_, values in manifest["tasks"]), bool(manifest["killed_at_mb"]))
 
 
 def due_for(store: Store, name: str) -> list[Batch]:
@@ -107,7 +107,7 @@ def write_manifests(
     for number, task in sorted(tasks.items(), key=lambda item: list(item[1].spec.sites[:1])):
         by_files.setdefault(tuple(task.spec.files), []).append(number)
     groups = list(by_files.values())
-    tasks = {number: task._replace(values=_values_of(task, targets)) for number, task in tasks.items()}
+    tasks = {number: Task(*task[:-1], _values_of(task, targets)) for number, task in tasks.items()}
     costs = [_seconds_for([tasks[at] for at in group], targets) for group in groups]
     code = {str(path): inputs[study.label(path)] for each in study.by_target.values() for path in each.code_files}
     common: dict[str, Any] = {"targets": [each.name for each in targets], "gaps": gaps, "cluster": machine.cluster}

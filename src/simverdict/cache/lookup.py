@@ -1,5 +1,6 @@
 """Finding the results that the cache already holds for each file."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -74,15 +75,15 @@ class Lookup:
     """What a store's batch indexes say, arranged for looking specs up by their keys."""
 
     def __init__(self, indexes: dict[str, list[Entry]], used: UsedByCode) -> None:
-        self._by_content: dict[tuple[str, str], Place] = {}
-        self._by_path: dict[tuple[str, str], list[tuple[Entry, Place]]] = {}
+        self._by_content = defaultdict[str, dict[str, Place]](dict)  # by key, and then by digest
+        self._by_path = defaultdict[str, dict[str, tuple[tuple[Entry, Place], ...]]](dict)  # likewise
         self._sizes: dict[int, set[int]] = {}
         for batch, entries in indexes.items():
             for slot, entry in enumerate(entries):
                 if entry.transient_error is None and not (entry.used and used.changed(entry.used)):
-                    place = Place(batch, slot)
-                    self._by_content.setdefault((entry.digest, entry.key), place)
-                    self._by_path.setdefault((entry.path, entry.key), []).append((entry, place))
+                    place, by_path = Place(batch, slot), self._by_path[entry.key]
+                    self._by_content[entry.key].setdefault(entry.digest, place)
+                    by_path[entry.path] = (*by_path.get(entry.path, ()), (entry, place))
                     self._sizes.setdefault(entry.size, set()).add(entry.modified)
 
     def find(
@@ -90,11 +91,13 @@ class Lookup:
     ) -> tuple[list[Place | None], list[int]]:
         """Each spec's place, None where it must be evaluated; and the size of its files."""
         places: list[Place | None] = []
-        prints, suspects = [_fingerprint_if_present(absolute(folder, spec.files)) for spec in specs], {}
-        for number, (spec, key, now) in enumerate(zip(specs, keys, prints, strict=True)):
-            history = self._history(spec, key)
-            places.append(next((place for entry, place in history if now and entry.fingerprint == now.text), None))
-            if places[-1] is None and now and now.size in self._sizes:
+        sizes, suspects, start = [], {}, str(folder)
+        for number, (spec, key) in enumerate(zip(specs, keys, strict=True)):
+            now, history = _fingerprint_if_present(absolute(start, spec.files)), self._history(spec, key)
+            same = [place for entry, place in history if entry.fingerprint == now.text] if now and history else ()
+            places.append(same[0] if same else None)
+            sizes.append(now.size if now else 0)
+            if not same and now and now.size in self._sizes:
                 touched = now.modified in self._sizes[now.size] or any(entry.size == now.size for entry, _ in history)
                 suspects[number] = now.size, touched
         try_all = sum(size for size, _ in suspects.values()) <= BYTES_TO_READ_FOR_COPIES
@@ -103,20 +106,20 @@ class Lookup:
                 with suppress(OSError):  # the job will say why it cannot be read
                     digest = digests.of(*absolute(folder, specs[number].files))
                     places[number] = self.holding(specs[number], keys[number], digest)
-        return places, [now.size if now else 0 for now in prints]
+        return places, sizes
 
     def holding(self, spec: RunSpec, key: str, digest: str) -> Place | None:
         """Return the place of the results for this content and key, preferring those of the spec's own path."""
         own = (place for entry, place in self._history(spec, key) if entry.digest == digest)
-        return next(own, None) or self._by_content.get((digest, key))
+        return next(own, None) or self._by_content.get(key, {}).get(digest)
 
     def latest(self, spec: RunSpec, key: str) -> Place | None:
         """Where the results of the last known version of a file of many runs are."""
         history = self._history(spec, key) if spec.holds_many else []
         return max(history, key=lambda item: item[0].modified)[1] if history else None
 
-    def _history(self, spec: RunSpec, key: str) -> list[tuple[Entry, Place]]:
-        return self._by_path.get((spec.files[0], key), [])
+    def _history(self, spec: RunSpec, key: str) -> Sequence[tuple[Entry, Place]]:
+        return self._by_path.get(key, {}).get(spec.files[0], ())
 
 
 def _fingerprint_if_present(paths: list[str]) -> Fingerprint | None:

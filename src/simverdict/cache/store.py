@@ -6,6 +6,7 @@ and vouches for the shard. A shard is never rewritten.
 
 import hashlib
 import json
+import sys
 from collections.abc import Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -104,7 +105,9 @@ class Store:
                 if keys is not None and not any(key in keys for key in held):
                     return None
                 body = file.read()
-            return [Entry(*entry) for entry in json.loads(body)] if seal == self._seal(batch, body) else None
+            if seal != self._seal(batch, body):
+                return None
+            return [Entry(path, sys.intern(key), *rest) for path, key, *rest in json.loads(body)]
         except (OSError, ValueError):
             return None
 

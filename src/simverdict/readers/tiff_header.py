@@ -1,4 +1,4 @@
-"""A TIFF's first directory of tags, which shows when GDAL can be spared some work. GDAL still judges every file."""
+"""A TIFF's tags, which show when GDAL can be spared some work. GDAL still judges every file."""
 
 import os
 import struct
@@ -53,7 +53,7 @@ class TiffHeader(NamedTuple):
 
 
 def read_header(file: BinaryIO) -> TiffHeader | None:
-    """Return the tags of a little-endian TIFF, or None if there is anything unusual about them."""
+    """Return the tags of a little-endian TIFF with one image, or None if there is anything unusual about them."""
 
     def read(size: int, start: int) -> bytes:
         if size > _MOST_TAG_BYTES or len(content := os.pread(file.fileno(), size, start)) < size:
@@ -64,10 +64,10 @@ def read_header(file: BinaryIO) -> TiffHeader | None:
         first, count, tag = map(struct.Struct, _LAYOUTS[read(4, 0)])
         (start,) = first.unpack(read(first.size, 0))
         (length,) = count.unpack(read(count.size, start))
-        tags = {}
-        for number, kind, items, inline in tag.iter_unpack(
-            read(min(length, _MOST_TAGS) * tag.size, start + count.size)
-        ):
+        tags, end = {}, start + count.size + length * tag.size
+        if length > _MOST_TAGS or any(read(first.size // 2, end)):  # the place of a further image
+            return None
+        for number, kind, items, inline in tag.iter_unpack(read(length * tag.size, start + count.size)):
             size = items * _TYPE_BYTES[kind]
             tags[number] = kind, inline[:size] if size <= len(inline) else read(size, int.from_bytes(inline, "little"))
     except (KeyError, ValueError, OverflowError, OSError):

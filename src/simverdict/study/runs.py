@@ -93,7 +93,7 @@ def all_runs(
         worked = runs_to_read(simulations_of(study, read_sets(study)))
         specs = [spec for spec in specs if spec.is_reference or spec.name in worked]
     if passed and left_out is not None:
-        used = {path for spec in specs for path in absolute(study.folder, spec.files)}
+        used = set(absolute(str(study.folder), [path for spec in specs for path in spec.files]))
         left_out |= {path: reason for path, reason in passed.items() if path not in used}
     return as_members(specs, replicates) if replicates else specs
 
@@ -129,9 +129,10 @@ def _runs_for(
     """Every simulation and reference once. A file that is named as a reference is not also a simulation."""
     options = [reading_options(study, source) for source in study.sources]
     specs: dict[tuple[str, int], RunSpec] = {}
-    for number in range(len(options)):
+    folder = str(study.folder)
+    for number, first_alike in enumerate(map(options.index, options)):
         for spec in _specs_of(whole, study, target, number, sites, left_out):
-            specs[os.path.normpath(absolute(study.folder, spec.files)[0]), options.index(options[number])] = spec
+            specs[os.path.normpath(absolute(folder, spec.files)[0]), first_alike] = spec
     references = {path: each for (path, _), each in specs.items() if each.is_reference and not each.holds_many}
     kept = [
         each
@@ -160,7 +161,8 @@ def _specs_of(
     specs: dict[object, RunSpec] = {}
     unobserved = []
     marks = {match.path: _done_file(source, pattern, match) for match in matches} if source.done else {}
-    all_marks = set(marks.values())
+    all_marks, holds_many = set(marks.values()), source.holds_many
+    names_the_run, is_pooled = pattern.names_the_run, study.combine == "pooled"
     for path, name, by_wildcard in matches:
         if path in all_marks:  # that a run is done is no news
             continue
@@ -175,7 +177,7 @@ def _specs_of(
             continue
         name = printable(pattern.name_of(values, name)) if values else name
         holds_observed = (may_hold_observed or not by_wildcard) and real(path) in observed
-        facts = is_reference, source.holds_many, source.with_file_name, by_wildcard, holds_observed
+        facts = is_reference, holds_many, source.with_file_name, by_wildcard, holds_observed
         parameters = {each: printable(values[each]) for each in pattern.parameters} or None
         spec = RunSpec(name, [path.removeprefix(inside)], target, number, *facts, [site] if site else (), parameters)
         spec = spec._replace(members=[printable(values[pattern.member])]) if pattern.member else spec
@@ -183,8 +185,8 @@ def _specs_of(
         if marks and not os.path.exists(marks[path]):  # noqa: PTH110
             spec = spec._replace(waits_for=marks[path].removeprefix(inside))
         together: object = path
-        if pattern.names_the_run or pattern.member or (site and study.combine == "pooled"):
-            together = name, str(parameters), None if study.combine == "pooled" else site
+        if names_the_run or pattern.member or (site and is_pooled):
+            together = name, str(parameters), None if is_pooled else site
         specs[together] = _joined(specs.get(together), spec)
     if unobserved and not specs:
         raise StudyError(
