@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from simverdict.data.arrays import Floats, given
 
-CHUNK = 512  # points whose terms are held at once, in the processor's nearest cache
+# Points whose terms are held at once. `kernels/passes.py` compiles this in, so change that file along with this one.
+CHUNK = 512
 Labels = NDArray[np.uint8]
 
 

@@ -9,11 +9,10 @@ from pydantic import NonNegativeFloat, PositiveFloat
 
 from simverdict.data.arrays import Floats
 from simverdict.derived.registry import Quantity, derived
-from simverdict.derived.surface import Surface, on_each_surface, shifted
+from simverdict.derived.surface import Surface, on_each_surface
 from simverdict.errors import InputError, StudyError
 
 _D8 = np.array([[32, 64, 128], [16, 0, 1], [8, 4, 2]], dtype=np.uint8)  # pyflwdir's code for each neighbour
-_NEIGHBOURS = [offset for offset in product((-1, 0, 1), repeat=2) if any(offset)]
 _HILLSLOPE = -1.0  # unlike a missing value, this does not say that a run lacks the cell
 _CHANNEL_CELLS = 100
 
@@ -25,6 +24,10 @@ class _Flow:
     """
 
     def __init__(self, surface: Surface) -> None:
+        from scipy.ndimage import binary_erosion
+
+        from simverdict.kernels.descent import descend
+
         pyflwdir = _library()
         # It fills in single precision. Levels that are compared in the same precision can form no loop.
         single = surface.z.astype(np.float32)
@@ -32,19 +35,23 @@ class _Flow:
         level = level.astype(np.float32)
         filled = np.where(level > single, level, surface.z)
         # Its own directions lead to the lowest neighbour, not the steepest. They are kept only across flats.
-        self.slope, self.length = np.zeros(filled.shape), np.zeros(filled.shape)
-        for down, right in _NEIGHBOURS:
-            descent = (filled - shifted(filled, down, right)) / surface.distance(down, right)
-            steeper = (shifted(level, down, right) < level) & (descent > self.slope)
-            self.slope[steeper], codes[steeper] = descent[steeper], _D8[down + 1, right + 1]
+        self.slope, self._codes = np.zeros(filled.shape), codes
+        self._distances = np.hstack([surface.distance(*offset) for offset in product((-1, 0, 1), repeat=2)])
+        descend(np.ascontiguousarray(filled), level, self._distances.reshape(-1, 3, 3), _D8, codes, self.slope)
         edge = np.pad(np.zeros(np.subtract(filled.shape, 2), dtype=bool), 1, constant_values=True)
         codes[edge & ~np.isnan(filled)] = _D8[1, 1]
-        for down, right in _NEIGHBOURS:
-            self.length += (codes == _D8[down + 1, right + 1]) * surface.distance(down, right)
-        self.inside = ~np.isnan(sum((surface.beside(*offset) for offset in _NEIGHBOURS), surface.z))
+        missing = np.isnan(surface.z)
+        self.inside = binary_erosion(~missing, np.ones((3, 3), bool)) if missing.any() else ~edge
         self.cell = np.where(edge, 0, surface.dx * surface.dy)
         self.network = pyflwdir.from_array(codes, ftype="d8", check_ftype=False)
         self.area: Floats = self.network.accuflux(self.cell)
+
+    @property
+    def length(self) -> Floats:
+        """The distance from each cell to the one that it drains to."""
+        neighbour = np.full(256, _D8.size // 2)  # any other code is the cell itself
+        neighbour[_D8.ravel()] = np.arange(_D8.size)
+        return np.take_along_axis(self._distances, neighbour[self._codes], axis=1)
 
     def inner(self, values: Floats) -> Floats:
         return np.where(self.inside, values, np.nan)

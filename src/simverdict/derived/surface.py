@@ -26,19 +26,13 @@ class Surface:
     dy: Floats
 
     def beside(self, down: int, right: int) -> Floats:
-        """Return for each cell the elevation of the neighbour so many rows and columns away."""
-        return shifted(self.z, down, right)
+        """Return for each cell the elevation of the neighbour so many rows and columns away, or NaN."""
+        (rows, columns), padded = self.z.shape, np.pad(self.z, 1, constant_values=np.nan)
+        return padded[1 + down : 1 + down + rows, 1 + right : 1 + right + columns]
 
     def distance(self, down: int, right: int) -> Floats:
         """Return for each cell the distance to the neighbour so many rows and columns away."""
         return np.hypot(down * self.dy, right * self.dx)
-
-
-def shifted(values: Floats, down: int, right: int) -> Floats:
-    """Return for each cell the value of one of its eight neighbours, or NaN beyond the edge."""
-    rows, columns = values.shape
-    padded = np.pad(values, 1, constant_values=np.nan)
-    return padded[1 + down : 1 + down + rows, 1 + right : 1 + right + columns]
 
 
 def on_each_surface(

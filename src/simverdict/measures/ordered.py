@@ -9,7 +9,6 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints, given
 from simverdict.data.stretches import Labels
 
-STRIDE = 32_768  # values that are worked on at once, to stay in the processor's cache
 _LOWER_LEVELS = [0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45]
 QUANTILE_LEVELS: Floats = np.array([*_LOWER_LEVELS, 0.5, *(round(1 - level, 4) for level in _LOWER_LEVELS[::-1])])
 
@@ -64,7 +63,8 @@ class Ordered:
         from simverdict.kernels.merging import spread_each
 
         spread_each(self.side, spread := np.empty(len(self.values)))
-        squared_shares = 1 / self.size if self.cumulative is None else float(np.square(np.diff(self.cumulative)).sum())
+        shares = None if self.cumulative is None else np.diff(self.cumulative)
+        squared_shares = 1 / self.size if shares is None else float(shares @ shares)
         return spread, spread * (squared_shares / (1 - squared_shares) if squared_shares < 1 else 0.0)
 
 
@@ -80,14 +80,13 @@ def in_order(stack: Floats, weights: Floats | None, labels: Labels | None = None
     """Sort the rows of a stack, in as few parts as will do."""
     if weights is None and labels is None:
         return [Ordered(_sorted(stack))]
+    from simverdict.kernels.sorting import accumulate
+
     parts = []
     for order, rising in map(_argsort, stack):
         cumulative = None
         if weights is not None:
-            cumulative = np.zeros(order.size + 1)
-            np.take(weights, order, out=cumulative[1:], mode="clip")
-            np.cumsum(cumulative, out=cumulative)
-            cumulative /= cumulative[-1]
+            accumulate(given(weights), order, cumulative := np.empty(order.size + 1))
         parts.append(Ordered(rising[None], cumulative, None if labels is None else labels[order]))
     return parts
 
@@ -109,18 +108,14 @@ def _sorted(stack: Floats) -> Floats:
 
 def _argsort(values: Floats) -> tuple[Ints, Floats]:
     """A stable order and the sorted values. Indices ride through a plain sort, much the fastest, in the last bits."""
+    from simverdict.kernels.sorting import make_keys, take_in_order
+
     index_bits = (1 << values.size.bit_length()) - 1
-    keys = np.empty(values.size, np.int64)
-    for start in range(0, values.size, STRIDE):
-        bits = (values[start : start + STRIDE] + 0.0).view(np.int64)  # a copy, in which −0 is 0
-        bits ^= (bits >> 63) & np.iinfo(np.int64).max  # now integers in the order of the floats
-        keys[start : start + bits.size] = bits & ~index_bits | np.arange(start, start + bits.size)
+    keys, rising = np.empty(values.size, np.int64), np.empty(values.size)
+    make_keys(given(values), index_bits, keys)
     keys.sort()
-    keys &= index_bits
-    rising = values[keys]
-    # Values that differ only in the bits given up are still in order of index. Each lies below an earlier value or
-    # above a later one, and there are few of them.
-    if (rising[1:] < rising[:-1]).any():
+    if not take_in_order(given(values), index_bits, keys, rising):
+        # Each value that is out of place lies below an earlier value or above a later one.
         astray = rising < np.maximum.accumulate(rising)
         astray |= rising > np.minimum.accumulate(rising[::-1])[::-1]
         places = np.flatnonzero(astray)

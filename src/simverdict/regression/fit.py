@@ -8,7 +8,6 @@ from simverdict.data.arrays import Floats, PerRun, column, given, inverse, stack
 from simverdict.data.records import Record
 from simverdict.regression.line import ROUNDING, SLIGHT_LEVERAGE, Lines, least_squares, stretches
 from simverdict.regression.observations import Observations, worked_out_once
-from simverdict.regression.sampling import effective_count
 from simverdict.regression.variance import with_fitted_variance
 from simverdict.uncertainty.blocks import Blocks
 
@@ -104,7 +103,7 @@ def _classical(observations: Observations, lines: Lines, parameters: PerRun) -> 
     deviance -= 2 * observations.log_jacobian
     explained, slope = lines.rise**2 * lines.total, lines.rise * inverse(lines.spread)
     # Weights say which points matter, not which are precise, so uneven ones leave less to go on.
-    worth = effective_count(observations.weights, size) / size
+    worth = observations.effective_count / size
     df = np.maximum(lines.df * worth, 1.0)
     return {
         "intercept": lines.level - slope * lines.centre,

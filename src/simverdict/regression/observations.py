@@ -9,6 +9,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, Ints, PerRun, weighted_mean, weighted_sum
 from simverdict.data.layout import Layout, built_on
+from simverdict.regression.sampling import effective_count
 from simverdict.regression.transform import RowTransforms, Transform, for_rows
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.tiling import Tiling
@@ -78,6 +79,11 @@ class Observations:
         if self.rows_of:
             return self.rows_of[0].log_jacobian[self.rows_of[1]]
         return weighted_sum(self.transform.log_slope(self.values), self.weights)
+
+    @cached_property
+    def effective_count(self) -> float:
+        """How many equally weighted points they are worth."""
+        return effective_count(self.weights, self.size)
 
     @cached_property
     def has_unequal_uncertainty(self) -> bool:

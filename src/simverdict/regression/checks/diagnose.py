@@ -26,7 +26,7 @@ from simverdict.regression.checks.trends import Found, only
 from simverdict.regression.fit import Fits
 from simverdict.regression.line import FULL_LEVERAGE, Lines, Piece, stretches, unexplained, varies
 from simverdict.regression.observations import Observations, worked_out_once
-from simverdict.regression.sampling import SAMPLE, effective_count, even_sample, two_sided_p
+from simverdict.regression.sampling import SAMPLE, even_sample, two_sided_p
 from simverdict.uncertainty.blocks import Blocks
 
 DEPENDENT_P = 0.05
@@ -61,7 +61,7 @@ def diagnose_distribution(
             blocks, neighbours = built_on(layout, weights, Blocks), built_on(layout, weights, Neighbours)
         centred, found = _of_values(runs_transformed, np.abs(span).max(axis=-1), blocks, neighbours)
         sums = add_up(_power_sums(centred[:, at], part(weights, at)) for at in stretches(size))
-        found |= _normality(centred, weights, sums, ~constant)
+        found |= _normality(centred, neighbours.effective_count, sums, ~constant)
         draws, drawn_weights = pick(runs_transformed, even_sample(size)), part(weights, even_sample(size))
         count = np.minimum(found["independence_effective_size"], draws.shape[-1])
         found |= compare_features(observations, draws, drawn_weights, _effective_size(observations), count)
@@ -99,7 +99,7 @@ def _of_residuals(observations: Observations, fits: Fits, rising: Floats | None)
     evened = lines.residuals if lines.precision is None else lines.each_point(lambda piece: piece.evened)
     inflation = lines.total * (fits.record.robust_level_se / lines.sigma) ** 2
     found |= _dependence(evened, neighbours_of(observations), inflation, lines if lines.size <= SAMPLE else None)
-    found |= _normality(evened, lines.importance, sums, lines.residual_squares > 0)
+    found |= _normality(evened, observations.effective_count, sums, lines.residual_squares > 0)
     del evened
     by_blocks = ~(found["independence_p"] >= DEPENDENT_P) | (observations.weights is not None)
     along = trends.bend_and_spread(lines, moments, sums, observations.blocks, by_blocks, rising)
@@ -131,7 +131,7 @@ def _dependence(values: Floats, neighbours: Neighbours, block_inflation: PerRun,
     `block_inflation` is the mean's variance over that of as many independent values.
     """
     size, weighted = values.shape[-1], neighbours.weighted(values)
-    points, correlations = effective_count(neighbours.weights, size), neighbours.correlations(weighted)
+    points, correlations = neighbours.effective_count, neighbours.correlations(weighted)
     found = {"independence_p": np.full(len(values), np.nan)}
     if correlations:
         found = _independence(neighbours, weighted, correlations, lines)
@@ -179,13 +179,13 @@ def _power_sums(values: Floats, weights: Floats | None) -> list[PerRun]:
     return [one.sum(axis=-1), np.vecdot(one, values), np.vecdot(two, values), np.vecdot(two, squares)]
 
 
-def _normality(values: Floats, weights: Floats | None, power_sums: Floats, defined: PerRun) -> Found:
+def _normality(values: Floats, points: float, power_sums: Floats, defined: PerRun) -> Found:
     size = values.shape[-1]
     mean, second, third, fourth = power_sums / size
     variance = second - mean**2
     skewness = (third - mean * (3 * second - 2 * mean**2)) / variance**1.5
     kurtosis = (fourth - mean * (4 * third - mean * (6 * second - 3 * mean**2))) / variance**2 - 3
-    jarque_bera = effective_count(weights, size) / 6 * (skewness**2 + kurtosis**2 / 4)
+    jarque_bera = points / 6 * (skewness**2 + kurtosis**2 / 4)
     w, log_p = np.full(len(values), np.nan), -jarque_bera / 2
     if size <= MOST_FOR_SHAPIRO and defined.any():
         from simverdict.regression.checks.shapiro import shapiro_wilk  # needs scipy

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simverdict.data.arrays import Floats, Ints, PerRun, pick, times
 from simverdict.data.layout import Layout
+from simverdict.regression.sampling import effective_count
 
 DIRECTIONS = ("time", "space", "level")
 LONGEST_LAG = 255
@@ -116,7 +117,16 @@ class Neighbours:
 
     def weighted(self, values: Floats) -> Floats:
         """Return the values times the root of their weights, so that plain sums of products are weighted ones."""
-        return values if self.weights is None else values * np.sqrt(self.weights)
+        return times(values, self._roots)
+
+    @cached_property
+    def _roots(self) -> Floats | None:
+        return None if self.weights is None else np.sqrt(self.weights)
+
+    @cached_property
+    def effective_count(self) -> float:
+        """How many equally weighted points the layout's are worth."""
+        return effective_count(self.weights, self.layout.size)
 
     def correlations(self, weighted: Floats) -> list[PerRun]:
         """Moran's I of centred values in each direction, with binary neighbour weights."""
