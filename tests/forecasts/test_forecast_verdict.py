@@ -9,6 +9,9 @@ from numpy.testing import assert_allclose
 from studies import run_rules, write_study
 
 import simverdict
+from simverdict.cache import batching
+from simverdict.cache.build import BuildFolder
+from simverdict.cache.resources import for_ranking
 from simverdict.errors import StudyError
 
 OBSERVED = observations()
@@ -113,6 +116,17 @@ def test_the_workflow_scores_runs_on_the_starts_that_they_share_and_keeps_them(t
         assert_allclose(scores["rmse"][name], by_lead(OBSERVED, run.sel(init=runs["c"]["init"])))
     assert_allclose(scores.loc["analysis", ["lead", "n", "rmse"]].astype(float), [[at, 27, 1] for at in LEADS])
     assert run_rules(write_study(tmp_path, f"{settings}\nconfidence: 0.9", simulations=source)).counts == (0, 4)
+
+
+def test_gathering_asks_for_room_at_every_lead(tmp_path, monkeypatch):
+    (tmp_path / "runs").mkdir()
+    OBSERVED.to_dataframe().to_csv(tmp_path / "observed.csv")
+    for seed in range(2):
+        forecast(OBSERVED, seed=seed).to_netcdf(tmp_path / "runs" / f"{seed}.nc")
+    monkeypatch.setattr(batching, "BYTES_PER_SCORE_ROW", 10**9)
+    results = run_rules(write_study(tmp_path, "", simulations="{path: runs/*.nc, issued: init}"))
+    build = BuildFolder(next(results.folder.glob(".cache/builds/*")))
+    assert for_ranking(build, 1)["mem_mb"] - build.plan["resources"]["mem_mb"] == 2 * (len(LEADS) - 1) * 1000
 
 
 def test_ties_keep_equal_forecasts_that_overlap():

@@ -121,11 +121,12 @@ checkpoint review_batches:
     log:
         log_of("review_batches_{number}"),
     retries: retries_for(ATTEMPTS)
+    threads: lambda wildcards: LAUNCH.threads(2)
     resources:
         mem_mb=of_ranking("mem_mb"),
         runtime=of_ranking("runtime"),
     shell:
-        step("steps.review:review_batches", "{output:q}")
+        "SIMVERDICT_CORES={threads} " + step("steps.review:review_batches", "{output:q}")
 
 
 rule gather_ranking:

@@ -191,13 +191,16 @@ def split_manifest(store: Store, batch: str, undone: dict[int, Entry]) -> tuple[
 
 
 def resources_to_gather(
-    specs: Sequence[RunSpec], sizes: Sequence[int], targets: Sequence[StoredTarget]
+    specs: Sequence[RunSpec], sizes: Sequence[int], targets: Sequence[StoredTarget], leads: Sequence[int] = ()
 ) -> dict[str, int]:
-    """Estimate the memory and time of the steps that hold every run's scores, and read the leaders again."""
+    """Estimate the memory and time of the steps that hold every run's scores, and read the leaders again.
+
+    How many `leads` each target has is known only once the runs have been read.
+    """
     rows = 0.0
     for spec, size in zip(specs, sizes, strict=True):
         target = targets[spec.target]
-        runs = _runs_in(spec, size, target)
+        runs = _runs_in(spec, size, target) * max(leads[spec.target] if leads else 1, 1)
         rows += runs * (len(set(spec.sites)) or len(target.sites) or 1) * max(len(target.periods), 1)
     mem_mb = _memory_for(list(zip(specs, sizes, strict=True)), targets) + LEADERS_MB + rows * BYTES_PER_SCORE_ROW / 1e6
     minutes = 20 + rows / SCORE_ROWS_PER_MINUTE + sum(each.points for each in targets) / POINTS_PER_MINUTE

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import product, takewhile
 
 from simverdict.cache.evaluation import CHANGED
 from simverdict.cache.reading import OpenFiles
@@ -43,11 +43,9 @@ class Leaders:
         return run
 
     def read_ahead(self, ranking: Ranking, names: Sequence[str]) -> None:
-        """Read runs that will be asked for, unless they are so large that they would have to be read once more."""
-        values = self._readers[ranking.target].whole_target.points * max(map(len, ranking.members.values()), default=1)
-        if 8 * values * len(names) <= BYTES_KEPT:
-            for name in names:
-                self.read_again(ranking, name)
+        """Read runs that will be asked for, while there is room to keep them."""
+        for name in takewhile(lambda _: self._bytes_kept < BYTES_KEPT, names):
+            self.read_again(ranking, name)
 
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:
         """Yield these runs at each observed field of a target. Each file is read once, and no run is kept."""

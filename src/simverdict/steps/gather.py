@@ -15,7 +15,7 @@ from simverdict.ranking.calibration.parameters import own_parameters, parameters
 from simverdict.ranking.scorecard import tables
 from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scorecard.scorecard import MANY_ROWS, Scorecard
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import MANY_POINTS, collect_plot_data
@@ -37,14 +37,17 @@ def gather(plan: Path) -> None:
     scorecard, store, first, second = scorecard_of(build)
     points = [each.observations.size for each in scorecard.overall.rankings]
     rivals_are_long = sum(points) > POINTS_WORTH_A_CHILD and max(points) <= MANY_POINTS  # or both would hold large runs
+    is_large = len(scorecard.rankings) * len(scorecard.table) > MANY_ROWS
     with (
         store.aside(lambda: _write_tables(build.results, scorecard), True) as wait_for_tables,
+        store.aside(lambda: _write_checks(build.results, scorecard), is_large) as wait_for_checks,
         store.aside(lambda: _compare_rivals(build.results, scorecard.overall), rivals_are_long) as wait_for_rivals,
     ):
         write_json(build.results / "summary.json", summary := summarise(scorecard), indent=1)
         save_record(build.folder / DRAFT, collect_plot_data(scorecard, wait_for_rivals))
         _write_provenance(build, store, [first, second], summary)
         wait_for_tables()
+        wait_for_checks()
     if store.is_provisional:
         build.mark_provisional()
     (build.folder / DRAFT).replace(build.folder / PLOT_DATA)
@@ -110,9 +113,12 @@ def _write_tables(results: Path, scorecard: Scorecard) -> None:
     write_csv_and_parquet(results / "scores.csv", tables.scores_of(scorecard.rankings))
     write_csv(results / "members.csv", tables.members_of(scorecard.rankings))
     write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period))
-    write_csv(results / "diagnostics.csv", tables.diagnostics_of(scorecard.ranking_period))
     for name, table in tables.fitted_tables(scorecard.calibration, scorecard.blend).items():
         write_csv(results / f"{name}.csv", table)
+
+
+def _write_checks(results: Path, scorecard: Scorecard) -> None:
+    write_csv(results / "diagnostics.csv", tables.diagnostics_of(scorecard.ranking_period))
 
 
 def _resolved(settings: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:

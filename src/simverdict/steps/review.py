@@ -19,7 +19,8 @@ def review_batches(review: Path) -> None:
     if not batches and not (build.folder / SHARED_POINTS).exists():
         find_shared_points(build.folder / "plan.json", store)
         batches = _plan_retries(build, store)[0]
-    resources = build.plan["resources"]
+    shared = read_json(build.folder / SHARED_POINTS) if (build.folder / SHARED_POINTS).exists() else {}
+    resources = shared.get("resources", build.plan["resources"])
     # The leaders are read again, so a run that needed a job of its own needs that room here too.
     write_json(review, {"batches": batches, "resources": resources | {"mem_mb": resources["mem_mb"] + most_mb}})
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from simverdict.cache.batching import Task, write_manifests
+from simverdict.cache.batching import Task, resources_to_gather, write_manifests
 from simverdict.cache.build import RUNS, SHARED_POINTS, BuildFolder, Machine
 from simverdict.cache.digests import digest_of
 from simverdict.cache.lookup import KnownDigests, Lookup, UsedByCode
@@ -41,13 +42,16 @@ def find_shared_points(plan: Path, store: Store | None = None) -> None:
     }
     targets, machine = [StoredTarget(*each) for each in build.plan["targets"]], Machine(*build.plan["machine"])
     _, new = write_manifests(build.study, machine, targets, build.plan["inputs"], tasks, gaps, leads)
-    content = {
+    content: dict[str, Any] = {
         "shared": [
             [at if isinstance(at, str) else at._asdict() | {"gaps": at.gaps.hex()} for at in sites] for sites in shared
         ],
         "places": [new.get(number) or places.get(number) for number in range(len(first.specs))],
         "keys": sorted(set(keys.values())),
     }
+    if any(leads):
+        sizes = [first.entry(number).size if place else 0 for number, place in enumerate(first.places)]
+        content["resources"] = resources_to_gather(first.specs, sizes, targets, list(map(len, leads)))
     write_json(build.folder / SHARED_POINTS, content)
 
 

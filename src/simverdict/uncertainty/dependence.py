@@ -35,9 +35,9 @@ class Dependence:
         posteriors, log_priors = [], []
         for direction in blocks.directions:
             spectrum, projections = direction.spectrum, scaled @ direction.cosines
-            evidence = np.add.reduceat(spectrum.evidence(projections**2) * (sizes > 0)[:, None], starts) / counts.clip(
-                1
-            )
+            evidence = spectrum.evidence(projections**2)
+            evidence[~(sizes > 0)] = 0
+            evidence = np.add.reduceat(evidence, starts) / counts.clip(1)
             rows = _independent_rows(projections, group, starts, counts)
             posteriors.append(normalised(spectrum.log_prior + rows * evidence))
             shared = normalised(spectrum.log_prior + (rows - 1) * evidence)

@@ -52,8 +52,7 @@ class Spectrum:
 
     def evidence(self, powers: Floats) -> Floats:
         """Return each shape's log likelihood, from rows of squared projections."""
-        log_norms = self._tables[1]
-        return log_norms - len(self.relative) / 2 * self._logs(powers)[:, log_norms.size :]
+        return self._tables[1] - len(self.relative) / 2 * np.log(powers @ (1 / self.relative) + TINY)
 
     def _logs(self, powers: Floats) -> Floats:
         """Return each shape's log variance of the total, and then the log of its sum of standardised `powers`."""

@@ -1,6 +1,7 @@
 """Tests of the leader against the references, and against the runs that lead under other measures."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -15,6 +16,8 @@ from simverdict.ranking.scorecard.evidence import Evidence
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.standing import as_losses
+from simverdict.ranking.scoring.stacks import scores_under
+from simverdict.uncertainty.blocks import POINTS_PER_PIECE
 
 Outcome = Literal["beaten", "tied", "ahead"]
 
@@ -57,11 +60,10 @@ def leader_under(overall: Overall, views: Sequence[View | None]) -> int | None:
     ahead, pair = np.count_nonzero(losses < losses[0]), rows[[0, int(losses.argmin())]]
     if not ahead:
         return int(rows[0])
-    of_pair = []
-    for group, view in zip(groups, views, strict=True):
-        if (found := _of_pair(group, pair, read_again=view is not None)) is None:
-            return None
-        of_pair.append(found)
+    viewed = [group for group, view in zip(groups, views, strict=True) if view]
+    if (again := _scored_again(viewed, pair)) is None:
+        return None
+    of_pair = [_of_pair(group, pair, again.get(group)) for group in groups]
     confidence = 1 - (1 - overall.rankings[0].analysis.confidence) / ahead
     return int(pair[0] if rule.over(of_pair, np.arange(2)).ties(confidence).tied[0] else pair[1])
 
@@ -74,13 +76,31 @@ def _under(ranking: Ranking, view: View | None) -> Evidence:
     return replace(ranking.evidence, measure=ranking.measures[view.measure], transformed=view.transformed, score=score)
 
 
-def _of_pair(group: Evidence, pair: Ints, *, read_again: bool) -> Evidence | None:
-    ranking, score, influences = group.ranking, group.score[pair], group.influences[pair]
-    if read_again:
-        runs = [run for name in ranking.names(pair) if (run := ranking.run(name))]
-        if len(runs) < 2:
-            return None
-        found = [ranking.scorer.score_under(run, group.measure.name, transformed=group.transformed) for run in runs]
-        score = replace(Score.from_matrix(np.vstack([each.matrix() for each, _ in found])), value=score.value)
-        influences = np.vstack([each for _, each in found])
-    return replace(group, score=score, counts=group.counts[pair], influences=influences)
+def _of_pair(group: Evidence, pair: Ints, again: tuple[Floats, Floats] | None) -> Evidence:
+    score = group.score[pair]
+    score = replace(Score.from_matrix(again[0]), value=score.value) if again else score
+    return replace(
+        group, score=score, counts=group.counts[pair], influences=again[1] if again else group.influences[pair]
+    )
+
+
+def _scored_again(groups: Sequence[Evidence], pair: Ints) -> dict[Evidence, tuple[Floats, Floats]] | None:
+    """Return two runs' rows of `Score` and influences under each group's measure; None if either cannot be read."""
+    alike, found = defaultdict[Hashable, list[Evidence]](list), {}
+    for each in groups:
+        ranking = each.ranking
+        alike[
+            ranking.scorer.form or each, ranking.target, ranking.group.lead, each.measure.name, each.transformed
+        ].append(each)
+    for own in alike.values():
+        height = max(POINTS_PER_PIECE // own[0].ranking.observations.size, 1)
+        for stack in (own[start : start + height] for start in range(0, len(own), height)):
+            scorers, rows = [each.ranking.scorer for each in stack], []
+            for name in stack[0].ranking.names(pair):
+                runs = [run for each in stack if (run := each.ranking.run(name))]
+                if len(runs) < len(stack):
+                    return None
+                rows.append(scores_under(scorers, runs, stack[0].measure.name, transformed=stack[0].transformed))
+            scores, influences = (np.stack(parts, axis=1) for parts in zip(*rows, strict=True))
+            found |= dict(zip(stack, zip(scores, influences, strict=True), strict=True))
+    return found

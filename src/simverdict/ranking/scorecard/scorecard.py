@@ -30,6 +30,7 @@ from simverdict.ranking.scorecard.tables import judge_all
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import find_baselines
+from simverdict.uncertainty.ties import Ties
 
 MANY_ROWS = 5000  # of runs at groups, beyond which their work is worth a second process
 ALWAYS_READ = 5  # of the leading runs, since the verdict asks whether they look misread
@@ -130,14 +131,19 @@ def make_scorecard(
     for stack in stacks:
         _give(stack, "order", orders_of(stack))
     in_period, is_long = _in_period(rankings, period), len(rankings) * ranked.size > MANY_ROWS
-    with store.aside(lambda: (list(map(ties_of, stacks)), judge_all(in_period)), is_long) as result:
+    # Three shares of like size keep two cores busy, whichever is the longest.
+    first, second = stacks[: len(stacks) * 2 // 3], stacks[len(stacks) * 2 // 3 :]
+    with (
+        store.aside(lambda: list(map(ties_of, first)), is_long and bool(first)) as of_first,
+        store.aside(lambda: (list(map(ties_of, second)), judge_all(in_period)), is_long) as of_second,
+    ):
         held_out, references = hold_out(overall), against_references(overall)
         for at_lead in overall.by_lead.values():
             _ = at_lead.standing
         store.read_ahead(overall.rankings[0], overall.names(overall.ranked[:ALWAYS_READ]))
-        ties, (check_statuses, failed) = result()
-    for stack in stacks:
-        _give(stack, "columns", columns_of(stack, ties.pop(0), arrays))
+        ties, (check_statuses, failed) = of_second()
+        _give_columns(second, ties, arrays)
+        _give_columns(first, of_first(), arrays)
     for each, at_site in zip(overall.rankings, held_out.sites, strict=True):
         each.withhold(overall.ranked[0], at_site.mean_within, at_site.spread_within)
     labels = {"simulation": overall.run_names, "status": overall.status, "reason": overall.reasons}
@@ -166,6 +172,11 @@ def make_scorecard(
         references,
         lost_runs(runs),
     )
+
+
+def _give_columns(stacks: Sequence[Sequence[Ranking]], ties: Sequence[Ties], arrays: ScratchArrays) -> None:
+    for stack, own in zip(stacks, ties, strict=True):
+        _give(stack, "columns", columns_of(stack, own, arrays))
 
 
 def _give(rankings: Sequence[Ranking], name: str, values: Iterable[Any]) -> None:

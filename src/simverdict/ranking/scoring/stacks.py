@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from simverdict.data.arrays import Floats, Ints, Where, pick
 from simverdict.measures.comparisons import Comparison, height_for
+from simverdict.measures.score import score_by
 from simverdict.ranking.scoring.run import MemberStack, Run
 from simverdict.ranking.scoring.scorer import Scorer, find_baselines
 from simverdict.regression.observations import Observations
@@ -105,6 +106,18 @@ def pack(stack: Sequence[Rows]) -> Packed:
             return Packed(_packed(comparison.of_stack(values[:, 0]).matrix))
         found = comparison.of_each_run(values, also_by_crps=also_by_crps)
     return Packed(*map(_packed, (found.scores.matrix, found.members, found.by_crps)))
+
+
+def scores_under(
+    scorers: Sequence[Scorer], runs: Sequence[Run], name: str, *, transformed: bool
+) -> tuple[Floats, Floats]:
+    """Do as `Scorer.score_under` at groups whose scorers have one `form`; return rows of `Score`, and influences."""
+    if scorers[1:] and all(run.is_plain and run.is_only_values for run in runs):
+        pair = _comparison_of(scorers).pair([at.members_of(run)[0] for at, run in zip(scorers, runs, strict=True)])
+        found = [score_by(pair, scorers[0].measures[name], rank_transformed=transformed)]
+    else:
+        found = [at.score_under(run, name, transformed=transformed) for at, run in zip(scorers, runs, strict=True)]
+    return np.vstack([score.matrix() for score, _ in found]), np.vstack([each for _, each in found])
 
 
 def _comparison_for(stack: Sequence[Rows]) -> Comparison:

@@ -20,14 +20,20 @@ class Binning:
         self._pieces = [
             slice(at, min(at + POINTS_AT_ONCE, layout.size)) for at in range(0, layout.size, POINTS_AT_ONCE)
         ]
-        self._labels = np.empty(layout.size, np.int32)
-        for piece in self._pieces:
-            cells = np.arange(piece.start, piece.stop) if layout.cells is None else layout.cells[piece]
-            bins = [
-                lookup[cells // math.prod(layout.shape[axis + 1 :]) % lookup.size] for axis, lookup in lookups.items()
-            ]
-            labels = np.ravel_multi_index(bins, self._shape, mode="clip")
-            self._labels[piece] = np.where(np.minimum.reduce(bins) < 0, self._size, labels)
+        # An axis adds its bin times its stride to a label, or else so much that the point falls beyond all bins.
+        labels = (
+            np.zeros((1,) * len(layout.shape), np.int32) if layout.cells is None else np.zeros(layout.size, np.int32)
+        )
+        for number, (axis, lookup) in enumerate(lookups.items()):
+            parts = np.where(lookup < 0, self._size, lookup * math.prod(self._shape[number + 1 :])).astype(np.int32)
+            inner = layout.shape[axis + 1 :]
+            if layout.cells is None:
+                labels = labels + parts.reshape(-1, *(1 for _ in inner))
+            else:
+                for piece in self._pieces:
+                    labels[piece] += parts[layout.cells[piece] // math.prod(inner) % lookup.size]
+        labels = np.minimum(labels, self._size, out=labels)
+        self._labels = np.broadcast_to(labels, layout.shape).reshape(-1) if layout.cells is None else labels
         self._mass = self._sums(np.broadcast_to(1.0, layout.size))
 
     def means(self, values: Floats) -> Floats:

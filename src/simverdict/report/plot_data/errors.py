@@ -8,7 +8,9 @@ from simverdict.data import dates
 from simverdict.data.arrays import Floats
 from simverdict.data.numbers import number
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.regression.line import stretches
 
+TINIEST = np.finfo(float).smallest_subnormal
 WORST, CANDIDATES = 8, 2000
 EVENT_SHARE, LONGEST_EVENT = 1 / 50, 15  # of an axis, and in steps: how near to a worse point a point is part of it
 SEASONS = ("December to February", "March to May", "June to August", "September to November")
@@ -28,17 +30,19 @@ class ErrorFinder:
 
     def __init__(self, ranking: Ranking) -> None:
         self._ranking, self._observations = ranking, ranking.observations
-        self._splits = [_by_value(ranking.observations.values), *_by_season(ranking)]
+        splits, weights = [_by_value(ranking.observations.values), *_by_season(ranking)], ranking.observations.weights
+        self._splits = [
+            (names, labels, _sums(labels, None, len(names)), _sums(labels, weights, len(names)))
+            for names, labels in splits
+        ]
 
     def of(self, run: Floats, errors: Floats) -> Errors:
         """Return a run's largest errors, and its error by season and by range of observed values."""
         observed, weights = self._observations.values, self._observations.weights
         weighted = errors if weights is None else errors * weights
         losses, parts = weighted * errors, []
-        for names, labels in self._splits:
-            points, mass, sums, squares = (
-                np.bincount(labels, each, len(names)) for each in (None, weights, weighted, losses)
-            )
+        for names, labels, points, mass in self._splits:
+            sums, squares = (_sums(labels, each, len(names)) for each in (weighted, losses))
             parts += [
                 (
                     name,
@@ -56,21 +60,35 @@ class ErrorFinder:
     def _worst(self, sizes: Floats) -> list[int]:
         """The largest errors, but only one of each event or patch."""
         layout, found = self._observations.layout, list[int]()
-        points = np.argpartition(sizes, max(sizes.size - CANDIDATES, 0))[-CANDIDATES:]
-        points = points[sizes[points] > 0]
-        points = points[np.lexsort((points, -sizes[points]))]
-        where = np.column_stack(
+        sample = np.sort(sizes[:: max(sizes.size // (20 * CANDIDATES), 1)])  # whose largest bound those of the whole
+        points = np.flatnonzero(sizes >= max(sample[-min(CANDIDATES, sample.size)], TINIEST))
+        if points.size > CANDIDATES:
+            points = np.sort(points[np.argpartition(sizes[points], -CANDIDATES)[-CANDIDATES:]])
+        sizes = sizes[points]
+        where: np.ndarray = np.array(
             np.unravel_index(points if layout.cells is None else layout.cells[points], layout.shape)
         )
         reach = np.minimum(np.array(layout.shape) * EVENT_SHARE, LONGEST_EVENT) * (np.array(layout.axes) != "place")
         if layout.axes[-1] == "mesh" and layout.xy is not None:  # its faces are in no order, so go by where they are
-            where = np.column_stack([where[:, :-1], layout.xy[where[:, -1]]])
+            where = np.vstack([where[:-1], layout.xy[where[-1]].T])
             reach = np.append(reach[:-1], np.ptp(layout.xy, axis=0) * EVENT_SHARE)
-        while points.size and len(found) < WORST:
-            found.append(int(points[0]))
-            apart = (np.abs(where - where[0]) > reach).any(axis=1)
-            points, where = points[apart], where[apart]
+        while len(found) < WORST and sizes.any():
+            found.append(int(points[worst := sizes.argmax()]))
+            sizes[~(np.abs(where - where[:, worst, None]) > reach[:, None]).any(axis=0)] = 0
         return found
+
+
+def _sums(labels: np.ndarray, values: Floats | None, count: int) -> Floats:
+    """Return the sum of the values, or else the number of points, under each of a few labels."""
+    if values is None:
+        return np.array([np.count_nonzero(labels == at) for at in range(count)], float)
+    return sum(
+        (
+            np.vecdot(labels[at] == np.arange(count, dtype=np.int8)[:, None], values[at])
+            for at in stretches(labels.size)
+        ),
+        np.zeros(count),
+    )
 
 
 def _by_value(observed: Floats) -> tuple[list[str], np.ndarray]:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-
 from simverdict.data import dates
 from simverdict.prepare.pairing.matching import is_climatology
 from simverdict.prepare.time.periods import is_by_month
@@ -143,8 +141,11 @@ def _span(rankings: list[Ranking]) -> tuple[str, str] | None:
         coords, keep = ranking.observed.coords, ranking.keep
         if (axis := coords.axis("time")) is None or not axis.step or is_climatology(axis):
             return None
-        along = coords.along(coords.position("time"))
-        along = along if keep is None else along[keep]
-        ends += axis.coordinates[np.array([along.min(), along.max()])].tolist()
+        first, last = 0, axis.size - 1
+        if keep is not None or coords.cells is not None:
+            along = coords.flat_cells() if coords.axes == (axis,) else coords.along(coords.position("time"))
+            along = along if keep is None else along[keep]
+            first, last = along.min(), along.max()
+        ends += [axis.coordinates[first].item(), axis.coordinates[last].item()]
         step = axis.step
     return dates.spell(min(ends), step), dates.spell(max(ends), step)
