@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from simverdict.data.imports import lasting, postponed
+from simverdict.data.imports import lasting, postponed, without
 from simverdict.study.base import Study
 from simverdict.study.ranking import RankingStudy
 
@@ -46,6 +46,6 @@ def preload(modules: Iterable[str]) -> None:
 
     Any error is left for a job to meet again and report.
     """
-    with lasting(), suppress(Exception), postponed(*UNUSED_PARTS):
+    with lasting(), suppress(Exception), postponed(*UNUSED_PARTS), without("mpl_toolkits.mplot3d"):
         for module in modules:
             getattr(import_module(module), "get_ready", lambda: None)()
