@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from regression.fitting import target_of
 
-from simverdict.data.arrays import sorted_distinct
+from simverdict.data.arrays import given, sorted_distinct
 from simverdict.data.layout import Layout
+from simverdict.kernels import passes
 from simverdict.regression.checks.diagnose import diagnose_distribution, diagnose_paired
 from simverdict.regression.fit import fit_lines
 
@@ -57,3 +58,20 @@ def test_a_runs_digits_do_not_depend_on_its_stack(name, weighted, variance, tran
 def test_sorted_distinct_values_are_numpys(shape):
     values = np.random.default_rng(0).integers(-9, 9, shape)
     assert np.array_equal(sorted_distinct(values), np.unique(values))
+
+
+@pytest.mark.parametrize("size", [12, 20, 24, 530])
+def test_digits_do_not_depend_on_where_arrays_lie_in_memory(size):
+    observed, run = np.random.default_rng(size).normal(size=(2, 1, size))
+    found = set()
+    for gap in range(60):
+        memory = np.zeros(2 * size + 2 * gap + passes.scratch().size)
+        own, residuals = memory[:size].reshape(1, -1), memory[size + gap :][:size].reshape(1, -1)
+        own[:] = run
+        numbers = (given([each]) for each in (0.3, 0.1, 1 / size))
+        fitted = passes.Fitted(given(own, 2), given(residuals, 2), given(None), given(None, 2), *numbers, 0.999)
+        passes.fit_each(fitted, given(observed, 2), given([3.0]), residuals, line := np.empty((1, 6)))
+        sums, worst = np.zeros((1, 13)), np.zeros((1, 4))
+        passes.add_residual_powers(fitted, given([1.0]), memory[2 * size + 2 * gap :], sums, worst)
+        found.add(np.hstack([line, sums, worst]).tobytes())
+    assert len(found) == 1

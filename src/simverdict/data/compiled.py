@@ -38,7 +38,10 @@ def compiled(function: Callable[..., Any], *, reorder: bool = False) -> Any:
 
 
 def compiled_in_any_order(function: Callable[..., Any]) -> Any:
-    """Compile a function whose sums may be taken several terms at a time. The last digits depend on the processor."""
+    """Compile a function whose sums may be taken several terms at a time. The last digits depend on the processor.
+
+    A loop that sums must not also store: it would take one term at a time wherever two arrays happen to lie close.
+    """
     return compiled(function, reorder=True)
 
 

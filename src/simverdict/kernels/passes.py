@@ -155,22 +155,26 @@ def _all_products(
     return xs, ys, squares, product
 
 
+@compiled
+def _leave_residuals(predictor: Floats, response: Floats, line: tuple[float, ...], residuals: Floats) -> None:
+    scale, shift, level, rise = line
+    for at in range(predictor.size):
+        residuals[at] = (response[at] - level) - _scaled(predictor[at], scale, shift) * rise
+
+
 @compiled_in_any_order
-def _leave_residuals(
-    points: Points, response: Floats, line: tuple[float, float, float, float], residuals: Floats
-) -> tuple[float, float]:
-    """Store the residuals, and return the sums of their weighted squares and of the slope's squared shares."""
-    (predictor, _, importance, precision), (scale, shift, level, rise), left, fourth = points, line, 0.0, 0.0
+def _squares(points: Points, scale: float, shift: float) -> tuple[float, float]:
+    """Return the sums of the residuals' weighted squares, and of the squares of the points' shares in the slope."""
+    (predictor, residuals, importance, precision), left, fourth = points, 0.0, 0.0
     for at in range(predictor.size):
         weight, position = _weight(importance, at) * _weight(precision, at), _scaled(predictor[at], scale, shift)
-        residuals[at] = residual = _scaled(position, -rise, _less(level, response[at]))
-        left, fourth = left + weight * residual * residual, fourth + (weight * position * position) ** 2
+        left, fourth = left + weight * residuals[at] ** 2, fourth + (weight * position * position) ** 2
     return left, fourth
 
 
 @compiled
 def fit_each(fitted: Fitted, responses: Floats, reaches: Floats, residuals: Floats, found: Floats) -> None:
-    """Fit each run's line, and fill `found[run]`: centre, spread, level, rise and the sums of `_leave_residuals`.
+    """Fit each run's line, and fill `found[run]`: centre, spread, level, rise and the two sums of `_squares`.
 
     The `scale` of `fitted` is as yet 1 / reach, or 0 for a constant predictor.
     """
@@ -185,7 +189,8 @@ def fit_each(fitted: Fitted, responses: Floats, reaches: Floats, residuals: Floa
         for start in range(0, response.size, SUMMED_AT_ONCE):
             stop = start + SUMMED_AT_ONCE
             points = _points(fitted, row, start, stop)
-            own = _leave_residuals(points, response[start:stop], line, residuals[row, start:stop])
+            _leave_residuals(points[0], response[start:stop], line, residuals[row, start:stop])
+            own = _squares(points, line[0], line[1])
             left, fourth = left + own[0], fourth + own[1]
         for place, value in enumerate((centre, spread, level, rise, left, fourth)):
             found[row, place] = value
@@ -234,8 +239,12 @@ def add_pulls(fitted: Fitted, levered: Floats, stretches: Stretches, terms: Floa
 
 
 @compiled
-def _cooks_distance(leverage: float, square: float, full: float) -> float:
-    return leverage / (1 - leverage) ** 2 * square if leverage < full else np.inf
+def _put_influences(points: Points, line: Line, inverse_sigma: float, full: float, terms: Floats) -> None:
+    """Store each point's Cook's distance times the number of coefficients, and its leverage."""
+    for at in range(points[0].size):
+        _, _, evened, importance, _, leverage = _point(points, line, at)
+        distance = leverage / (1 - leverage) ** 2 * (importance * (evened * inverse_sigma) ** 2)
+        terms[at], terms[CHUNK + at] = distance if leverage < full else np.inf, leverage
 
 
 @compiled
@@ -251,16 +260,15 @@ def _highest(values: Floats, bound: float) -> int:
 
 
 @compiled_in_any_order
-def _add_powers(points: Points, line: Line, inverse_sigma: float, full: float, terms: Floats, sums: Floats) -> None:
+def _add_powers(points: Points, line: Line, inverse_sigma: float, sums: Floats) -> None:
     z1 = z2 = z3 = z4 = x3 = x4 = x5 = x6 = x2r = x3r = xz2 = x2 = x1 = 0.0
     for at in range(points[0].size):
-        x, residual, evened, importance, precision, leverage = _point(points, line, at)
+        x, residual, evened, importance, precision, _ = _point(points, line, at)
         z, xx, weight = _scaled(evened, inverse_sigma, 0.0), x * x, importance * precision
         zz, one, two, three = z * z, importance * x, weight * xx, weight * xx * x
         z1, z2, z3, z4 = z1 + importance * z, z2 + importance * zz, z3 + importance * zz * z, z4 + importance * zz * zz
         x3, x4, x5, x6 = x3 + three, x4 + two * xx, x5 + three * xx, x6 + three * xx * x
         x2r, x3r, xz2, x2, x1 = x2r + two * residual, x3r + three * residual, xz2 + one * zz, x2 + one * x, x1 + one
-        terms[at], terms[CHUNK + at] = _cooks_distance(leverage, importance * zz, full), leverage
     for place, total in enumerate((z1, z2, z3, z4, x3, x4, x5, x6, x2r, x3r, xz2, x2, x1)):
         sums[place] += total
 
@@ -276,7 +284,8 @@ def add_residual_powers(fitted: Fitted, inverse_sigma: Floats, terms: Floats, su
         line, cook, most = _line(fitted, row), -1.0, -1.0
         for start in range(0, fitted.predictor.shape[1], CHUNK):
             points = _points(fitted, row, start, start + CHUNK)
-            _add_powers(points, line, inverse_sigma[row], fitted.full_leverage, terms, sums[row])
+            _add_powers(points, line, inverse_sigma[row], sums[row])
+            _put_influences(points, line, inverse_sigma[row], fitted.full_leverage, terms)
             distances, leverages = terms[: points[0].size], terms[CHUNK : CHUNK + points[0].size]
             at, farthest = _highest(distances, cook), _highest(leverages, most)
             if at >= 0:
