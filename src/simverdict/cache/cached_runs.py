@@ -11,6 +11,7 @@ from simverdict.cache.evaluation import CHANGED
 from simverdict.cache.isolation import meanwhile
 from simverdict.cache.leaders import Leaders
 from simverdict.cache.run_index import AGAIN, RunIndex
+from simverdict.data.scratch_arrays import own_threads
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.scorecard import Result
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared
@@ -103,7 +104,7 @@ class CachedRuns:
             self._leaders.any_changed |= any_changed
             return found
 
-        with meanwhile(lambda: (work(), self._leaders.any_changed)) as wait:
+        with meanwhile(lambda: (work(), self._leaders.any_changed), own_threads()) as wait:
             yield result
 
     def read_runs(self, target: int, names: Sequence[str]) -> Iterator[tuple[str, int, Run]]:

@@ -127,14 +127,14 @@ class Outcome:
 
 
 @contextmanager
-def meanwhile(action: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+def meanwhile(action: Callable[[], Result], safe_threads: int = 0) -> Iterator[Callable[[], Result]]:
     """Do `action` in a child while the block runs here; or first, if a library's threads make a fork unsafe.
 
-    The block is given a function that waits for the result.
+    The block is given a function that waits for the result. `safe_threads` counts those that stop for a fork.
     """
     import psutil
 
-    if psutil.Process().num_threads() > 1:
+    if psutil.Process().num_threads() > 1 + safe_threads:
         result = action()
         yield lambda: result
         return

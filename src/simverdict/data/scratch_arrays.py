@@ -161,6 +161,10 @@ class _Releaser:
         self._maps.add(mapped)
         self._start()
 
+    @property
+    def is_running(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
     def _start(self) -> None:
         if self._maps:
             self._stopping.clear()
@@ -181,3 +185,8 @@ class _Releaser:
 
 
 _RELEASER = _Releaser()
+
+
+def own_threads() -> int:
+    """Return how many threads serve scratch files. They stop for a fork, and so leave it safe."""
+    return int(_RELEASER.is_running)

@@ -62,6 +62,10 @@ class Ties:
         gaps, of_groups = np.full((2, groups, runs), np.nan), (np.full(groups, each) for each in (0, True, np.nan, -1))
         return cls(gaps[0], gaps[1], np.full((groups, runs), UntiedBy.UNDEFINED), *of_groups)
 
+    def as_stack(self) -> "Ties":
+        """Return the ties of one group as those of a stack."""
+        return Ties(*(np.asarray(each)[None] for each in vars(self).values()))
+
     def only(self) -> "Ties":
         """Return the ties of the one group of a stack."""
         return Ties(*(each[0] if each.ndim == 2 else each.item() for each in vars(self).values()))

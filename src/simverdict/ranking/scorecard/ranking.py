@@ -279,8 +279,7 @@ class Ranking:
     @cached_property
     def columns(self) -> Columns:
         """The numbers of the result tables. `columns_of` is far quicker for many rankings."""
-        ties = Ties(*(np.asarray(each)[None] for each in vars(self.ties).values()))
-        return columns_of([self], ties, ScratchArrays())[0]
+        return columns_of([self], self.ties.as_stack(), ScratchArrays())[0]
 
     def withhold(self, row: int, mean_within: bool, spread_within: bool) -> None:
         """Let a run keep the tests that it passed only if it passed these too."""
@@ -295,12 +294,12 @@ def _mean_and_variance(values: Floats, weights: Floats | None) -> tuple[float, f
 
 
 def as_table(columns: dict) -> pd.DataFrame:
-    """Return the columns as a table, in their promised order and types."""
+    """Return the columns, which are not copied, as a table in their promised order and types."""
     columns = columns | {"untied_by": words_at([rule.word for rule in UntiedBy], columns["untied_by"].astype(int))}
     names = [name for name in FIRST_COLUMNS if name in columns] + [
         name for name in sorted(columns, key=lambda name: name in INTERVAL) if name not in FIRST_COLUMNS
     ]
-    return pd.DataFrame({name: _typed(columns[name], TYPES.get(name)) for name in names})
+    return pd.DataFrame({name: _typed(columns[name], TYPES.get(name)) for name in names}, copy=False)
 
 
 def words_at(words: Sequence[str], places: Ints) -> Any:

@@ -86,7 +86,7 @@ def _of_pair(group: Evidence, pair: Ints, again: tuple[Floats, Floats] | None) -
 
 def _scored_again(groups: Sequence[Evidence], pair: Ints) -> dict[Evidence, tuple[Floats, Floats]] | None:
     """Return two runs' rows of `Score` and influences under each group's measure; None if either cannot be read."""
-    alike, found = defaultdict[Hashable, list[Evidence]](list), {}
+    alike, found = defaultdict[Hashable, list[Evidence]](list), dict[Evidence, tuple[Floats, Floats]]()
     for each in groups:
         ranking = each.ranking
         alike[

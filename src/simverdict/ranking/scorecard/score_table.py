@@ -46,6 +46,11 @@ class Roster:
         members = {run.name: _reasons(run.members) for run in runs if run.members}
         return cls(names, status, reasons, [run.notes for run in runs], present, is_reference, members)
 
+    def equals(self, other: "Roster") -> bool:
+        """Tell whether another roster of the same runs says the same of each."""
+        said = [(at.form, at.present.tobytes(), at.reasons, at.notes, at.members) for at in (self, other)]
+        return said[0] == said[1]
+
     @cached_property
     def name_type(self) -> pd.CategoricalDtype:
         """The names, as the categories of a table's column."""
@@ -130,12 +135,16 @@ class StoredScores:
     ) -> dict[int, ScoreTable]:
         """Return the table of each group that has shared points. The runs must have been scored on those."""
         rosters, groups, measures = dict[int, Roster](), self.question.target.groups, list(self.question.measures)
+        latest: dict[bytes, Roster] = {}  # of each form
         for numbers, names, runs in alike:
             known: dict[tuple[tuple[str, str], ...], Roster] = {}
             for number in numbers:
-                if isinstance(points := shared[number], SharedPoints):
-                    key = tuple(points.incomplete.items())
-                    rosters[number] = known[key] = known.get(key) or Roster.of(names, runs, points.incomplete)
+                if not isinstance(points := shared[number], SharedPoints):
+                    continue
+                if (key := tuple(points.incomplete.items())) not in known:
+                    new = Roster.of(names, runs, points.incomplete)
+                    known[key] = latest[new.form] = old if (old := latest.get(new.form)) and old.equals(new) else new
+                rosters[number] = known[key]
         places = {number: (each.scored, len(each.names)) for number, each in sorted(rosters.items())}
         scores = self.matrices("scores", places, arrays)
         tables = {number: ScoreTable(rosters[number], Scores(matrix, measures)) for number, matrix in scores}

@@ -144,11 +144,14 @@ def make_scorecard(
         ties, (check_statuses, failed) = of_second()
         _give_columns(second, ties, arrays)
         _give_columns(first, of_first(), arrays)
+    if not stacks:
+        _give_columns([rankings], [rankings[0].ties.as_stack()], arrays)
     for each, at_site in zip(overall.rankings, held_out.sites, strict=True):
         each.withhold(overall.ranked[0], at_site.mean_within, at_site.spread_within)
     labels = {"simulation": overall.run_names, "status": overall.status, "reason": overall.reasons}
-    failed = np.where(np.isnan(overall.columns["n"]), "", failed)
-    ranking = as_table(labels | overall.columns | {"failed_checks": failed}).iloc[overall.order].reset_index(drop=True)
+    columns = {name: np.array(texts, dtype=object) for name, texts in labels.items()} | overall.columns
+    columns["failed_checks"] = np.where(np.isnan(overall.columns["n"]), "", failed)
+    ranking = as_table({name: values[overall.order] for name, values in columns.items()})
     held = {run.name: json.loads(run.evaluation.parameters) for run in runs if run.evaluation.parameters}
     not_read, parameters = rows_not_read(runs, expected)
     if len(not_read):

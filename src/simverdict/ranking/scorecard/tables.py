@@ -24,7 +24,7 @@ RIVALS = 10
 MOST_COMPARISONS = 500  # over all sites, so that each of many has fewer rivals
 REFERENCES_DRAWN = 3
 COEFFICIENT_COLUMNS = ["simulation", "method", "term", "estimate", "lower", "upper", "target", "site"]
-RUNS_IN_A_PART = 20_000
+RUNS_IN_A_PART = 8_000
 Rivals = dict[str, Comparison]
 Part = dict[int, Ints]  # for the positions of some rankings, the rows of some of their runs
 
