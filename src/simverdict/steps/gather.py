@@ -15,7 +15,7 @@ from simverdict.ranking.calibration.parameters import own_parameters, parameters
 from simverdict.ranking.scorecard import tables
 from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.scorecard import MANY_ROWS, Scorecard
+from simverdict.ranking.scorecard.scorecard import VERY_MANY_ROWS, Scorecard
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import MANY_POINTS, collect_plot_data
@@ -27,7 +27,7 @@ from simverdict.storage import save_record, write_json
 from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec
 
-POINTS_WORTH_A_CHILD = 200_000
+POINTS_WORTH_A_CHILD = 3_000_000  # over all the rivals
 DRAFT = f"draft_{PLOT_DATA}"  # the plot data take their name last, as the sign that the step is done
 
 
@@ -36,11 +36,14 @@ def gather(plan: Path) -> None:
     build = BuildFolder(plan.parent)
     scorecard, store, first, second = scorecard_of(build)
     points = [each.observations.size for each in scorecard.overall.rankings]
-    rivals_are_long = sum(points) > POINTS_WORTH_A_CHILD and max(points) <= MANY_POINTS  # or both would hold large runs
-    is_large = len(scorecard.rankings) * len(scorecard.table) > MANY_ROWS
+    rivals = min(tables.rivals_tested(len(points)), scorecard.overall.ranked.size - 1)
+    rivals_are_long = (
+        sum(points) * rivals > POINTS_WORTH_A_CHILD and max(points) <= MANY_POINTS
+    )  # or both would hold large runs
+    is_large = len(scorecard.rankings) * len(scorecard.table) > VERY_MANY_ROWS
     with (
-        store.aside(lambda: _write_tables(build.results, scorecard), True) as wait_for_tables,
-        store.aside(lambda: _write_checks(build.results, scorecard), is_large) as wait_for_checks,
+        store.aside(lambda: _write_tables(build.results, scorecard, checks=not is_large), True) as wait_for_tables,
+        store.aside(lambda: _write_checks(build.results, scorecard) if is_large else None, is_large) as wait_for_checks,
         store.aside(lambda: _compare_rivals(build.results, scorecard.overall), rivals_are_long) as wait_for_rivals,
     ):
         write_json(build.results / "summary.json", summary := summarise(scorecard), indent=1)
@@ -108,7 +111,9 @@ def _used_by_code(build: BuildFolder, indexes: list[RunIndex]) -> dict[str, str]
     return dict(sorted({label: digest for used in records for label, digest in used.items() if digest}.items()))
 
 
-def _write_tables(results: Path, scorecard: Scorecard) -> None:
+def _write_tables(results: Path, scorecard: Scorecard, *, checks: bool) -> None:
+    if checks:
+        _write_checks(results, scorecard)
     write_csv_and_parquet(results / "ranking.csv", [scorecard.table])
     write_csv_and_parquet(results / "scores.csv", tables.scores_of(scorecard.rankings))
     write_csv(results / "members.csv", tables.members_of(scorecard.rankings))

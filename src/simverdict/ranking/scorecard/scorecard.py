@@ -32,7 +32,8 @@ from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import find_baselines
 from simverdict.uncertainty.ties import Ties
 
-MANY_ROWS = 5000  # of runs at groups, beyond which their work is worth a second process
+# Of runs at groups, beyond which their work is worth a child, and two. A fork costs as much as a few thousand rows.
+MANY_ROWS, VERY_MANY_ROWS = 5_000, 50_000
 ALWAYS_READ = 5  # of the leading runs, since the verdict asks whether they look misread
 Result = TypeVar("Result")
 
@@ -130,12 +131,13 @@ def make_scorecard(
     stacks = stacks_of(rankings) if rankings[1:] else []  # the ties of a study's one group are those of `overall`
     for stack in stacks:
         _give(stack, "order", orders_of(stack))
-    in_period, is_long = _in_period(rankings, period), len(rankings) * ranked.size > MANY_ROWS
+    in_period, rows = _in_period(rankings, period), len(rankings) * ranked.size if stacks else 0
     # Three shares of like size keep two cores busy, whichever is the longest.
-    first, second = stacks[: len(stacks) * 2 // 3], stacks[len(stacks) * 2 // 3 :]
+    cut = len(stacks) * 2 // 3 if rows > VERY_MANY_ROWS else 0
+    first, second = stacks[:cut], stacks[cut:]
     with (
-        store.aside(lambda: list(map(ties_of, first)), is_long and bool(first)) as of_first,
-        store.aside(lambda: (list(map(ties_of, second)), judge_all(in_period)), is_long) as of_second,
+        store.aside(lambda: list(map(ties_of, first)), bool(first)) as of_first,
+        store.aside(lambda: (list(map(ties_of, second)), judge_all(in_period)), rows > MANY_ROWS) as of_second,
     ):
         held_out, references = hold_out(overall), against_references(overall)
         for at_lead in overall.by_lead.values():

@@ -168,9 +168,14 @@ def judge_all(rankings: Sequence[Ranking]) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack(statuses), np.array(texts, dtype=object)[inverse]
 
 
+def rivals_tested(groups: int) -> int:
+    """Return against how many rivals at most the best run is tested at each of so many groups."""
+    return max(min(RIVALS, MOST_COMPARISONS // groups), 1)
+
+
 def rivals_at_each_site(rankings: Sequence[Ranking], best_first: list[str]) -> list[Rivals]:
     """Test the best run overall against each of its nearest rivals, at each group."""
-    best, *rivals = best_first[: 1 + max(min(RIVALS, MOST_COMPARISONS // len(rankings)), 1)]
+    best, *rivals = best_first[: 1 + rivals_tested(len(rankings))]
     found, alike = {each: Rivals() for each in rankings}, defaultdict[Hashable, list[Ranking]](list)
     for each in (each for each in rankings if each.method.is_pointwise and rivals):
         alike[each.target, each.group.lead, each.observations.form].append(each)
