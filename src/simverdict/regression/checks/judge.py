@@ -185,7 +185,8 @@ def _independence(found: _Findings, checks: CheckRecord, words: dict[str, str]) 
 
 def _equal_variance(found: _Findings, checks: CheckRecord, words: dict[str, str], reweighted: Bools) -> None:
     statistic, ratio = checks.equal_variance_bp, checks.equal_variance_ratio
-    p = special.chdtrc(1, statistic)
+    with np.errstate(invalid="ignore"):
+        p = special.erfc(np.sqrt(statistic / 2))  # χ² on one degree of freedom, for which `chdtrc` is slow
     robust = special.fdtrc(1, checks.equal_variance_robust_df, checks.equal_variance_robust_f)
     levene, groups = checks.equal_variance_levene, checks.equal_variance_levene_groups
     left = checks.equal_variance_levene_points - groups
