@@ -138,8 +138,8 @@ class _File:
 
     def write(self, offset: int, content: Packed) -> None:
         # Through the map, a full disk would end the process without a word.
-        if os.pwrite(self._file.fileno(), content, offset) < len(content):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        while (written := os.pwrite(self._file.fileno(), content, offset)) < len(content):
+            content, offset = content[written:], offset + written
 
     def read_into(self, offset: int, values: Floats) -> None:
         if os.preadv(self._file.fileno(), [values.data], offset) < values.nbytes:

@@ -40,6 +40,9 @@ class Members(Record):
     level: Floats  # of its interval
 
 
+RECORDS: tuple[type[Record], ...] = Score, Summary, FitRecord, CheckRecord, Members
+
+
 @dataclass(frozen=True)
 class Scores:
     """All the numbers of some runs at one group, as one matrix with typed views of its columns."""
@@ -73,8 +76,12 @@ class Scores:
 
     @cached_property
     def _parts(self) -> list[Floats]:
-        widths = [len(each.names()) for each in (Score, Summary, FitRecord, CheckRecord, Members)]
+        widths = [len(each.names()) for each in RECORDS]
         return np.split(self.matrix, np.cumsum([*widths, len(self.names), QUANTILE_LEVELS.size]), axis=1)
+
+    def matrix_of(self, record: type[Record]) -> Floats:
+        """Return the columns that hold one of the records."""
+        return self._parts[RECORDS.index(record)]
 
     @cached_property
     def score(self) -> Score:

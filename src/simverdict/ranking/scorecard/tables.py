@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import fields
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Floats, Ints
-from simverdict.measures.score import Scores
+from simverdict.data.records import Record
 from simverdict.ranking.calibration.calibrate import Calibration
 from simverdict.ranking.scorecard.blend import Blend
 from simverdict.ranking.scorecard.ranking import Ranking, as_table, words_at
 from simverdict.ranking.scorecard.score_table import STATUSES as RUN_STATUSES
 from simverdict.regression.checks.judge import CHECKS, STATUSES, judge, statuses_of_checks
+from simverdict.regression.checks.record import CheckRecord
 from simverdict.regression.coefficients import coefficient_table
+from simverdict.regression.fit import FitRecord
 from simverdict.regression.supermodel import Comparison, compare_stacks
 from simverdict.uncertainty.blocks import POINTS_PER_PIECE
 
@@ -24,7 +26,8 @@ RIVALS = 10
 MOST_COMPARISONS = 500  # over all sites, so that each of many has fewer rivals
 REFERENCES_DRAWN = 3
 COEFFICIENT_COLUMNS = ["simulation", "method", "term", "estimate", "lower", "upper", "target", "site"]
-RUNS_IN_A_PART = 8_000
+RUNS_IN_A_PART, MOST_PARTS = 8_000, 25  # of one group: each brings in all the pages of its scratch file
+Kind = TypeVar("Kind", bound=Record)
 Rivals = dict[str, Comparison]
 Part = dict[int, Ints]  # for the positions of some rankings, the rows of some of their runs
 
@@ -111,10 +114,9 @@ def diagnostics_of_runs(ranking: Ranking, runs: Ints) -> pd.DataFrame:
 def _diagnostics(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
     def judged(of_target: Part) -> pd.DataFrame:
         first, which = rankings[min(of_target)], _groups_of(of_target)
-        scores = _scores_in(rankings, of_target)
         table = judge(
-            scores.checks,
-            scores.fit,
+            _records(CheckRecord, rankings, of_target),
+            _records(FitRecord, rankings, of_target),
             compare=first.observed.compare,
             ranked_by_fit=first.method.rank_by.on_fitted_scale,
             validity=first.analysis.validity,
@@ -132,7 +134,7 @@ def coefficients_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
     def fitted(of_target: Part) -> pd.DataFrame:
         analysis = paired[min(of_target)].analysis
         return coefficient_table(
-            _scores_in(paired, of_target).fit, confidence=analysis.confidence, prior=analysis.priors
+            _records(FitRecord, paired, of_target), confidence=analysis.confidence, prior=analysis.priors
         )
 
     if not paired:
@@ -159,8 +161,8 @@ def judge_all(rankings: Sequence[Ranking]) -> tuple[np.ndarray, np.ndarray]:
     statuses, bits = [np.zeros((0, len(CHECKS)), np.int8)], np.zeros(len(rankings[0].runs.names), np.int64)
     numeric = [each for each in rankings if each.method.is_numeric]
     for part in (own for at in _parts([each.scored for each in numeric]) for own in _of_each_target(numeric, at)):
-        scores = _scores_in(numeric, part)
-        statuses.append(statuses_of_checks(scores.checks, scores.fit, numeric[min(part)].observed.compare))
+        checks, fits = _records(CheckRecord, numeric, part), _records(FitRecord, numeric, part)
+        statuses.append(statuses_of_checks(checks, fits, numeric[min(part)].observed.compare))
         failed = (statuses[-1] == STATUSES.index("fail")) @ (1 << np.arange(len(CHECKS)))
         np.bitwise_or.at(bits, np.concatenate(list(part.values())), failed)
     patterns, inverse = np.unique(bits, return_inverse=True)
@@ -223,7 +225,7 @@ def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals])
 
 def _parts(rows: Sequence[Ints], size: int = 0) -> Iterator[Part]:
     """Cut the rows of some rankings into parts of about `size`, so that no table need be held whole."""
-    part, held, size = Part(), 0, size or RUNS_IN_A_PART
+    part, held, size = Part(), 0, size or max(RUNS_IN_A_PART, max(map(len, rows), default=0) // MOST_PARTS)
     for number, own in enumerate(rows):
         for start in range(0, own.size, size):
             part[number] = own[start : start + size]
@@ -238,9 +240,9 @@ def _groups_of(part: Part) -> Ints:
     return np.repeat(list(part), list(map(len, part.values())))
 
 
-def _scores_in(rankings: Sequence[Ranking], part: Part) -> Scores:
-    matrix = np.concatenate([rankings[at].runs.without_blocks[rows] for at, rows in part.items()])
-    return Scores(matrix, rankings[min(part)].runs.scores.names)
+def _records(kind: type[Kind], rankings: Sequence[Ranking], part: Part) -> Kind:
+    matrices = [rankings[at].runs.scores.matrix_of(kind)[rows] for at, rows in part.items()]
+    return kind.from_matrix(np.concatenate(matrices) if matrices[1:] else matrices[0])
 
 
 def _of_each_target(rankings: Sequence[Ranking], part: Part) -> Iterator[Part]:
