@@ -6,7 +6,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.data.compiled import compiled, compiled_in_any_order
 from simverdict.data.stretches import Labels
 
-CHUNK = 512  # steps of each of the four merges that run side by side
+CHUNK = 128  # steps of each of the four merges that run side by side
 ROOM = CHUNK + 8
 BEYOND = np.iinfo(np.int64).max  # the key of no value, after all others
 WHOLE = 2.0**62

@@ -98,12 +98,13 @@ def quantiles_of(stack: Floats, weights: Floats | None) -> Floats:
 
 def _sorted(stack: Floats) -> Floats:
     """Sort each row. Most files hold single precision, which sorts twice as fast."""
-    with np.errstate(over="ignore"):
-        few = stack[0, :16]
-        if (few.astype(np.float32) == few).all() and ((narrow := stack.astype(np.float32)) == stack).all():
-            narrow.sort()
-            return narrow.astype(np.float64)
-    return np.sort(stack)
+    from simverdict.kernels.sorting import narrow
+
+    values, singles = given(stack), np.empty(stack.shape, np.float32)
+    if not (narrow(values[:16], singles.reshape(-1)) and narrow(values, singles.reshape(-1))):
+        return np.sort(stack)
+    singles.sort()
+    return singles.astype(np.float64)
 
 
 def _argsort(values: Floats) -> tuple[Ints, Floats]:

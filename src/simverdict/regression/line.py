@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simverdict.data.arrays import Floats, PerRun, Where, column, given, inverse, part, pick, times, weighted_sum
+from simverdict.regression.sampling import even_sample
 from simverdict.uncertainty.blocks import POINTS_PER_PIECE
 
 if TYPE_CHECKING:
@@ -127,6 +128,11 @@ class Lines:
         return self._whole if is_all and self.size <= POINTS_PER_PIECE else self._cut(where)
 
     @cached_property
+    def sample(self) -> Piece:
+        """The even sample of the points that some checks use."""
+        return self.piece(even_sample(self.size))
+
+    @cached_property
     def _whole(self) -> Piece:
         return self._cut(slice(None))
 
@@ -149,9 +155,11 @@ def least_squares(
 ) -> Lines:
     """Regress `response` on `predictor`. Sums are centred and scaled, so neither offset nor size costs digits."""
     from simverdict.kernels.passes import fit_each
+    from simverdict.kernels.sorting import span_each
 
     total = float(predictor.shape[-1]) if precision is None else weighted_sum(precision, importance)
-    span, residuals = np.stack([predictor.min(axis=-1), predictor.max(axis=-1)], axis=-1), np.empty(predictor.shape)
+    span, residuals = np.empty((*predictor.shape[:-1], 2)), np.empty(predictor.shape)
+    span_each(given(predictor, 2), span.reshape(-1, 2))
     reach = np.maximum(np.abs(span).max(axis=-1), SMALLEST_RANGE)
     unfitted = _for_passes(predictor, residuals, importance, precision, varies(*span.T) / reach, reach, total)
     found = np.empty((reach.size, 6))

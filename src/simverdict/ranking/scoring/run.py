@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data import units
-from simverdict.data.arrays import Bools, Floats, Where, pick
+from simverdict.data.arrays import Bools, Floats, Where, given, pick
 from simverdict.data.copies import replaced
 from simverdict.data.field import ALL_MEMBERS
 from simverdict.measures.comparisons import Member
@@ -185,8 +185,10 @@ def blow_up(values: Floats, largest_observed: float) -> str | None:
     """Say so if values are too large for their moments to be taken."""
     if float(np.finfo(values.dtype).max) <= BLOWN_UP * largest_observed:  # readers refuse infinity
         return None
-    extreme = float(max(-np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)))
-    if extreme > BLOWN_UP * largest_observed:
+    from simverdict.kernels.sorting import span_each
+
+    span_each(given(values)[None], span := np.empty((1, 2)))
+    if (extreme := max(-span[0, 0], span[0, 1])) > BLOWN_UP * largest_observed:
         return f"Its values reach {extreme:.3g} in size: the run blew up."
     return None
 

@@ -20,10 +20,16 @@ FEWEST_DRAWS = 2048
 
 
 @worked_out_once
+def _sample(observations: Observations) -> tuple[Floats, Floats | None]:
+    """The even sample of the observations, and its weights."""
+    where = even_sample(observations.size)
+    return pick(observations.transformed, where), part(observations.weights, where)
+
+
+@worked_out_once
 def _landmarks(observations: Observations) -> tuple[list[PerRun], Floats]:
     """The features' cuts, from the least observation to the greatest, and the observed shares."""
-    observed, where = observations.transformed, even_sample(observations.size)
-    sample, weights = pick(observed, where), part(observations.weights, where)
+    observed, (sample, weights) = observations.transformed, _sample(observations)
     cuts = [observed.min(-1), *quantiles(sample, weights, np.array([0.025, 0.5, 0.975])).T, observed.max(-1)]
     return cuts, _shares(sample, weights, cuts)
 
@@ -31,8 +37,7 @@ def _landmarks(observations: Observations) -> tuple[list[PerRun], Floats]:
 def representativeness(observations: Observations, span: Floats) -> Found:
     """Return the share of the observed range within each run's `span`, and the share of observations outside it."""
     least, *_, greatest = _landmarks(observations)[0]
-    where, (low, high) = even_sample(observations.size), span.T
-    sample, weights = pick(observations.transformed, where), part(observations.weights, where)
+    (sample, weights), (low, high) = _sample(observations), span.T
     outside = _shares(sample, weights, [low, low, low, high, high])
     return {
         "representativeness_span": np.diff(np.clip(span, column(least), column(greatest)))[:, 0] / (greatest - least),
@@ -42,11 +47,10 @@ def representativeness(observations: Observations, span: Floats) -> Found:
 
 def features_of_fit(observations: Observations, lines: Lines, effective_size: PerRun) -> Found:
     """Compare the observations with data simulated from each fit."""
-    where = even_sample(lines.size)
-    piece = lines.piece(where)
+    piece = lines.sample
     noise = _noise(piece.position.shape[-1])
     draws = times(column(lines.sigma), None if piece.precision is None else piece.precision**-0.5)[:, None] * noise
-    draws += (pick(observations.transformed, where) - piece.residuals)[:, None]
+    draws += (_sample(observations)[0] - piece.residuals)[:, None]
     weights = None if piece.importance is None else np.tile(piece.importance, len(noise))
     return compare_features(observations, draws.reshape(len(draws), -1), weights, effective_size, noise.size)
 

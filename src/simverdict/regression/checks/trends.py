@@ -7,7 +7,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, PerRun, column, given, inverse
 from simverdict.regression.line import SLIGHT_LEVERAGE, Lines, Piece
-from simverdict.regression.sampling import effective_count, even_sample, quantiles, ranks_of
+from simverdict.regression.sampling import effective_count, quantiles, ranks_of
 from simverdict.uncertainty.blocks import Blocks
 
 ALIASED = 1e-10  # share of a power's squares left by the lower powers, below which it adds nothing
@@ -34,7 +34,7 @@ def bend_and_spread(
     bend = basis[0] * slopes[0] + basis[1] * slopes[1]
     levered = (sum(_cubic(each, lines.ends) ** 2 for each in basis) > SLIGHT_LEVERAGE * column(lines.total)).any(axis=1)
     cubics = np.array([bend, *(basis * np.sqrt(levered / lines.total))])
-    sample, shares = lines.piece(even_sample(lines.size)), np.array([1 / 3, 1 / 2, 2 / 3, 1])
+    sample, shares = lines.sample, np.array([1 / 3, 1 / 2, 2 / 3, 1])
     if rising is None:
         first, middle, last = quantiles(sample.position, sample.importance, shares[:3]).T
         top = sample.position.max(axis=-1)
