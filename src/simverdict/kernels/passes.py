@@ -233,7 +233,9 @@ def add_pulls(fitted: Fitted, levered: Floats, stretches: Stretches, terms: Floa
             points = _chunk(fitted, row, stretches, start)
             for at in range(points[0].size):
                 position, residual, _, _, precision, leverage = _point(points, line, at)
-                pull = residual * precision / (1 - min(leverage * counts, full))
+                pull = residual * precision
+                if counts:
+                    pull /= 1 - min(leverage, full)
                 _put(terms, at, (pull, pull * position, residual * precision * residual, 0.0))
             number = _add_terms(terms, start, number, stretches, sums, row)
 
@@ -330,9 +332,12 @@ def add_trends(
             points = _chunk(fitted, row, stretches, start)
             for at in range(points[0].size):
                 x, residual, evened, importance, precision, leverage = _point(points, line, at)
-                curve, added = _cubic(bend, x), (_cubic(square, x) ** 2 + _cubic(cube, x) ** 2) * importance * precision
-                pull = (residual - curve) / (1 - min(leverage * levered + added, full)) * (curve * precision)
+                curve = _cubic(bend, x)
+                pull = residual - curve
+                if levered:
+                    added = (_cubic(square, x) ** 2 + _cubic(cube, x) ** 2) * importance * precision
+                    pull /= 1 - min(leverage + added, full)
                 place, size = min(max(x, low), high), math.sqrt(abs(evened))
-                _put(terms, at, (pull, place, size, place * size))
+                _put(terms, at, (pull * (curve * precision), place, size, place * size))
             squares[row] += _sum_of_squares(terms[: points[0].size], scale)
             number = _add_terms(terms, start, number, stretches, sums, row)
