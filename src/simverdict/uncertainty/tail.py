@@ -42,7 +42,8 @@ class Tail:
         skew = np.log((high - middle) / (middle - low)) / ndtri(0.9)
         if not abs(skew) > SHORTEST:
             return None
-        ranks = (np.searchsorted(rising, means, "left") + np.searchsorted(rising, means, "right")) / 2
+        rounding = 1e-13 * np.abs(means)  # readings have few digits, so many means are equal but for this
+        ranks = (np.searchsorted(rising, means - rounding) + np.searchsorted(rising, means + rounding, "right")) / 2
         places = np.sign(skew) * ndtri(ranks / count)
         places = (places - places.mean()) / places.std()
         return cls(min(abs(skew), LONGEST), places, blocks.standard_error(places / count)[0], blocks)
