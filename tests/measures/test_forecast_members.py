@@ -29,7 +29,8 @@ def test_the_sorted_members_give_the_sums_of_all_their_pairs(count):
     apart = np.abs(members[:, :, None] - members[:, None]).sum(axis=2)
     crps = errors - apart.sum(axis=1) / max(2 * count * (count - 1), 1)
     np.testing.assert_allclose(found.by_point, [members.mean(axis=1), members.var(axis=1), errors, crps], atol=1e-12)
-    np.testing.assert_allclose(found.apart, apart, rtol=1e-11, atol=1e-12)
+    shared = ((count - 2) * np.abs(members - observed[:, None]) - apart) / 2  # but for what is common to all members
+    np.testing.assert_allclose(found.shared - found.shared[:, :1], shared - shared[:, :1], rtol=1e-11, atol=1e-10)
 
 
 @pytest.mark.parametrize("rank_by", ["crps", "rmse", "mae", "nse"])

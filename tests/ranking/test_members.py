@@ -49,6 +49,16 @@ def test_members_are_ranked_by_the_fair_crps(seed):
         assert table.members[name] == len(run)
 
 
+@pytest.mark.parametrize("size", [1e14, -1e18, 3e25, -7e33])
+def test_the_crps_does_not_depend_on_how_far_one_member_blew_up(size):
+    def with_member(values):
+        return rank({"wild": [values, *members(4)], "off": members(5, 2, seed=2), "far": members(5, 4, seed=3)})
+
+    table, mild = with_member(OBSERVED * 0 + size), with_member(OBSERVED * 0 + np.sign(size) * 1e4)
+    assert table.crps["wild"] == pytest.approx(fair_crps(OBSERVED, [OBSERVED * 0 + np.sign(size) * 1e4, *members(4)]))
+    pd.testing.assert_frame_equal(table[["score", "gap_se", "tied"]], mild[["score", "gap_se", "tied"]], rtol=1e-9)
+
+
 def test_with_fewer_than_three_members_their_mean_squared_error_ranks():
     runs = {"two": members(2), "five": members(5, 1, seed=2), "one": members(1, 2, seed=3)[0]}
     table = rank(runs)

@@ -1,4 +1,8 @@
-"""A compiled sort of the members at each point, which gives their distances from each other in O(m log² m)."""
+"""A compiled sort of the members at each point, which gives their fair CRPS in O(m log² m).
+
+Two members share the lesser of their absolute errors if they err on the same side, and otherwise nothing. The fair CRPS
+is the mean of that over all pairs. In this form nothing cancels, so a member that blew up leaves no rounding error.
+"""
 
 import numpy as np
 
@@ -8,11 +12,11 @@ from simverdict.data.stretches import Labels
 
 WIDTH = 64  # points that are sorted side by side
 # The rows of the room that come before those of the members' errors.
-MEAN, ERROR, TOTAL, SQUARES, SPREAD, MIDDLE, BELOW, APART, FIRST = range(0, 9 * WIDTH, WIDTH)
+MEAN, ERROR, TOTAL, SQUARES, PAIRED, MIDDLE, BELOW, SHARED, FIRST = range(0, 9 * WIDTH, WIDTH)
 
 
 def scratch(members: int) -> Floats:
-    """Return room for running sums at some points, and for the errors and distances of so many members."""
+    """Return room for running sums at some points, and for the errors and shared errors of so many members."""
     return np.zeros(FIRST + 3 * members * WIDTH)
 
 
@@ -51,24 +55,28 @@ def _sum_sorted(room: Floats, count: int, mask: int) -> None:
     for rank in range(count):
         own = room[FIRST + rank * WIDTH :]
         for at in range(WIDTH):
-            distance = _with_last_bits(own[at], mask, 0) - room[MIDDLE + at]
+            error = _with_last_bits(own[at], mask, 0)
+            distance = error - room[MIDDLE + at]
             room[TOTAL + at] += distance
             room[SQUARES + at] += distance * distance
-            room[SPREAD + at] += distance * (2 * rank + 1 - count)
+            room[PAIRED + at] += max(error, 0.0) * (count - 1 - rank) - min(error, 0.0) * rank
 
 
 @compiled
-def _unsort_distances(room: Floats, count: int, mask: int) -> None:
-    """Work out how far each member is from all others, and put that in its own row, after those of the errors."""
+def _unsort_shared(room: Floats, count: int, mask: int) -> None:
+    """Work out how much more each member shares than the lowest does, and put that in its own row, after the errors."""
     by_member = room[FIRST + count * WIDTH :]
+    for at in range(WIDTH):
+        room[BELOW + at] = _with_last_bits(room[FIRST + at], mask, 0)
     for rank in range(count):
         own = room[FIRST + rank * WIDTH :]
         for at in range(WIDTH):
-            distance = _with_last_bits(own[at], mask, 0) - room[MIDDLE + at]
-            room[BELOW + at] += distance
-            room[APART + at] = distance * (2 * rank + 2 - count) + room[TOTAL + at] - 2 * room[BELOW + at]
+            error, below = _with_last_bits(own[at], mask, 0), room[BELOW + at]
+            gained, lost = max(error, 0.0) - max(below, 0.0), min(error, 0.0) - min(below, 0.0)
+            room[SHARED + at] += gained * (count - 1 - rank) - lost * (rank - 1)
+            room[BELOW + at] = error
         for at in range(WIDTH):
-            by_member[np.uint64((_bits(own[at]) & mask) * WIDTH + at)] = room[APART + at]
+            by_member[np.uint64((_bits(own[at]) & mask) * WIDTH + at)] = room[SHARED + at]
 
 
 @compiled_in_any_order
@@ -86,14 +94,14 @@ def _add_by_place(by_member: Floats, places: Labels, weights: Floats, sums: Floa
 
 @compiled
 def describe(
-    members: Floats, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, apart: Floats
+    members: Floats, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, shared: Floats
 ) -> None:
     """Fill `found[:, run, point]` with the members' mean, their variance, their mean |error| and their fair CRPS.
 
-    `members` has the rows of one run after another's. `apart[run, member, place]` gains each member's distances from
-    the others, times the `weights`. Without `places`, each point is a place of its own.
+    `members` has the rows of one run after another's. `shared[run, member, place]` gains `Ensemble.shared`,
+    times the `weights`. Without `places`, each point is a place of its own.
     """
-    runs, power = len(apart), 1
+    runs, power = len(shared), 1
     count = len(members) // runs
     while power < count:
         power *= 2
@@ -116,11 +124,11 @@ def describe(
             for at in range(y.size):
                 mean[at], error[at] = room[MEAN + at] / count, room[ERROR + at] / count
                 variance[at] = room[SQUARES + at] / count - (room[TOTAL + at] / count) ** 2
-                crps[at] = room[ERROR + at] / count - room[SPREAD + at] / pairs
-            _unsort_distances(room, count, mask)
+                crps[at] = 2 * room[PAIRED + at] / pairs + (count == 1) * error[at]  # which also passes NaN on
+            _unsort_shared(room, count, mask)
             by_member = room[FIRST + count * WIDTH :]
-            _add_by_place(by_member, places[start : start + WIDTH], weights[start:], apart[run])
+            _add_by_place(by_member, places[start : start + WIDTH], weights[start:], shared[run])
             for member in range(0 if places.size else count):
-                own, sums = by_member[member * WIDTH :], apart[run, member, start:]
+                own, sums = by_member[member * WIDTH :], shared[run, member, start:]
                 for at in range(y.size):
                     sums[at] += own[at]

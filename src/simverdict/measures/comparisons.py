@@ -10,7 +10,7 @@ import numpy as np
 from simverdict.data import geometry
 from simverdict.data.arrays import Bools, Floats, Where
 from simverdict.data.layout import Layout
-from simverdict.measures.ensembles import crps, member_distances, member_errors
+from simverdict.measures.ensembles import crps, shared_errors
 from simverdict.measures.forecast_members import can_score, score_forecasts
 from simverdict.measures.members import of_averaged_members, of_paired_members, of_sampled_members, variance_of_crps
 from simverdict.measures.pair import Pair
@@ -172,7 +172,7 @@ class PointByPoint(Comparison):
         means = self.pair([Member(self.merged(members).values) for members in runs])
         pair = replace(means, members=[[member.values for member in members] for members in runs])
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
-            scale.sums(*crps.statistics, member_errors, member_distances)
+            scale.sums(*crps.statistics, shared_errors)
         of_mean, ranking = self._scores(pair, self.observations.layout), pair.transformed if self.transformed else pair
         scores = of_paired_members(each, of_mean, ranking, measures, self.rank_by)
         by_crps = np.zeros((len(runs), 0))
@@ -230,7 +230,7 @@ class _OfCategories(Comparison):
         if self.members_measure is None:
             return Scored(scores, self._by_member(each))
         pair = replace(self.pair([self.merged(members)]), members=[[member.values for member in members]])
-        pair.sums(*crps.statistics, member_errors, member_distances)  # sorting the members once serves all
+        pair.sums(*crps.statistics, shared_errors)  # sorting the members once serves all
         (score, influences), between = score_by(pair, self.measures[self.members_measure]), variance_of_crps(pair)
         scores.measures[self.members_measure][:] = score.value
         if self.rank_by.name == self.members_measure:

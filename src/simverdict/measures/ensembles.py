@@ -11,15 +11,9 @@ from simverdict.measures.sums import Slab
 ERROR: dict[str, Any] = {"best": "low", "units": "data", "perfect": 0, "degree": 1, "power": 1.0}
 
 
-def member_errors(slab: Slab) -> Floats:
-    """Each member's absolute error, `[run, member, point]`."""
-    assert slab.members is not None
-    return np.abs(slab.members - slab.observed[:, None])
-
-
-def member_distances(slab: Slab) -> Floats:
-    """The sum of each member's distances from the others, `[run, member, point]`."""
-    return slab.ensemble.apart
+def shared_errors(slab: Slab) -> Floats:
+    """The error that each member shares with the others, but for an amount common to all, `[run, member, point]`."""
+    return slab.ensemble.shared
 
 
 @measure(

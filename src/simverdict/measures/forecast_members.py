@@ -65,7 +65,7 @@ class _Scale(NamedTuple):
     together: Pair  # its values are the members' mean, and its sums the average of theirs
     of_mean: Floats  # the block sums of the squared error of that mean
     each: Sums  # `[run × member, part]`
-    apart: Floats  # each member's distances from the others, `[run, member, part]`
+    shared: Floats  # the sums of `shared_errors`, `[run, member, part]`
     draw: Floats
 
 
@@ -108,10 +108,9 @@ def score_forecasts(
         else:
             columns[each.name] = average(each, each.finish(means).ravel(), count)
     columns |= found.measures
-    errors = ranking.each[absolute_error].reshape(ranking.apart.shape)
-    between = of_crps = variance_of_crps_terms(errors, ranking.apart, observations.size, parts)
+    between = of_crps = variance_of_crps_terms(ranking.shared, observations.size, parts)
     if (loss := _loss_of(rank_by)) and loss in ranking.each:
-        losses = ranking.each[loss].reshape(errors.shape)
+        losses = ranking.each[loss].reshape(ranking.shared.shape)
         between = variance_of_losses(rank_by, found.score.value, losses, parts)
     error_of_mean = np.sqrt(plain.of_mean.sum(axis=1) / observations.size)
     spread = spread_of(columns["rmse"], error_of_mean, count, observations)
@@ -140,12 +139,12 @@ def _on_scale(observations: Observations, members: MemberValues, variance: str |
     runs, count, parts = len(members), len(members[0]), _parts(observations)
     by_point, draw = np.empty((4, runs, observations.size)), np.empty((runs, observations.size))
     pair = Pair.of_points(observations, by_point[0], variance) if plain is None else replace(plain).transformed
-    each, apart, origins = [], np.zeros((runs, count, parts.share.size)), None
+    each, shared, origins = [], np.zeros((runs, count, parts.share.size)), None
     for piece in parts.pieces:
         at, values = piece.points, members_at(members, piece.points)
         values = values if plain is None else observations.transform.apply(values.astype(np.float64, copy=False))
         observed, rows = pair.observed.values[:, at], values.reshape(runs * count, -1)
-        by_point[:, :, at] = Ensemble.of(values, observed, parts.labels[at], piece.weights, apart).by_point
+        by_point[:, :, at] = Ensemble.of(values, observed, parts.labels[at], piece.weights, shared).by_point
         origins = rows[:, 0].astype(np.float64) if origins is None else origins
         each.append(Sums.of(Slab(piece, rows, origins, observed, pair.observed.mean), COMMON))
         points = np.arange(values.shape[2])
@@ -156,4 +155,4 @@ def _on_scale(observations: Observations, members: MemberValues, variance: str |
     of_mean = sums[squared_error]
     sums[squared_error], sums[squared_deviation] = of_mean + scatter, sums[squared_deviation] + scatter
     run = replace(pair.run, exact=(mean.run.mean, np.array([sums[deviation], sums[squared_deviation]])))
-    return _Scale(replace(pair, run=run, members=members).knowing(sums), of_mean, reduce(add, each), apart, draw)
+    return _Scale(replace(pair, run=run, members=members).knowing(sums), of_mean, reduce(add, each), shared, draw)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
-from simverdict.measures.ensembles import member_distances, member_errors
+from simverdict.measures.ensembles import shared_errors
 from simverdict.measures.ordered import Ordered
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -111,16 +111,15 @@ def of_sampled_members(
 @np.errstate(all="ignore")
 def variance_of_crps(pair: Pair) -> Floats:
     """Return each run's τ², the variance that one member's seed gives the CRPS, by leaving each member out in turn."""
-    errors, spreads = pair.sums(member_errors, member_distances)
-    return variance_of_crps_terms(errors, spreads, pair.observed.size, pair.observed.blocks)
+    return variance_of_crps_terms(pair.sums(shared_errors)[0], pair.observed.size, pair.observed.blocks)
 
 
-def variance_of_crps_terms(errors: Floats, spreads: Floats, points: int, blocks: HasErrors) -> Floats:
-    """Return `variance_of_crps`, from the sums of each member's errors and distances, `[run, member, block]`."""
-    if (count := errors.shape[1]) < 3:
-        return np.full(len(errors), np.nan)
+def variance_of_crps_terms(shared: Floats, points: int, blocks: HasErrors) -> Floats:
+    """Return `variance_of_crps`, from the sums of `shared_errors`, `[run, member, block]`."""
+    if (count := shared.shape[1]) < 3:
+        return np.full(len(shared), np.nan)
     # Jackknife pseudo-values, but for what all members have in common.
-    pseudo = (errors - spreads / (count - 2)) / points
+    pseudo = shared * (2 / (count - 2) / points)
     return _between_members(pseudo.sum(axis=2), blocks.centred(pseudo), blocks)
 
 

@@ -30,10 +30,10 @@ class Bounds(NamedTuple):
 
 
 class Ensemble(NamedTuple):
-    """What the members of some runs have in common at each point, and how far each is from the others."""
+    """What the members of some runs have in common at each point, and how much error each shares with the others."""
 
     by_point: Floats  # their mean, their variance, their mean |error| and their fair CRPS, each `[run, point]`
-    apart: Floats  # the sum of each member's distances from the others, `[run, member, point]`
+    shared: Floats  # summed over the others, less the same of the lowest member, `[run, member, point]`
 
     @classmethod
     def of(
@@ -42,15 +42,15 @@ class Ensemble(NamedTuple):
         observed: Floats,
         places: Labels | None = None,
         weights: Floats | None = None,
-        apart: Floats | None = None,
+        shared: Floats | None = None,
     ) -> "Ensemble":
-        """Sort the members, `[run, member, point]`. Given `apart`, their distances are added to it, by place."""
+        """Sort the members, `[run, member, point]`. Given `shared`, their shared errors are added to it, by place."""
         from simverdict.kernels.ensembles import describe, scratch
 
-        (runs, count, size), apart = members.shape, np.zeros(members.shape) if apart is None else apart
+        (runs, count, size), shared = members.shape, np.zeros(members.shape) if shared is None else shared
         points, found = (given(observed, 2), given(places, kind=np.uint8), given(weights)), np.empty((4, runs, size))
-        describe(as_stored(members), *points, scratch(count), found, apart)
-        return cls(found, apart)
+        describe(as_stored(members), *points, scratch(count), found, shared)
+        return cls(found, shared)
 
 
 @dataclass(eq=False)
