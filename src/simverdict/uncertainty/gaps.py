@@ -113,10 +113,11 @@ class GapsToBest:
     def loadings(self, dependence: Dependence, runs: Ints) -> Floats:
         """Rows whose inner products estimate the covariances of these runs' gaps."""
         rows = np.zeros((0, 0))
-        for number, chunk in enumerate(chunks(runs)):  # filled in place, as there may be a million
-            own = dependence.loadings(finite(self.differences(chunk)), self.group[chunk])
+        # Filled in place, as there may be a million; and in order of row, as their losses may be in a file.
+        for number, places in enumerate(chunks(np.argsort(runs, kind="stable"))):
+            own = dependence.loadings(finite(self.differences(runs[places])), self.group[runs[places]])
             rows = rows if number else np.empty((runs.size, own.shape[1]))
-            rows[number * RUNS_AT_ONCE :][: len(own)] = own
+            rows[places] = own
         return rows
 
     def capped(self, leaders: Ints, runs: Ints) -> Iterator[tuple[Ints, "GapsToBest"]]:
