@@ -36,13 +36,14 @@ class Tail:
         """Return the tail of the observed values, or None where they are not skewed."""
         if (count := blocks.count) < FEWEST_BLOCKS:
             return None
-        means = blocks.sums(values) / blocks.weight
+        means = blocks.sums(values - (least := values.min())) / blocks.weight
         rising = np.sort(means)
         low, middle, high = rising[[count // 10, count // 2, -1 - count // 10]]
         skew = np.log((high - middle) / (middle - low)) / ndtri(0.9)
         if not abs(skew) > SHORTEST:
             return None
-        rounding = 1e-13 * np.abs(means)  # readings have few digits, so many means are equal but for this
+        # Readings have few digits, so many means are equal but for the rounding of their sums and of the values.
+        rounding = 1e-13 * means + 1e-15 * abs(least)
         ranks = (np.searchsorted(rising, means - rounding) + np.searchsorted(rising, means + rounding, "right")) / 2
         places = np.sign(skew) * ndtri(ranks / count)
         places = (places - places.mean()) / places.std()
