@@ -3,7 +3,7 @@
 import numpy as np
 
 from simverdict.data.arrays import Floats
-from simverdict.measures.ordered import distances
+from simverdict.measures.merge import distances
 from simverdict.measures.pair import Influence, Pair
 from simverdict.measures.registry import BOTH, DISTRIBUTION, measure
 from simverdict.uncertainty.tiling import MOST_BLOCKS
@@ -17,7 +17,7 @@ def _influence_on_cramer(pair: Pair) -> Influence:
         2 * observed.centred(integrals[:, 0, : observed.count]),
         -2 * run.centred(integrals[:, 1, : run.count]),
         # Where a run matches the observations its influences vanish, and this is its sampling error.
-        np.concatenate([each.sampling_excess[1] for each in pair.run.ordered]),
+        pair.distances.sampling_excess,
     )
 
 

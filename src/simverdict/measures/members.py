@@ -7,6 +7,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.ensembles import shared_errors
+from simverdict.measures.merge import FAR, distances
 from simverdict.measures.ordered import Ordered
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -208,11 +209,15 @@ def _summary(members: Summary, count: int) -> Summary:
 
 def _fair_cramer(whole: Pair, pairs: list[Pair]) -> Floats:
     """The mean of ∫(Gᵢ − F)(Gⱼ − F) over pairs of different members, less the observations' own sampling excess."""
-
-    def squares(pair: Pair) -> Floats:
-        return pair.distances.cramer + pair.run.ordered[0].sampling_excess[1]
-
-    return (len(pairs) * squares(whole) - np.mean([squares(each) for each in pairs])) / (len(pairs) - 1)
+    observed, samples = whole.observed.ordered[0], [each.run.ordered[0] for each in (whole, *pairs)]
+    least, greatest = np.sort([each.values[0, [0, -1]] for each in samples[1:]], axis=0).T
+    low, high = np.minimum(observed.values[:, 0], least[1]), np.maximum(observed.values[:, -1], greatest[-2])
+    if greatest[-1] - least[0] > FAR * (high - low):
+        # What only one member reaches adds nothing, but its rounding could.
+        squares = [distances(observed, [each.clipped(low, high)]).squares for each in samples]
+    else:
+        squares = [each.distances.squares for each in (whole, *pairs)]
+    return (len(pairs) * squares[0] - np.mean(squares[1:])) / (len(pairs) - 1)
 
 
 def _variance_of_cramer(pairs: list[Pair]) -> float:

@@ -1,8 +1,7 @@
-"""Sorted samples, their quantiles, and the distances between two of them from one merge."""
+"""Sorted samples, with their weights, and their quantiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -57,23 +56,23 @@ class Ordered:
         low = self.values.take(below, axis=1)
         return low + (positions - below) * (self.values.take(below + 1, axis=1, mode="clip") - low)
 
+    def clipped(self, low: Floats, high: Floats) -> "Ordered":
+        """Return the samples with any values beyond each row's limits moved to those."""
+        return replace(self, values=np.clip(self.values, low[:, None], high[:, None]))
+
     @cached_property
-    def sampling_excess(self) -> tuple[Floats, Floats]:
-        """∫F(1−F), and the part of a Cramér distance that is due to a sample's finite size."""
+    def squared_shares(self) -> float:
+        """The sum of the squares of the values' shares of the weight, which is 1 / n if they are equal."""
+        shares = None if self.cumulative is None else np.diff(self.cumulative)
+        return 1 / self.size if shares is None else float(shares @ shares)
+
+    @cached_property
+    def sampling_excess(self) -> Floats:
+        """The part of a Cramér distance that is due to a sample's finite size: a multiple of ∫F(1−F)."""
         from simverdict.kernels.merging import spread_each
 
         spread_each(self.side, spread := np.empty(len(self.values)))
-        shares = None if self.cumulative is None else np.diff(self.cumulative)
-        squared_shares = 1 / self.size if shares is None else float(shares @ shares)
-        return spread, spread * (squared_shares / (1 - squared_shares) if squared_shares < 1 else 0.0)
-
-
-class Distances(NamedTuple):
-    """The distances between the observed distribution function, F, and each run's, G."""
-
-    wasserstein: Floats  # ∫|G−F|
-    ks: Floats  # max |G−F|
-    cramer: Floats  # ∫(G−F)², less what the two samples' sizes add to it on average
+        return spread * (self.squared_shares / (1 - self.squared_shares) if self.squared_shares < 1 else 0.0)
 
 
 def in_order(stack: Floats, weights: Floats | None, labels: Labels | None = None) -> list[Ordered]:
@@ -123,21 +122,3 @@ def _argsort(values: Floats) -> tuple[Ints, Floats]:
         sources = places[np.argsort(rising[places], kind="stable")]
         keys[places], rising[places] = keys[sources], rising[sources]
     return keys, rising
-
-
-def distances(observed: Ordered, runs: list[Ordered], integrals: Floats | None = None) -> Distances:
-    """Compare the observed distribution function, F, with each run's, G. One F serves all, or each run has its own.
-
-    `integrals`, `[run, side, block]`, gains ∫(G−F) up to each of a side's values, times its share of the weight.
-    """
-    from simverdict.kernels.merging import add_integrals, merge_each, scratch
-
-    found = []
-    for number, run in enumerate(runs):
-        merge_each(observed.side, run.side, scratch(), sums := np.empty((3, len(run.values))))
-        sums[2] -= observed.sampling_excess[1] + run.sampling_excess[1]
-        found.append(sums)
-        if integrals is not None:
-            sides = [(each.side[0][0], each.side[1]) for each in (observed, run)]
-            add_integrals(*sides, (observed.labels, run.labels), integrals[number])
-    return Distances(*np.hstack(found))

@@ -9,7 +9,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats
 from simverdict.data.layout import Layout, built_on
-from simverdict.measures.ordered import Distances, distances
+from simverdict.measures.merge import Distances, distances
 from simverdict.measures.sample import Repeated, Sample
 from simverdict.measures.streamed import StreamedSums
 from simverdict.measures.sums import (
