@@ -79,3 +79,15 @@ def test_a_poor_run_neither_wins_nor_ties_by_blowing_up_in_a_few_cells(row, cell
     found = found.set_index("simulation")
     assert list(found.index[found["tied"]]) == ["good"]
     assert found["cramer"]["blown"] > 0.95 * found["cramer"]["poor"]
+
+
+@pytest.mark.parametrize("days", [2, 60, 300, 730])
+@pytest.mark.parametrize("members", [1, 5])
+@pytest.mark.parametrize("size", [1e3, -1e15])
+def test_a_run_that_blew_up_before_its_end_is_not_tied(days, members, size):
+    rng = np.random.default_rng(days)
+    observed = rng.normal(10, 3, 730)
+    good, blown = observed + rng.normal([[[0]], [[3]]], 1, (2, members, 730))
+    blown[:, -days:] = size * (1 + np.arange(days))
+    found = simverdict.rank(observed, {"good": list(good), "blown": list(blown)}, compare="distribution")
+    assert list(found["simulation"][found["tied"]]) == ["good"]

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from typing import Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.ensembles import shared_errors
-from simverdict.measures.merge import FAR, distances
+from simverdict.measures.merge import FAR, Distances, distances
 from simverdict.measures.ordered import Ordered
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -93,14 +94,14 @@ def of_sampled_members(
     count, score, columns = len(pairs), pooled.score, dict(pooled.measures)
     between = float(np.var(members.score.value, ddof=1)) if count > 1 else np.nan
     if count > 1:
-        columns["cramer"] = _fair_cramer(whole, pairs)
+        plain = _Samples.of(whole, pairs)
+        columns["cramer"] = plain.fair_cramer
         if rank_by.name == "cramer":
-            scales = [(whole, pairs), (whole.transformed, [each.transformed for each in pairs])][
-                :: -1 if transformed else 1
-            ]
-            value, other = (_fair_cramer(*each) for each in scales)
-            score = replace(score, value=value, on_other_scale=np.where(np.isnan(score.on_other_scale), np.nan, other))
-            between = _variance_of_cramer(scales[0][1]) if count > 2 else between
+            scales = plain, _Samples.of(whole.transformed, [each.transformed for each in pairs])
+            ranking, other = scales[:: -1 if transformed else 1]
+            elsewhere = np.where(np.isnan(score.on_other_scale), np.nan, other.fair_cramer)
+            score = replace(score, value=ranking.fair_cramer, on_other_scale=elsewhere)
+            between = _variance_of_cramer(ranking)
     scatter, record = _summary(members.summary, count), Members.of(1, count=count, between=between)
     errors = {
         name: np.fmax(getattr(pooled.summary, name), getattr(scatter, name)) for name in ("bias_se", "log_sd_ratio_se")
@@ -207,28 +208,42 @@ def _summary(members: Summary, count: int) -> Summary:
     return replace(average, **errors)
 
 
-def _fair_cramer(whole: Pair, pairs: list[Pair]) -> Floats:
-    """The mean of ∫(Gᵢ − F)(Gⱼ − F) over pairs of different members, less the observations' own sampling excess."""
-    observed, samples = whole.observed.ordered[0], [each.run.ordered[0] for each in (whole, *pairs)]
-    least, greatest = np.sort([each.values[0, [0, -1]] for each in samples[1:]], axis=0).T
-    low, high = np.minimum(observed.values[:, 0], least[1]), np.maximum(observed.values[:, -1], greatest[-2])
-    if greatest[-1] - least[0] > FAR * (high - low):
-        # What only one member reaches adds nothing, but its rounding could.
-        squares = [distances(observed, [each.clipped(low, high)]).squares for each in samples]
-    else:
-        squares = [each.distances.squares for each in (whole, *pairs)]
-    return (len(pairs) * squares[0] - np.mean(squares[1:])) / (len(pairs) - 1)
+class _Samples(NamedTuple):
+    """The observations, and a run's members together and then one by one, with their distances from those."""
+
+    observed: Ordered
+    runs: list[Ordered]
+    distances: list[Distances]
+
+    @classmethod
+    def of(cls, whole: Pair, pairs: list[Pair]) -> "_Samples":
+        observed, runs = whole.observed.ordered[0], [each.run.ordered[0] for each in (whole, *pairs)]
+        least, greatest = np.sort([each.values[0, [0, -1]] for each in runs[1:]], axis=0).T
+        low, high = np.minimum(observed.values[:, 0], least[1]), np.maximum(observed.values[:, -1], greatest[-2])
+        if greatest[-1] - least[0] <= FAR * (high - low):
+            return cls(observed, runs, [each.distances for each in (whole, *pairs)])
+        # What only one member reaches adds nothing to the fair distance, but its rounding could.
+        runs = [each.clipped(low, high) for each in runs]
+        return cls(observed, runs, [distances(observed, [each]) for each in runs])
+
+    @property
+    def fair_cramer(self) -> Floats:
+        """The mean of ∫(Gᵢ − F)(Gⱼ − F) over pairs of different members, less the observed sampling excess."""
+        together, *alone = (each.squares for each in self.distances)
+        return (len(alone) * together - np.mean(alone)) / (len(alone) - 1)
 
 
-def _variance_of_cramer(pairs: list[Pair]) -> float:
+def _variance_of_cramer(of_run: _Samples) -> float:
     """τ², by the jackknife: a member's pseudo-value follows from Σⱼ∫(Gᵢ − F)(Gⱼ − F) over the other members.
 
     But for a constant, that is half the mean distance between its own values, less the mean at them of one running
     integral that serves all members. So the work grows only as their number.
     """
-    samples: list[Ordered] = [pairs[0].observed.ordered[0], *(each.run.ordered[0] for each in pairs)]
+    samples, count = [of_run.observed, *of_run.runs[1:]], len(of_run.runs) - 1
+    if count == 2:  # too few for a jackknife
+        return float(np.var([each.cramer for each in of_run.distances[1:]], ddof=1))
     edges = np.unique([each.quantiles(np.linspace(0, 1, GRID)) for each in samples])
-    middles, count = (edges[1:] + edges[:-1]) / 2, len(pairs)
+    middles = (edges[1:] + edges[:-1]) / 2
     (observed_at, observed_shares), *members = (_on_grid(each, middles) for each in samples)
     places, shares = map(np.concatenate, zip(*members, strict=True))
     steps = np.bincount(places, shares, edges.size) - (count - 2) * np.bincount(

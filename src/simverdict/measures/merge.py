@@ -7,7 +7,7 @@ import numpy as np
 from simverdict.data.arrays import Floats
 from simverdict.measures.ordered import Ordered
 
-TAIL = 0.05  # the share at each end of a run's values that may have blown up
+TAIL = 0.25  # the share at each end of a run's values that may have blown up
 FAR = 10  # spans of the other values, the observed among them, beyond which one of those has
 
 

@@ -84,14 +84,16 @@ class SquaredDistances(Sizes):
         """Which runs lie further off than a single value drawn from the observed distribution would.
 
         No dependence within a run can make it worth less than one value. That value's distance from a normal
-        distribution is how far it lies from the mean, less SD / √π.
+        distribution is how far it lies from the mean, less SD / √π. A run that blew up has a huge error of its own, so
+        that counts only up to Markov's bound: no score exceeds r times its mean with a chance of over 1 / r.
         """
         count = np.maximum(dependence.independent_blocks.min(axis=0), 1.5)
         reach = -stdtrit(count - 1, risk / 2) * np.sqrt(1 + 1 / count) - 1 / np.sqrt(np.pi)
         least = np.maximum(self._past_own_error(self.gaps.leaders, 1 - risk), 0)
-        return (
-            self._past_own_error(runs, risk) > (BEYOND_LUCK * least + reach * self.observed_sd)[self.gaps.group[runs]]
-        )
+        limit, group = BEYOND_LUCK * least + reach * self.observed_sd, self.gaps.group[runs]
+        mean = self._leaders_at_worst(risk / rivals) + self.observed_sd / count / 2  # the score can be that far below 0
+        beyond_any = self.gaps.scores[runs] > np.maximum(limit, mean / risk)[group]
+        return beyond_any | (self._past_own_error(runs, risk) > limit[group])
 
     def _bound(self, scores: Floats, errors: Floats, df: Floats, level: PerRun) -> Floats:
         # At a true distance of zero, the root errs by about √(error / 2).
