@@ -74,6 +74,22 @@ def test_streaming_changes_no_score(little_memory, settings):
     assert_same(*fields(), transform="none", **settings)
 
 
+@pytest.mark.parametrize("settings", [{}, {"aggregate": "week"}, {"regrid": "linear"}], ids=str)
+@pytest.mark.parametrize("has_gaps", [True, False])
+def test_single_precision_loses_nothing_more_by_streaming(little_memory, settings, has_gaps):
+    observed, runs = fields()
+    observed = observed if has_gaps else observed.fillna(10)
+    singles = {name: run.astype(np.float32) for name, run in runs.items()}
+    assert_same(observed.astype(np.float32), singles, transform="none", **settings)
+
+
+@pytest.mark.parametrize("changes", [True, False])
+def test_weights_stay_with_their_times_where_a_slab_is_cut(little_memory, monkeypatch, changes):
+    monkeypatch.setattr(streaming, "POINTS_PER_PIECE", 600)
+    weights = xr.DataArray(np.random.default_rng(1).uniform(0, 1, (91, 13, 21)).round(1), COORDS)
+    assert_same(*fields(), transform="none", weights=weights if changes else weights.isel(time=0, drop=True))
+
+
 def test_gaps_between_the_sampled_points_are_seen(little_memory):
     observed, runs = fields()
     runs["c"][40, 0, 20] = np.nan
@@ -92,9 +108,11 @@ def test_observed_gaps_may_change_with_time(little_memory, monkeypatch, slab_poi
     assert_same(observed, {name: runs[name] for name in "ac"}, transform="none")
 
 
-def test_a_fault_between_the_sampled_points_is_seen(little_memory):
+@pytest.mark.parametrize("day", range(40, 46))
+def test_a_fault_between_the_sampled_points_is_seen_and_costs_only_its_run(little_memory, monkeypatch, day):
+    monkeypatch.setattr(observed_stream, "SLAB_POINTS", 300)  # or the sample's slabs would hold every day
     observed, runs = fields()
-    runs["a"][40, 0, 20], runs["b"][41, 0, 20] = 1e200, np.inf
+    runs["a"][day, 0, 20], runs["b"][day, 0, 20] = 1e200, np.inf
     reasons = simverdict.rank(observed, runs, memory="1GB").set_index("simulation").reason
     assert "blew up" in reasons["a"]
     assert "infinite" in reasons["b"]

@@ -6,10 +6,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import psutil
 import pytest
+from studies import write_study
 
 from simverdict.cache.isolation import ChildEnded, meanwhile
 from simverdict.data.imports import postponed, without
@@ -18,6 +20,7 @@ from simverdict.steps import job_client
 from simverdict.steps.job_client import JOB_SERVER
 from simverdict.steps.job_server import job_server, separate_job_server
 from simverdict.steps.preloading import Imports
+from simverdict.study.load import load_study
 
 STUDY = SimpleNamespace(kind="likelihood")
 
@@ -65,6 +68,15 @@ def test_the_last_step_runs_whether_or_not_its_spare_process_lives(tmp_path, mon
                 pass
         assert [job(tmp_path, "storage:real", "any").returncode for _ in range(2)] == [0, 0]
         spare.wait(60)
+
+
+@pytest.mark.parametrize(("more", "expected"), [("", False), ("measures: [my.py:f]", True)])
+def test_other_array_libraries_are_hidden_unless_the_users_code_may_need_them(tmp_path, monkeypatch, more, expected):
+    (tmp_path / "pint.py").touch()
+    (tmp_path / "my.py").write_text("def f(observed, run):\n    return 0.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with job_server(load_study(write_study(tmp_path, more)), 1, plan=lambda: bool(find_spec("pint"))) as planned:
+        assert planned() == expected
 
 
 def test_only_the_plan_keeps_the_locks_and_its_error_reaches_the_command(tmp_path):

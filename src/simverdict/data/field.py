@@ -308,6 +308,7 @@ class Scope(NamedTuple):
 
     used: Selection
     slab_values: int
+    as_stored: bool = False  # whether values may be left in single precision, as members always may
 
 
 Fetch = Callable[[Selection, Scope], tuple[Floats, tuple[str, ...]]]

@@ -22,11 +22,17 @@ def lasting() -> Iterator[None]:
         gc.enable()
 
 
-@contextmanager
-def without(*names: str) -> Iterator[None]:
-    """Hide optional modules from the imports in the block, unless they are loaded already."""
+def hide(*names: str) -> list[str]:
+    """Make optional modules seem not to be installed, unless they are loaded already. Returns those now hidden."""
     hidden: dict[str, Any] = {name: None for name in names if name not in sys.modules}
     sys.modules.update(hidden)
+    return list(hidden)
+
+
+@contextmanager
+def without(*names: str) -> Iterator[None]:
+    """Hide optional modules from the imports in the block."""
+    hidden = hide(*names)
     try:
         yield
     finally:

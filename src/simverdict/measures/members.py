@@ -1,8 +1,7 @@
 """From the scores of a run's members to the run's own, with how much a change of seeds would move it."""
 
 from dataclasses import replace
-from typing import Protocol
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 

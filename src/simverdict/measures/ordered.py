@@ -7,6 +7,7 @@ import numpy as np
 
 from simverdict.data.arrays import Floats, Ints, given
 from simverdict.data.stretches import Labels
+from simverdict.regression.sampling import order_of
 
 _LOWER_LEVELS = [0, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45]
 QUANTILE_LEVELS: Floats = np.array([*_LOWER_LEVELS, 0.5, *(round(1 - level, 4) for level in _LOWER_LEVELS[::-1])])
@@ -82,7 +83,7 @@ def in_order(stack: Floats, weights: Floats | None, labels: Labels | None = None
     from simverdict.kernels.sorting import accumulate
 
     parts = []
-    for order, rising in map(_argsort, stack):
+    for order, rising in map(order_of, stack):
         cumulative = None
         if weights is not None:
             accumulate(given(weights), order, cumulative := np.empty(order.size + 1))
@@ -104,21 +105,3 @@ def _sorted(stack: Floats) -> Floats:
         return np.sort(stack)
     singles.sort()
     return singles.astype(np.float64)
-
-
-def _argsort(values: Floats) -> tuple[Ints, Floats]:
-    """A stable order and the sorted values. Indices ride through a plain sort, much the fastest, in the last bits."""
-    from simverdict.kernels.sorting import make_keys, take_in_order
-
-    index_bits = (1 << values.size.bit_length()) - 1
-    keys, rising = np.empty(values.size, np.int64), np.empty(values.size)
-    make_keys(given(values), index_bits, keys)
-    keys.sort()
-    if not take_in_order(given(values), index_bits, keys, rising):
-        # Each value that is out of place lies below an earlier value or above a later one.
-        astray = rising < np.maximum.accumulate(rising)
-        astray |= rising > np.minimum.accumulate(rising[::-1])[::-1]
-        places = np.flatnonzero(astray)
-        sources = places[np.argsort(rising[places], kind="stable")]
-        keys[places], rising[places] = keys[sources], rising[sources]
-    return keys, rising

@@ -73,7 +73,7 @@ class Slab:
     @cached_property
     def error(self) -> Floats:
         """The run less the observations."""
-        return self.run - self.observed
+        return np.subtract(self.run, self.observed, dtype=np.float64)
 
     @cached_property
     def deviation(self) -> Floats:

@@ -24,7 +24,7 @@ from simverdict.prepare.steps.step import Side
 from simverdict.prepare.steps.target import as_target
 from simverdict.prepare.time.aggregate import settled
 
-SLAB_POINTS = 1 << 20  # few enough for the processor's cache to help
+SLAB_POINTS = 1 << 21  # few enough for the processor's cache to help
 
 
 class ObservedSlab(NamedTuple):
@@ -34,6 +34,13 @@ class ObservedSlab(NamedTuple):
     values: Floats
     weights: Floats | None  # not scaled to any mean
     usable: Bools | None  # None if all are
+    lasting: bool  # whether the weights are the same at all times
+
+
+class _Layers(NamedTuple):
+    weights: Floats | None
+    inside: Bools | None  # the mask
+    weighted: Bools | None  # where the weight is not zero
 
 
 class ObservedStream:
@@ -59,7 +66,7 @@ class ObservedStream:
         per_time, shrinks = math.prod(coords.shape[1:]), max(header.coords.size // coords.size, 1)
         chunk = max(source.chunk // shrinks, 1) * per_time
         self._slab_values = min(max(SLAB_POINTS // shrinks // chunk, 1) * chunk, max(2 * slab_values // shrinks, 1))
-        self._latest: tuple[Selection, Floats | None, Floats | None] | None = None
+        self._latest: tuple[Selection, _Layers] | None = None
 
     def prepare(self, mask: Layer | None, weights: Layer | None) -> PreparedObservations:
         """Read the observations once, and return their sample, which knows what it stands for."""
@@ -72,11 +79,11 @@ class ObservedStream:
         sample, sizes = np.full((2, *(each.size for each in picks)), np.nan)
         lost, checksums = Counter[str](), []
         for where in record.slabs():
-            values, (inside, own) = self._stream.read(where), self._layers(record, where)
+            values, (own, inside, weighted) = self._stream.read(where), self._layers(record, where)
             checksums.append(_checksum(values))
             keep, left = ~np.isnan(values), values.size
-            for reason, layer in ("missing", None), ("masked", inside), ("without weight", own):
-                keep = keep if layer is None else keep & (layer != 0)
+            for reason, layer in ("missing", None), ("masked", inside), ("without weight", weighted):
+                keep = keep if layer is None else keep & layer
                 lost[reason] += left - (left := int(np.count_nonzero(keep)))
             usable = _with_slab(usable, where, np.packbits(keep.reshape(shape_of(where)), axis=-1), coords.shape[0])
             record.take_sample(values if left == values.size else np.where(keep, values, np.nan), where, sample)
@@ -90,23 +97,24 @@ class ObservedStream:
         values, shape = self._stream.read(where), shape_of(where)
         if _checksum(values) != record.checksums[number]:
             raise StudyError("The observations changed while the study was running. Run it again.")
-        usable = np.unpackbits(record.usable[where[:-1]], axis=-1, count=shape[-1]).view(bool)
+        bits, weights = record.usable[where[:-1]], self._layers(record, where).weights
+        is_inside = times.start <= where[0].start and where[0].stop <= times.stop
+        if is_inside and np.bitwise_count(bits).sum() == values.size:
+            return ObservedSlab(where, values, weights, None, record.layers_last)
+        usable = np.unpackbits(bits, axis=-1, count=shape[-1]).view(bool)
         usable[: max(times.start - where[0].start, 0)] = usable[times.stop - where[0].start :] = False
-        weights = self._layers(record, where)[1]
-        return ObservedSlab(where, values, weights, None if usable.all() else usable.reshape(-1))
+        return ObservedSlab(where, values, weights, usable.reshape(-1), record.layers_last)
 
-    def _layers(self, record: Streamed, where: Selection) -> tuple[Floats | None, Floats | None]:
+    def _layers(self, record: Streamed, where: Selection) -> _Layers:
         """Return the mask and the weights in a selection. Those without time serve the next selection too."""
-        layers = [each for each in (record.mask, record.weights) if each]
-        lasting = record.coords.axes[0].role == "time" and not any(each.field.coords.axis("time") for each in layers)
-        key = (slice(0, shape_of(where)[0]), *where[1:]) if lasting else where
+        key = (slice(0, shape_of(where)[0]), *where[1:]) if record.layers_last else where
         if self._latest is None or self._latest[0] != key:
             coords, preparation = window(record.coords, where), self._preparation
             inside, weights = (each.at(coords, preparation) if each else None for each in (record.mask, record.weights))
             if weights is None and preparation.weights == "auto":
                 weights = geometry.cell_areas(coords)
-            self._latest = key, inside, weights
-        return self._latest[1:]
+            self._latest = key, _Layers(weights, *(None if each is None else each != 0 for each in (inside, weights)))
+        return self._latest[1]
 
     def _sampled(self, record: Streamed, values: Floats, sizes: Floats, lost: Counter[str]) -> PreparedObservations:
         held, side = ~np.isnan(values), self._stream.side
@@ -138,4 +146,4 @@ def _with_slab(usable: Bits, where: Selection, own: Bits, length: int) -> Bits:
 
 
 def _checksum(values: Floats) -> int:
-    return int(np.ascontiguousarray(values).view(np.int64).sum())
+    return int(np.ascontiguousarray(values).view(kind := f"i{values.itemsize}").sum(dtype=kind))

@@ -38,6 +38,11 @@ class Move:
         return self.of_stack(values[None])[0]
 
 
+def only_moves(apply: Apply) -> bool:
+    """Tell whether an operation's function does no arithmetic, and so loses nothing in single precision."""
+    return isinstance(apply, Move) or apply is np.ascontiguousarray
+
+
 def to_each_member(apply: Apply, stack: Floats) -> Floats:
     """Apply an operation's function to `[member, ...]`, and return `[member, point]`."""
     if isinstance(apply, Move):
@@ -192,7 +197,8 @@ def take_along_axes(
         return tuple(used)
 
     def between(used: Selection, wanted: Selection) -> Apply:
-        stored, result = shape_of(used), window(coords, wanted)
+        stored, wanted_shape = shape_of(used), shape_of(wanted)
+        cells = None if coords.cells is None else window(coords, wanted).cells
         shape = [1 if j is None else stored[j] for j in partners]
         cut, gathers, covered = [slice(None)] * len(partners), [], dict[int, slice]()
         for i, (j, positions) in enumerate(zip(partners, maps, strict=True)):
@@ -205,14 +211,14 @@ def take_along_axes(
                 else:
                     gathers.append((i, local))
         in_order = order == sorted(order) and all(piece.step != -1 for piece in cut)
-        if in_order and not (gathers or covered) and result.cells is None and tuple(shape) == result.shape:
+        if in_order and not (gathers or covered) and cells is None and tuple(shape) == wanted_shape:
             return np.ascontiguousarray  # the values lie as they are wanted
         held = None
-        if result.cells is not None:
-            held = np.zeros(result.shape, dtype=bool)
-            held.reshape(-1)[result.cells] = True
+        if cells is not None:
+            held = np.zeros(wanted_shape, dtype=bool)
+            held.reshape(-1)[cells] = True
 
-        turn, wanted_shape = [0, *(j + 1 for j in order)], result.shape
+        turn = [0, *(j + 1 for j in order)]
 
         def take(stack: Floats) -> Floats:
             count = len(stack)

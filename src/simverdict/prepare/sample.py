@@ -35,6 +35,12 @@ class Streamed:
         """Which points count, packed along the last axis."""
         return np.broadcast_to(self.stored_usable, (self.coords.shape[0], *self.stored_usable.shape[1:]))
 
+    @cached_property
+    def layers_last(self) -> bool:
+        """Whether the first axis is time, and the mask and weights do not change along it."""
+        layers = filter(None, (self.mask, self.weights))
+        return self.coords.axes[0].role == "time" and not any(each.field.coords.axis("time") for each in layers)
+
     @property
     def sample_coords(self) -> Coordinates:
         """The coordinates of the sample, which is a lattice too."""
@@ -72,7 +78,7 @@ class Streamed:
             first = self.picks[0][(self.picks[0] >= slab[0].start) & (self.picks[0] < slab[0].stop)].tolist()
             parts = [with_range(slab, 0, slice(at, at + 1)) for at in first]
             for part in (
-                [slab] if len(self.picks) == len(self.coords.space) or 4 * len(first) > shape_of(slab)[0] else parts
+                [slab] if len(self.picks) == len(self.coords.space) or 2 * len(first) > shape_of(slab)[0] else parts
             ):
                 self.take_sample(read(part), part, sample)
         return sample.reshape(-1)

@@ -81,7 +81,8 @@ class FillCodes:
                 if (key := repr(scope.used)) not in judged:
                     judged[key] = judge(scope)
                 dropped = judged[key]
-            return _without(values, dropped).astype(np.float64, copy=False), self._notes(dropped)
+            values = _without(values, dropped)
+            return values if scope.as_stored else values.astype(np.float64, copy=False), self._notes(dropped)
 
         return fetch
 

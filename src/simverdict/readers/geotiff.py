@@ -197,6 +197,7 @@ def _open_band(
     def fetch(selection: Selection, scope: Scope) -> tuple[Floats, tuple[str, ...]]:
         values, notes = fetch_packed(selection, scope)
         if (scale, offset) != (1, 0):
+            values = values.astype(np.float64, copy=False)
             values *= scale
             values += offset
         return values, notes

@@ -15,7 +15,7 @@ from simverdict.regression.fit import FitRecord, fit_lines
 from simverdict.regression.line import Lines, unexplained
 from simverdict.regression.observations import Observations
 from simverdict.regression.posterior import Prior, slope_density
-from simverdict.regression.sampling import effective_count, even_sample
+from simverdict.regression.sampling import effective_count, even_sample, order_of
 from simverdict.regression.smoothing import densities, trend
 
 SCATTER_POINTS = 1900
@@ -198,7 +198,7 @@ def _normal_quantiles(standardised: Floats, weights: Floats | None, confidence: 
     if weights is None:
         values, below, count = np.sort(standardised)[ranks], ranks + 0.5, float(size)
     else:
-        order = np.argsort(standardised)
+        order = order_of(standardised)[0]
         count = effective_count(weights, size)
         values = standardised[order[ranks]]
         below = (np.cumsum(weights[order])[ranks] - weights[order[ranks]] / 2) * (count / size)

@@ -1,11 +1,11 @@
-"""Helpers for weighted samples: an even subsample, the effective size, quantiles, and normal p-values."""
+"""Helpers for weighted samples: an even subsample, the effective size, order, quantiles, and normal p-values."""
 
 import math
 from functools import lru_cache
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints, PerRun, Where
+from simverdict.data.arrays import Floats, Ints, PerRun, Where, given
 
 SAMPLE = 16_384
 _ERFC = np.frompyfunc(math.erfc, 1, 1)
@@ -26,6 +26,24 @@ def even_sample(size: int, most: int = SAMPLE) -> Where:
 def effective_count(weights: Floats | None, size: int) -> float:
     """Return how many equally weighted points `size` points with these weights are worth (Kish 1965)."""
     return float(size if weights is None else weights.sum() ** 2 / (weights @ weights))
+
+
+def order_of(values: Floats) -> tuple[Ints, Floats]:
+    """Return a stable order and the sorted values. Indices ride through a plain sort, the fastest, in the last bits."""
+    from simverdict.kernels.sorting import make_keys, take_in_order
+
+    index_bits = (1 << values.size.bit_length()) - 1
+    keys, rising = np.empty(values.size, np.int64), np.empty(values.size)
+    make_keys(given(values), index_bits, keys)
+    keys.sort()
+    if not take_in_order(given(values), index_bits, keys, rising):
+        # Each value that is out of place lies below an earlier value or above a later one.
+        astray = rising < np.maximum.accumulate(rising)
+        astray |= rising > np.minimum.accumulate(rising[::-1])[::-1]
+        places = np.flatnonzero(astray)
+        sources = places[np.argsort(rising[places], kind="stable")]
+        keys[places], rising[places] = keys[sources], rising[sources]
+    return keys, rising
 
 
 def ranks_of(shares: Floats, size: int) -> Ints:

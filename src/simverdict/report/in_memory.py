@@ -12,7 +12,7 @@ from simverdict.ranking.scorecard.scorecard import Scorecard
 from simverdict.ranking.scorecard.tables import RIVALS, rivals_at_each_site
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.context import ReportContext
-from simverdict.report.plot_data.collect import collect_plot_data
+from simverdict.report.plot_data.collect import collect_plot_data, records_of
 from simverdict.report.ranking import LIBRARIES, Provenance, ranking_page
 from simverdict.report.style import themed
 from simverdict.storage import write_text
@@ -49,7 +49,7 @@ def context_of(scorecard: Scorecard) -> ReportContext:
     """Gather the plot data, table and summary of a scorecard, from which its report is made."""
     overall = scorecard.overall
     rivals = rivals_at_each_site(overall.rankings, overall.names(overall.ranked[: RIVALS + 1]))
-    plot_data = collect_plot_data(scorecard, lambda: rivals)
+    plot_data = collect_plot_data(scorecard, lambda: rivals, lambda: records_of(scorecard))
     by_target = {each.name: each.settings for each in plot_data.targets}
     settings = by_target.get("", {"targets": by_target})
     return ReportContext(plot_data, scorecard.table, summarise(scorecard), settings)

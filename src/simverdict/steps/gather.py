@@ -18,7 +18,7 @@ from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.scorecard import VERY_MANY_ROWS, Scorecard
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
-from simverdict.report.plot_data.collect import MANY_POINTS, collect_plot_data
+from simverdict.report.plot_data.collect import MANY_POINTS, collect_plot_data, records_of
 from simverdict.report.tables import write_csv, write_csv_and_parquet
 from simverdict.steps import cores_of_job
 from simverdict.steps.ranking import PLOT_DATA, batches_in
@@ -27,7 +27,8 @@ from simverdict.storage import save_record, write_json
 from simverdict.study.replicates import Replicates, group_replicates
 from simverdict.study.runs import RunSpec
 
-POINTS_WORTH_A_CHILD = 3_000_000  # over all the rivals
+POINTS_WORTH_A_CHILD = 1_500_000  # over all the rivals
+LARGE_GROUP = 500_000  # points
 DRAFT = f"draft_{PLOT_DATA}"  # the plot data take their name last, as the sign that the step is done
 
 
@@ -37,17 +38,18 @@ def gather(plan: Path) -> None:
     scorecard, store, first, second = scorecard_of(build)
     points = [each.observations.size for each in scorecard.overall.rankings]
     rivals = min(tables.rivals_tested(len(points)), scorecard.overall.ranked.size - 1)
-    rivals_are_long = (
-        sum(points) * rivals > POINTS_WORTH_A_CHILD and max(points) <= MANY_POINTS
-    )  # or both would hold large runs
+    has_room = max(points) <= MANY_POINTS  # for a child to hold runs too
+    rivals_are_long = has_room and sum(points) * rivals > POINTS_WORTH_A_CHILD
+    records_are_long = has_room and max(points) > LARGE_GROUP
     is_large = len(scorecard.rankings) * len(scorecard.table) > VERY_MANY_ROWS
     with (
         store.aside(lambda: _write_tables(build.results, scorecard, checks=not is_large), True) as wait_for_tables,
         store.aside(lambda: _write_checks(build.results, scorecard) if is_large else None, is_large) as wait_for_checks,
         store.aside(lambda: _compare_rivals(build.results, scorecard.overall), rivals_are_long) as wait_for_rivals,
+        store.aside(lambda: records_of(scorecard), records_are_long) as wait_for_records,
     ):
         write_json(build.results / "summary.json", summary := summarise(scorecard), indent=1)
-        save_record(build.folder / DRAFT, collect_plot_data(scorecard, wait_for_rivals))
+        save_record(build.folder / DRAFT, collect_plot_data(scorecard, wait_for_rivals, wait_for_records))
         _write_provenance(build, store, [first, second], summary)
         wait_for_tables()
         wait_for_checks()

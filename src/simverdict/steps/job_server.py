@@ -21,6 +21,7 @@ from typing import Any
 
 from simverdict.cache.digests import code_digest, evaluating_code
 from simverdict.cache.isolation import FORK, Outcome
+from simverdict.data.imports import hide
 from simverdict.steps import NO_ALLOCATOR_THREAD, ONE_THREAD, prepare_process
 from simverdict.steps.job import run_step
 from simverdict.steps.job_client import JOB_SERVER
@@ -49,16 +50,18 @@ def job_server(
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         if sys.path[0] == str(Path.cwd()):  # as `python -m` has it, but no job on a cluster would
             del sys.path[0]
+        hide(*imports.never)
+        planner = None
         if plan:
             preload(imports.to_plan)
             evaluating_code()
-            planned.start(plan)
+            planner = planned.start(plan)
         for lock in locks:
             os.close(lock)
         with Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), 1)
             os.dup2(nowhere.fileno(), 2)
-        _serve(listener, theirs.fileno(), imports, cores)
+        _serve(listener, theirs.fileno(), imports, cores, planner)
 
     ours, theirs = socket.socketpair()
     with ours, _listener() as listener:
@@ -117,7 +120,9 @@ def _listener() -> Iterator[socket.socket]:
         yield listener
 
 
-def _serve(listener: socket.socket, command: int, imports: Imports, cores: int) -> None:
+def _serve(
+    listener: socket.socket, command: int, imports: Imports, cores: int, planner: BaseProcess | None = None
+) -> None:
     """Fork a process for each job, until the link to the command closes, as it does when that ends in any way."""
     if not listener.getsockname():
         return
@@ -125,7 +130,9 @@ def _serve(listener: socket.socket, command: int, imports: Imports, cores: int) 
     evaluating_code()  # which most jobs ask for
     jobs: dict[int, tuple[BaseProcess, socket.socket]] = {}
     # A spare fork gets ready for the last step once a core is free, so that no job waits for those imports.
-    spare, wants_spare, has_begun, later = None, bool(imports.last_step), False, imports.for_later_jobs
+    spare, wants_spare, has_begun, later = None, bool(imports.last_step), False, list(imports.for_later_jobs)
+    while later and cores > 1 and planner and planner.is_alive():  # no job can come yet
+        preload([later.pop(0)])
     while True:
         is_idle = has_begun and (later or (wants_spare and len(jobs) < cores))
         ready = select([command, listener.fileno(), *jobs], [], [], QUIET_SECONDS if is_idle else None)[0]
@@ -207,4 +214,5 @@ if __name__ == "__main__":
     prepare_process()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _number, _imports, _cores = json.loads(sys.argv[1])
+    hide(*Imports(*_imports).never)
     _serve(socket.socket(fileno=_number), 0, Imports(*_imports), _cores)

@@ -1,6 +1,6 @@
 """What the job server imports for a study, and when. A wrong guess costs only time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -14,6 +14,9 @@ READERS = {".nc": "netcdf_file", ".tif": "geotiff"}
 LOWESS = "statsmodels.nonparametric.smoothers_lowess"
 UNUSED_PARTS = ("numpy.f2py", "numpy.testing")  # scipy imports every part of numpy
 
+# xarray imports each of these that is installed, in every process, to see whether an array is one of theirs.
+OTHER_ARRAYS = ("dask", "pint", "sparse", "cupy")
+
 
 class Imports(NamedTuple):
     """The modules that a study's jobs need, in the order in which they need them."""
@@ -22,6 +25,7 @@ class Imports(NamedTuple):
     for_first_jobs: list[str]
     for_later_jobs: list[str]
     last_step: str | None  # whose libraries no other step uses
+    never: Sequence[str] = ()  # installed or not
 
 
 def imports_for(study: Study) -> Imports:
@@ -38,6 +42,7 @@ def imports_for(study: Study) -> Imports:
         ["simverdict.steps.evaluate", "simverdict.steps.first_score"],
         [*(f"simverdict.steps.{step}" for step in ("review", "gather", "publish")), LOWESS],
         "steps.report",
+        () if any(each.code_files for each in targets) else OTHER_ARRAYS,
     )
 
 

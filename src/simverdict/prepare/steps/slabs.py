@@ -21,7 +21,15 @@ from simverdict.data.selection import (
     with_range,
 )
 from simverdict.errors import InputError
-from simverdict.prepare.operation import Apply, Operation, all_missing, functions, selections, to_each_member
+from simverdict.prepare.operation import (
+    Apply,
+    Operation,
+    all_missing,
+    functions,
+    only_moves,
+    selections,
+    to_each_member,
+)
 
 Watcher = Callable[[Operation, Floats], None]
 
@@ -91,12 +99,15 @@ class Slabs:
         return len(self._leading) == len(self._operations)
 
     def part(self, source: LazyField, wanted: Selection) -> tuple[Floats, tuple[str, ...]]:
-        """Return one selection of the result and the reader's notes, reading only what that uses."""
+        """Return one selection of the result and the reader's notes, reading only what that uses.
+
+        Values in single precision stay so if the operations only move them.
+        """
         selected = selections(self._operations, wanted)
         used = self._selections[0] if self._operations else everything(source.header.coords)
-        values, notes = source.read(selected[0], Scope(used, self._slab_values))
+        values, notes = source.read(selected[0], Scope(used, self._slab_values, as_stored=True))
         for apply in functions(self._operations, selected):
-            values = apply(values)
+            values = apply(values if only_moves(apply) else values.astype(np.float64, copy=False))
         return values, notes
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 from simverdict.data import limits
 from simverdict.data.arrays import Bools, Floats, Where, part, weighted_mean
 from simverdict.data.field import LazyField
-from simverdict.data.selection import Selection, shape_of, size_of
+from simverdict.data.selection import Selection, shape_of, size_of, tiles
 from simverdict.errors import InputError, StudyError
 from simverdict.measures.comparisons import Member
 from simverdict.measures.errors import mae
@@ -97,6 +97,10 @@ def _obstacle(study: TargetSettings, measures: Mapping[str, Measure]) -> str | N
     return next((name for name, is_used in others.items() if is_used), None)
 
 
+class _OfTheRun(Exception):
+    """Carries a run's fault out past the open observations, which would take it for their own."""
+
+
 class GroupStream:
     """Sums runs over all the points of one group of streamed observations, reading both sides a slab at a time."""
 
@@ -108,7 +112,7 @@ class GroupStream:
         adding = (each for each in measures.values() if each.needs is None and "paired" in each.compares)
         self._number = number
         self._statistics = list(dict.fromkeys([weight, *(at for each in adding for at in each.statistics)]))
-        self._latest: tuple[object, list[tuple[Where, Piece]], Floats | None] = None, [], None
+        self._latest: tuple[object, Where, Piece | None] = None, slice(None), None
         self._origin = float(weighted_mean(group.observed.values, group.observed.weights))
 
     def summed(self, run: Run, shared_gaps: bytes | None, summer: Summer) -> Run | Fault:
@@ -121,7 +125,9 @@ class GroupStream:
         origin = float(present[0] if present.size and not np.ptp(present) else present.mean() if present.size else 0)
         try:
             sums, lacking = self._scan(run, origin, shared_gaps, summer)
-        except InputError as error:
+        except _OfTheRun as wrapped:
+            if not isinstance(error := wrapped.args[0], InputError):
+                raise error from None
             return Fault(run.part, str(error))
         # Beside a value that blew up, no other adds anything to the sum of absolute errors.
         extreme = sums.sums[mae.statistics[0]].sum() * max(sums.points, 1) / max(sums.sums[weight].sum(), 1e-300)
@@ -173,7 +179,10 @@ class GroupStream:
         total = Sums(dict.fromkeys(self._statistics, np.zeros((1, MOST_BLOCKS))))
         size, lacking = 0, list[Bits | None]()
         for slab in slabs:
-            values, keep, shape = stream.read(slab.where), slab.usable, shape_of(slab.where)
+            try:
+                values, keep, shape = stream.read(slab.where), slab.usable, shape_of(slab.where)
+            except (InputError, OSError) as error:
+                raise _OfTheRun(error) from None
             lacking.append(None)
             if np.isnan(values.max()):
                 absent = np.isnan(values) if keep is None else np.isnan(values) & keep
@@ -188,36 +197,36 @@ class GroupStream:
         return StretchSums(np.array(list(total.values())), size, lacking)
 
     def _pieces(self, slab: ObservedSlab, values: Floats, keep: Bools | None, origin: float) -> Iterator[Slab]:
-        """Yield the points to `keep`, few enough at a time to stay in the processor's cache."""
-        origins = np.array([origin]), np.array([self._origin])
-        for at, piece in self._cut(slab, keep):
-            yield Slab(piece, values[at][None], origins[0], slab.values[at][None], origins[1])
+        """Yield the points to `keep`, about a map at a time."""
+        origins, start = (np.array([origin]), np.array([self._origin])), 0
+        for where in tiles(slab.where, max(size_of(slab.where[1:]), POINTS_PER_PIECE)):
+            own = slice(start, start := start + size_of(where))
+            at, piece = self._cut(where, slab, own, None if keep is None else keep[own])
+            if piece:
+                yield Slab(piece, values[own][at][None], origins[0], slab.values[own][at][None], origins[1])
 
-    def _cut(self, slab: ObservedSlab, keep: Bools | None) -> list[tuple[Where, Piece]]:
-        """Return a slab's pieces. Most slabs have the tiles, weights and gaps of the one before, and so its pieces."""
-        nearest = [own[along] for own, along in zip(self._record.nearest_picks, slab.where, strict=True)]
-        tiles = self._tiles.take(nearest[0], axis=0)  # each point has that of the nearest point of the sample
-        key = slab.where[1:], id(slab.weights), tiles.tobytes(), None if keep is None else keep.tobytes()
+    def _cut(self, where: Selection, slab: ObservedSlab, own: slice, keep: Bools | None) -> tuple[Where, Piece | None]:
+        """Return the points to `keep` of a part of a slab, and their piece. Most parts have those of the one before."""
+        nearest = [picks[along] for picks, along in zip(self._record.nearest_picks, where, strict=True)]
+        labels = self._tiles.take(nearest[0], axis=0)  # each point has that of the nearest point of the sample
+        key = where[1:] if slab.lasting else where, labels.tobytes(), None if keep is None else keep.tobytes()
         if key != self._latest[0]:
-            for axis, own in enumerate(nearest[1:], 1):
-                tiles = tiles.take(own, axis=axis)
-            labels, pieces = tiles.reshape(-1), []
-            for start in range(0, labels.size, POINTS_PER_PIECE):
-                at: Where = slice(start, start + POINTS_PER_PIECE)
-                if keep is None or (at := np.flatnonzero(keep[at]) + start).size:
-                    pieces.append((at, Piece.of(slice(None), labels[at], part(slab.weights, at), MOST_BLOCKS)))
-            self._latest = key, pieces, slab.weights  # the weights are kept, so that their `id` stays theirs
-        return self._latest[1]
+            for axis, picks in enumerate(nearest[1:], 1):
+                labels = labels.take(picks, axis=axis)
+            at: Where = slice(None) if keep is None else np.flatnonzero(keep)
+            labels, weights = labels.reshape(-1)[at], part(part(slab.weights, own), at)
+            self._latest = key, at, Piece.of(slice(None), labels, weights, MOST_BLOCKS) if labels.size else None
+        return self._latest[1:]
 
     @cached_property
     def _tiles(self) -> Labels:
         """The tile of each point of the sample's lattice. One that has no value takes that of the nearest that has."""
         coords = self._group.observed.coords
-        tiles, empty = np.zeros(coords.shape, np.uint8), np.ones(coords.shape, bool)
-        tiles.reshape(-1)[coords.flat_cells()] = tile(self._group.observed.layout, self._group.observed.weights).labels
+        labels, empty = np.zeros(coords.shape, np.uint8), np.ones(coords.shape, bool)
+        labels.reshape(-1)[coords.flat_cells()] = tile(self._group.observed.layout, self._group.observed.weights).labels
         empty.reshape(-1)[coords.flat_cells()] = False
         if not empty.any():
-            return tiles
+            return labels
         from scipy.ndimage import distance_transform_edt
 
-        return tiles[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]
+        return labels[tuple(distance_transform_edt(empty, return_distances=False, return_indices=True))]

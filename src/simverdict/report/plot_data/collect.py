@@ -62,8 +62,18 @@ class PlotData:
         return list(dict.fromkeys(name for site in self.sites for name in site.unread))
 
 
-def collect_plot_data(scorecard: Scorecard, wait_for_rivals: Callable[[], Sequence[Rivals]]) -> PlotData:
-    """Work out all that the figures show. The rivals, with an entry for each ranking that counts, are needed last."""
+def records_of(scorecard: Scorecard) -> tuple[list[Record], int]:
+    """Return the records that the page has room for, and how many exist."""
+    shown = [scorecard.overall.rankings[at] for at, _ in _sites_to_show(scorecard.overall)]
+    return collect_records(scorecard, _rows(scorecard), shown)
+
+
+def collect_plot_data(
+    scorecard: Scorecard,
+    wait_for_rivals: Callable[[], Sequence[Rivals]],
+    wait_for_records: Callable[[], tuple[list[Record], int]],
+) -> PlotData:
+    """Work out all that the figures show. The rivals have an entry for each ranking that counts."""
     overall = scorecard.overall
     rows, shown, sites = _rows(scorecard), _sites_to_show(overall), []
     for at, why in shown:
@@ -71,7 +81,7 @@ def collect_plot_data(scorecard: Scorecard, wait_for_rivals: Callable[[], Sequen
         just_the_best = overall.is_combined and ranking.method.is_pointwise
         own = replace(rows, drawn=rows.drawn[:1], diagnosed=1) if just_the_best else rows
         sites.append(look_at_site(ranking, why, own))
-    records, all_records = collect_records(scorecard, rows, [overall.rankings[at] for at, _ in shown])
+    records, all_records = wait_for_records()
     by_group, leads = group_scores(scorecard, rows), lead_scores(overall, rows.runs)
     scores = site_scores(scorecard, overall, rows.runs) if overall.is_combined else None
     rivals, best_first = wait_for_rivals(), overall.names(overall.ranked[: RIVALS + 1])
