@@ -9,7 +9,6 @@ from simverdict.data.stretches import Labels
 CHUNK = 128  # steps of each of the four merges that run side by side
 ROOM = CHUNK + 8
 BEYOND = np.iinfo(np.int64).max  # the key of no value, after all others
-WHOLE = 2.0**62
 Side = tuple[Floats, Floats]  # values in rising order, and the share of the weight in the first 0, 1, ... n, or nothing
 
 
@@ -40,11 +39,12 @@ def _observed_among(y: Floats, x: Floats, count: int) -> int:
 
 
 @compiled
-def _height(observed: Side, run: Side, i: int, j: int) -> float:
-    """Return G − F after `i` observations and `j` of the run's values."""
-    (y, f), (x, g) = observed, run
-    if not (f.size or g.size):
-        return (float(j) * y.size - float(i) * x.size) * (1 / (x.size * y.size))
+def _height(observed: Side, run: Side, before: tuple[int, int], more: tuple[int, int]) -> float:
+    """Return G − F after some observations and values of the run, and a few `more` of each."""
+    (y, f), (x, g), i, j = observed, run, before[0] + more[0], before[1] + more[1]
+    if not (f.size or g.size):  # most processors convert only 32-bit integers many at a time
+        of_y, of_x = float(before[0]) + float(np.int32(more[0])), float(before[1]) + float(np.int32(more[1]))
+        return (of_x * y.size - of_y * x.size) * (1 / (x.size * y.size))
     return (g[np.uint64(j)] if g.size else j * (1 / x.size)) - (f[np.uint64(i)] if f.size else i * (1 / y.size))
 
 
@@ -77,11 +77,11 @@ def _sums(observed: Side, run: Side, keys: Ints, counts: Ints, i: int, j: int) -
     area, peak, square, following = 0.0, 0, 0.0, keys[1:]
     for at in range(following.size):
         width = _width(_value(keys[at]), _value(following[at]))
-        height = abs(_height(observed, run, i + counts[at], j + at + 1 - counts[at]))
+        height = abs(_height(observed, run, (i, j), (counts[at], at + 1 - counts[at])))
         area, square = area + width * height, square + width * height * height
         # Between equal values the two functions have not finished their step. Integers are compared many at a time.
-        peak = max(peak, int(height * WHOLE) if width > 0 else 0)
-    return area, peak / WHOLE, square
+        peak = max(peak, np.float64(height).view(np.int64) if width > 0 else 0)
+    return area, _value(peak), square
 
 
 @compiled
@@ -129,7 +129,7 @@ def add_integrals(observed: Side, run: Side, labels: tuple[Labels, Labels], sums
         value, block = (x[other], labels[1][other]) if side else (y[own], labels[0][own])
         integral += (value - last) * height
         i, j = i + 1 - side, j + side
-        following = _height(observed, run, i, j)
+        following = _height(observed, run, (i, j), (0, 0))
         sums[np.uint64(side), block] += integral * abs(following - height)
         last, height = value, following
 
