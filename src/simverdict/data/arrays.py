@@ -85,10 +85,9 @@ def count_below(values: Floats) -> Ints:
 
 def row_medians(values: Floats) -> Floats:
     """Return the median of each row's defined values."""
-    ordered, counts = np.sort(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1)[:, None]
-    middles = np.take_along_axis(ordered, np.hstack([np.maximum(counts - 1, 0) // 2, counts // 2]), axis=1)
+    ordered, counts, rows = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1), np.arange(len(values))
     with np.errstate(invalid="ignore"):
-        return middles.mean(axis=1)
+        return (ordered[rows, np.maximum(counts - 1, 0) // 2] + ordered[rows, counts // 2]) / 2
 
 
 def add_up(pieces: Iterable[list[PerRun]]) -> Floats:

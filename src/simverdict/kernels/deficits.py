@@ -29,9 +29,12 @@ def count_deficits(gaps: Singles, leaders: Ints, scales: Singles, step: Any, cou
     """Scale the gaps, `[draw, probe]`, by their leader's row, and add them to each probe's histogram and squares."""
     last = np.float32(counts.shape[1] - 1)
     for draw in range(gaps.shape[0]):
-        leader = np.uint64(leaders[draw])
-        for at in range(gaps.shape[1]):
-            deficit = gaps[draw, at] * scales[leader, at]
+        own, scale = gaps[draw], scales[np.uint64(leaders[draw])]
+        for at in range(own.size):  # many at a time, unlike the counting
+            deficit = own[at] * scale[at]
             squares[at] += deficit * deficit
             place = deficit / step
-            counts[at, np.uint64(np.int32(place if place < last else last))] += 1
+            own[at] = place if place < last else last
+    for draw in range(gaps.shape[0]):
+        for at in range(gaps.shape[1]):
+            counts[at, np.uint64(np.int32(gaps[draw, at]))] += 1

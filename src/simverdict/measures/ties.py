@@ -54,7 +54,7 @@ def stacked_ties(
 ) -> Ties:
     """Do as `ties_under` at each of some groups, whose blocks have one `form` and whose runs follow one another."""
     losses, weights = (measure.sign * score.value).reshape(len(blocks), -1), np.array([each.weight for each in blocks])
-    firsts, group = np.nanargmin(losses, axis=1), np.repeat(np.arange(len(blocks)), losses.shape[1])
+    firsts, group = np.fmin(losses, np.inf).argmin(axis=1), np.arange(len(blocks)).repeat(losses.shape[1])
     leaders, errors = firsts + losses.shape[1] * np.arange(len(blocks)), measure.errors(score.value, counts)
     if measure.as_error and measure.power:
         mean_losses = influences.sum(axis=1) / weights.sum(axis=1)[group]

@@ -127,10 +127,13 @@ class Blocks:
         return errors_along(self.directions, sums, [each.spectrum.log_prior for each in self.directions])
 
 
-def errors_along(directions: list[Direction], sums: Floats, log_priors: list[Floats]) -> tuple[Floats, Floats]:
+def errors_along(
+    directions: list[Direction], sums: Floats, log_priors: list[Floats], together: bool = False
+) -> tuple[Floats, Floats]:
     """Return the standard error of each row's total and its df, under a prior on the shapes in each direction."""
     parts = [
-        at.spectrum.variances(sums, at.projection, prior) for at, prior in zip(directions, log_priors, strict=True)
+        at.spectrum.variances(sums, at.projection, prior, together)
+        for at, prior in zip(directions, log_priors, strict=True)
     ]
     variances, df = add_variances([part[:2] for part in parts])
     return np.sqrt(variances) * parts[0][2], df

@@ -45,19 +45,24 @@ class CriticalValues:
 
     def at(self, df: Floats, group: Ints) -> Floats:
         """Return the critical value for each of these degrees of freedom, by interpolation."""
-        grid = 1 / DF_GRID
-        df = np.clip(df, DF_GRID[0], DF_GRID[-1])
-        upper = np.searchsorted(DF_GRID, df).clip(1, grid.size - 1)
+        grid, df = 1 / DF_GRID, np.minimum(np.maximum(df, DF_GRID[0]), DF_GRID[-1])
+        upper = DF_GRID[1:-1].searchsorted(df) + 1
         before, after = self._logs[group, upper - 1], self._logs[group, upper]
         return np.exp(before + (after - before) * (1 / df - grid[upper - 1]) / (grid[upper] - grid[upper - 1]))
 
     @cached_property
     def _logs(self) -> Floats:
         """The logarithms of the values, `[group, DF_GRID]`."""
-        logs = np.tile(np.log(np.maximum(stdtrit(DF_GRID, self.confidence), 1e-9)), (len(self.deficits), 1))
+        logs = _logs_of_two(self.confidence)[None].repeat(len(self.deficits), axis=0)
         if (simulated := self.deficits.any(axis=1)).any():
             logs[simulated] = np.maximum(logs[simulated], _log_quantiles(self.deficits[simulated], self.confidence))
         return logs
+
+
+@lru_cache(maxsize=4)
+def _logs_of_two(confidence: float) -> Floats:
+    """Return the logarithms of the critical values for just two contenders, which are Student's."""
+    return np.log(np.maximum(stdtrit(DF_GRID, confidence), 1e-9))
 
 
 @lru_cache(maxsize=4)
@@ -109,9 +114,9 @@ def _chances_of_exceeding() -> Floats:
 def _log_quantiles(deficits: Floats, confidence: float) -> Floats:
     """For each group and each of DF_GRID, the log of the quantile of a deficit over an independent √(χ²/df)."""
     chances = (deficits @ _chances_of_exceeding().reshape(-1, DEFICIT_BINS).T).reshape(-1, LOG_VALUES.size)
-    upper = np.count_nonzero(chances >= 1 - confidence, axis=1).clip(1, LOG_VALUES.size - 1)
+    upper = (chances[:, 1:-1] >= 1 - confidence).sum(axis=1) + 1  # the chances fall
     before, after = (np.log(chances[np.arange(upper.size), at]) for at in (upper - 1, upper))
     with np.errstate(all="ignore"):
-        share = np.nan_to_num((np.log1p(-confidence) - before) / (after - before)).clip(0, 1)
+        share = np.fmin(np.fmax((np.log1p(-confidence) - before) / (after - before), 0), 1)
     share = np.where(before == after, before >= np.log1p(-confidence), share)
-    return (LOG_VALUES[upper - 1] + share * np.diff(LOG_VALUES)[upper - 1]).reshape(len(deficits), -1)
+    return (LOG_VALUES[upper - 1] + share * (LOG_VALUES[upper] - LOG_VALUES[upper - 1])).reshape(len(deficits), -1)

@@ -31,13 +31,13 @@ class Dependence:
         """
         scaled, sizes = unit_rows(differences)
         scaled[~(sizes > 0)] = 0
-        starts, counts = np.flatnonzero(np.diff(group, prepend=-1)), np.bincount(group, sizes > 0)[:, None]
+        starts, counts = group.searchsorted(np.arange(group[-1] + 1)), np.bincount(group, sizes > 0)[:, None]
         posteriors, log_priors = [], []
         for direction in blocks.directions:
             spectrum, projections = direction.spectrum, scaled @ direction.cosines
             evidence = spectrum.evidence(projections**2)
             evidence[~(sizes > 0)] = 0
-            evidence = np.add.reduceat(evidence, starts) / counts.clip(1)
+            evidence = np.add.reduceat(evidence, starts) / np.maximum(counts, 1)
             rows = _independent_rows(projections, group, starts, counts)
             posteriors.append(normalised(spectrum.log_prior + rows * evidence))
             shared = normalised(spectrum.log_prior + (rows - 1) * evidence)
@@ -58,8 +58,10 @@ class Dependence:
 
     def standard_errors(self, differences: Floats, group: Ints) -> tuple[Floats, Floats]:
         """Return the standard error of each row's total and its degrees of freedom, from its block influences."""
-        errors, df = errors_along(self.directions, differences, [each[group] for each in self.log_priors])
-        return errors, np.maximum(1 / (1 / df + self._doubt(unit_rows(differences)[0], group)), 1)
+        errors, df = errors_along(
+            self.directions, differences, [each[group] for each in self.log_priors], together=True
+        )
+        return errors, np.maximum(1 / (1 / df + self._doubt(differences / (errors[:, None] + TINY), group)), 1)
 
     def _doubt(self, scaled: Floats, group: Ints) -> Floats:
         """Return what to add to 1/df because losses are not normal: a variance that rests on a few blocks is unsure."""
@@ -77,7 +79,7 @@ class Dependence:
 
     @cached_property
     def _shortfalls(self) -> list[Floats]:
-        logs = (np.log(direction.spectrum.relative) for direction in self.directions)
+        logs = (direction.spectrum.log_relative for direction in self.directions)
         return [np.sqrt(np.exp(own @ each.T) * len(each)) for each, own in zip(logs, self.posteriors, strict=True)]
 
 
@@ -85,6 +87,6 @@ def _independent_rows(projections: Floats, group: Ints, starts: Ints, counts: np
     """Return how many independent rows each group's are worth: 1 if all are parallel, and all if orthogonal."""
     places = np.arange(group.size) - starts[group]
     unit = np.zeros((starts.size, places.max() + 1, projections.shape[1]))
-    unit[group, places] = projections / (np.linalg.norm(projections, axis=1, keepdims=True) + TINY)
+    unit[group, places] = projections / (np.sqrt(np.vecdot(projections, projections))[:, None] + TINY)
     overlap = np.square(unit @ unit.swapaxes(1, 2)).sum(axis=(1, 2))[:, None]
     return np.where(overlap > 0, np.maximum(counts**2 / (overlap + 1e-9), 1), 1)

@@ -40,7 +40,7 @@ class GapsToBest:
 
     def led_by(self, leaders: Ints) -> "GapsToBest":
         """Return the gaps to other leaders."""
-        if np.array_equal(leaders, self.leaders):
+        if leaders is self.leaders:
             return self
         other = replace(self, leaders=leaders)
         vars(other)["_of_few_runs"] = self._of_few_runs
@@ -79,7 +79,7 @@ class GapsToBest:
     def differences(self, runs: Ints) -> Floats:
         """Return each block's influence on the gaps between these runs and their leaders, a row for each run."""
         found = self.influences(runs)
-        found -= self._of_leaders[self.group[runs]]
+        found -= self._of_leaders if self.leaders.size == 1 else self._of_leaders[self.group[runs]]
         return found
 
     @cached_property

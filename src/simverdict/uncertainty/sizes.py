@@ -50,9 +50,11 @@ class Sizes:
         times its error with a chance of about 1 / r. A much smaller ratio will do where the leader's is well known.
         """
         gaps, errors, group = self.gaps, self._past_own_error(runs, risk), self.gaps.group[runs]
-        places_behind = np.maximum(count_below(gaps.scores.reshape(gaps.leaders.size, -1)).reshape(-1)[runs], 1)
         least, worst = self._past_own_error(gaps.leaders, 1 - risk)[group], self._leaders_at_worst(risk / rivals)[group]
-        return (errors > least * places_behind / risk) | (errors > BEYOND_LUCK * worst)
+        if (is_far := errors > least / risk).any():
+            places_behind = np.maximum(count_below(gaps.scores.reshape(gaps.leaders.size, -1)).reshape(-1)[runs], 1)
+            is_far = errors > least * places_behind / risk
+        return is_far | (errors > BEYOND_LUCK * worst)
 
     def _leaders_at_worst(self, risks: Floats) -> Floats:
         return self._bound(self.gaps.scores[self.gaps.leaders], *self.gaps.errors_of_leaders, 1 - risks)

@@ -45,36 +45,44 @@ class Spectrum:
         return self.relative >= np.minimum(WEAKEST_TRUSTED, strongest)
 
     @cached_property
-    def _tables(self) -> tuple["Matrix", Floats, Floats]:
+    def _tables(self) -> tuple["Matrix", Floats, tuple[Floats, Floats]]:
         df = self.trusted.sum(axis=0)
         gains = self.trusted / self.relative / df  # the weights on squared projections that estimate the variance
-        return Matrix(np.hstack([gains, 1 / self.relative])), -np.log(self.relative).sum(axis=0) / 2, df
+        moments = 1 / df, 2 * (df + 1) / df**2  # of the log of a χ² over its df: minus its mean, and its variance
+        return Matrix(np.hstack([gains, 1 / self.relative])), -self.log_relative.sum(axis=0) / 2, moments
+
+    @cached_property
+    def log_relative(self) -> Floats:
+        """The logarithm of `relative`."""
+        return np.log(self.relative)
 
     def evidence(self, powers: Floats) -> Floats:
         """Return each shape's log likelihood, from rows of squared projections."""
-        return self._tables[1] - len(self.relative) / 2 * np.log(powers @ (1 / self.relative) + TINY)
+        inverses = self._tables[0].values[:, self.log_prior.size :]
+        return self._tables[1] - len(self.relative) / 2 * np.log(powers @ inverses + TINY)
 
-    def _logs(self, powers: Floats) -> Floats:
-        """Return each shape's log variance of the total, and then the log of its sum of standardised `powers`."""
-        logs = self._tables[0].times(powers)
-        logs += TINY
-        return np.log(logs, out=logs)
-
-    def variances(self, sums: Floats, cosines: "Matrix", log_prior: Floats) -> tuple[Floats, Floats, Floats]:
+    def variances(
+        self, sums: Floats, cosines: "Matrix", log_prior: Floats, together: bool
+    ) -> tuple[Floats, Floats, Floats]:
         """Return the variance of each row's total over the square of its largest sum, its df, and that largest sum.
 
         The variance is averaged over the shapes by their posterior. It and the degrees of freedom are those of one
-        scaled χ² whose log has the mixture's mean and variance. The log of a χ² over its df has a mean of about −1/df,
-        and a variance of about 2/df + 2/df².
+        scaled χ² whose log has the mixture's mean and variance.
         """
         from simverdict.kernels.spectra import mix, square_relative, weigh_shapes
 
-        (_, log_norms, dfs), rows = self._tables, given(sums, 2)
-        powers, sizes, weights = cosines.times(rows), np.empty(len(rows)), np.empty((len(rows), dfs.size))
+        (gains, log_norms, moments), rows = self._tables, given(sums, 2)
+        powers, sizes, weights = (
+            cosines.times(rows, together),
+            np.empty(len(rows)),
+            np.empty((len(rows), log_norms.size)),
+        )
         square_relative(rows, powers, sizes)
-        logs = self._logs(powers)
+        # Each shape's log variance of the total, and then the log of its sum of standardised powers.
+        logs = gains.times(powers, together)
+        np.log(np.add(logs, TINY, out=logs), out=logs)
         weigh_shapes(logs, given(log_norms + log_prior, 2), -len(self.relative) / 2, weights)
-        mix(logs, np.exp(weights, out=weights), 1 / dfs, 2 * (dfs + 1) / dfs**2, found := np.empty((2, len(rows))))
+        mix(logs, np.exp(weights, out=weights), *moments, found := np.empty((2, len(rows))))
         mean, spread = found.reshape(2, *sums.shape[:-1])
         df = (1 + np.sqrt(1 + 2 * spread)) / spread
         return np.exp(mean - 1 / df), df, sizes.reshape(sums.shape[:-1])
@@ -86,14 +94,16 @@ class Matrix:
     def __init__(self, values: Floats) -> None:
         from simverdict.kernels.spectra import tiles_of
 
-        self._shape, self._tiles = values.shape, tiles_of(values)
+        self.values, self._tiles = values, tiles_of(values)
 
-    def times(self, rows: Floats) -> Floats:
-        """Return `rows @ matrix`."""
+    def times(self, rows: Floats, together: bool = False) -> Floats:
+        """Return `rows @ matrix`. Rows that always come `together`, as in gathering, go to BLAS, which is quicker."""
         from simverdict.kernels.spectra import WIDTH, multiply
 
-        assert rows.shape[1] == self._shape[0]
-        multiply(given(rows, 2), self._tiles, np.empty(4 * WIDTH), found := np.empty((len(rows), self._shape[1])))
+        if together:
+            return rows @ self.values
+        assert rows.shape[1] == len(self.values)
+        multiply(given(rows, 2), self._tiles, np.empty(4 * WIDTH), found := np.empty((len(rows), self.values.shape[1])))
         return found
 
 

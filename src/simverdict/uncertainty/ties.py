@@ -102,8 +102,9 @@ def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confide
     criticals = CriticalValues.simulate(*simulated, counts, confidence=confidence, seed=seed)
     tests = _Tests(sizes, cap, dependence, criticals, rivals, 1 - confidence)
     limits = criticals.at(df, group)
-    untied_by = np.where(np.isfinite(gaps.behind), UntiedBy.GAP * (ratios > limits), UntiedBy.UNDEFINED)
-    doubtful = np.flatnonzero((untied_by == UntiedBy.NONE) & (gaps.behind > 0))
+    is_defined, is_beaten = np.isfinite(gaps.behind), ratios > limits
+    untied_by = np.where(is_defined, UntiedBy.GAP.value * is_beaten, UntiedBy.UNDEFINED.value)
+    doubtful = np.flatnonzero(is_defined & ~is_beaten & (gaps.behind > 0))
     untied_by[doubtful] = tests.further_rules(gaps.leaders, doubtful)
     steadier = _steadier_rivals(gaps, untied_by == UntiedBy.NONE)
     if (steadier >= 0).any():
@@ -117,7 +118,7 @@ def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confide
     typical, behind = np.full(group.size, np.nan), near[(places > 0) | (rivals[group[near]] == 1)]
     typical[behind] = df[behind]
     critical = criticals.at(row_medians(typical.reshape(shape)), np.arange(rivals.size))
-    errors = np.where(np.isfinite(gaps.behind), errors * limits / critical[group], np.nan)
+    errors = np.where(is_defined, errors * limits / critical[group], np.nan)
     blocks = np.rint(dependence.independent_blocks.min(axis=0)).astype(np.int64)
     steadier = np.where(steadier >= 0, steadier % (group.size // rivals.size), -1)
     of_runs = gaps.behind.reshape(shape), errors.reshape(shape), untied_by.reshape(shape)
@@ -135,14 +136,14 @@ class _Tests:
 
     def further_rules(self, leaders: Ints, runs: Ints) -> Ints:
         """Return the first rule after the gap test that excludes each of `runs`, which must be in rising order."""
-        found = np.full(runs.size, UntiedBy.NONE)
+        found = np.zeros(runs.size, np.int64)  # `UntiedBy.NONE`
         sizes = self.sizes.behind(leaders) if self.sizes and runs.size else None
         if sizes:
             found[sizes.hopeless(self.dependence, runs, self.rivals, self.risk / 10)] = UntiedBy.HOPELESS
         # A spike inflates the error as much as the gap, and would hide that a run is also worse everywhere else.
-        for spiky, gaps in self.cap(leaders, runs[found == UntiedBy.NONE]) if self.cap and runs.size else ():
+        for spiky, gaps in self.cap(leaders, runs[found == 0]) if self.cap and runs.size else ():
             found[np.searchsorted(runs, spiky[self._by_gap(gaps, np.arange(spiky.size))])] = UntiedBy.CAPPED
-        if sizes and (left := np.flatnonzero(found == UntiedBy.NONE)).size:
+        if sizes and (left := np.flatnonzero(found == 0)).size:
             found[left[sizes.worse_by_ratio(self.dependence, runs[left], self.risk)]] = UntiedBy.RATIO
         return found
 
@@ -160,7 +161,7 @@ def _best_first(gaps: GapsToBest, chosen: Bools) -> tuple[Ints, Ints, Ints]:
     """Return some runs by group and then best first, how many each group has, and each one's place among those."""
     runs = np.flatnonzero(chosen)
     runs, counts = runs[np.lexsort((gaps.scores[runs], gaps.group[runs]))], chosen.reshape(gaps.leaders.size, -1).sum(1)
-    return runs, counts, np.arange(runs.size) - np.repeat(np.cumsum(counts) - counts, counts)
+    return runs, counts, np.arange(runs.size) - (counts.cumsum() - counts).repeat(counts)
 
 
 def _near_the_top(gaps: GapsToBest) -> tuple[Ints, Ints, Ints]:
@@ -177,7 +178,7 @@ def _successive_differences(gaps: GapsToBest, near: Ints, counts: Ints, places: 
     """
     runs = near[places % -(-counts // MOST_POOLED)[gaps.group[near]] == 0]
     influences, group = finite(gaps.influences(runs)), gaps.group[runs]
-    later, is_alone = np.diff(group, prepend=-1) == 0, counts[group] == 1
+    later, is_alone = np.append(False, group[1:] == group[:-1]), counts[group] == 1
     found = influences[later | is_alone]
     before = influences[np.flatnonzero(later | is_alone) - 1]
     before[is_alone[later | is_alone]] = 0
@@ -193,11 +194,12 @@ def _steadier_rivals(gaps: GapsToBest, tied: Bools) -> Ints:
     """
     behind, counts, _ = _best_first(gaps, tied & (gaps.behind > 0))
     found, starts, pooled = np.full(counts.size, -1), np.cumsum(counts) - counts, np.minimum(counts, MOST_POOLED)
-    for count in np.unique(pooled[pooled >= 2]).tolist():
+    for count in set(pooled[pooled >= 2].tolist()):
         groups = np.flatnonzero(pooled == count)
         runs = np.column_stack([gaps.leaders[groups], behind[starts[groups, None] + np.arange(count)]])
         influences = finite(gaps.influences(runs.ravel())).reshape(*runs.shape, -1)
-        influences -= np.sort(influences, axis=1)[:, count // 2 : (count + 1) // 2 + 1].mean(axis=1, keepdims=True)
+        (rising := influences.swapaxes(1, 2).copy()).sort()
+        influences -= (rising[:, None, :, count // 2] + rising[:, None, :, (count + 1) // 2]) / 2
         noise = np.hypot(np.sqrt(np.vecdot(influences, influences)), gaps.own_errors[runs])
         best = np.arange(groups.size), np.argmin(gaps.scores[runs] + 2 * noise, axis=1)
         found[groups] = np.where(noise[:, 0] > NOISIER * noise[best], runs[best], -1)
