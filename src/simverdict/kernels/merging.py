@@ -80,7 +80,7 @@ def _sums(observed: Side, run: Side, keys: Ints, counts: Ints, i: int, j: int) -
         height = abs(_height(observed, run, (i, j), (counts[at], at + 1 - counts[at])))
         area, square = area + width * height, square + width * height * height
         # Between equal values the two functions have not finished their step. Integers are compared many at a time.
-        peak = max(peak, np.float64(height).view(np.int64) if width > 0 else 0)
+        peak = max(peak, int(np.float64(height).view(np.int64)) if width > 0 else 0)
     return area, _value(peak), square
 
 
