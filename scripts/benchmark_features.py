@@ -164,7 +164,7 @@ def through_command(bench: Bench, feature: Feature, large: bool) -> float | None
     folder.mkdir(parents=True)
     for name, data in (runs | {"observed": observed}).items():
         write(data, folder / f"{name}.{feature.suffix}")
-    simulations = {"path": f"run_*.{feature.suffix}", "member": settings.pop("member", None)}
+    simulations = {"path": f"run_*.{feature.suffix}"} | (MEMBER if settings.pop("member", None) else {})
     study = {"observed": f"observed.{feature.suffix}", "simulations": simulations, **settings}
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
     return bench.simverdict(folder).seconds

@@ -18,7 +18,7 @@ from simverdict.study.runs import RunSpec
 
 # Rough costs, which decide only how work is split and what is asked of a scheduler.
 SECONDS_PER_FILE, SECONDS_PER_BYTE, SECONDS_PER_POINT = 1e-3, 1e-8, 6e-8
-SECONDS_PER_STREAMED_VALUE = 1.5e-8
+SECONDS_PER_STREAMED_VALUE, SECONDS_PER_WORKBOOK_BYTE = 1.5e-8, 1e-6
 JOB_START_SECONDS, LEAST_SHARE_SECONDS = 0.5, 4
 LOCAL_BATCH_SECONDS, CLUSTER_BATCH_SECONDS = 30, 120
 BYTES_PER_POINT, BYTES_PER_FILE_BYTE, BYTES_PER_MEMBER_POINT = 100, 8, 16
@@ -163,7 +163,8 @@ def _runs_in(spec: RunSpec, size: int, target: StoredTarget) -> float:
 
 def _seconds_for(tasks: Sequence[Task], targets: Sequence[StoredTarget]) -> float:
     """Estimate the time of some tasks that read the same files."""
-    seconds = SECONDS_PER_FILE + min(tasks[0].size, MOST_BYTES_HASHED) * SECONDS_PER_BYTE
+    per_byte = SECONDS_PER_WORKBOOK_BYTE if tasks[0].spec.files[0].endswith((".xlsx", ".xlsm")) else SECONDS_PER_BYTE
+    seconds = SECONDS_PER_FILE + min(tasks[0].size, MOST_BYTES_HASHED) * per_byte
     for task in tasks:
         seconds += task.values * (
             SECONDS_PER_STREAMED_VALUE if targets[task.spec.target].streamed else SECONDS_PER_POINT

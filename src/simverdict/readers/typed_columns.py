@@ -1,6 +1,7 @@
 """Columns that have a type of their own, in Parquet or pandas, as the text or numbers that a table holds."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,9 @@ def from_arrow(field: pa.Field, column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_duration(kind):
         return from_index(pd.TimedeltaIndex(column.to_pandas()))
+    if pa.types.is_timestamp(kind):
+        with suppress(pa.ArrowInvalid):  # with no decimals of a second, its text is read ten times as fast
+            return column.cast(pa.timestamp("s", kind.tz))
     if kind in (pa.large_string(), pa.string_view(), pa.null()):
         return column.cast(pa.string())
     if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):

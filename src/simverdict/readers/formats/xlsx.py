@@ -120,12 +120,13 @@ def _holds_numbers(sheet: Any) -> bool:
 def _shown(cell: Any, epoch: datetime.datetime) -> str:
     """What a cell means by its format: 0.45 shown as 45% is 45 percent, and a whole day shown as a time is 24:00."""
     value = cell.value
-    if type(value) in (int, float) and cell.style_array.numFmtId in _LOCAL_DATES and 0 <= value < 2_958_466:
-        from openpyxl.utils.datetime import from_excel
+    if type(value) in (int, float) and (style := cell.style_array.numFmtId):  # most numbers have no format
+        if style in _LOCAL_DATES and 0 <= value < 2_958_466:
+            from openpyxl.utils.datetime import from_excel
 
-        return _spelled(from_excel(value, epoch))
-    if type(value) in (int, float) and "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
-        return f"{value * 100:.15g}%"
+            return _spelled(from_excel(value, epoch))
+        if "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
+            return f"{value * 100:.15g}%"
     if (
         isinstance(value, datetime.datetime)
         and value.year <= 1900
@@ -143,6 +144,8 @@ def _spelled(value: Any) -> str:
         minutes, rest = divmod(round(value.total_seconds() * 100), 6000)
         return f"{minutes // 60:02d}:{minutes % 60:02d}:{rest / 100:05.2f}".removesuffix(".00")
     if isinstance(value, datetime.datetime):
+        if not value.microsecond:
+            return value.isoformat(" ")
         rounded = value + datetime.timedelta(milliseconds=2)
         return (rounded.replace(microsecond=0) if rounded.microsecond <= 4000 else value).isoformat(" ")
     if isinstance(value, float):
