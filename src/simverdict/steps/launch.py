@@ -52,9 +52,7 @@ class Launch:
     @cached_property
     def build(self) -> BuildFolder:
         """The build that the results are, or will be, made in."""
-        workflow = self._workflow
-        # `--dag`, `--report`, `--archive` and the like have no executor.
-        runs_jobs = workflow.executor_plugin is not None and not workflow.dryrun
+        workflow, runs_jobs = self._workflow, self._runs_jobs
         with self._stopping():
             if runs_jobs:
                 choose_status_command(workflow.executor_settings)
@@ -65,6 +63,11 @@ class Launch:
         if runs_jobs:
             self._host.watch_for_late_runs(build)
         return build
+
+    @property
+    def _runs_jobs(self) -> bool:
+        """`--dag`, `--report`, `--archive` and the like have no executor."""
+        return self._workflow.executor_plugin is not None and not self._workflow.dryrun
 
     @cached_property
     def simulate(self) -> Simulate | None:
@@ -77,7 +80,12 @@ class Launch:
 
     def inputs(self, *, runs: bool) -> list[str]:
         """Return the study's files as a rule's inputs, with or without those of the runs."""
-        return self._host.inputs(runs=runs) if self._host else []
+        if self._host is None:
+            return []
+        # Naming thousands of runs takes a while, and serves nothing if the results stand and no list is compared.
+        if runs and self._runs_jobs and self.build.is_published:
+            runs = any(each.name == "INPUT" for each in self._workflow.dag_settings.rerun_triggers)
+        return self._host.inputs(runs=runs)
 
     def made(self) -> list[str]:
         """Return the files that the host's rules make for the study."""
