@@ -43,7 +43,7 @@ def write_data(folder: Path, models: int) -> None:
 
 
 def timed(label: str, folder: Path, *arguments: str) -> float:
-    """Run Python in a folder, print its times and its largest process, and return its processor time."""
+    """Run Python in a folder, print its times and its largest process, and return how long it took."""
     began = time.perf_counter()
     process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, used = os.wait4(process.pid, 0)
@@ -53,7 +53,7 @@ def timed(label: str, folder: Path, *arguments: str) -> float:
     print(
         f"{label:28} {seconds:7.1f} s of processor, {wall:7.1f} s in all, {used.ru_maxrss / 1000:5.0f} MB", flush=True
     )
-    return seconds
+    return wall
 
 
 if __name__ == "__main__":
@@ -67,5 +67,5 @@ if __name__ == "__main__":
         ours = timed(
             f"simverdict, combine: {combine}", scratch, "-m", "simverdict", "run", "study.yaml", "--cores", "2"
         )
-        print(f"  {ours / peer:.1f} times the processor time of scores")
+        print(f"  {ours / peer:.2f} times as long as scores")
         shutil.rmtree(own)
