@@ -34,7 +34,6 @@ class ObservedSlab(NamedTuple):
     values: Floats
     weights: Floats | None  # not scaled to any mean
     usable: Bools | None  # None if all are
-    lasting: bool  # whether the weights are the same at all times
 
 
 class _Layers(NamedTuple):
@@ -100,10 +99,10 @@ class ObservedStream:
         bits, weights = record.usable[where[:-1]], self._layers(record, where).weights
         is_inside = times.start <= where[0].start and where[0].stop <= times.stop
         if is_inside and np.bitwise_count(bits).sum() == values.size:
-            return ObservedSlab(where, values, weights, None, record.layers_last)
+            return ObservedSlab(where, values, weights, None)
         usable = np.unpackbits(bits, axis=-1, count=shape[-1]).view(bool)
         usable[: max(times.start - where[0].start, 0)] = usable[times.stop - where[0].start :] = False
-        return ObservedSlab(where, values, weights, usable.reshape(-1), record.layers_last)
+        return ObservedSlab(where, values, weights, usable.reshape(-1))
 
     def _layers(self, record: Streamed, where: Selection) -> _Layers:
         """Return the mask and the weights in a selection. Those without time serve the next selection too."""

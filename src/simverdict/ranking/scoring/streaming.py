@@ -209,7 +209,8 @@ class GroupStream:
         """Return the points to `keep` of a part of a slab, and their piece. Most parts have those of the one before."""
         nearest = [picks[along] for picks, along in zip(self._record.nearest_picks, where, strict=True)]
         labels = self._tiles.take(nearest[0], axis=0)  # each point has that of the nearest point of the sample
-        key = where[1:] if slab.lasting else where, labels.tobytes(), None if keep is None else keep.tobytes()
+        place = where[1:] if self._record.layers_last else where
+        key = place, labels.tobytes(), None if keep is None else keep.tobytes()
         if key != self._latest[0]:
             for axis, picks in enumerate(nearest[1:], 1):
                 labels = labels.take(picks, axis=axis)
