@@ -12,7 +12,8 @@ from simverdict.data.layout import Layout, built_on
 from simverdict.regression.sampling import effective_count
 from simverdict.regression.transform import RowTransforms, Transform, for_rows
 from simverdict.uncertainty.blocks import Blocks
-from simverdict.uncertainty.tiling import Tiling
+from simverdict.uncertainty.spectrum import MOST_COSINES
+from simverdict.uncertainty.tiling import Tiling, tile
 
 Result = TypeVar("Result")
 
@@ -31,6 +32,7 @@ class Observations:
     uncertainty: Floats | None = None  # one SD of each value
     neighbourhood: int | None = None  # the width in cells of the squares over which events are counted
     tiling: Tiling | None = None  # where the blocks are given, and do not follow from the layout
+    at_lead: bool = False  # whether they are those of one lead of forecasts
     rows_of: tuple["Observations", Ints] | None = None  # the stack that they were taken from, and which rows
     _kept: dict[Callable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -57,7 +59,8 @@ class Observations:
     def form(self) -> Hashable:
         """What samples must have in common to be stacked: all but their values and their transform's numbers."""
         is_plain = self.weights is None and self.uncertainty is None and self.tiling is None
-        return (self.layout.key, self.transform.name, self.neighbourhood) if is_plain and self.layout.key else id(self)
+        key = self.layout.key, self.transform.name, self.neighbourhood, self.at_lead
+        return key if is_plain and self.layout.key else id(self)
 
     @property
     def size(self) -> int:
@@ -100,12 +103,17 @@ class Observations:
         """The blocks of neighbouring points from which standard errors are taken."""
         if self.tiling:
             return Blocks(self.layout, self.weights, self.tiling)
-        return built_on(self.layout, self.weights, _observed_blocks)
+        return built_on(self.layout, self.weights, _blocks_at_lead if self.at_lead else _observed_blocks)
 
 
 def _observed_blocks(layout: Layout, weights: Floats | None) -> Blocks:
     """A builder of their own, so that sites share their blocks with each other, but never with a run's list."""
     return Blocks(layout, weights)
+
+
+def _blocks_at_lead(layout: Layout, weights: Floats | None) -> Blocks:
+    """A series is scored once for each lead, so it gets only as many blocks as a variance has cosines."""
+    return Blocks(layout, weights, tile(layout, weights, MOST_COSINES))
 
 
 def worked_out_once(function: Callable[[Observations], Result]) -> Callable[[Observations], Result]:

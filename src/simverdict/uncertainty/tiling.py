@@ -31,13 +31,14 @@ class Tiling:
         return self if keep is None else replace(self, labels=self.labels[keep])
 
 
-def tile(layout: Layout, weights: Floats | None = None) -> Tiling:
+def tile(layout: Layout, weights: Floats | None = None, most_stretches: int = MOST_BLOCKS) -> Tiling:
     """Cut a layout's points into at most 256 blocks, along at most two directions such as time and space.
 
-    The tiles of a mesh have equal shares of the `weights`, as its faces may differ a thousandfold in area.
+    The tiles of a mesh have equal shares of the `weights`, as its faces may differ a thousandfold in area. A single
+    series is cut into no more than `most_stretches`.
     """
     if len(layout.axes) == 1 and layout.xy is None:
-        return _as_series(layout.size)
+        return _as_series(layout.size, most_stretches)
     counts = {axes: _counts(layout, axes) for axes in _directions(layout)}
     positions = {axes: int(np.count_nonzero(count)) for axes, count in counts.items()}
     usable = [axes for axes in counts if positions[axes] >= FEWEST_POSITIONS]
@@ -58,8 +59,8 @@ def tile(layout: Layout, weights: Floats | None = None) -> Tiling:
     return Tiling(labels, tuple(lattices), tuple(sorted(chosen, key=positions.__getitem__))[::-1])
 
 
-def _as_series(size: int) -> Tiling:
-    count = min(size, MOST_BLOCKS)
+def _as_series(size: int, most: int = MOST_BLOCKS) -> Tiling:
+    count = min(size, most)
     lengths = np.diff(np.arange(count + 1) * size // count)
     return Tiling(np.repeat(np.arange(count).astype(np.uint8), lengths), ((count,),))
 

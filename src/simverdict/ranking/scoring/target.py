@@ -83,6 +83,7 @@ class Group(GroupSpec):
             self.observed.categories.neighbourhood if self.observed.categories else None,
             # A streamed run is summed before its gaps are known, so they must not move the blocks.
             tile(self.observed.layout, self.observed.weights).at(keep) if self.observed.streamed else None,
+            self.lead is not None,
         )
 
 
