@@ -35,6 +35,7 @@ from simverdict.study.runs import absolute
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent
 SEVERAL = -2  # in place of a slot, while a stack of runs is scored
+SAMPLED_POINTS = 200_000  # of forecasts with members, whose leads share a stack
 LARGE = 100_000  # values
 # Not the file's fault: the study, the installation or the machine is, and other files would meet it too.
 NOT_THE_FILE = (StudyError, ImportError, MemoryError)
@@ -76,6 +77,7 @@ class BatchEvaluator:
         self._at_once = {number: each.runs_at_once if in_stacks else 1 for number, each in self._evaluators.items()}
         self._waiting: list[tuple[int, str | None, LinedUp]] = []
         self._counts, self._values_waiting, self._enough_waiting = Counter[tuple[int, int, Lead | None]](), 0, False
+        self._sampled_points = 0
         self._rows: list[Row] = []
         self._entries: dict[int, Entry] = {}
         self._errors: dict[int, str] = {}
@@ -110,7 +112,11 @@ class BatchEvaluator:
             lined_up = LinedUp(field, _in_less_memory(run), lead)
         self._waiting.append((slot, content, lined_up))
         self._counts[target, field, lead] += self._evaluators[target].as_plain_runs(run)
-        self._enough_waiting |= self._counts[target, field, lead] >= at_once
+        is_enough = self._counts[target, field, lead] >= at_once
+        if lead and isinstance(run, Run) and not run.is_plain:
+            self._sampled_points += run.size // len(run.members)
+            is_enough &= self._sampled_points >= SAMPLED_POINTS
+        self._enough_waiting |= is_enough
         self._values_waiting += size
 
     def _take(self, slot: int, lined_up: LinedUp, earlier: EarlierRows | None) -> None:
@@ -119,7 +125,7 @@ class BatchEvaluator:
         if isinstance(run, Run):
             size = sum([each.nbytes for each in run.arrays]) // 8  # single precision takes half the room
             if not run.summed:
-                self._progress.add(slot, sum([member.values.size for member in run.members.values()]))
+                self._progress.add(slot, run.size)
                 content = _digest_of_values(field, run, lead) if self._tasks[slot].spec.holds_many else None
             if content and earlier and (found := earlier.find(content)):
                 self._rows.append(Row(slot, content, True, found.relabelled(run)))
@@ -180,6 +186,7 @@ class BatchEvaluator:
             entries[slot] = Entry(entries[slot].path, entries[slot].key, transient_error=self._errors[slot])
         rows, self._waiting, self._rows, self._entries = self._rows, [], [], {}
         self._counts, self._values_waiting, self._enough_waiting = Counter(), 0, False
+        self._sampled_points = 0
         return Group(rows, entries)
 
     def _used_for(self, slot: int) -> dict[str, str] | None:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -37,9 +39,27 @@ def given(values: Any, axes: int = 1, kind: type = np.float64) -> Floats:
     return found
 
 
-def as_stored(rows: Floats) -> Floats:
-    """Return a stack as `given` does, but in single precision if it has that: a copy would take as long as its sums."""
-    return given(rows, 2, np.float32 if rows.dtype == np.float32 else np.float64)
+class StoredRows(NamedTuple):
+    """Rows wherever they lie in memory, and in single precision if they have that."""
+
+    memory: Floats
+    starts: Ints  # of each row
+
+
+def as_stored(stack: Floats) -> StoredRows:
+    """Return the rows of a stack for a compiled loop, if possible without a copy, which would take as long as it."""
+    size, kind = stack.itemsize, np.float32 if stack.dtype == np.float32 else np.float64
+    if stack.dtype != kind or stack.strides[-1] != size or any(step < 0 or step % size for step in stack.strides):
+        stack = np.ascontiguousarray(stack, kind)
+    starts = _starts(stack.shape[:-1], tuple(step // stack.itemsize for step in stack.strides[:-1]))
+    if stack.flags.c_contiguous:
+        return StoredRows(given(stack, kind=kind), starts)
+    return StoredRows(as_strided(stack, (starts[-1] + stack.shape[-1],), (size,), writeable=False), starts)
+
+
+@lru_cache(maxsize=16)
+def _starts(shape: tuple[int, ...], steps: tuple[int, ...]) -> Ints:
+    return given(np.tensordot(steps, np.indices(shape), 1), kind=np.int64)  # type: ignore[return-value]
 
 
 def pick(values: Floats, where: Where) -> Floats:

@@ -47,6 +47,17 @@ class Layout:
             return None
         return self.axes, self.shape, None if self.cells is None else self.cells.astype(np.int64).tobytes()
 
+    @cached_property
+    def trimmed(self) -> "Layout":
+        """The same points without the times before the first and after the last, so that a shift in time is lost."""
+        if self.cells is None or "time" not in self.axes:
+            return self
+        axis, places = self.axes.index("time"), list(np.unravel_index(self.cells, self.shape))
+        places[axis] = places[axis] - places[axis].min()
+        shape = (*self.shape[:axis], int(places[axis].max()) + 1, *self.shape[axis + 1 :])
+        cells = None if self.size == math.prod(shape) else np.ravel_multi_index(places, shape)
+        return replace(self, shape=shape, cells=cells)
+
     def subset(self, keep: Bools) -> "Layout":
         """Return the layout of the points where `keep` holds."""
         if keep.all():

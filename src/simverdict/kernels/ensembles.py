@@ -1,4 +1,4 @@
-"""A compiled sort of the members at each point, which gives their fair CRPS in O(m log² m).
+"""Compiled sums over the members at each point, among them their fair CRPS.
 
 Two members share the lesser of their absolute errors if they err on the same side, and otherwise nothing. The fair CRPS
 is the mean of that over all pairs. In this form nothing cancels, so a member that blew up leaves no rounding error.
@@ -6,129 +6,154 @@ is the mean of that over all pairs. In this form nothing cancels, so a member th
 
 import numpy as np
 
-from simverdict.data.arrays import Floats
-from simverdict.data.compiled import compiled, compiled_in_any_order
+from simverdict.data.arrays import Floats, StoredRows
+from simverdict.data.compiled import compiled
+from simverdict.data.lanes import (
+    LANES,
+    Lanes,
+    add_product,
+    everywhere,
+    lane,
+    load,
+    load_up_to,
+    store,
+    store_up_to,
+    total,
+    with_last_bits,
+)
 from simverdict.data.stretches import Labels
 
-WIDTH = 64  # points that are sorted side by side
-# The rows of the room that come before those of the members' errors.
-MEAN, ERROR, TOTAL, SQUARES, PAIRED, MIDDLE, BELOW, SHARED, FIRST = range(0, 9 * WIDTH, WIDTH)
+MOST_PAIRED = 100  # members, beyond which sorting them is quicker than going through their pairs
+# What the room holds of each member at four points. `UNDER` is what a rank shares of the errors below zero.
+ERROR, SHARED, SUM, UNDER, MEMBER = range(0, 5 * LANES, LANES)
+Four = tuple[Lanes, Lanes, Lanes, Lanes]  # of so many members
 
 
 def scratch(members: int) -> Floats:
-    """Return room for running sums at some points, and for the errors and shared errors of so many members."""
-    return np.zeros(FIRST + 3 * members * WIDTH)
+    """Return room for so many members. Those that fill up the last four have no error, and so share none."""
+    return np.zeros((members + 3) * MEMBER)
 
 
 @compiled
-def _bits(value: float) -> int:
-    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+def _four(room: Floats, at: int) -> Four:
+    return load(room, at), load(room, at + MEMBER), load(room, at + 2 * MEMBER), load(room, at + 3 * MEMBER)
 
 
 @compiled
-def _with_last_bits(value: float, mask: int, bits: int) -> float:
-    return np.int64(_bits(value) & ~mask | bits).view(np.float64)
+def _common(one: Lanes, other: Lanes) -> Lanes:
+    """Return the error that two members share, with its sign."""
+    return min(max(other, min(one, everywhere(0.0))), max(one, everywhere(0.0)))
 
 
 @compiled
-def _sort(errors: Floats, count: int, power: int) -> None:
-    """Sort the rows at every point by Batcher's merge exchange, whose comparisons do not depend on the values."""
+def _share_by_pairs(room: Floats, count: int) -> None:
+    """Sum what each member shares with the others, four members at a time."""
+    for first in range(0, count * MEMBER, 4 * MEMBER):
+        a, b, c, d = _four(room, first + ERROR)
+        ab, ac, ad = _common(a, b), _common(a, c), _common(a, d)
+        bc, bd, cd = _common(b, c), _common(b, d), _common(c, d)
+        sums = ab + ac + ad, ab + bc + bd, ac + bc + cd, ad + bd + cd
+        for earlier in range(0, first, MEMBER):
+            other = load(room, earlier + ERROR)
+            w, x, y, z = _common(a, other), _common(b, other), _common(c, other), _common(d, other)
+            store(room, earlier + SHARED, load(room, earlier + SHARED) + ((w + x) + (y + z)))
+            sums = sums[0] + w, sums[1] + x, sums[2] + y, sums[3] + z
+        for at in range(4):
+            store(room, first + at * MEMBER + SHARED, sums[at])
+
+
+@compiled
+def _sort(room: Floats, count: int, power: int) -> None:
+    """Sort the errors by Batcher's merge exchange, whose comparisons do not depend on the values."""
     step = power // 2
     while step:
         span, side, distance = power // 2, 0, step
         while distance:
-            for row in range(count - distance):
-                if row & step == side:
-                    low, high = errors[row * WIDTH :], errors[(row + distance) * WIDTH :]
-                    for at in range(WIDTH):
-                        low[at], high[at] = min(low[at], high[at]), max(low[at], high[at])
+            row = side
+            while row < count - distance:
+                low, high = row * MEMBER + ERROR, (row + distance) * MEMBER + ERROR
+                a, b = load(room, low), load(room, high)
+                store(room, low, min(a, b))
+                store(room, high, max(b, a))
+                row = ((row | step) + 1) & ~step | side
             span, side, distance = span // 2, step, span - step
         step //= 2
 
 
 @compiled
-def _sum_sorted(room: Floats, count: int, mask: int) -> None:
-    """Sum the sorted errors. Distances from the middle one lose no digits, and are zero where members agree."""
-    middle = room[FIRST + count // 2 * WIDTH :]
-    for at in range(WIDTH):
-        room[MIDDLE + at] = _with_last_bits(middle[at], mask, 0)
+def _share_by_rank(room: Floats, count: int) -> None:
+    """Sum what each member shares with the others: all the error of those nearer to zero, and its own with the rest."""
+    power = 1
+    while power < count:
+        power *= 2
+    for member in range(count):  # each error carries its member's number in its last bits
+        store(room, member * MEMBER + ERROR, with_last_bits(load(room, member * MEMBER + ERROR), power - 1, member))
+    _sort(room, count, power)
+    below = above = zero = everywhere(0.0)
+    for rank in range(count - 1, -1, -1):
+        error = min(with_last_bits(load(room, rank * MEMBER + ERROR), power - 1, 0), zero)
+        store(room, rank * MEMBER + UNDER, add_product(below, error, everywhere(rank)))
+        below = below + error
     for rank in range(count):
-        own = room[FIRST + rank * WIDTH :]
-        for at in range(WIDTH):
-            error = _with_last_bits(own[at], mask, 0)
-            distance = error - room[MIDDLE + at]
-            room[TOTAL + at] += distance
-            room[SQUARES + at] += distance * distance
-            room[PAIRED + at] += max(error, 0.0) * (count - 1 - rank) - min(error, 0.0) * rank
+        own = load(room, rank * MEMBER + ERROR)
+        error = max(with_last_bits(own, power - 1, 0), zero)
+        shared = add_product(above, error, everywhere(count - 1 - rank)) - load(room, rank * MEMBER + UNDER)
+        above = above + error
+        for at in range(LANES):
+            member = np.float64(lane(own, at)).view(np.int64) & (power - 1)
+            room[np.uint64(member * MEMBER + SHARED + at)] = lane(shared, at)
 
 
 @compiled
-def _unsort_shared(room: Floats, count: int, mask: int) -> None:
-    """Work out how much more each member shares than the lowest does, and put that in its own row, after the errors."""
-    by_member = room[FIRST + count * WIDTH :]
-    for at in range(WIDTH):
-        room[BELOW + at] = _with_last_bits(room[FIRST + at], mask, 0)
-    for rank in range(count):
-        own = room[FIRST + rank * WIDTH :]
-        for at in range(WIDTH):
-            error, below = _with_last_bits(own[at], mask, 0), room[BELOW + at]
-            gained, lost = max(error, 0.0) - max(below, 0.0), min(error, 0.0) - min(below, 0.0)
-            room[SHARED + at] += gained * (count - 1 - rank) - lost * (rank - 1)
-            room[BELOW + at] = error
-        for at in range(WIDTH):
-            by_member[np.uint64((_bits(own[at]) & mask) * WIDTH + at)] = room[SHARED + at]
-
-
-@compiled_in_any_order
-def _add_by_place(by_member: Floats, places: Labels, weights: Floats, sums: Floats) -> None:
-    first = 0
-    for last in range(places.size):
-        if last + 1 == places.size or places[last + 1] != places[last]:
-            for member in range(len(sums)):
-                own, total = by_member[member * WIDTH :], 0.0
-                for at in range(np.uint64(first), np.uint64(last + 1)):
-                    total += own[at] * (weights[at] if weights.size else 1.0)
-                sums[member, places[last]] += total
-            first = last + 1
+def _describe_four(members: StoredRows, first: int, count: int, at: int, left: int, y: Lanes, room: Floats) -> Four:
+    """Return the mean, variance, mean |error| and CRPS of some members at four points, and leave what each shares."""
+    values = sizes = distances = squares = paired = everywhere(0.0)
+    origin, number = load_up_to(members.memory, members.starts[first] + at, left), everywhere(count)
+    for member in range(count):
+        x = load_up_to(members.memory, members.starts[np.uint64(first + member)] + at, left)
+        store(room, member * MEMBER + ERROR, x - y)
+        values, sizes = values + x, sizes + abs(x - y)
+        # Distances from one of the members lose no digits, and are zero where they agree.
+        distances, squares = distances + (x - origin), add_product(squares, x - origin, x - origin)
+    if count <= MOST_PAIRED:
+        _share_by_pairs(room, count)
+    else:
+        _share_by_rank(room, count)
+    for member in range(count):
+        paired = paired + abs(load(room, member * MEMBER + SHARED))
+    offset, error = distances / number, sizes / number
+    crps = paired / everywhere(max(count * (count - 1), 1)) + everywhere(count == 1) * error  # which passes NaN on
+    return values / number, squares / number - offset * offset, error, crps
 
 
 @compiled
 def describe(
-    members: Floats, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, shared: Floats
+    members: StoredRows, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, shared: Floats
 ) -> None:
     """Fill `found[:, run, point]` with the members' mean, their variance, their mean |error| and their fair CRPS.
 
     `members` has the rows of one run after another's. `shared[run, member, place]` gains `Ensemble.shared`,
     times the `weights`. Without `places`, each point is a place of its own.
     """
-    runs, power = len(shared), 1
-    count = len(members) // runs
-    while power < count:
-        power *= 2
-    mask, pairs = power - 1, max(count * (count - 1), 1)  # each error carries its member's number in its last bits
+    runs, count, size = len(shared), shared.shape[1], found.shape[2]
     for run in range(runs):
-        for start in range(0, members.shape[1], WIDTH):
-            y = observed[run if len(observed) > 1 else 0, start : start + WIDTH]
-            for at in range(FIRST):
-                room[at] = 0.0
-            for member in range(count):
-                x, own = members[run * count + member, start : start + WIDTH], room[FIRST + member * WIDTH :]
-                for at in range(y.size):
-                    room[MEAN + at] += x[at]
-                    room[ERROR + at] += abs(x[at] - y[at])
-                    own[at] = _with_last_bits(x[at] - y[at], mask, member)
-            _sort(room[FIRST:], count, power)
-            _sum_sorted(room, count, mask)
-            mean, variance = found[0, run, start:], found[1, run, start:]
-            error, crps = found[2, run, start:], found[3, run, start:]
-            for at in range(y.size):
-                mean[at], error[at] = room[MEAN + at] / count, room[ERROR + at] / count
-                variance[at] = room[SQUARES + at] / count - (room[TOTAL + at] / count) ** 2
-                crps[at] = 2 * room[PAIRED + at] / pairs + (count == 1) * error[at]  # which also passes NaN on
-            _unsort_shared(room, count, mask)
-            by_member = room[FIRST + count * WIDTH :]
-            _add_by_place(by_member, places[start : start + WIDTH], weights[start:], shared[run])
-            for member in range(0 if places.size else count):
-                own, sums = by_member[member * WIDTH :], shared[run, member, start:]
-                for at in range(y.size):
-                    sums[at] += own[at]
+        start, ys = 0, observed[run if len(observed) > 1 else 0]
+        while start < size:
+            stop = start + 1 if places.size else size
+            while stop < size and places[stop] == places[start]:
+                stop += 1
+            for at in range(start, stop, LANES):
+                left = stop - at
+                four = _describe_four(members, run * count, count, at, left, load_up_to(ys, at, left), room)
+                for which in range(4):
+                    store_up_to(found[which, run], at, left, four[which])
+                weight = load_up_to(weights, at, left) if weights.size else everywhere(1.0)
+                for member in range(count):
+                    own, sums = abs(load(room, member * MEMBER + SHARED)), member * MEMBER + SUM
+                    store(room, sums, add_product(load(room, sums), own, weight) if places.size else own)
+                for member in range(0 if places.size else count):
+                    store_up_to(shared[run, member], at, left, load(room, member * MEMBER + SUM))
+            for member in range(count if places.size else 0):
+                shared[run, member, places[start]] += total(load(room, member * MEMBER + SUM))
+                store(room, member * MEMBER + SUM, everywhere(0.0))
+            start = stop

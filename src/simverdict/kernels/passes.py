@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats
+from simverdict.data.arrays import Floats, StoredRows
 from simverdict.data.compiled import compiled, compiled_in_any_order
 from simverdict.data.stretches import CHUNK, Stretches
 
@@ -109,15 +109,18 @@ def add_by_block(values: Floats, stretches: Stretches, sums: Floats) -> None:
 
 
 @compiled_in_any_order
-def add_moments(runs: Floats, observed: Floats, x0: Floats, y0: Floats, stretches: Stretches, sums: Floats) -> None:
+def add_moments(
+    runs: StoredRows, observed: StoredRows, x0: Floats, y0: Floats, stretches: Stretches, sums: Floats
+) -> None:
     """Add e, e², |e|, xy, x, x², y and y² to `sums[term, run, block]`, for errors e and deviations x and y.
 
     A row of observations may also serve several runs in turn, such as the members of one.
     """
-    weights = stretches.weights
-    for row in range(len(runs)):
-        own, first = row * len(observed) // len(runs), np.uint64(0)
-        xs, ys, run_origin, observed_origin = runs[row], observed[own], x0[row], y0[own]
+    weights, rows = stretches.weights, runs.starts.size
+    for row in range(rows):
+        own, first = row * observed.starts.size // rows, np.uint64(0)
+        xs, ys = runs.memory[runs.starts[row] :], observed.memory[observed.starts[own] :]
+        run_origin, observed_origin = x0[row], y0[own]
         for stretch in range(stretches.ends.size):
             stop = np.uint64(stretches.ends[stretch])
             e1 = e2 = size = xy = x1 = x2 = y1 = y2 = 0.0

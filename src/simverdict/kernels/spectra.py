@@ -1,92 +1,140 @@
-"""The compiled steps from block sums to a standard error. A row's digits do not depend on the other rows."""
+"""The compiled steps from block sums to a standard error. Each row has a lane, so no other changes its digits."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats
-from simverdict.data.compiled import compiled, compiled_in_any_order
+from simverdict.data.arrays import Floats, Ints, given
+from simverdict.data.compiled import compiled
+from simverdict.data.lanes import (
+    LANES,
+    Lanes,
+    add_product,
+    everywhere,
+    lanes,
+    load,
+    log,
+    sqrt,
+    store,
+    store_up_to,
+)
 
 TINY = 1e-300
-WIDTH = 64  # columns in a tile
-Four = tuple[float, float, float, float]
+LEAST_LOG_WEIGHT = -200.0  # which keeps the weights from the slow path for underflow
+WIDTH = 10  # columns in a tile, each of which has its sums in a register
+
+
+class Shapes(NamedTuple):
+    """What the shapes of a spectrum make of the squared projections."""
+
+    gains: Floats  # in tiles: the weights that estimate each shape's variance, and then those that standardise
+    biases: Floats  # of the log of each estimate
+    variances: Floats  # of that log
+    cosines: int  # their number
 
 
 def tiles_of(matrix: Floats) -> Floats:
-    """Return a matrix as `multiply` reads it: `[tile, row × column]`, filled up with zeros."""
-    padded = np.pad(matrix, ((0, -len(matrix) % 4), (0, -matrix.shape[1] % WIDTH)))
-    return np.ascontiguousarray(padded.reshape(len(padded), -1, WIDTH).swapaxes(0, 1)).reshape(-1, len(padded) * WIDTH)
+    """Return a matrix as `_multiply` reads it: `[tile, row × column]`, filled up with zeros."""
+    padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % WIDTH)))
+    return given(padded.reshape(len(padded), -1, WIDTH).swapaxes(0, 1).reshape(-1, len(padded) * WIDTH), 2)
+
+
+def scratch(blocks: int, shapes: Shapes) -> Floats:
+    """Return room for the sums, the projections and the shapes' estimates of four rows."""
+    return np.empty((3, LANES * max(blocks, shapes.cosines + WIDTH, len(shapes.gains) * WIDTH)))
 
 
 @compiled
-def _four(rows: Floats, row: int, first: int) -> Four:
-    own, last = rows[min(row, len(rows) - 1)], rows.shape[1] - 1
-    return own[first], own[min(first + 1, last)], own[min(first + 2, last)], own[min(first + 3, last)]
+def _add_five(sums: tuple[Lanes, ...], values: Lanes, tile: Floats, at: int) -> tuple[Lanes, ...]:
+    return (
+        add_product(sums[0], values, everywhere(tile[np.uint64(at)])),
+        add_product(sums[1], values, everywhere(tile[np.uint64(at + 1)])),
+        add_product(sums[2], values, everywhere(tile[np.uint64(at + 2)])),
+        add_product(sums[3], values, everywhere(tile[np.uint64(at + 3)])),
+        add_product(sums[4], values, everywhere(tile[np.uint64(at + 4)])),
+    )
 
 
 @compiled
-def _dot(a: Four, b: Four) -> float:
-    return (a[0] * b[0] + a[1] * b[1]) + (a[2] * b[2] + a[3] * b[3])
+def _multiply(rows: Floats, tiles: Floats, found: Floats) -> None:
+    """Fill `found` with four rows times a matrix. Both hold one column after another."""
+    for number in range(len(tiles)):
+        zero, tile = everywhere(0.0), tiles[number]
+        first = second = (zero, zero, zero, zero, zero)
+        for at in range(tile.size // WIDTH):
+            values = load(rows, at * LANES)
+            first, second = _add_five(first, values, tile, at * WIDTH), _add_five(second, values, tile, at * WIDTH + 5)
+        for at in range(5):
+            store(found, (number * WIDTH + at) * LANES, first[at])
+            store(found, (number * WIDTH + 5 + at) * LANES, second[at])
 
 
 @compiled
-def multiply(rows: Floats, tiles: Floats, room: Floats, found: Floats) -> None:
-    """Fill `found` with the rows times a matrix. `room` is for four rows of a tile."""
-    for i in range(0, len(rows), 4):
-        for tile in range(len(tiles)):
-            for j in range(4 * WIDTH):
-                room[j] = 0.0
-            for k in range(0, rows.shape[1], 4):
-                a, b = _four(rows, i, k), _four(rows, i + 1, k)
-                c, d, own = _four(rows, i + 2, k), _four(rows, i + 3, k), tiles[tile, k * WIDTH :]
-                for j in range(WIDTH):
-                    column = own[j], own[WIDTH + j], own[2 * WIDTH + j], own[3 * WIDTH + j]
-                    room[j] += _dot(a, column)
-                    room[WIDTH + j] += _dot(b, column)
-                    room[2 * WIDTH + j] += _dot(c, column)
-                    room[3 * WIDTH + j] += _dot(d, column)
-            for row in range(min(4, len(rows) - i)):
-                totals, place = room[row * WIDTH :], found[i + row, tile * WIDTH : (tile + 1) * WIDTH]
-                for j in range(place.size):
-                    place[j] = totals[j]
+def _column(matrix: Floats, rows: tuple[int, ...], at: int) -> Lanes:
+    return lanes(matrix[rows[0], at], matrix[rows[1], at], matrix[rows[2], at], matrix[rows[3], at])
 
 
 @compiled
-def square_relative(sums: Floats, projections: Floats, sizes: Floats) -> None:
-    """Fill `sizes` with each row's largest |sum|, and square its projections over that, which cannot overflow."""
-    for row in range(len(sums)):
-        own, largest = sums[row], 0
-        for at in range(own.size):  # as integers, which are compared many at a time, and put NaN last
-            largest = max(largest, int(np.float64(abs(own[at])).view(np.int64)))
-        sizes[row] = np.int64(largest).view(np.float64)
-        found, scale = projections[row], 1 / (sizes[row] + TINY)
-        for at in range(found.size):
-            found[at] = (found[at] * scale) ** 2
+def _raise_to_half(values: Floats, count: int, power: int, found: Floats) -> None:
+    """Fill `found` with so many columns of `values` to the power of `power` / 2, by squaring those again and again."""
+    for at in range(0, count * LANES, LANES):
+        store(found, at, sqrt(load(values, at)) if power & 1 else everywhere(1.0))
+    while power > 1:
+        power //= 2
+        for at in range(0, count * LANES, LANES):
+            own = load(values, at)
+            store(found, at, load(found, at) * own if power & 1 else load(found, at))
+            store(values, at, own * own)
 
 
 @compiled
-def weigh_shapes(logs: Floats, all_offsets: Floats, factor: float, found: Floats) -> None:
-    """Fill `found` with the offsets + `factor` × the later half of each row of `logs`, less the row's greatest.
+def _mix(estimates: Floats, weights: Floats, shapes: Shapes) -> tuple[Lanes, Lanes]:
+    """Return the mean and variance of the log of the variance, over the shapes."""
+    total = moment = spread = everywhere(0.0)
+    for shape in range(shapes.biases.size):
+        weight = load(weights, shape * LANES)
+        centre = log(load(estimates, shape * LANES) + everywhere(TINY)) + everywhere(shapes.biases[shape])
+        store(estimates, shape * LANES, centre)
+        total, moment = total + weight, add_product(moment, weight, centre)
+    mean = moment / total
+    for shape in range(shapes.biases.size):
+        apart = load(estimates, shape * LANES) - mean
+        own = add_product(everywhere(shapes.variances[shape]), apart, apart)
+        spread = add_product(spread, load(weights, shape * LANES), own)
+    return mean, spread / total
 
-    There is one row of offsets for all, or one for each.
+
+@compiled
+def mix_shapes(
+    sums: Floats, cosines: Floats, shapes: Shapes, handicaps: Floats, group: Ints, room: Floats, found: Floats
+) -> None:
+    """Fill `found[:, row]` with the mean and variance of the log variance, and the largest |sum|, which is its unit.
+
+    A shape's weight is its sum of standardised powers, times `handicaps[group, shape]`, to the power of −J / 2.
     """
-    for row in range(len(found)):
-        offsets = all_offsets[min(row, len(all_offsets) - 1)]
-        own, weights, most = logs[row, offsets.size :], found[row], -np.inf
-        for at in range(offsets.size):
-            weights[at] = offsets[at] + factor * own[at]
-        for at in range(offsets.size):
-            most = max(most, weights[at])
-        for at in range(offsets.size):  # the floor keeps exp from its slow path for underflow
-            weights[at] = -200.0 if weights[at] - most < -200.0 else weights[at] - most
-
-
-@compiled_in_any_order
-def mix(logs: Floats, weights: Floats, biases: Floats, variances: Floats, found: Floats) -> None:
-    """Fill `found[:, row]` with the mean and variance of a mixture whose parts have means `logs` + `biases`."""
-    for row in range(len(weights)):
-        own, weight, total, moment, spread = logs[row], weights[row], 0.0, 0.0, 0.0
-        for at in range(weight.size):
-            total, moment = total + weight[at], moment + weight[at] * (own[at] + biases[at])
-        mean = moment / total
-        for at in range(weight.size):
-            spread += weight[at] * ((own[at] + biases[at] - mean) ** 2 + variances[at])
-        found[0, row], found[1, row] = mean, spread / total
+    count, last, floor = shapes.biases.size, len(sums) - 1, math.exp(2 * LEAST_LOG_WEIGHT / shapes.cosines)
+    own, powers, estimates = room[0], room[1], room[2]
+    for row in range(0, len(sums), LANES):
+        rows, size = (row, min(row + 1, last), min(row + 2, last), min(row + 3, last)), everywhere(0.0)
+        for block in range(sums.shape[1]):
+            column = _column(sums, rows, block)
+            store(own, block * LANES, column)
+            size = max(size, abs(column))
+        _multiply(own, cosines, powers)
+        scale = everywhere(1.0) / (size + everywhere(TINY))  # so that no square overflows
+        for at in range(0, shapes.cosines * LANES, LANES):
+            store(powers, at, (load(powers, at) * scale) * (load(powers, at) * scale))
+        _multiply(powers, shapes.gains, estimates)
+        groups = (group[rows[0]], group[rows[1]], group[rows[2]], group[rows[3]]) if group.size else (0, 0, 0, 0)
+        misfits, least = estimates[count * LANES :], everywhere(np.inf)
+        for shape in range(count):
+            misfit = (load(misfits, shape * LANES) + everywhere(TINY)) * _column(handicaps, groups, shape)
+            store(misfits, shape * LANES, misfit)
+            least = min(least, misfit)
+        for at in range(0, count * LANES, LANES):
+            store(misfits, at, max(least / load(misfits, at), everywhere(floor)))
+        _raise_to_half(misfits, count, shapes.cosines, own)
+        mean, spread = _mix(estimates, own, shapes)
+        for which, values in enumerate((mean, spread, size)):
+            store_up_to(found[which], row, len(sums) - row, values)

@@ -91,6 +91,15 @@ class Comparison(ABC):
         matrix = np.vstack([each.matrix for each in scores])
         return Scored(Scores(matrix, list(self.measures)), np.vstack(members), np.vstack(by_crps))
 
+    @property
+    def takes_samples(self) -> bool:
+        """Whether `of_arrays` reads members where they lie and keeps little of them, so that it can take many runs."""
+        return False
+
+    def of_arrays(self, arrays: Sequence[Floats], *, also_by_crps: bool = False) -> Scored:
+        """Do as `of_each_run` for the runs of several arrays, `[run, member, point]`."""
+        return self.of_each_run(np.concatenate(arrays) if arrays[1:] else arrays[0], also_by_crps=also_by_crps)
+
     def of_stack(self, stack: Stack) -> Scores:
         """Fit, check and score each of some members of one form by itself."""
         if isinstance(stack, np.ndarray) and self.is_pointwise:
@@ -157,16 +166,27 @@ class PointByPoint(Comparison):
         """Average the members' measures, and fit and check their mean."""
         return self.of_each_run([members], also_by_crps=also_by_crps)
 
+    @property
+    def takes_samples(self) -> bool:
+        """Whether the members are a forecast's, and no measure needs each one scored in full."""
+        return self.is_sampled and can_score(list(self.measures.values()), self.rank_by)
+
+    def of_arrays(self, arrays: Sequence[Floats], *, also_by_crps: bool = False) -> Scored:
+        """Score forecasts' members without joining the arrays."""
+        if not self.takes_samples:
+            return super().of_arrays(arrays, also_by_crps=also_by_crps)
+        measures = list(self.measures.values())
+        scores, by_crps = score_forecasts(
+            self.observations, arrays, measures, self.rank_by, self.transformed, self.variance, self.baseline
+        )
+        return Scored(scores, np.zeros((len(by_crps), 0, len(measures))), by_crps if also_by_crps else by_crps[:, :0])
+
     def of_each_run(self, runs: Ensembles, *, also_by_crps: bool = False) -> Scored:
         """Score the runs in one stack, since a short one takes little longer than the calls do."""
-        measures, are_arrays = list(self.measures.values()), isinstance(runs, np.ndarray)
-        is_plain = are_arrays or not (runs[0][0].bounds or runs[0][0].streamed)
-        if self.is_sampled and is_plain and can_score(measures, self.rank_by):
-            values = runs if isinstance(runs, np.ndarray) else [[each.values for each in own] for own in runs]
-            scores, by_crps = score_forecasts(
-                self.observations, values, measures, self.rank_by, self.transformed, self.variance, self.baseline
-            )
-            return Scored(scores, np.zeros((len(runs), 0, len(measures))), by_crps if also_by_crps else by_crps[:, :0])
+        measures = list(self.measures.values())
+        if self.takes_samples and (isinstance(runs, np.ndarray) or not (runs[0][0].bounds or runs[0][0].streamed)):
+            values = runs if isinstance(runs, np.ndarray) else np.array([[at.values for at in own] for own in runs])
+            return self.of_arrays([values], also_by_crps=also_by_crps)
         runs = [_as_members(members) for members in runs]
         each = self._of_each_member(runs)
         means = self.pair([Member(self.merged(members).values) for members in runs])

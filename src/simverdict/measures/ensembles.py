@@ -12,7 +12,7 @@ ERROR: dict[str, Any] = {"best": "low", "units": "data", "perfect": 0, "degree":
 
 
 def shared_errors(slab: Slab) -> Floats:
-    """The error that each member shares with the others, but for an amount common to all, `[run, member, point]`."""
+    """The error that each member shares with the others, `[run, member, point]`."""
     return slab.ensemble.shared
 
 

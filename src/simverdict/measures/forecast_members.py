@@ -4,9 +4,10 @@ Measures that add up are exactly the members' average, as for any run. The other
 forecast, which is as long as a member and so has the same expected scores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from operator import add
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from simverdict.data.arrays import Floats, stack_arithmetic
 from simverdict.data.stretches import Labels
 from simverdict.measures.ensembles import crps
 from simverdict.measures.members import average, spread_of, variance_of_crps_terms, variance_of_losses
-from simverdict.measures.pair import MemberValues, Pair, members_at
+from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Members, Scores, score_by, score_runs
 from simverdict.measures.summary import error_of_log_ratio
@@ -28,6 +29,7 @@ from simverdict.measures.sums import (
     Statistic,
     Sums,
     absolute_error,
+    add_common_sums,
     deviation,
     squared_deviation,
     squared_error,
@@ -56,7 +58,7 @@ class Parts(NamedTuple):
         groups some error from seeds, and those errors add up over the groups.
         """
         df = self.share.size - 1
-        return np.sqrt(np.vecdot(sums, sums)) * (1 + 1 / df), np.full(sums.shape[:-1], df)
+        return np.sqrt(np.square(sums).sum(axis=-1)) * (1 + 1 / df), np.full(sums.shape[:-1], df)
 
 
 class _Scale(NamedTuple):
@@ -64,7 +66,7 @@ class _Scale(NamedTuple):
 
     together: Pair  # its values are the members' mean, and its sums the average of theirs
     of_mean: Floats  # the block sums of the squared error of that mean
-    each: Sums  # `[run × member, part]`
+    each: Sums  # `[run, member, part]`
     shared: Floats  # the sums of `shared_errors`, `[run, member, part]`
     draw: Floats
 
@@ -84,22 +86,25 @@ def _loss_of(measure: Measure) -> Statistic | None:
 @stack_arithmetic()
 def score_forecasts(
     observations: Observations,
-    members: MemberValues,
+    members: Sequence[Floats],
     measures: Sequence[Measure],
     rank_by: Measure,
     rank_transformed: bool,
     variance: str | None,
     baseline: Floats | None,
 ) -> tuple[Scores, Floats]:
-    """Return the scores of runs that have as many members each, and their rows of `Scored.by_crps`."""
-    runs, count, parts = len(members), len(members[0]), _parts(observations)
+    """Return the scores of runs that have as many members each, and their rows of `Scored.by_crps`.
+
+    The `members` are arrays, `[run, member, point]`, which are read where they lie.
+    """
+    runs, count, parts = sum(map(len, members)), members[0].shape[1], _parts(observations)
     plain = ranking = _on_scale(observations, members, variance, None)
     if observations.transform.name != "none":
         other = _on_scale(observations, members, variance, plain.together)
         vars(plain.together)["_transformed"], ranking = other.together, other if rank_transformed else plain
     pair, draw = plain.together, Pair.of_points(observations, plain.draw, variance)
     found = score_runs(pair, [crps], rank_by, rank_transformed=rank_transformed, layout=observations.layout)
-    totals = {each: reduce(add, sums.T).reshape(runs, count) / observations.size for each, sums in plain.each.items()}
+    totals = {each: sums.sum(axis=-1) / observations.size for each, sums in plain.each.items()}
     means = Means(totals, pair.observed.mean[:, None], observations.error_variance, observations.size)
     columns = dict.fromkeys((each.name for each in measures), np.full(runs, np.nan))
     for each in (each for each in measures if "paired" in each.compares and draw.has(each.needs)):
@@ -110,8 +115,7 @@ def score_forecasts(
     columns |= found.measures
     between = of_crps = variance_of_crps_terms(ranking.shared, observations.size, parts)
     if (loss := _loss_of(rank_by)) and loss in ranking.each:
-        losses = ranking.each[loss].reshape(ranking.shared.shape)
-        between = variance_of_losses(rank_by, found.score.value, losses, parts)
+        between = variance_of_losses(rank_by, found.score.value, ranking.each[loss], parts)
     error_of_mean = np.sqrt(plain.of_mean.sum(axis=1) / observations.size)
     spread = spread_of(columns["rmse"], error_of_mean, count, observations)
     record = Members.of(runs, count=count, between=between, spread=spread, error_of_mean=error_of_mean)
@@ -134,25 +138,43 @@ def _parts(observations: Observations) -> Parts:
     return Parts(labels, pieces, weights / weights.sum())
 
 
-def _on_scale(observations: Observations, members: MemberValues, variance: str | None, plain: Pair | None) -> _Scale:
-    """Sum the members on the data's scale or, given their `plain` pair, on that of the fits."""
-    runs, count, parts = len(members), len(members[0]), _parts(observations)
-    by_point, draw = np.empty((4, runs, observations.size)), np.empty((runs, observations.size))
-    pair = Pair.of_points(observations, by_point[0], variance) if plain is None else replace(plain).transformed
-    each, shared, origins = [], np.zeros((runs, count, parts.share.size)), None
+def _sum_members(
+    members: Floats, observed: Floats, centres: Floats, parts: Parts, apply: Callable[[Floats], Floats] | None
+) -> tuple[Floats, Floats]:
+    """Return `Ensemble.by_point` and then a draw; and each member's sums in each part, of `COMMON` and what it shares."""
+    (runs, count, size), origins = members.shape, None
+    by_point, sums = np.empty((5, runs, size)), np.zeros((len(COMMON) + 1, runs, count, parts.share.size))
     for piece in parts.pieces:
-        at, values = piece.points, members_at(members, piece.points)
-        values = values if plain is None else observations.transform.apply(values.astype(np.float64, copy=False))
-        observed, rows = pair.observed.values[:, at], values.reshape(runs * count, -1)
-        by_point[:, :, at] = Ensemble.of(values, observed, parts.labels[at], piece.weights, shared).by_point
-        origins = rows[:, 0].astype(np.float64) if origins is None else origins
-        each.append(Sums.of(Slab(piece, rows, origins, observed, pair.observed.mean), COMMON))
-        points = np.arange(values.shape[2])
-        draw[:, at] = values.reshape(runs, -1).take((points + at.start) % count * points.size + points, axis=1)
+        at, values = piece.points, members[..., piece.points]
+        values = apply(values.astype(np.float64, copy=False)) if apply else values
+        by_point[:4, :, at] = Ensemble.of(values, observed[:, at], parts.labels[at], piece.weights, sums[-1]).by_point
+        origins = values[..., 0].astype(np.float64) if origins is None else origins
+        add_common_sums(Slab(piece, values, origins, observed[:, at], centres), sums[:-1])
+        for first in range(min(count, size)):
+            by_point[4, :, at][:, first::count] = values[:, (at.start + first) % count, first::count]
+    return by_point, sums
+
+
+def _on_scale(
+    observations: Observations, members: Sequence[Floats], variance: str | None, plain: Pair | None
+) -> _Scale:
+    """Sum the members on the data's scale or, given their `plain` pair, on that of the fits."""
+    runs, parts, first = sum(map(len, members)), _parts(observations), 0
+    by_point = np.empty((5, runs, observations.size))
+    pair = Pair.of_points(observations, by_point[0], variance) if plain is None else replace(plain).transformed
+    # The parts are outermost in memory, since numpy is slow along a short last axis.
+    of_members = np.moveaxis(np.empty((len(COMMON) + 1, parts.share.size, runs, members[0].shape[1])), 1, -1)
+    for own in members:
+        rows = slice(first, first := first + len(own))
+        at = rows if len(pair.observed.values) > 1 else slice(None)
+        apply = None if plain is None else observations.transform_of(rows).apply
+        found = _sum_members(own, pair.observed.values[at], pair.observed.mean[at], parts, apply)
+        by_point[:, rows], of_members[:, rows] = found
     mean = replace(pair, run=replace(pair.run, values=by_point[0], sort=None, exact=None), members=None)
     sums = Sums(zip(COMMON, mean.sums(*COMMON), strict=True))
-    scatter, sums[absolute_error], sums[crps.statistics[0]] = pair.run.blocks.sums(by_point[1:])
+    scatter, sums[absolute_error], sums[crps.statistics[0]] = pair.run.blocks.sums(by_point[1:4])
     of_mean = sums[squared_error]
     sums[squared_error], sums[squared_deviation] = of_mean + scatter, sums[squared_deviation] + scatter
     run = replace(pair.run, exact=(mean.run.mean, np.array([sums[deviation], sums[squared_deviation]])))
-    return _Scale(replace(pair, run=run, members=members).knowing(sums), of_mean, reduce(add, each), shared, draw)
+    together = replace(pair, run=run, members=list(chain(*members))).knowing(sums)
+    return _Scale(together, of_mean, Sums(zip(COMMON, of_members, strict=False)), of_members[-1], by_point[4])

@@ -33,7 +33,7 @@ class Ensemble(NamedTuple):
     """What the members of some runs have in common at each point, and how much error each shares with the others."""
 
     by_point: Floats  # their mean, their variance, their mean |error| and their fair CRPS, each `[run, point]`
-    shared: Floats  # summed over the others, less the same of the lowest member, `[run, member, point]`
+    shared: Floats  # summed over the others, `[run, member, point]`
 
     @classmethod
     def of(
@@ -44,7 +44,7 @@ class Ensemble(NamedTuple):
         weights: Floats | None = None,
         shared: Floats | None = None,
     ) -> "Ensemble":
-        """Sort the members, `[run, member, point]`. Given `shared`, their shared errors are added to it, by place."""
+        """Describe members, `[run, member, point]`. Given `shared`, their shared errors are added to it, by place."""
         from simverdict.kernels.ensembles import describe, scratch
 
         (runs, count, size), shared = members.shape, np.zeros(members.shape) if shared is None else shared
@@ -168,12 +168,16 @@ COMMON = (error, squared_error, absolute_error, product, *OWN)  # in the order o
 
 
 def _common_sums(slab: Slab) -> Floats:
+    add_common_sums(slab, sums := np.zeros((len(COMMON), len(slab.run), slab.piece.count)))
+    return sums
+
+
+def add_common_sums(slab: Slab, sums: Floats) -> None:
+    """Add the `COMMON` statistics to `sums[statistic, run, block]`. Runs may have a further axis, for members."""
     from simverdict.kernels.passes import add_moments
 
-    sides = [as_stored(each) for each in (slab.run, slab.observed)]
-    sums = np.zeros((len(COMMON), len(slab.run), slab.piece.count))
-    add_moments(*sides, given(slab.run_origin), given(slab.observed_origin), slab.piece.stretches, sums)
-    return sums
+    sides, origins = map(as_stored, (slab.run, slab.observed)), map(given, (slab.run_origin, slab.observed_origin))
+    add_moments(*sides, *origins, slab.piece.stretches, sums.reshape(len(COMMON), -1, slab.piece.count, copy=False))
 
 
 class Moments(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints, PerRun, weighted_mean, weighted_sum
+from simverdict.data.arrays import Floats, Ints, PerRun, Where, weighted_mean, weighted_sum
 from simverdict.data.layout import Layout, built_on
 from simverdict.regression.sampling import effective_count
 from simverdict.regression.transform import RowTransforms, Transform, for_rows
@@ -50,17 +50,25 @@ class Observations:
         """Return the observations of these rows of a stack."""
         if self.values.ndim == 1:
             return self
-        transform = self.transform
-        if isinstance(transform, RowTransforms):
-            transform = for_rows([transform.rows[row] for row in rows.tolist()])
-        return replace(self, values=self.values[rows], transform=transform, rows_of=(self, rows))
+        return replace(self, values=self.values[rows], transform=self.transform_of(rows), rows_of=(self, rows))
+
+    def transform_of(self, rows: Where) -> Transform:
+        """Return the transform of some rows of a stack."""
+        if not isinstance(whole := self.transform, RowTransforms):
+            return whole
+        return for_rows([whole.rows[row] for row in np.arange(len(whole.rows))[rows].tolist()])
 
     @cached_property
     def form(self) -> Hashable:
         """What samples must have in common to be stacked: all but their values and their transform's numbers."""
         is_plain = self.weights is None and self.uncertainty is None and self.tiling is None
-        key = self.layout.key, self.transform.name, self.neighbourhood, self.at_lead
-        return key if is_plain and self.layout.key else id(self)
+        key = self.arrangement.key
+        return (key, self.transform.name, self.neighbourhood, self.at_lead) if is_plain and key else id(self)
+
+    @property
+    def arrangement(self) -> Layout:
+        """The layout as far as blocks and neighbours depend on it. Leads differ by a shift in time, which is lost."""
+        return self.layout.trimmed if self.at_lead else self.layout
 
     @property
     def size(self) -> int:
@@ -103,7 +111,7 @@ class Observations:
         """The blocks of neighbouring points from which standard errors are taken."""
         if self.tiling:
             return Blocks(self.layout, self.weights, self.tiling)
-        return built_on(self.layout, self.weights, _blocks_at_lead if self.at_lead else _observed_blocks)
+        return built_on(self.arrangement, self.weights, _blocks_at_lead if self.at_lead else _observed_blocks)
 
 
 def _observed_blocks(layout: Layout, weights: Floats | None) -> Blocks:

@@ -10,7 +10,7 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints, given, part
 from simverdict.data.layout import Layout
 from simverdict.data.stretches import Labels, Stretches
-from simverdict.uncertainty.spectrum import TINY, Matrix, Spectrum, spectrum_of
+from simverdict.uncertainty.spectrum import TINY, Spectrum, spectrum_of
 from simverdict.uncertainty.tiling import Tiling, tile
 
 POINTS_PER_PIECE = 65_536  # a few arrays of this length stay in the processor's cache
@@ -52,9 +52,11 @@ class Direction:
     cosines: Floats  # (blocks, J), constant across any other direction
 
     @cached_property
-    def projection(self) -> Matrix:
-        """The cosines, ready to be multiplied."""
-        return Matrix(self.cosines)
+    def tiles(self) -> Floats:
+        """The cosines, as the compiled loops read them."""
+        from simverdict.kernels.spectra import tiles_of
+
+        return tiles_of(self.cosines)
 
 
 class Blocks:
@@ -128,13 +130,13 @@ class Blocks:
 
 
 def errors_along(
-    directions: list[Direction], sums: Floats, log_priors: list[Floats], together: bool = False
+    directions: list[Direction], sums: Floats, log_priors: list[Floats], group: Ints | None = None
 ) -> tuple[Floats, Floats]:
-    """Return the standard error of each row's total and its df, under a prior on the shapes in each direction."""
-    parts = [
-        at.spectrum.variances(sums, at.projection, prior, together)
-        for at, prior in zip(directions, log_priors, strict=True)
-    ]
+    """Return the standard error of each row's total and its df, under a prior on the shapes in each direction.
+
+    Given each row's `group`, there is a prior for each of those.
+    """
+    parts = [at.spectrum.variances(sums, at.tiles, own, group) for at, own in zip(directions, log_priors, strict=True)]
     variances, df = add_variances([part[:2] for part in parts])
     return np.sqrt(variances) * parts[0][2], df
 

@@ -58,9 +58,7 @@ class Dependence:
 
     def standard_errors(self, differences: Floats, group: Ints) -> tuple[Floats, Floats]:
         """Return the standard error of each row's total and its degrees of freedom, from its block influences."""
-        errors, df = errors_along(
-            self.directions, differences, [each[group] for each in self.log_priors], together=True
-        )
+        errors, df = errors_along(self.directions, differences, self.log_priors, group)
         return errors, np.maximum(1 / (1 / df + self._doubt(differences / (errors[:, None] + TINY), group)), 1)
 
     def _doubt(self, scaled: Floats, group: Ints) -> Floats:

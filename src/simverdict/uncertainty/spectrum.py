@@ -9,10 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import product
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, given
+from simverdict.data.arrays import Bools, Floats, Ints, given
+
+if TYPE_CHECKING:
+    from simverdict.kernels.spectra import Shapes
 
 MOST_COSINES = 64
 FEWEST_COSINES = 2
@@ -45,11 +49,21 @@ class Spectrum:
         return self.relative >= np.minimum(WEAKEST_TRUSTED, strongest)
 
     @cached_property
-    def _tables(self) -> tuple["Matrix", Floats, tuple[Floats, Floats]]:
+    def _for_kernel(self) -> "Shapes":
+        from simverdict.kernels.spectra import Shapes, tiles_of
+
         df = self.trusted.sum(axis=0)
         gains = self.trusted / self.relative / df  # the weights on squared projections that estimate the variance
         moments = 1 / df, 2 * (df + 1) / df**2  # of the log of a χ² over its df: minus its mean, and its variance
-        return Matrix(np.hstack([gains, 1 / self.relative])), -self.log_relative.sum(axis=0) / 2, moments
+        return Shapes(tiles_of(np.hstack([gains, self._inverses])), *moments, len(self.relative))
+
+    @cached_property
+    def _inverses(self) -> Floats:
+        return 1 / self.relative
+
+    @cached_property
+    def _log_norms(self) -> Floats:
+        return -self.log_relative.sum(axis=0) / 2
 
     @cached_property
     def log_relative(self) -> Floats:
@@ -58,53 +72,26 @@ class Spectrum:
 
     def evidence(self, powers: Floats) -> Floats:
         """Return each shape's log likelihood, from rows of squared projections."""
-        inverses = self._tables[0].values[:, self.log_prior.size :]
-        return self._tables[1] - len(self.relative) / 2 * np.log(powers @ inverses + TINY)
+        return self._log_norms - len(self.relative) / 2 * np.log(powers @ self._inverses + TINY)
 
     def variances(
-        self, sums: Floats, cosines: "Matrix", log_prior: Floats, together: bool
+        self, sums: Floats, cosines: Floats, log_priors: Floats, group: Ints | None
     ) -> tuple[Floats, Floats, Floats]:
         """Return the variance of each row's total over the square of its largest sum, its df, and that largest sum.
 
         The variance is averaged over the shapes by their posterior. It and the degrees of freedom are those of one
-        scaled χ² whose log has the mixture's mean and variance.
+        scaled χ² whose log has the mixture's mean and variance. The `cosines` are in tiles, and `log_priors` has a row
+        for each `group`.
         """
-        from simverdict.kernels.spectra import mix, square_relative, weigh_shapes
+        from simverdict.kernels.spectra import mix_shapes, scratch
 
-        (gains, log_norms, moments), rows = self._tables, given(sums, 2)
-        powers, sizes, weights = (
-            cosines.times(rows, together),
-            np.empty(len(rows)),
-            np.empty((len(rows), log_norms.size)),
-        )
-        square_relative(rows, powers, sizes)
-        # Each shape's log variance of the total, and then the log of its sum of standardised powers.
-        logs = gains.times(powers, together)
-        np.log(np.add(logs, TINY, out=logs), out=logs)
-        weigh_shapes(logs, given(log_norms + log_prior, 2), -len(self.relative) / 2, weights)
-        mix(logs, np.exp(weights, out=weights), *moments, found := np.empty((2, len(rows))))
-        mean, spread = found.reshape(2, *sums.shape[:-1])
+        shapes, rows = self._for_kernel, given(sums, 2)
+        handicaps = given(np.exp((self._log_norms + log_priors) * (-2 / shapes.cosines)), 2)
+        room, found = scratch(rows.shape[1], shapes), np.empty((3, len(rows)))
+        mix_shapes(rows, cosines, shapes, handicaps, given(group, kind=np.int64), room, found)
+        mean, spread, sizes = found.reshape(3, *sums.shape[:-1])
         df = (1 + np.sqrt(1 + 2 * spread)) / spread
-        return np.exp(mean - 1 / df), df, sizes.reshape(sums.shape[:-1])
-
-
-class Matrix:
-    """A matrix by which rows are multiplied in one fixed order, so that no row's digits depend on the other rows."""
-
-    def __init__(self, values: Floats) -> None:
-        from simverdict.kernels.spectra import tiles_of
-
-        self.values, self._tiles = values, tiles_of(values)
-
-    def times(self, rows: Floats, together: bool = False) -> Floats:
-        """Return `rows @ matrix`. Rows that always come `together`, as in gathering, go to BLAS, which is quicker."""
-        from simverdict.kernels.spectra import WIDTH, multiply
-
-        if together:
-            return rows @ self.values
-        assert rows.shape[1] == len(self.values)
-        multiply(given(rows, 2), self._tiles, np.empty(4 * WIDTH), found := np.empty((len(rows), self.values.shape[1])))
-        return found
+        return np.exp(mean - 1 / df), df, sizes
 
 
 def normalised(log_weights: Floats) -> Floats:

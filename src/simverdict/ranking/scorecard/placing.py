@@ -1,5 +1,6 @@
 """Where a site's blocks lie in time and space, so that they can be joined with other sites'."""
 
+from collections.abc import Hashable
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,16 +12,18 @@ from simverdict.prepare.observed import PreparedObservations
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.joined import Placed
 
-# Sites often have the very same axes and blocks.
-_LATEST: WeakKeyDictionary[Blocks, tuple[tuple[Axis, ...], list[Placed]]] = WeakKeyDictionary()
+# Sites often have the very same axes, points and blocks. Leads share their blocks, but lie at other points.
+_LATEST: WeakKeyDictionary[Blocks, dict[Hashable, tuple[tuple[Axis, ...], list[Placed]]]] = WeakKeyDictionary()
 
 
 def place_blocks(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:
     """Return the middle of each of a group's blocks, in each direction in which they are cut."""
-    axes, latest = observed.lattice.axes, _LATEST.get(blocks)
-    if latest is None or latest[0] != axes:
-        _LATEST[blocks] = latest = axes, _placed(observed, layout, blocks)
-    return latest[1]
+    if layout.key is None:
+        return _placed(observed, layout, blocks)
+    axes, known = observed.lattice.axes, _LATEST.setdefault(blocks, {})
+    if layout.key not in known or known[layout.key][0] != axes:
+        known[layout.key] = axes, _placed(observed, layout, blocks)
+    return known[layout.key][1]
 
 
 def _placed(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:

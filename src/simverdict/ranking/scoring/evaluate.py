@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,8 +16,8 @@ from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.reader import LinedUp
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.screening import Screened, Screener
-from simverdict.ranking.scoring.stacker import Stacker
-from simverdict.ranking.scoring.stacks import pack
+from simverdict.ranking.scoring.stacker import Stacker, Waiting
+from simverdict.ranking.scoring.stacks import Packed, Rows, pack
 from simverdict.ranking.scoring.streaming import GroupStream
 from simverdict.ranking.scoring.stretches import Summer, sum_here
 from simverdict.ranking.scoring.target import MOST_REMEMBERED, Group
@@ -106,35 +106,33 @@ class Evaluator:
 
     def evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
         """Score each run at each group of its field."""
-        by_lead, found = defaultdict[Lead | None, list[int]](list), dict[int, Evaluation]()
+        evaluations = dict[int, Evaluation]()
+        packed = [defaultdict[int, dict[int, bytes]](dict) for _ in Packed._fields]  # by run and position of the group
+        for stack in self._stacks(runs, evaluations):
+            try:
+                found = pack(stack)
+            except UserCodeError as error:
+                numbers = [each.number for each in stack for _ in each.positions]
+                raise UserCodeError(str(error), numbers[min(error.row, len(numbers) - 1)]) from error.__cause__
+            for by_run, rows in zip(packed, map(iter, found), strict=True):
+                for each in stack:
+                    by_run[each.number].update(zip(each.positions, rows, strict=False))
+            del stack, each  # or its scorers are still held while the next are made
+        return [_with_scores(evaluations[at], *(by_run[at] for by_run in packed)) for at in range(len(runs))]
+
+    def _stacks(self, runs: Sequence[LinedUp], evaluations: dict[int, Evaluation]) -> Iterator[list[Rows]]:
+        """Screen the runs a lead at a time, which gives their `evaluations`, and yield the stacks to score."""
+        by_lead, waiting = defaultdict[Lead | None, list[int]](list), Waiting()
         for at, lined_up in enumerate(runs):
             by_lead[lined_up.lead].append(at)
-        for lead, own in by_lead.items():
-            try:
-                scored = self._at(lead)._evaluate([runs[at] for at in own])
-            except UserCodeError as error:
-                raise UserCodeError(str(error), own[error.row]) from error.__cause__
-            found.update(zip(own, scored, strict=True))
-        return [found[at] for at in range(len(runs))]
-
-    def _evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
-        evaluations, screened = zip(*map(self._screen, runs), strict=True)
-        # For each run, what `Packed` holds at each group.
-        found = [[[b""] * len(each.gaps) for _ in range(3 if each.members else 1)] for each in evaluations]
-        usable = (
-            (at, each, self._screener.unscored(each, self._shared_gaps)) for at, each in enumerate(screened) if each
-        )
-        for stack in self._stacker.stacks(usable):
-            places = [(each.number, position) for each in stack for position in each.groups.positions[each.rows]]
-            try:
-                packed = pack(stack)
-            except UserCodeError as error:
-                raise UserCodeError(str(error), places[min(error.row, len(places) - 1)][0]) from error.__cause__
-            for kind, rows in enumerate(filter(None, packed)):
-                for (at, position), row in zip(places, rows, strict=True):
-                    found[at][kind][position] = row
-            del stack  # or its scorers are still held while the next are made
-        return [_with_scores(each, *own) for each, own in zip(evaluations, found, strict=True)]
+        for lead, numbers in by_lead.items():
+            own, usable = self._at(lead), []
+            for at in numbers:
+                evaluations[at], screened = own._screen(runs[at])
+                if screened:
+                    usable.append((at, screened, own._screener.unscored(screened, own._shared_gaps)))
+            yield from own._stacker.stacks(usable, waiting)
+        yield from waiting.stacks.values()
 
     def _screen(self, lined_up: LinedUp) -> tuple[Evaluation, Screened | None]:
         """Return a run's evaluation without scores, and what it takes to score it if it is usable."""
@@ -151,7 +149,7 @@ class Evaluator:
             members[position] = json.dumps(cut.reasons if isinstance(cut, Run) else {})
         found = Evaluation(
             field=field,
-            size=0 if run.facts.aligned else sum(each.values.size for each in run.members.values()),
+            size=0 if run.facts.aligned else run.size,
             gaps=screened.gaps,
             impossible=_impossible(run, groups),
             failures=[faults.get(at, "") for at in range(len(groups))] if faults else (),
@@ -178,6 +176,8 @@ def _impossible(run: Run, groups: Sequence[Group]) -> list[bytes]:
     return [] if lacked is None else [pack_gaps(lacked[group.points]) for group in groups]
 
 
-def _with_scores(evaluation: Evaluation, scores: list[bytes], *of_members: list[bytes]) -> Evaluation:
-    by_member, by_crps = of_members or ((), ())
-    return evaluation._replace(scores=scores, by_member=by_member, by_crps=by_crps)
+def _with_scores(evaluation: Evaluation, *packed: dict[int, bytes]) -> Evaluation:
+    """Return an evaluation with what `Packed` holds of it at each group."""
+    groups, kinds = range(len(evaluation.gaps)), packed if evaluation.members else packed[:1]
+    rows = ([own.get(at, b"") for at in groups] for own in kinds)
+    return evaluation._replace(**dict[str, Any](zip(Packed._fields, rows, strict=False)))

@@ -90,6 +90,11 @@ class Run:
         return dict.fromkeys(self.members, "") | self.set_aside
 
     @property
+    def size(self) -> int:
+        """The number of values in all its members."""
+        return sum([each.values.size for each in self.members.values()])
+
+    @property
     def arrays(self) -> list[Floats]:
         """All the values that it holds, bounds included."""
         return [array for each in self.members.values() for array in (each.values, *(each.bounds or ())[:2])]
@@ -108,8 +113,9 @@ class Run:
     def gaps(self) -> tuple[Bools, Bools] | None:
         """The points that any of its members lacks, and those that all do: one array, if they lack the same."""
         if isinstance(self.members, MemberStack):
-            missing = np.isnan(self.members.rows)
-            some, every = np.logical_or.reduce(missing), np.logical_and.reduce(missing)
+            some = np.isnan(np.maximum.reduce(self.members.rows))
+            every = some.copy()
+            every[some] = np.isnan(self.members.rows.compress(some, axis=1)).all(axis=0)
         elif not self.facts.aligned:
             return None
         else:

@@ -120,7 +120,8 @@ def find_baselines(scorers: Iterable[Scorer]) -> None:
         if scorer.group.method.is_pointwise and "baseline" not in vars(scorer):
             observed = scorer.group.observed
             times = observed.lattice.shape, _labels_of(observed.lattice.axis("time")), observed.as_read.circular
-            alike[scorer.observations.form, times, scorer.persistence is None].append(scorer)
+            points = scorer.observations.layout.key or id(scorer)
+            alike[scorer.observations.form, points, times, scorer.persistence is None].append(scorer)
     for own in alike.values():
         height = max(POINTS_PER_PIECE // own[0].observations.size, 1)
         for stack in (own[at : at + height] for at in range(0, len(own), height)):

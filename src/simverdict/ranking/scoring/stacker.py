@@ -14,6 +14,7 @@ from simverdict.ranking.scoring.stacks import AlikeGroups, Rows, alike_groups
 from simverdict.ranking.scoring.target import MOST_REMEMBERED, Group, Target
 
 FEW_RUNS = 16  # at one group, whose stack is then worth filling from others
+HELD_OF_SAMPLES = 2  # as many plain runs take the room that a forecast needs in a stack, whatever its members
 Gaps = Sequence[bytes | None]  # at each group of a field, the points that do not count; None for no score there
 Numbered = list[tuple[int, Run]]
 
@@ -32,8 +33,11 @@ class Stacker:
         kinds = {self._kind_of(group) or group for group in self._target.groups}
         return height_for(sum(group.observed.values.size for group in self._target.groups) // len(kinds))
 
-    def stacks(self, runs: Iterable[tuple[int, Screened, Gaps]]) -> Iterator[list[Rows]]:
-        """Yield the stacks in which to score some runs, each of which comes with its number and what does not count."""
+    def stacks(self, runs: Iterable[tuple[int, Screened, Gaps]], waiting: "Waiting") -> Iterator[list[Rows]]:
+        """Yield the stacks in which to score some runs, each of which comes with its number and what does not count.
+
+        Those of whole runs that are not full are left `waiting`, since another lead may fill them.
+        """
         whole = defaultdict[tuple[int, Gaps, Hashable], Numbered](list)
         cut = defaultdict[tuple[int, int, bytes, Hashable], Numbered](list)
         for number, (run, field, _, cuts), given in runs:
@@ -44,11 +48,9 @@ class Stacker:
                 gaps[position] = None
             if len(cuts) < len(gaps):
                 whole[field, tuple(gaps), (form, len(run.members))].append((number, run))
-        waiting = _Waiting(are_cut=False)
         for (field, unscored_at_each, form), alike in whole.items():
             yield from waiting.add(self._alike_groups(field, unscored_at_each), form, alike)
-        yield from waiting.stacks.values()
-        waiting = _Waiting(are_cut=True)
+        waiting = Waiting(are_cut=True)
         for (field, position, unscored, form), alike in sorted(cut.items(), key=lambda item: item[0][:3]):
             yield from waiting.add(self._alone(field, position, unscored), form, alike)
         yield from waiting.stacks.values()
@@ -89,10 +91,10 @@ class Stacker:
         return (group.field, key, group.method.transform.name) if is_plain and (key := observed.layout.key) else None
 
 
-class _Waiting:
+class Waiting:
     """The stacks that are not full yet."""
 
-    def __init__(self, *, are_cut: bool) -> None:
+    def __init__(self, *, are_cut: bool = False) -> None:
         self._are_cut, self._heights = are_cut, Counter[Hashable]()
         self.stacks = defaultdict[Hashable, list[Rows]](list)
 
@@ -106,6 +108,8 @@ class _Waiting:
             is_open = scorer.form is not None and (size > 1 or len(runs) < FEW_RUNS or not first.is_plain)  # to others
             key, height = (scorer.form if is_open else scorer, form), height if is_open or first.is_plain else 1
             pieces = [slice(start, min(start + height, size)) for start in range(0, size, height)]
+            if is_open and not (self._are_cut or first.is_plain) and scorer.comparison.takes_samples:
+                height = max(height, height_for(HELD_OF_SAMPLES * scorer.observations.size))
             for (number, run), rows in product(runs, pieces):
                 self.stacks[key].append(Rows(number, run, self._are_cut, groups, rows))
                 self._heights[key] += rows.stop - rows.start

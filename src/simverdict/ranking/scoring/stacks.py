@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from simverdict.data.arrays import Floats, Ints, Where, pick
+from simverdict.data.leads import Lead
 from simverdict.measures.comparisons import Comparison, height_for
 from simverdict.measures.score import score_by
 from simverdict.ranking.scoring.run import MemberStack, Run
@@ -23,11 +24,18 @@ class AlikeGroups:
 
     scorers: Sequence[Scorer]
     positions: Sequence[int]  # of the groups in their field
+    # The scorers and the comparison of the latest stack of leads that began here, as each run has the same stacks.
+    with_later_leads: list[Any] = field(default_factory=list, init=False)
 
     @cached_property
     def comparison(self) -> Comparison:
         """The comparison with a row for each group."""
         return _comparison_of(self.scorers)
+
+    @property
+    def lead(self) -> Lead | None:
+        """The lead of the groups' field."""
+        return self.scorers[0].group.lead
 
     def of_run(self, run: Run, rows: slice) -> Floats:
         """Return a whole field's members at the scored points of some of the groups, as `[group, member, point]`."""
@@ -81,6 +89,11 @@ class Rows(NamedTuple):
     groups: AlikeGroups
     rows: slice
 
+    @property
+    def positions(self) -> Sequence[int]:
+        """The positions of those groups in their field."""
+        return self.groups.positions[self.rows]
+
 
 class Packed(NamedTuple):
     """What is stored of each row of a stack. See `Evaluation`."""
@@ -101,10 +114,10 @@ def pack(stack: Sequence[Rows]) -> Packed:
         found = comparison.of_each_run(runs, also_by_crps=also_by_crps)
     else:
         pieces = [each.groups.of_run(each.run, each.rows) for each in stack]
-        values = np.concatenate(pieces) if pieces[1:] else pieces[0]
         if first.run.is_plain:
+            values = np.concatenate(pieces) if pieces[1:] else pieces[0]
             return Packed(_packed(comparison.of_stack(values[:, 0]).matrix))
-        found = comparison.of_each_run(values, also_by_crps=also_by_crps)
+        found = comparison.of_arrays(pieces, also_by_crps=also_by_crps)
     return Packed(*map(_packed, (found.scores.matrix, found.members, found.by_crps)))
 
 
@@ -123,7 +136,12 @@ def scores_under(
 def _comparison_for(stack: Sequence[Rows]) -> Comparison:
     groups = stack[0].groups
     if any(each.groups is not groups for each in stack):
-        return _comparison_of([scorer for each in stack for scorer in each.groups.scorers[each.rows]])
+        scorers = [scorer for each in stack for scorer in each.groups.scorers[each.rows]]
+        if len({each.groups.lead for each in stack}) < len(stack):
+            return _comparison_of(scorers)
+        if not groups.with_later_leads or groups.with_later_leads[0] != scorers:
+            groups.with_later_leads[:] = scorers, _comparison_of(scorers)
+        return cast("Comparison", groups.with_later_leads[1])
     comparison, count = groups.comparison, len(groups.scorers)
     if count == 1 or [each.rows for each in stack] == [slice(0, count)]:
         return comparison

@@ -99,8 +99,10 @@ class Taking:
                 values, said = field.fetch(own, scope._replace(used=box(scope.used, where)))
                 cube = values.reshape(shape_of(own))
                 notes.extend(said)
-            inside = tuple(each - own[at].start for each, at in zip(where, along, strict=True))
-            return np.moveaxis(cube, along, range(len(along)))[inside]
+            cube = np.moveaxis(cube, along, range(len(along)))
+            if field.fetch and slots.size == math.prod(cube.shape[: len(along)]) and (np.diff(slots) > 0).all():
+                return cube.reshape(-1, *cube.shape[len(along) :])  # all that was read, which need not be copied
+            return cube[tuple(each - own[at].start for each, at in zip(where, along, strict=True))]
 
         times = selection[position]
         rows = slice(*np.searchsorted(self._codes, [times.start, times.stop]))

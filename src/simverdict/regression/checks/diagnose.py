@@ -72,7 +72,7 @@ def diagnose_distribution(
 @worked_out_once
 def neighbours_of(observations: Observations) -> Neighbours:
     """Return which of the observed points lie next to each other."""
-    return built_on(observations.layout, observations.weights, Neighbours)
+    return built_on(observations.arrangement, observations.weights, Neighbours)
 
 
 def cooks_distances(piece: Piece, standard_squares: Floats) -> Floats:
