@@ -321,6 +321,11 @@ class LazyField:
     header: Field  # holds the values too, if there is no `fetch`
     fetch: Fetch | None = None  # gives the values of a selection, and notes on them; for whole lattices only
     chunk: int = 1  # how many times the file stores together
+    hold: "Callable[[], LazyField] | None" = None  # does as `held`, but leaves the values in the file's order
+
+    def held(self) -> "LazyField":
+        """Read all the values, and return a field that needs its file no more."""
+        return self.hold() if self.hold else LazyField(self.whole)
 
     def read(self, selection: Selection | None = None, scope: Scope | None = None) -> tuple[Floats, tuple[str, ...]]:
         """Return the flat values in a selection, or all, and the reader's notes on the values in the `scope`."""
@@ -411,7 +416,8 @@ class Part:
 
         def opened() -> LazyField:
             lazy: LazyField = guard(self.open)
-            return LazyField(lazy.header, partial(guard, lazy.fetch), lazy.chunk) if lazy.fetch else lazy
+            hold = lazy.hold and partial(guard, lazy.hold)
+            return LazyField(lazy.header, partial(guard, lazy.fetch), lazy.chunk, hold) if lazy.fetch else lazy
 
         return self._loading(opened, lambda values: values.guarded(guard))
 

@@ -9,15 +9,18 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from simverdict.data.arrays import Floats
 from simverdict.data.compiled import compiled
 
 LANES = 4
 Lanes = Any
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic  # whose first argument callers do not give
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -27,6 +30,12 @@ class _LanesType(types.Type):
 
 _LANES = _LanesType("lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def room_for(size: int) -> Floats:
+    """Return so many zeros, placed so that no four of them lie across two lines of the processor's cache."""
+    room = np.zeros(size + LANES)
+    return room[-room.ctypes.data // room.itemsize % LANES :][:size]
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:

@@ -16,6 +16,7 @@ from simverdict.data.lanes import (
     lane,
     load,
     load_up_to,
+    room_for,
     store,
     store_up_to,
     total,
@@ -25,13 +26,14 @@ from simverdict.data.stretches import Labels
 
 MOST_PAIRED = 100  # members, beyond which sorting them is quicker than going through their pairs
 # What the room holds of each member at four points. `UNDER` is what a rank shares of the errors below zero.
-ERROR, SHARED, SUM, UNDER, MEMBER = range(0, 5 * LANES, LANES)
+ERROR, SHARED, UNDER, RANKED, SUMS = range(0, 5 * LANES, LANES)
+MEMBER = SUMS + 3 * LANES
 Four = tuple[Lanes, Lanes, Lanes, Lanes]  # of so many members
 
 
 def scratch(members: int) -> Floats:
     """Return room for so many members. Those that fill up the last four have no error, and so share none."""
-    return np.zeros((members + 3) * MEMBER)
+    return room_for((members + 3) * MEMBER)
 
 
 @compiled
@@ -71,7 +73,7 @@ def _sort(room: Floats, count: int, power: int) -> None:
         while distance:
             row = side
             while row < count - distance:
-                low, high = row * MEMBER + ERROR, (row + distance) * MEMBER + ERROR
+                low, high = row * MEMBER + RANKED, (row + distance) * MEMBER + RANKED
                 a, b = load(room, low), load(room, high)
                 store(room, low, min(a, b))
                 store(room, high, max(b, a))
@@ -87,15 +89,15 @@ def _share_by_rank(room: Floats, count: int) -> None:
     while power < count:
         power *= 2
     for member in range(count):  # each error carries its member's number in its last bits
-        store(room, member * MEMBER + ERROR, with_last_bits(load(room, member * MEMBER + ERROR), power - 1, member))
+        store(room, member * MEMBER + RANKED, with_last_bits(load(room, member * MEMBER + ERROR), power - 1, member))
     _sort(room, count, power)
     below = above = zero = everywhere(0.0)
     for rank in range(count - 1, -1, -1):
-        error = min(with_last_bits(load(room, rank * MEMBER + ERROR), power - 1, 0), zero)
+        error = min(with_last_bits(load(room, rank * MEMBER + RANKED), power - 1, 0), zero)
         store(room, rank * MEMBER + UNDER, add_product(below, error, everywhere(rank)))
         below = below + error
     for rank in range(count):
-        own = load(room, rank * MEMBER + ERROR)
+        own = load(room, rank * MEMBER + RANKED)
         error = max(with_last_bits(own, power - 1, 0), zero)
         shared = add_product(above, error, everywhere(count - 1 - rank)) - load(room, rank * MEMBER + UNDER)
         above = above + error
@@ -127,15 +129,24 @@ def _describe_four(members: StoredRows, first: int, count: int, at: int, left: i
 
 
 @compiled
+def _add_losses(room: Floats, count: int, weight: Lanes) -> None:
+    for own in range(0, count * MEMBER, MEMBER):
+        error, shared, at = load(room, own + ERROR), load(room, own + SHARED), own + SUMS
+        store(room, at, add_product(load(room, at), abs(shared), weight))
+        store(room, at + LANES, add_product(load(room, at + LANES), abs(error), weight))
+        store(room, at + 2 * LANES, add_product(load(room, at + 2 * LANES), error * error, weight))
+
+
+@compiled
 def describe(
-    members: StoredRows, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, shared: Floats
+    members: StoredRows, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, own: Floats
 ) -> None:
     """Fill `found[:, run, point]` with the members' mean, their variance, their mean |error| and their fair CRPS.
 
-    `members` has the rows of one run after another's. `shared[run, member, place]` gains `Ensemble.shared`,
-    times the `weights`. Without `places`, each point is a place of its own.
+    `members` has the rows of one run after another's. `own[run, member, point]` becomes the error that each shares.
+    Given the points' `places`, `own[run, member, (loss, place)]` gains that, |error| and error², times the `weights`.
     """
-    runs, count, size = len(shared), shared.shape[1], found.shape[2]
+    runs, count, size = len(own), own.shape[1], found.shape[2]
     for run in range(runs):
         start, ys = 0, observed[run if len(observed) > 1 else 0]
         while start < size:
@@ -147,13 +158,13 @@ def describe(
                 four = _describe_four(members, run * count, count, at, left, load_up_to(ys, at, left), room)
                 for which in range(4):
                     store_up_to(found[which, run], at, left, four[which])
-                weight = load_up_to(weights, at, left) if weights.size else everywhere(1.0)
-                for member in range(count):
-                    own, sums = abs(load(room, member * MEMBER + SHARED)), member * MEMBER + SUM
-                    store(room, sums, add_product(load(room, sums), own, weight) if places.size else own)
+                if places.size:
+                    _add_losses(room, count, load_up_to(weights, at, left) if weights.size else everywhere(1.0))
                 for member in range(0 if places.size else count):
-                    store_up_to(shared[run, member], at, left, load(room, member * MEMBER + SUM))
+                    store_up_to(own[run, member], at, left, abs(load(room, member * MEMBER + SHARED)))
             for member in range(count if places.size else 0):
-                shared[run, member, places[start]] += total(load(room, member * MEMBER + SUM))
-                store(room, member * MEMBER + SUM, everywhere(0.0))
+                for which in range(3):
+                    sums = member * MEMBER + SUMS + which * LANES
+                    own[run, member, np.uint64(which * (own.shape[2] // 3) + places[start])] += total(load(room, sums))
+                    store(room, sums, everywhere(0.0))
             start = stop

@@ -15,6 +15,7 @@ from simverdict.data.lanes import (
     lanes,
     load,
     log,
+    room_for,
     sqrt,
     store,
     store_up_to,
@@ -42,7 +43,7 @@ def tiles_of(matrix: Floats) -> Floats:
 
 def scratch(blocks: int, shapes: Shapes) -> Floats:
     """Return room for the sums, the projections and the shapes' estimates of four rows."""
-    return np.empty((3, LANES * max(blocks, shapes.cosines + WIDTH, len(shapes.gains) * WIDTH)))
+    return room_for(3 * LANES * max(blocks, shapes.cosines + WIDTH, len(shapes.gains) * WIDTH)).reshape(3, -1)
 
 
 @compiled

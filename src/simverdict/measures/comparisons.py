@@ -1,7 +1,7 @@
 """The ways to compare a run with the observations: point by point, as distributions, as events or as classes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -172,10 +172,10 @@ class PointByPoint(Comparison):
         return self.is_sampled and can_score(list(self.measures.values()), self.rank_by)
 
     def of_arrays(self, arrays: Sequence[Floats], *, also_by_crps: bool = False) -> Scored:
-        """Score forecasts' members without joining the arrays."""
+        """Score forecasts' members where they lie, unless an array is so small that a copy is quicker."""
         if not self.takes_samples:
             return super().of_arrays(arrays, also_by_crps=also_by_crps)
-        measures = list(self.measures.values())
+        measures, arrays = list(self.measures.values()), list(_small_ones_joined(arrays))
         scores, by_crps = score_forecasts(
             self.observations, arrays, measures, self.rank_by, self.transformed, self.variance, self.baseline
         )
@@ -297,6 +297,15 @@ COMPARISONS: dict[str, type[Comparison]] = {
 def height_for(size: int) -> int:
     """Return how many rows of so many values make a stack."""
     return max(VALUES_IN_A_STACK // size, 1)
+
+
+def _small_ones_joined(arrays: Sequence[Floats]) -> Iterator[Floats]:
+    waiting, size = list[Floats](), 0
+    for at, array in enumerate(arrays, 1):
+        waiting.append(array)
+        if (size := size + array.size) >= VALUES_IN_A_STACK // 4 or at == len(arrays):
+            yield np.concatenate(waiting) if waiting[1:] else array
+            waiting, size = [], 0
 
 
 def _as_members(stack: Stack) -> Sequence[Member]:

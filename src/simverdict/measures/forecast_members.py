@@ -4,18 +4,16 @@ Measures that add up are exactly the members' average, as for any run. The other
 forecast, which is as long as a member and so has the same expected scores.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import chain
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from simverdict.data.arrays import Floats, stack_arithmetic
 from simverdict.data.stretches import Labels
-from simverdict.measures.ensembles import crps
+from simverdict.measures.ensembles import crps, shared_errors
 from simverdict.measures.members import average, spread_of, variance_of_crps_terms, variance_of_losses
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -23,13 +21,12 @@ from simverdict.measures.score import Members, Scores, score_by, score_runs
 from simverdict.measures.summary import error_of_log_ratio
 from simverdict.measures.sums import (
     COMMON,
-    Ensemble,
     Means,
     Slab,
     Statistic,
     Sums,
     absolute_error,
-    add_common_sums,
+    describe_members,
     deviation,
     squared_deviation,
     squared_error,
@@ -37,6 +34,7 @@ from simverdict.measures.sums import (
 from simverdict.regression.observations import Observations, worked_out_once
 from simverdict.uncertainty.blocks import Piece
 
+LOSSES = shared_errors, absolute_error, squared_error  # in the order of `describe_members`
 PARTS = 8  # of the record: what a member does in all of them is put down to its seed
 
 
@@ -44,7 +42,7 @@ class Parts(NamedTuple):
     """A few long parts of the record, which stand in for its blocks and are taken to be independent."""
 
     labels: Labels
-    pieces: list[Piece]
+    pieces: list[Piece]  # in which all points are of one block
     share: Floats
 
     def centred(self, sums: Floats) -> Floats:
@@ -66,8 +64,8 @@ class _Scale(NamedTuple):
 
     together: Pair  # its values are the members' mean, and its sums the average of theirs
     of_mean: Floats  # the block sums of the squared error of that mean
-    each: Sums  # `[run, member, part]`
-    shared: Floats  # the sums of `shared_errors`, `[run, member, part]`
+    each: Floats  # the sums of `COMMON` over all the points, `[statistic, run, member]`
+    losses: Sums  # the sums of `LOSSES`, `[run, member, part]`
     draw: Floats
 
 
@@ -104,7 +102,7 @@ def score_forecasts(
         vars(plain.together)["_transformed"], ranking = other.together, other if rank_transformed else plain
     pair, draw = plain.together, Pair.of_points(observations, plain.draw, variance)
     found = score_runs(pair, [crps], rank_by, rank_transformed=rank_transformed, layout=observations.layout)
-    totals = {each: sums.sum(axis=-1) / observations.size for each, sums in plain.each.items()}
+    totals = dict(zip(COMMON, plain.each / observations.size, strict=True))
     means = Means(totals, pair.observed.mean[:, None], observations.error_variance, observations.size)
     columns = dict.fromkeys((each.name for each in measures), np.full(runs, np.nan))
     for each in (each for each in measures if "paired" in each.compares and draw.has(each.needs)):
@@ -113,9 +111,9 @@ def score_forecasts(
         else:
             columns[each.name] = average(each, each.finish(means).ravel(), count)
     columns |= found.measures
-    between = of_crps = variance_of_crps_terms(ranking.shared, observations.size, parts)
-    if (loss := _loss_of(rank_by)) and loss in ranking.each:
-        between = variance_of_losses(rank_by, found.score.value, ranking.each[loss], parts)
+    between = of_crps = variance_of_crps_terms(ranking.losses[shared_errors], observations.size, parts)
+    if (loss := _loss_of(rank_by)) and loss in ranking.losses:
+        between = variance_of_losses(rank_by, found.score.value, ranking.losses[loss], parts)
     error_of_mean = np.sqrt(plain.of_mean.sum(axis=1) / observations.size)
     spread = spread_of(columns["rmse"], error_of_mean, count, observations)
     record = Members.of(runs, count=count, between=between, spread=spread, error_of_mean=error_of_mean)
@@ -133,48 +131,41 @@ def score_forecasts(
 def _parts(observations: Observations) -> Parts:
     size, count = observations.size, min(PARTS, observations.size)
     labels = (np.arange(size) * count // size).astype(np.uint8)
-    pieces = [Piece.of(each.points, labels, observations.weights, count) for each in observations.blocks.pieces]
-    weights = reduce(add, (each.weight for each in pieces))
-    return Parts(labels, pieces, weights / weights.sum())
-
-
-def _sum_members(
-    members: Floats, observed: Floats, centres: Floats, parts: Parts, apply: Callable[[Floats], Floats] | None
-) -> tuple[Floats, Floats]:
-    """Return `Ensemble.by_point` and then a draw; and each member's sums in each part, of `COMMON` and what it shares."""
-    (runs, count, size), origins = members.shape, None
-    by_point, sums = np.empty((5, runs, size)), np.zeros((len(COMMON) + 1, runs, count, parts.share.size))
-    for piece in parts.pieces:
-        at, values = piece.points, members[..., piece.points]
-        values = apply(values.astype(np.float64, copy=False)) if apply else values
-        by_point[:4, :, at] = Ensemble.of(values, observed[:, at], parts.labels[at], piece.weights, sums[-1]).by_point
-        origins = values[..., 0].astype(np.float64) if origins is None else origins
-        add_common_sums(Slab(piece, values, origins, observed[:, at], centres), sums[:-1])
-        for first in range(min(count, size)):
-            by_point[4, :, at][:, first::count] = values[:, (at.start + first) % count, first::count]
-    return by_point, sums
+    spans, zeros = (each.points for each in observations.blocks.pieces), np.zeros_like(labels)
+    weights = np.bincount(labels, observations.weights)
+    return Parts(labels, [Piece.of(at, zeros, observations.weights, 1) for at in spans], weights / weights.sum())
 
 
 def _on_scale(
     observations: Observations, members: Sequence[Floats], variance: str | None, plain: Pair | None
 ) -> _Scale:
     """Sum the members on the data's scale or, given their `plain` pair, on that of the fits."""
-    runs, parts, first = sum(map(len, members)), _parts(observations), 0
-    by_point = np.empty((5, runs, observations.size))
+    runs, count, parts, last = sum(map(len, members)), members[0].shape[1], _parts(observations), 0
+    by_point, draw = np.empty((4, runs, observations.size)), np.empty((runs, observations.size))
     pair = Pair.of_points(observations, by_point[0], variance) if plain is None else replace(plain).transformed
-    # The parts are outermost in memory, since numpy is slow along a short last axis.
-    of_members = np.moveaxis(np.empty((len(COMMON) + 1, parts.share.size, runs, members[0].shape[1])), 1, -1)
+    each, losses = np.zeros((len(COMMON), runs, count)), np.zeros((runs, count, len(LOSSES), parts.share.size))
     for own in members:
-        rows = slice(first, first := first + len(own))
-        at = rows if len(pair.observed.values) > 1 else slice(None)
-        apply = None if plain is None else observations.transform_of(rows).apply
-        found = _sum_members(own, pair.observed.values[at], pair.observed.mean[at], parts, apply)
-        by_point[:, rows], of_members[:, rows] = found
+        rows, origins = slice(last, last := last + len(own)), None
+        observed = rows if len(pair.observed.values) > 1 else slice(None)
+        for piece in parts.pieces:
+            at, values = piece.points, own[..., piece.points]
+            if plain is not None:
+                values = observations.transform_of(rows).apply(values.astype(np.float64, copy=False))
+            origins = values[..., 0].astype(np.float64) if origins is None else origins
+            slab = Slab(piece, values, origins, pair.observed.values[observed, at], pair.observed.mean[observed])
+            by_point[:, rows, at] = describe_members(
+                values, slab.observed, losses[rows], parts.labels[at], piece.weights
+            )
+            each[:, rows] += np.reshape(list(Sums.of(slab, COMMON).values()), (len(COMMON), -1, count))
+            for first in range(min(count, values.shape[2])):
+                draw[rows, at][:, first::count] = values[:, (at.start + first) % count, first::count]
     mean = replace(pair, run=replace(pair.run, values=by_point[0], sort=None, exact=None), members=None)
     sums = Sums(zip(COMMON, mean.sums(*COMMON), strict=True))
-    scatter, sums[absolute_error], sums[crps.statistics[0]] = pair.run.blocks.sums(by_point[1:4])
+    scatter, sums[absolute_error], sums[crps.statistics[0]] = pair.run.blocks.sums(by_point[1:])
     of_mean = sums[squared_error]
     sums[squared_error], sums[squared_deviation] = of_mean + scatter, sums[squared_deviation] + scatter
     run = replace(pair.run, exact=(mean.run.mean, np.array([sums[deviation], sums[squared_deviation]])))
     together = replace(pair, run=run, members=list(chain(*members))).knowing(sums)
-    return _Scale(together, of_mean, Sums(zip(COMMON, of_members, strict=False)), of_members[-1], by_point[4])
+    # The parts are put outermost in memory, since numpy is slow along a short last axis.
+    by_part = np.moveaxis(losses.transpose(2, 3, 0, 1).copy(), 1, -1)
+    return _Scale(together, of_mean, each, Sums(zip(LOSSES, by_part, strict=True)), draw)

@@ -36,21 +36,24 @@ class Ensemble(NamedTuple):
     shared: Floats  # summed over the others, `[run, member, point]`
 
     @classmethod
-    def of(
-        cls,
-        members: Floats,
-        observed: Floats,
-        places: Labels | None = None,
-        weights: Floats | None = None,
-        shared: Floats | None = None,
-    ) -> "Ensemble":
-        """Describe members, `[run, member, point]`. Given `shared`, their shared errors are added to it, by place."""
-        from simverdict.kernels.ensembles import describe, scratch
+    def of(cls, members: Floats, observed: Floats) -> "Ensemble":
+        """Describe members, `[run, member, point]`."""
+        return cls(describe_members(members, observed, shared := np.empty(members.shape)), shared)
 
-        (runs, count, size), shared = members.shape, np.zeros(members.shape) if shared is None else shared
-        points, found = (given(observed, 2), given(places, kind=np.uint8), given(weights)), np.empty((4, runs, size))
-        describe(as_stored(members), *points, scratch(count), found, shared)
-        return cls(found, shared)
+
+def describe_members(
+    members: Floats, observed: Floats, own: Floats, places: Labels | None = None, weights: Floats | None = None
+) -> Floats:
+    """Return `Ensemble.by_point`, and fill `own` with `Ensemble.shared`.
+
+    Given the points' `places`, each member's shared, absolute and squared errors are added to `own[..., loss, place]`.
+    """
+    from simverdict.kernels.ensembles import describe, scratch
+
+    runs, count, size = members.shape
+    points, found = (given(observed, 2), given(places, kind=np.uint8), given(weights)), np.empty((4, runs, size))
+    describe(as_stored(members), *points, scratch(count), found, own.reshape(runs, count, -1, copy=False))
+    return found
 
 
 @dataclass(eq=False)
@@ -168,16 +171,13 @@ COMMON = (error, squared_error, absolute_error, product, *OWN)  # in the order o
 
 
 def _common_sums(slab: Slab) -> Floats:
-    add_common_sums(slab, sums := np.zeros((len(COMMON), len(slab.run), slab.piece.count)))
-    return sums
-
-
-def add_common_sums(slab: Slab, sums: Floats) -> None:
-    """Add the `COMMON` statistics to `sums[statistic, run, block]`. Runs may have a further axis, for members."""
+    """Sum the `COMMON` statistics. The runs may have a further axis, whose rows then follow one another."""
     from simverdict.kernels.passes import add_moments
 
-    sides, origins = map(as_stored, (slab.run, slab.observed)), map(given, (slab.run_origin, slab.observed_origin))
-    add_moments(*sides, *origins, slab.piece.stretches, sums.reshape(len(COMMON), -1, slab.piece.count, copy=False))
+    run, observed = as_stored(slab.run), as_stored(slab.observed)
+    sums = np.zeros((len(COMMON), run.starts.size, slab.piece.count))
+    add_moments(run, observed, given(slab.run_origin), given(slab.observed_origin), slab.piece.stretches, sums)
+    return sums
 
 
 class Moments(NamedTuple):

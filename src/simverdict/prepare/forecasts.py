@@ -98,6 +98,7 @@ class _Joined:
     def __init__(self, files: list[list[Part]], source: Source, hints: Hints, forecasts: Forecasts) -> None:
         self._files, self._source, self._hints, self._forecasts = files, source, hints, forecasts
         self._opened: dict[str | None, LazyField | InputError] = {}
+        self._held = set[str | None]()
 
     @cached_property
     def _numbered(self) -> tuple[Slots, list[Part]]:
@@ -157,13 +158,15 @@ class _Joined:
         if isinstance(field, InputError):
             raise field
         size = field.header.coords.size
-        # To put the slots in order takes a copy, which matters once all the members are read together.
-        if field.fetch and size * (2 if field.header.members else 1) <= self._forecasts.room:
+        # To put the slots in order may take a copy, which matters once all the members are read together.
+        needed = size * (2 if field.header.members and not field.hold else 1)
+        if field.fetch and part.name not in self._held and needed <= self._forecasts.room:
             try:
-                field = self._opened[part.name] = LazyField(field.whole)
+                field = self._opened[part.name] = field.held()
             except InputError as error:  # it would be the same at each lead
                 self._opened[part.name] = error
                 raise
+            self._held.add(part.name)
             self._forecasts.room -= size
         return taking.of(field)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints, PerRun, Where, weighted_mean, weighted_sum
+from simverdict.data.arrays import Bools, Floats, Ints, PerRun, Where, weighted_mean, weighted_sum
 from simverdict.data.layout import Layout, built_on
 from simverdict.regression.sampling import effective_count
 from simverdict.regression.transform import RowTransforms, Transform, for_rows
@@ -22,7 +22,8 @@ Result = TypeVar("Result")
 class Observations:
     """The observed values of one sample, with their layout, weights, transform and error bars.
 
-    Samples of one `form` may be `stacked`, with a row for each run of a stack, so that all are scored at once.
+    Samples of one `form` may be `stacked`, with a row for each run of a stack, so that all are scored at once. Of
+    their layouts, a stack holds only the `arrangement` and which points are `adjacent`.
     """
 
     values: Floats  # finite, in the layout's order
@@ -44,6 +45,8 @@ class Observations:
             return rows[0]
         values, transforms = np.array([each.values for each in distinct]), [each.transform for each in distinct]
         stack = replace(rows[0], values=values, transform=for_rows(transforms))
+        if stack.is_plain_series:
+            vars(stack)["adjacent"] = np.array([each.adjacent for each in distinct])
         return stack if len(distinct) == len(rows) else stack.for_runs(np.array([distinct[each] for each in rows]))
 
     def for_runs(self, rows: Ints) -> "Observations":
@@ -66,9 +69,23 @@ class Observations:
         return (key, self.transform.name, self.neighbourhood, self.at_lead) if is_plain and key else id(self)
 
     @property
+    def is_plain_series(self) -> bool:
+        """Whether the points are one series with equal weights."""
+        return self.layout.axes == ("time",) and self.layout.xy is None and self.weights is None
+
+    @cached_property
     def arrangement(self) -> Layout:
-        """The layout as far as blocks and neighbours depend on it. Leads differ by a shift in time, which is lost."""
+        """The layout as far as the blocks depend on it: not on a series' gaps, nor on the shift from lead to lead."""
+        if self.is_plain_series:
+            return Layout.series(self.size)
         return self.layout.trimmed if self.at_lead else self.layout
+
+    @cached_property
+    def adjacent(self) -> Bools:
+        """Whether each point of a series but the last comes just before the next."""
+        if self.rows_of and self.rows_of[0].adjacent.ndim == 2:
+            return self.rows_of[0].adjacent[self.rows_of[1]]
+        return np.ones(self.size - 1, bool) if self.layout.cells is None else np.diff(self.layout.cells) == 1
 
     @property
     def size(self) -> int:

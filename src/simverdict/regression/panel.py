@@ -7,9 +7,10 @@ import numpy as np
 from scipy import special
 
 from simverdict.data.arrays import Floats, Ints, inverse
-from simverdict.regression.checks.diagnose import cooks_distances, neighbours_of
+from simverdict.data.layout import built_on
+from simverdict.regression.checks.diagnose import cooks_distances
 from simverdict.regression.checks.judge import COOK_FAILS, COOK_WARNS
-from simverdict.regression.checks.neighbours import LONGEST_LAG
+from simverdict.regression.checks.neighbours import LONGEST_LAG, Neighbours
 from simverdict.regression.coefficients import coefficient_table, standard_errors
 from simverdict.regression.fit import FitRecord, fit_lines
 from simverdict.regression.line import Lines, unexplained
@@ -213,7 +214,7 @@ def _normal_quantiles(standardised: Floats, weights: Floats | None, confidence: 
 def _correlograms(observations: Observations, line: Lines, confidence: float) -> list[Correlogram]:
     if not line.residual_squares:
         return []
-    neighbours, found = neighbours_of(observations), []
+    neighbours, found = built_on(observations.layout, observations.weights, Neighbours), []
     weighted = neighbours.weighted(line.each_point(lambda piece: piece.evened))
     for direction in neighbours.directions:
         longest = int(np.clip(line.size ** (1 / direction.dimensions) / 4, 1, LONGEST_LAG))

@@ -1,29 +1,32 @@
 """Where a site's blocks lie in time and space, so that they can be joined with other sites'."""
 
 from collections.abc import Hashable
-from weakref import WeakKeyDictionary
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from simverdict.data.field import Axis
 from simverdict.data.layout import Layout
 from simverdict.data.wording import bare
 from simverdict.prepare.observed import PreparedObservations
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.joined import Placed
 
-# Sites often have the very same axes, points and blocks. Leads share their blocks, but lie at other points.
-_LATEST: WeakKeyDictionary[Blocks, dict[Hashable, tuple[tuple[Axis, ...], list[Placed]]]] = WeakKeyDictionary()
-
 
 def place_blocks(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:
     """Return the middle of each of a group's blocks, in each direction in which they are cut."""
-    if layout.key is None:
+    if layout.key is None or blocks.pieces[0].weights is not None:
         return _placed(observed, layout, blocks)
-    axes, known = observed.lattice.axes, _LATEST.setdefault(blocks, {})
-    if layout.key not in known or known[layout.key][0] != axes:
-        known[layout.key] = axes, _placed(observed, layout, blocks)
-    return known[layout.key][1]
+    axes, latest = observed.lattice.axes, _latest(blocks, layout.key)
+    if not latest or latest[0] != axes:
+        latest[:] = axes, _placed(observed, layout, blocks)
+    return latest[1]
+
+
+@lru_cache(maxsize=128)
+def _latest(blocks: Blocks, points: Hashable) -> list[Any]:
+    """Sites often have the very same axes and points. Others may have their blocks, but lie elsewhere."""
+    return []
 
 
 def _placed(observed: PreparedObservations, layout: Layout, blocks: Blocks) -> list[Placed]:

@@ -24,11 +24,13 @@ from simverdict.uncertainty.blocks import POINTS_PER_PIECE
 
 RIVALS = 10
 MOST_COMPARISONS = 500  # over all sites, so that each of many has fewer rivals
+MOST_POINTS_IN_TURN = 2_000_000  # at which the best run's fits are held at once
 REFERENCES_DRAWN = 3
 COEFFICIENT_COLUMNS = ["simulation", "method", "term", "estimate", "lower", "upper", "target", "site"]
 RUNS_IN_A_PART, MOST_PARTS = 8_000, 25  # of one group: each brings in all the pages of its scratch file
 Kind = TypeVar("Kind", bound=Record)
 Rivals = dict[str, Comparison]
+Tested = list[tuple[Ranking, str, Comparison]]
 Part = dict[int, Ints]  # for the positions of some rankings, the rows of some of their runs
 
 
@@ -181,15 +183,24 @@ def rivals_at_each_site(rankings: Sequence[Ranking], best_first: list[str]) -> l
     found, alike = {each: Rivals() for each in rankings}, defaultdict[Hashable, list[Ranking]](list)
     for each in (each for each in rankings if each.method.is_pointwise and rivals):
         alike[each.target, each.group.lead, each.observations.form].append(each)
+    points = sum(each.observations.size for each in rankings)
+    by_file = defaultdict[Hashable, list[Iterator[Tested]]](list)
     for own in alike.values():
         height = max(POINTS_PER_PIECE // own[0].observations.size, 1)
-        for start in range(0, len(own), height):
-            for ranking, name, tests in _rivals(own[start : start + height], best, rivals):
-                found[ranking][name] = tests
+        for stack in (own[start : start + height] for start in range(0, len(own), height)):
+            # A forecast's leads are read together, so they take turns with each rival.
+            in_turn = stack[0].group.lead and points <= MOST_POINTS_IN_TURN
+            by_file[stack[0].target if in_turn else stack[0]].append(_rivals(stack, best, rivals))
+    for tested in (
+        each for together in by_file.values() for of_rival in zip(*together, strict=True) for each in of_rival
+    ):
+        for ranking, name, tests in tested:
+            found[ranking][name] = tests
     return list(found.values())
 
 
-def _rivals(stack: list[Ranking], best: str, rivals: list[str]) -> Iterator[tuple[Ranking, str, Comparison]]:
+def _rivals(stack: list[Ranking], best: str, rivals: list[str]) -> Iterator[Tested]:
+    """Yield the tests at a stack of groups against one rival after another."""
     unread = set[tuple[Ranking, str]]()
 
     def transformed(name: str) -> Floats:
@@ -203,9 +214,8 @@ def _rivals(stack: list[Ranking], best: str, rivals: list[str]) -> Iterator[tupl
     like, observed = stack[0].observations, _as_stack([each.observations.transformed for each in stack])
     found = compare_stacks(like, observed, transformed(best), map(transformed, rivals), stack[0].analysis.confidence)
     for name, tests in zip(rivals, found, strict=True):
-        for each, own in zip(stack, tests, strict=True):
-            if unread.isdisjoint([(each, best), (each, name)]):
-                yield each, name, own
+        pairs = zip(stack, tests, strict=True)
+        yield [(each, name, own) for each, own in pairs if unread.isdisjoint([(each, best), (each, name)])]
 
 
 def _as_stack(rows: list[Floats]) -> Floats:

@@ -62,8 +62,8 @@ class Taking:
         self._duplicates, self._dimensions = duplicates, dimensions
         self._results: dict[Coordinates, Coordinates] = {}  # the latest: members and runs mostly have the same
 
-    def of(self, field: LazyField) -> LazyField:
-        """Return the slots of one field. They are read on demand if it is."""
+    def of(self, field: LazyField, *, on_demand: bool = False) -> LazyField:
+        """Return the slots of one field. They are taken `on_demand` if it is read so."""
         before = field.header.coords
         if before.cells is not None:
             return self._of_listed(field)
@@ -77,7 +77,10 @@ class Taking:
         header = replace(field.header, coords=self._results[before])
         fetch = partial(self._fetch, field, along, position)
         if field.fetch:
-            return LazyField(header, fetch)
+            takes_all = self._chosen.size == math.prod(before.shape[at] for at in along)
+            return LazyField(header, fetch, hold=(lambda: self.of(field.held(), on_demand=True)) if takes_all else None)
+        if on_demand:
+            return LazyField(replace(header, values=np.empty(0)), fetch)
         whole = everything(header.coords)
         return LazyField(replace(header, values=fetch(whole, Scope(whole, 0))[0]))
 
@@ -100,8 +103,8 @@ class Taking:
                 cube = values.reshape(shape_of(own))
                 notes.extend(said)
             cube = np.moveaxis(cube, along, range(len(along)))
-            if field.fetch and slots.size == math.prod(cube.shape[: len(along)]) and (np.diff(slots) > 0).all():
-                return cube.reshape(-1, *cube.shape[len(along) :])  # all that was read, which need not be copied
+            if field.fetch and cube.shape[0] == slots.size and len(along) == 1 and (np.diff(slots) > 0).all():
+                return cube  # all that was read, which need not be copied
             return cube[tuple(each - own[at].start for each, at in zip(where, along, strict=True))]
 
         times = selection[position]

@@ -20,7 +20,7 @@ from simverdict.data.arrays import (
 from simverdict.data.layout import Layout, built_on
 from simverdict.regression.checks import trends
 from simverdict.regression.checks.features import compare_features, features_of_fit, representativeness
-from simverdict.regression.checks.neighbours import DIRECTIONS, Neighbours
+from simverdict.regression.checks.neighbours import DIRECTIONS, Neighbours, SeriesNeighbours
 from simverdict.regression.checks.record import FEWEST_POINTS, CheckRecord
 from simverdict.regression.checks.trends import Found, only
 from simverdict.regression.fit import Fits
@@ -72,6 +72,8 @@ def diagnose_distribution(
 @worked_out_once
 def neighbours_of(observations: Observations) -> Neighbours:
     """Return which of the observed points lie next to each other."""
+    if observations.is_plain_series:
+        return SeriesNeighbours(observations.adjacent)
     return built_on(observations.arrangement, observations.weights, Neighbours)
 
 
@@ -162,7 +164,8 @@ def _independence(neighbours: Neighbours, weighted: Floats, correlations: list[P
         fitted = 1 - neighbours.durbin_watson(pattern, fitted[0]) / 2 if neighbours.is_series else fitted
         df, own = lines.df, np.where(lines.spread > 0, fitted, 0.0)
     excess = 1 - durbin_watson / 2 + own / df if neighbours.is_series else alike + (1 + own) / df
-    deviates = np.abs(excess) / np.sqrt(column([each.variance for each in directions]) * df / (size + 1))
+    variances = np.reshape([each.variance for each in directions], (len(directions), -1))
+    deviates = np.abs(excess) / np.sqrt(variances * df / (size + 1))
     worst = np.where(deviates < SURE_Z, deviates, SURE_Z + np.abs(alike)).argmax(axis=0)
     rows = np.arange(worst.size)
     return {

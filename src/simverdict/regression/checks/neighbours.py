@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simverdict.data.arrays import Floats, Ints, PerRun, pick, times
+from simverdict.data.arrays import Bools, Floats, Ints, PerRun, column, pick, times
 from simverdict.data.layout import Layout
 from simverdict.regression.sampling import effective_count
 
@@ -81,7 +81,17 @@ class _Sides:
         return KDTree(self.xy)
 
 
-Link = _Shift | _Chain | _Sides
+@dataclass(frozen=True)
+class _Steps:
+    """The pairs of neighbours in some series, which may each have gaps of their own. It knows only the first lag."""
+
+    joined: Bools | None  # whether each point is the next one's neighbour, `[series, point]`; None if all are
+
+    def products(self, values: Floats, lag: int) -> PerRun:
+        return np.vecdot(values[..., :-1] if self.joined is None else values[..., :-1] * self.joined, values[..., 1:])
+
+
+Link = _Shift | _Chain | _Sides | _Steps
 
 
 @dataclass(frozen=True)
@@ -91,8 +101,8 @@ class Direction:
     name: str
     links: tuple[Link, ...]
     dimensions: int
-    pairs: float  # each counting as the geometric mean of its two weights
-    variance: float  # of the correlation, where values are independent
+    pairs: PerRun  # each counting as the geometric mean of its two weights
+    variance: PerRun  # of the correlation, where values are independent
     over_gaps: bool
 
 
@@ -144,9 +154,14 @@ class Neighbours:
 
     def durbin_watson(self, weighted: Floats, correlation: PerRun) -> PerRun:
         """Return the Durbin-Watson statistic of a series from its lag-1 correlation, allowing for its gaps."""
-        ends, size = pick(weighted, self._loose_ends), weighted.shape[-1]
-        squares = 2 - np.vecdot(ends, ends) / np.vecdot(weighted, weighted)
-        return (squares - 2 * correlation * self.directions[0].pairs / size) * (size - 1) / (size - ends.shape[-1] / 2)
+        (at_ends, ends), size = self._squares_at_ends(weighted), weighted.shape[-1]
+        squares = 2 - at_ends / np.vecdot(weighted, weighted)
+        return (squares - 2 * correlation * self.directions[0].pairs / size) * (size - 1) / (size - ends / 2)
+
+    def _squares_at_ends(self, weighted: Floats) -> tuple[PerRun, PerRun]:
+        """Return the sum of the squares at both ends of each unbroken stretch, and their number."""
+        ends = pick(weighted, self._loose_ends)
+        return np.vecdot(ends, ends), ends.shape[-1]
 
     @cached_property
     def _loose_ends(self) -> Ints:
@@ -207,6 +222,29 @@ class Neighbours:
             indices.append(line // stride % shape[axis])
             line = line - indices[-1] * stride
         return line, indices
+
+
+class SeriesNeighbours(Neighbours):
+    """The neighbours in equally weighted series of one length, which may differ in their gaps. It has no correlogram.
+
+    `adjacent` says whether each point's time is just before the next one's, `[series, point]`.
+    """
+
+    def __init__(self, adjacent: Bools) -> None:
+        self.layout, self.weights = Layout.series(adjacent.shape[-1] + 1), None
+        over_gaps = np.count_nonzero(adjacent, axis=-1) < FEWEST_PAIRS * self.layout.size
+        joined = adjacent | column(over_gaps)
+        pairs, self._broken = np.count_nonzero(joined, axis=-1), None if joined.all() else ~joined
+        link = _Steps(None if self._broken is None else joined)
+        self.directions = [Direction("time", (link,), 1, pairs, 1 / pairs, False)]
+
+    def _squares_at_ends(self, weighted: Floats) -> tuple[PerRun, PerRun]:
+        total = np.square(weighted[..., 0]) + np.square(weighted[..., -1])
+        if self._broken is None:
+            return total, 2
+        for side in (weighted[..., :-1], weighted[..., 1:]):
+            total += np.vecdot(side * self._broken, side)
+        return total, 2 * (self.layout.size - self.directions[0].pairs)
 
 
 def _products(links: tuple[Link, ...], values: Floats, lattice: Floats, lag: int) -> PerRun:
