@@ -90,7 +90,7 @@ class Rows(ABC):
 class _HeldRows(Rows):
     def __init__(self, height: int, width: int) -> None:
         super().__init__(height, width)
-        self._bytes = memoryview(bytearray(8 * height * width))
+        self._bytes = np.empty(8 * height * width, np.uint8).data
 
     def matrix(self) -> Floats:
         return self._finished(np.frombuffer(self._bytes, "<f8").reshape(-1, self._width), 0)

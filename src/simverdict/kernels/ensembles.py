@@ -24,7 +24,7 @@ from simverdict.data.lanes import (
 )
 from simverdict.data.stretches import Labels
 
-MOST_PAIRED = 100  # members, beyond which sorting them is quicker than going through their pairs
+MOST_PAIRED = 150  # members, beyond which sorting them is quicker than going through their pairs
 # What the room holds of each member at four points. `UNDER` is what a rank shares of the errors below zero.
 ERROR, SHARED, UNDER, RANKED, SUMS = range(0, 5 * LANES, LANES)
 MEMBER = SUMS + 3 * LANES
@@ -50,6 +50,8 @@ def _common(one: Lanes, other: Lanes) -> Lanes:
 @compiled
 def _share_by_pairs(room: Floats, count: int) -> None:
     """Sum what each member shares with the others, four members at a time."""
+    # Some processors add and compare in one unit, and multiply in another. The compiler cannot tell that this is 1.
+    one = everywhere(count / count)
     for first in range(0, count * MEMBER, 4 * MEMBER):
         a, b, c, d = _four(room, first + ERROR)
         ab, ac, ad = _common(a, b), _common(a, c), _common(a, d)
@@ -57,9 +59,15 @@ def _share_by_pairs(room: Floats, count: int) -> None:
         sums = ab + ac + ad, ab + bc + bd, ac + bc + cd, ad + bd + cd
         for earlier in range(0, first, MEMBER):
             other = load(room, earlier + ERROR)
-            w, x, y, z = _common(a, other), _common(b, other), _common(c, other), _common(d, other)
-            store(room, earlier + SHARED, load(room, earlier + SHARED) + ((w + x) + (y + z)))
-            sums = sums[0] + w, sums[1] + x, sums[2] + y, sums[3] + z
+            w, x, y, z = _common(other, a), _common(other, b), _common(other, c), _common(other, d)
+            shared = add_product(load(room, earlier + SHARED), add_product(w, x, one), one)
+            store(room, earlier + SHARED, add_product(shared, add_product(y, z, one), one))
+            sums = (
+                add_product(sums[0], w, one),
+                add_product(sums[1], x, one),
+                add_product(sums[2], y, one),
+                add_product(sums[3], z, one),
+            )
         for at in range(4):
             store(room, first + at * MEMBER + SHARED, sums[at])
 
@@ -102,7 +110,7 @@ def _share_by_rank(room: Floats, count: int) -> None:
         shared = add_product(above, error, everywhere(count - 1 - rank)) - load(room, rank * MEMBER + UNDER)
         above = above + error
         for at in range(LANES):
-            member = np.float64(lane(own, at)).view(np.int64) & (power - 1)
+            member = int(np.float64(lane(own, at)).view(np.int64)) & (power - 1)
             room[np.uint64(member * MEMBER + SHARED + at)] = lane(shared, at)
 
 
@@ -121,8 +129,9 @@ def _describe_four(members: StoredRows, first: int, count: int, at: int, left: i
         _share_by_pairs(room, count)
     else:
         _share_by_rank(room, count)
-    for member in range(count):
-        paired = paired + abs(load(room, member * MEMBER + SHARED))
+    for member in range(0, count, 4):
+        a, b, c, d = _four(room, member * MEMBER + SHARED)
+        paired = paired + ((abs(a) + abs(b)) + (abs(c) + abs(d)))
     offset, error = distances / number, sizes / number
     crps = paired / everywhere(max(count * (count - 1), 1)) + everywhere(count == 1) * error  # which passes NaN on
     return values / number, squares / number - offset * offset, error, crps

@@ -102,7 +102,7 @@ def score_forecasts(
         vars(plain.together)["_transformed"], ranking = other.together, other if rank_transformed else plain
     pair, draw = plain.together, Pair.of_points(observations, plain.draw, variance)
     found = score_runs(pair, [crps], rank_by, rank_transformed=rank_transformed, layout=observations.layout)
-    totals = dict(zip(COMMON, plain.each / observations.size, strict=True))
+    totals = Sums(zip(COMMON, plain.each / observations.size, strict=True))
     means = Means(totals, pair.observed.mean[:, None], observations.error_variance, observations.size)
     columns = dict.fromkeys((each.name for each in measures), np.full(runs, np.nan))
     for each in (each for each in measures if "paired" in each.compares and draw.has(each.needs)):
@@ -153,9 +153,8 @@ def _on_scale(
                 values = observations.transform_of(rows).apply(values.astype(np.float64, copy=False))
             origins = values[..., 0].astype(np.float64) if origins is None else origins
             slab = Slab(piece, values, origins, pair.observed.values[observed, at], pair.observed.mean[observed])
-            by_point[:, rows, at] = describe_members(
-                values, slab.observed, losses[rows], parts.labels[at], piece.weights
-            )
+            places = parts.labels[at], piece.weights
+            by_point[:, rows, at] = describe_members(values, slab.observed, losses[rows], *places)
             each[:, rows] += np.reshape(list(Sums.of(slab, COMMON).values()), (len(COMMON), -1, count))
             for first in range(min(count, values.shape[2])):
                 draw[rows, at][:, first::count] = values[:, (at.start + first) % count, first::count]

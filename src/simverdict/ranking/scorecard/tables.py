@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import fields
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, TypeVar
 
 import numpy as np
@@ -191,10 +191,8 @@ def rivals_at_each_site(rankings: Sequence[Ranking], best_first: list[str]) -> l
             # A forecast's leads are read together, so they take turns with each rival.
             in_turn = stack[0].group.lead and points <= MOST_POINTS_IN_TURN
             by_file[stack[0].target if in_turn else stack[0]].append(_rivals(stack, best, rivals))
-    for tested in (
-        each for together in by_file.values() for of_rival in zip(*together, strict=True) for each in of_rival
-    ):
-        for ranking, name, tests in tested:
+    for of_rival in chain.from_iterable(zip(*together, strict=True) for together in by_file.values()):
+        for ranking, name, tests in chain(*of_rival):
             found[ranking][name] = tests
     return list(found.values())
 

@@ -17,9 +17,6 @@ class Binning:
         """`lookups` gives, for each axis that is kept, the bin of each position along it, or −1 to leave it out."""
         self._shape = tuple(int(lookup.max()) + 1 for lookup in lookups.values())
         self._size, self._weights = math.prod(self._shape), weights
-        self._pieces = [
-            slice(at, min(at + POINTS_AT_ONCE, layout.size)) for at in range(0, layout.size, POINTS_AT_ONCE)
-        ]
         # An axis adds its bin times its stride to a label, or else so much that the point falls beyond all bins.
         labels = (
             np.zeros((1,) * len(layout.shape), np.int32) if layout.cells is None else np.zeros(layout.size, np.int32)
@@ -30,10 +27,12 @@ class Binning:
             if layout.cells is None:
                 labels = labels + parts.reshape(-1, *(1 for _ in inner))
             else:
-                for piece in self._pieces:
+                for piece in _pieces(0, layout.size):
                     labels[piece] += parts[layout.cells[piece] // math.prod(inner) % lookup.size]
         labels = np.minimum(labels, self._size, out=labels)
         self._labels = np.broadcast_to(labels, layout.shape).reshape(-1) if layout.cells is None else labels
+        inside = self._labels < self._size  # which may be one site of many
+        self._pieces = _pieces(int(inside.argmax()), layout.size - int(inside[::-1].argmax()))
         self._mass = self._sums(np.broadcast_to(1.0, layout.size))
 
     def means(self, values: Floats) -> Floats:
@@ -59,3 +58,7 @@ class Binning:
             terms = values[piece] if self._weights is None else values[piece] * self._weights[piece]
             sums += np.bincount(self._labels[piece], terms, self._size + 1)
         return sums[:-1]
+
+
+def _pieces(start: int, stop: int) -> list[slice]:
+    return [slice(at, min(at + POINTS_AT_ONCE, stop)) for at in range(start, stop, POINTS_AT_ONCE)]
