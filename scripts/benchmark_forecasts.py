@@ -1,6 +1,6 @@
 """The whole verdict on ensemble forecasts at many stations, against `scores` giving just the fair CRPS by lead.
 
-Usage: python scripts/benchmark_forecasts.py SCRATCH [MODELS [COMBINE ...]]. It needs the package `scores`.
+Usage: python scripts/benchmark_forecasts.py SCRATCH [MODELS [CASE ...]]. It needs the package `scores`.
 """
 
 import os
@@ -15,7 +15,12 @@ import pandas as pd
 import xarray as xr
 
 STARTS, LEADS, MEMBERS, STATIONS = pd.date_range("2023", periods=365), np.arange(1, 16), 20, 100
-STUDY = "observed: observed.nc\nsimulations: {{path: runs/*.nc, issued: start, member: member}}\ncombine: {}\n"
+RUNS = "simulations: {path: runs/*.nc, issued: start, member: member}\nresults: results\n"
+CASES = {
+    "pooled": "observed: observed.nc\ncombine: pooled\n",
+    "stations": "observed: observed.nc\n",
+    "gaps": "observed: with_gaps.nc\n",  # each station lacks 2% of its days
+}
 BY_HAND = """
 import glob, xarray as xr
 from scores.probability import crps_for_ensemble
@@ -32,7 +37,9 @@ def write_data(folder: Path, models: int) -> None:
     times = pd.date_range(STARTS[0], periods=STARTS.size + LEADS.size)
     truth = rng.normal(size=(times.size, STATIONS)) + 2 * np.sin(np.arange(times.size) / 9)[:, None]
     (folder / "runs").mkdir(parents=True)
-    xr.DataArray(truth, {"time": times, "station": stations}, name="t").to_netcdf(folder / "observed.nc")
+    observed = xr.DataArray(truth, {"time": times, "station": stations}, name="t")
+    observed.to_netcdf(folder / "observed.nc")
+    observed.where(np.random.default_rng(1).random(truth.shape) > 0.02).to_netcdf(folder / "with_gaps.nc")
     coords = {"start": STARTS, "lead": ("lead", LEADS, {"units": "days"}), "member": range(MEMBERS)}
     to_come = truth[np.arange(STARTS.size)[:, None] + LEADS][:, :, None]
     for number in range(models):
@@ -61,11 +68,8 @@ if __name__ == "__main__":
     if not scratch.exists():
         write_data(scratch, int(sys.argv[2]) if sys.argv[2:] else 60)
     peer = timed("scores", scratch, "-c", BY_HAND)
-    for combine in sys.argv[3:] or ("pooled", "auto"):
-        (own := scratch / combine).mkdir(exist_ok=True)
-        (scratch / "study.yaml").write_text(STUDY.format(combine) + f"results: {combine}/results\n", encoding="utf-8")
-        ours = timed(
-            f"simverdict, combine: {combine}", scratch, "-m", "simverdict", "run", "study.yaml", "--cores", "2"
-        )
+    for case in sys.argv[3:] or CASES:
+        shutil.rmtree(scratch / "results", ignore_errors=True)
+        (scratch / "study.yaml").write_text(CASES[case] + RUNS, encoding="utf-8")
+        ours = timed(f"simverdict, {case}", scratch, "-m", "simverdict", "run", "study.yaml", "--cores", "2")
         print(f"  {ours / peer:.2f} times as long as scores")
-        shutil.rmtree(own)

@@ -4,6 +4,7 @@ Usage: python scripts/calibrate_forecasts.py [DRAWS [CASE ...]]
 """
 
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -30,11 +31,17 @@ def errors(rng: Generator, starts: np.ndarray, of_day: float, count: int) -> np.
 
 
 def forecasts(
-    rng: Generator, starts: int = 365, every: int = 1, of_day: float = 0.5, members: int = 0, skill: bool = True
+    rng: Generator,
+    starts: int = 365,
+    every: int = 1,
+    of_day: float = 0.5,
+    members: int = 0,
+    skill: bool = True,
+    scale: Callable[[np.ndarray], np.ndarray] = np.positive,
 ) -> pd.DataFrame:
     """Equally good runs whose errors grow with the lead, and one with 1.2 times those.
 
-    Without `skill`, every run has just the error of the true mean, at every lead.
+    Without `skill`, every run has just the error of the true mean, at every lead. All values are put on a `scale`.
     """
     days = np.arange(starts) * every
     dates, truth = pd.date_range("2020", periods=days[-1] + LEADS[-1] + 1), wandering(rng, days[-1] + LEADS[-1] + 1)
@@ -42,9 +49,10 @@ def forecasts(
     for name, size in ({f"equal_{number}": 1 for number in range(RUNS)} | {"worse": 1.2}).items():
         centre, *spread = errors(rng, days, of_day, 1 + members) * size * (0.25 * np.sqrt(LEADS) if skill else 1)
         values = truth[days[:, None] + LEADS] + centre + (np.array(spread) if members else np.zeros((1, 1, 1)))
-        run = xr.DataArray(values, coords, ["member", *coords])
+        run = xr.DataArray(scale(values), coords, ["member", *coords])
         runs[name] = run if members else run.squeeze("member")
-    return simverdict.rank(pd.Series(truth, dates), runs, issued="start", **{"member": "member"} if members else {})
+    observed = pd.Series(scale(truth), dates)
+    return simverdict.rank(observed, runs, issued="start", **{"member": "member"} if members else {})
 
 
 CASES = {
@@ -54,6 +62,7 @@ CASES = {
     "short": partial(forecasts, starts=60),
     "weekly": partial(forecasts, starts=52, every=7),
     "members": partial(forecasts, starts=180, members=5),
+    "skewed": partial(forecasts, scale=np.exp),
     "no_skill": partial(forecasts, skill=False),
 }
 
