@@ -6,7 +6,7 @@ from pytest import approx
 from regression.fitting import ASSUMPTIONS, checks_of, record_of, target_of
 
 from simverdict.data.layout import Layout
-from simverdict.regression.checks.neighbours import Neighbours
+from simverdict.regression.checks.neighbours import Neighbours, SeriesNeighbours
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -106,3 +106,17 @@ def test_effective_size_of_an_autoregression():
         independence(autoregressive(np.random.default_rng(seed), layout), layout).effective_size for seed in range(20)
     ]
     assert np.median(sizes) == approx(5000 * (1 - 0.8) / (1 + 0.8), rel=0.25)
+
+
+@pytest.mark.parametrize("held", [1, 0.9, 0.5, 0.1])
+def test_stacked_series_with_gaps_of_their_own_have_the_neighbours_of_each_alone(held):
+    random = np.random.default_rng(0)
+    cells = [np.arange(100), *(np.sort(random.choice(round(100 / held), 100, replace=False)) for _ in range(3))]
+    values, stacked = random.normal(size=(4, 100)), SeriesNeighbours(np.diff(cells) == 1)
+    (correlations,) = stacked.correlations(values)
+    for row, own in enumerate(cells):
+        alone = Neighbours(Layout(("time",), (1000,), own), None)
+        (correlation,) = alone.correlations(values[row])
+        assert correlations[row] == approx(correlation)
+        assert stacked.directions[0].variance[row] == approx(alone.directions[0].variance)
+        assert stacked.durbin_watson(values, correlations)[row] == approx(alone.durbin_watson(values[row], correlation))

@@ -34,6 +34,7 @@ class Observations:
     neighbourhood: int | None = None  # the width in cells of the squares over which events are counted
     tiling: Tiling | None = None  # where the blocks are given, and do not follow from the layout
     at_lead: bool = False  # whether they are those of one lead of forecasts
+    long_blocks: bool = False  # whether a series gets only as many blocks as a variance has cosines, to be quicker
     rows_of: tuple["Observations", Ints] | None = None  # the stack that they were taken from, and which rows
     _kept: dict[Callable, Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -65,8 +66,8 @@ class Observations:
     def form(self) -> Hashable:
         """What samples must have in common to be stacked: all but their values and their transform's numbers."""
         is_plain = self.weights is None and self.uncertainty is None and self.tiling is None
-        key = self.arrangement.key
-        return (key, self.transform.name, self.neighbourhood, self.at_lead) if is_plain and key else id(self)
+        key, method = self.arrangement.key, (self.transform.name, self.neighbourhood, self.at_lead, self.long_blocks)
+        return (key, method) if is_plain and key else id(self)
 
     @property
     def is_plain_series(self) -> bool:
@@ -128,7 +129,7 @@ class Observations:
         """The blocks of neighbouring points from which standard errors are taken."""
         if self.tiling:
             return Blocks(self.layout, self.weights, self.tiling)
-        return built_on(self.arrangement, self.weights, _blocks_at_lead if self.at_lead else _observed_blocks)
+        return built_on(self.arrangement, self.weights, _long_blocks if self.long_blocks else _observed_blocks)
 
 
 def _observed_blocks(layout: Layout, weights: Floats | None) -> Blocks:
@@ -136,8 +137,7 @@ def _observed_blocks(layout: Layout, weights: Floats | None) -> Blocks:
     return Blocks(layout, weights)
 
 
-def _blocks_at_lead(layout: Layout, weights: Floats | None) -> Blocks:
-    """A series is scored once for each lead, so it gets only as many blocks as a variance has cosines."""
+def _long_blocks(layout: Layout, weights: Floats | None) -> Blocks:
     return Blocks(layout, weights, tile(layout, weights, MOST_COSINES))
 
 
