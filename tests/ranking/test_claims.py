@@ -48,6 +48,14 @@ def test_held_out_score_is_that_of_five_fold_cross_validation(rank_by):
     assert "Being picked as the best flatters it" in table.attrs["verdict"]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_runs_that_differ_in_one_fold_alone_are_not_told_apart_by_it(seed):
+    errors = np.random.default_rng(seed).normal(size=TRUTH.size)
+    lucky = np.where(np.arange(TRUTH.size) < TRUTH.size // 10, 0, errors)
+    found = simverdict.rank(TRUTH, {"a": TRUTH + errors, "b": TRUTH + lucky}).attrs
+    assert (found["best"], found["held_out_score"]) == ("b", pytest.approx(np.sqrt(np.mean(errors**2))))
+
+
 def test_held_out_score_under_a_measure_that_is_no_mean_loss():
     early, late = TRUTH + 1.0 * (np.arange(200) < 40), TRUTH + 1.2 * (np.arange(200) >= 160)
     joined = simverdict.rank(TRUTH, {"joined": early + late - TRUTH})["kge"][0]

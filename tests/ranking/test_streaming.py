@@ -18,6 +18,7 @@ from simverdict.measures.sums import COMMON, Slab, Sums, weight
 from simverdict.prepare import observed_stream, sample
 from simverdict.ranking.scoring import streaming
 from simverdict.steps.ranking import batches_in
+from simverdict.storage import load_record
 from simverdict.uncertainty.blocks import Piece
 
 EXACT = ["score", "n", "bias", "rmse", "mae", "nse", "kge", "aic", "slope", "intercept", "r2", "regression_aic"]
@@ -138,6 +139,17 @@ def test_files_are_streamed_and_a_change_between_the_sampled_points_is_seen(litt
         assert run_rules(study).ranking.rmse["run_a"] == pytest.approx(expected, rel=1e-10)
     manifests = list((tmp_path / "results").glob(".cache/batches/*/*.manifest"))
     assert {for_batch(each, attempt=1)["mem_mb"] for each in manifests} == {1400}
+
+
+def test_the_report_gives_the_dates_that_were_compared_and_not_those_of_the_sample(little_memory, tmp_path):
+    observed, runs = fields()
+    observed[-1] = runs["a"][:2] = np.nan
+    for name, values in {"observed": observed, "run_a": runs["a"], "run_b": runs["b"]}.items():
+        values.to_netcdf(tmp_path / f"{name}.nc")
+    found = run_rules(write_study(tmp_path, "memory: 1GB\nmin_coverage: 0.9", "observed.nc", "run_*.nc"))
+    (plot_data,) = found.folder.glob(".cache/builds/*/plot_data.npz")
+    assert "rest on a sample" in found.summary["verdict"]
+    assert load_record(plot_data).when == "2004-01-03 to 2004-03-30"
 
 
 def test_a_long_run_is_shared_among_jobs_whose_sums_add(little_memory, tmp_path, monkeypatch):

@@ -26,7 +26,10 @@ def trail_leaders(scores: Singles, probes: Ints, leaders: Ints, gaps: Singles) -
 
 @compiled
 def count_deficits(gaps: Singles, leaders: Ints, scales: Singles, step: Any, counts: Ints, squares: Floats) -> None:
-    """Scale the gaps, `[draw, probe]`, by their leader's row, and add them to each probe's histogram and squares."""
+    """Scale the gaps, `[draw, probe]`, by their leader's row, and add them to each probe's histogram and squares.
+
+    The gaps are overwritten.
+    """
     last = np.float32(counts.shape[1] - 1)
     for draw in range(gaps.shape[0]):
         own, scale = gaps[draw], scales[np.uint64(leaders[draw])]

@@ -18,6 +18,7 @@ from simverdict.measures.pair import Pair
 from simverdict.measures.sums import error
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
+from simverdict.ranking.scorecard.standing import as_losses
 from simverdict.ranking.scoring.run import Run
 from simverdict.uncertainty.equivalence import SD_RATIO_LIMIT, is_within_held_out
 from simverdict.uncertainty.joined import among_distinct
@@ -83,8 +84,9 @@ def leaders_without_each_fold(overall: Overall, folds: Sequence[Ints], count: in
     rows, leaders = overall.ranked, []
     scores = np.array([_scores_without(each, own) for each, own in zip(overall.rankings, folds, strict=True)])
     for fold in range(FOLDS):
-        losses = overall.measure.sign * overall.combination.of(scores[:, fold, rows])
-        leaders.append(rows[np.where(np.isnan(losses), np.inf, losses).argsort(kind="stable")[:count]])
+        losses = as_losses(overall.combination.of(scores[:, fold, rows]), overall.measure)
+        # Names break ties, since the overall order has seen the fold.
+        leaders.append(rows[np.lexsort((rows, losses))[:count]])
     return np.array(leaders)
 
 

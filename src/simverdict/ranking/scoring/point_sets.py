@@ -61,6 +61,15 @@ class Points:
         """Tell which of the held values are outside the gaps; None if there are no gaps."""
         return ~self.held(self.of(gaps)) if gaps else None
 
+    def streamed_ends(self, gaps: bytes) -> tuple[int, int]:
+        """Return the first and last position on the streamed lattice's first axis with a point outside the gaps."""
+        assert self.observed.streamed
+        usable = self.observed.streamed.usable[self.times]
+        lacked = self.of(gaps).reshape(usable.shape) if gaps else np.zeros(len(usable), np.uint8)
+        orders = range(len(usable)), reversed(range(len(usable)))
+        first, last = (next(at for at in order if (usable[at] & ~lacked[at]).any()) for order in orders)
+        return self.times.start + first, self.times.start + last
+
     def describe(self, points: Bits) -> str:
         """Describe a set, as in "49 years (1901–1949)"."""
         if self.observed.streamed:

@@ -142,7 +142,9 @@ def _span(rankings: list[Ranking]) -> tuple[str, str] | None:
         if (axis := coords.axis("time")) is None or not axis.step or is_climatology(axis):
             return None
         first, last = 0, axis.size - 1
-        if keep is not None or coords.cells is not None:
+        if record := ranking.observed.streamed:  # whose sample lacks most times
+            axis, (first, last) = record.coords.axes[0], ranking.group.point_set.streamed_ends(ranking.shared.gaps)
+        elif keep is not None or coords.cells is not None:
             along = coords.flat_cells() if coords.axes == (axis,) else coords.along(coords.position("time"))
             along = along if keep is None else along[keep]
             first, last = along.min(), along.max()
