@@ -12,6 +12,7 @@ dependencies:
   - f90nml >=1.4
   - h5py >=3.11
   - jinja2 >=3.1
+  - llvmlite >=0.46
   - matplotlib-base >=3.10
   - netcdf4 >=1.7.2
   - numba >=0.64

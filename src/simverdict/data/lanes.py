@@ -1,7 +1,7 @@
 """Four numbers that a compiled loop holds in one register and works on at once, with the usual operators.
 
 numba finds such loops by itself only where each pass stores its sums, and then tests at every entry whether the arrays
-overlap. Nothing here checks an index. Kernels compile this file in, so delete their `__pycache__` after changing it.
+overlap. Nothing here checks an index. Kernels compile this file in: delete `kernels/__pycache__` after changing it.
 """
 
 import math

@@ -191,7 +191,7 @@ class PointByPoint(Comparison):
         each = self._of_each_member(runs)
         means = self.pair([Member(self.merged(members).values) for members in runs])
         pair = replace(means, members=[[member.values for member in members] for members in runs])
-        for scale in {pair, pair.transformed} if self.transformed else {pair}:  # sorting the members once serves all
+        for scale in {pair, pair.transformed} if self.transformed else {pair}:  # one pass over the members serves both
             scale.sums(*crps.statistics, shared_errors)
         of_mean, ranking = self._scores(pair, self.observations.layout), pair.transformed if self.transformed else pair
         scores = of_paired_members(each, of_mean, ranking, measures, self.rank_by)
@@ -250,7 +250,7 @@ class _OfCategories(Comparison):
         if self.members_measure is None:
             return Scored(scores, self._by_member(each))
         pair = replace(self.pair([self.merged(members)]), members=[[member.values for member in members]])
-        pair.sums(*crps.statistics, shared_errors)  # sorting the members once serves all
+        pair.sums(*crps.statistics, shared_errors)  # one pass over the members serves both
         (score, influences), between = score_by(pair, self.measures[self.members_measure]), variance_of_crps(pair)
         scores.measures[self.members_measure][:] = score.value
         if self.rank_by.name == self.members_measure:
