@@ -388,3 +388,12 @@ def test_case_tells_observed_sites_apart_only_if_they_share_a_time(tmp_path, nam
     table.assign(site=["Aa"] * 40 + [other] * 40, t=table.t + 1).to_csv(tmp_path / "a.csv", index=False)
     scores = run_rules(write_study(tmp_path, "", "{path: observed.csv, key: [site, date]}", "a.csv")).table("scores")
     assert scores.set_index("site").n.to_dict() == {"Aa": 40, other: 40}
+
+
+def test_a_lead_is_checked_whole_though_the_observations_need_only_part_of_it():
+    observed = observations(60)
+    run = forecast(observed)
+    runs = {"good": run, "twice": xr.concat([run, run.isel(init=[0]) + 1], "init"), "empty": run * np.nan}
+    reasons = simverdict.rank(observed[12:], runs, issued="init").set_index("simulation")["reason"]
+    assert "different values" in reasons["twice"]
+    assert "All 30 of its values are missing" in reasons["empty"]

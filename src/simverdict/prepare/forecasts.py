@@ -168,7 +168,7 @@ class _Joined:
                 raise
             self._held.add(part.name)
             self._forecasts.room -= size
-        return taking.of(field)
+        return LazyField(taking.of(field).whole) if part.name in self._held else taking.of(field)
 
     @cached_property
     def _takings(self) -> "_Takings":

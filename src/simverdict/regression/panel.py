@@ -214,7 +214,8 @@ def _normal_quantiles(standardised: Floats, weights: Floats | None, confidence: 
 def _correlograms(observations: Observations, line: Lines, confidence: float) -> list[Correlogram]:
     if not line.residual_squares:
         return []
-    neighbours, found = built_on(observations.layout, observations.weights, Neighbours), []
+    layout = observations.layout if observations.is_plain_series else observations.arrangement  # lags span the gaps
+    neighbours, found = built_on(layout, observations.weights, Neighbours), []
     weighted = neighbours.weighted(line.each_point(lambda piece: piece.evened))
     for direction in neighbours.directions:
         longest = int(np.clip(line.size ** (1 / direction.dimensions) / 4, 1, LONGEST_LAG))

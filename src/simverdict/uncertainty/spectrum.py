@@ -83,9 +83,10 @@ class Spectrum:
         scaled χ² whose log has the mixture's mean and variance. The `cosines` are in tiles, and `log_priors` has a row
         for each `group`.
         """
-        from simverdict.kernels.spectra import mix_shapes, scratch
+        from simverdict.kernels.spectra import WIDTH, mix_shapes, scratch
 
         shapes, rows = self._for_kernel, given(sums, 2)
+        assert cosines.shape[1] == WIDTH * rows.shape[1]
         handicaps = given(np.exp((self._log_norms + log_priors) * (-2 / shapes.cosines)), 2)
         room, found = scratch(rows.shape[1], shapes), np.empty((3, len(rows)))
         mix_shapes(rows, cosines, shapes, handicaps, given(group, kind=np.int64), room, found)

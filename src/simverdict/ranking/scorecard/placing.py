@@ -2,10 +2,10 @@
 
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from simverdict.data.field import Axis
 from simverdict.data.layout import Layout
 from simverdict.data.wording import bare
 from simverdict.prepare.observed import PreparedObservations
@@ -17,14 +17,13 @@ def place_blocks(observed: PreparedObservations, layout: Layout, blocks: Blocks)
     """Return the middle of each of a group's blocks, in each direction in which they are cut."""
     if layout.key is None or blocks.pieces[0].weights is not None:
         return _placed(observed, layout, blocks)
-    axes, latest = observed.lattice.axes, _latest(blocks, layout.key)
-    if not latest or latest[0] != axes:
-        latest[:] = axes, _placed(observed, layout, blocks)
-    return latest[1]
+    if not (kept := _kept(blocks, layout.key, observed.lattice.axes)):
+        kept += _placed(observed, layout, blocks)
+    return kept
 
 
 @lru_cache(maxsize=128)
-def _latest(blocks: Blocks, points: Hashable) -> list[Any]:
+def _kept(blocks: Blocks, points: Hashable, axes: tuple[Axis, ...]) -> list[Placed]:
     """Sites often have the very same axes and points. Others may have their blocks, but lie elsewhere."""
     return []
 

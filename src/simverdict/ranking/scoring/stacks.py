@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,8 +24,8 @@ class AlikeGroups:
 
     scorers: Sequence[Scorer]
     positions: Sequence[int]  # of the groups in their field
-    # The scorers and the comparison of the latest stack of leads that began here, as each run has the same stacks.
-    with_later_leads: list[Any] = field(default_factory=list, init=False)
+    # The comparison of the latest stack of leads that began here, by its scorers. Each run has the same stacks.
+    with_later_leads: dict[tuple[Scorer, ...], Comparison] = field(default_factory=dict, init=False)
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -136,12 +136,13 @@ def scores_under(
 def _comparison_for(stack: Sequence[Rows]) -> Comparison:
     groups = stack[0].groups
     if any(each.groups is not groups for each in stack):
-        scorers = [scorer for each in stack for scorer in each.groups.scorers[each.rows]]
+        scorers = tuple(scorer for each in stack for scorer in each.groups.scorers[each.rows])
         if len({each.groups.lead for each in stack}) < len(stack):
             return _comparison_of(scorers)
-        if not groups.with_later_leads or groups.with_later_leads[0] != scorers:
-            groups.with_later_leads[:] = scorers, _comparison_of(scorers)
-        return cast("Comparison", groups.with_later_leads[1])
+        if scorers not in groups.with_later_leads:
+            groups.with_later_leads.clear()
+            groups.with_later_leads[scorers] = _comparison_of(scorers)
+        return groups.with_later_leads[scorers]
     comparison, count = groups.comparison, len(groups.scorers)
     if count == 1 or [each.rows for each in stack] == [slice(0, count)]:
         return comparison

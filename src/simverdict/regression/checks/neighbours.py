@@ -88,6 +88,7 @@ class _Steps:
     joined: Bools | None  # whether each point is the next one's neighbour, `[series, point]`; None if all are
 
     def products(self, values: Floats, lag: int) -> PerRun:
+        assert lag == 1
         return np.vecdot(values[..., :-1] if self.joined is None else values[..., :-1] * self.joined, values[..., 1:])
 
 
