@@ -141,7 +141,7 @@ def _span(rankings: list[Ranking]) -> tuple[str, str] | None:
         coords, keep = ranking.observed.coords, ranking.keep
         if (axis := coords.axis("time")) is None or not axis.step or is_climatology(axis):
             return None
-        first, last = 0, axis.size - 1
+        step, first, last = axis.step, 0, axis.size - 1
         if record := ranking.observed.streamed:  # whose sample lacks most times
             axis, (first, last) = record.coords.axes[0], ranking.group.point_set.streamed_ends(ranking.shared.gaps)
         elif keep is not None or coords.cells is not None:
@@ -149,5 +149,4 @@ def _span(rankings: list[Ranking]) -> tuple[str, str] | None:
             along = along if keep is None else along[keep]
             first, last = along.min(), along.max()
         ends += [axis.coordinates[first].item(), axis.coordinates[last].item()]
-        step = axis.step
     return dates.spell(min(ends), step), dates.spell(max(ends), step)
