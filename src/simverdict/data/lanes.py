@@ -95,7 +95,7 @@ def add_product(_: Any, total: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic
-def with_last_bits(_: Any, values: Any, mask: Any, bits: Any) -> Any:
+def with_bits(_: Any, values: Any, mask: Any, bits: Any) -> Any:
     """Return the values with other bits in the places of a mask."""
 
     def code(_: Any, builder: Any, __: Any, given: Any) -> Any:
@@ -162,7 +162,7 @@ def total(values: Lanes) -> float:
 @compiled
 def log(values: Lanes) -> Lanes:
     """Return the logarithms of finite, normal, positive numbers, by the series of atanh. `math.log` is for one."""
-    fraction, middle = with_last_bits(values, 0x7FF << 52, 1023 << 52), everywhere(math.sqrt(2))  # from 1 to 2
+    fraction, middle = with_bits(values, 0x7FF << 52, 1023 << 52), everywhere(math.sqrt(2))  # from 1 to 2
     ratio, series = (fraction - middle) / (fraction + middle), everywhere(2 / 19)
     for odd in (17, 15, 13, 11, 9, 7, 5, 3, 1):
         series = add_product(everywhere(2 / odd), series, ratio * ratio)

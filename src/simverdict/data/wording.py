@@ -61,7 +61,7 @@ def not_found(kind: str, name: str, setting: str, names: Sequence[str]) -> str:
 
 def listed(names: Sequence[str], shown: int = 5) -> str:
     """Join one or more names as in a sentence, `a, b and c`. A long list ends after `shown` with how many more."""
-    comma = "; " if any("," in name for name in names) else ", "
+    comma = "; " if any(re.search(r",(?!\d{3})", name) for name in names) else ", "  # but for that of 1,000
     if len(names) > shown + 1:
         names = [*names[:shown], f"{len(names) - shown:,} more"]
     return names[0] if len(names) == 1 else f"{comma.join(names[:-1])}{comma.strip(', ')} and {names[-1]}"

@@ -20,7 +20,7 @@ from simverdict.data.lanes import (
     store,
     store_up_to,
     total,
-    with_last_bits,
+    with_bits,
 )
 from simverdict.data.stretches import Labels
 
@@ -97,16 +97,16 @@ def _share_by_rank(room: Floats, count: int) -> None:
     while power < count:
         power *= 2
     for member in range(count):  # each error carries its member's number in its last bits
-        store(room, member * MEMBER + RANKED, with_last_bits(load(room, member * MEMBER + ERROR), power - 1, member))
+        store(room, member * MEMBER + RANKED, with_bits(load(room, member * MEMBER + ERROR), power - 1, member))
     _sort(room, count, power)
     below = above = zero = everywhere(0.0)
     for rank in range(count - 1, -1, -1):
-        error = min(with_last_bits(load(room, rank * MEMBER + RANKED), power - 1, 0), zero)
+        error = min(with_bits(load(room, rank * MEMBER + RANKED), power - 1, 0), zero)
         store(room, rank * MEMBER + UNDER, add_product(below, error, everywhere(rank)))
         below = below + error
     for rank in range(count):
         own = load(room, rank * MEMBER + RANKED)
-        error = max(with_last_bits(own, power - 1, 0), zero)
+        error = max(with_bits(own, power - 1, 0), zero)
         shared = add_product(above, error, everywhere(count - 1 - rank)) - load(room, rank * MEMBER + UNDER)
         above = above + error
         for at in range(LANES):
