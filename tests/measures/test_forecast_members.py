@@ -21,7 +21,7 @@ def comparison_of(observed, rank_by="crps", weights=None, transform=None):
     return PointByPoint(observations, MEASURES, MEASURES[rank_by], bool(transform), None, baseline, is_sampled=True)
 
 
-@pytest.mark.parametrize("count", [*range(1, 19), 33, 51, 150, 151, 255, 256, 257])
+@pytest.mark.parametrize("count", [*range(1, 19), 31, 32, 33, 51, 150, 151, 200, 255, 256, 257])
 def test_the_members_give_the_sums_of_all_their_pairs(count):
     rng = np.random.default_rng(count)
     observed, members = rng.normal(size=(2, 150)), rng.normal(size=(2, count, 150)).round(count % 3 + 1)

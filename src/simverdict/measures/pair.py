@@ -31,7 +31,7 @@ from simverdict.regression.fit import FitRecord, fit_lines
 from simverdict.regression.observations import Observations, worked_out_once
 from simverdict.uncertainty.blocks import Blocks, Piece, jackknifed
 
-MemberValues = Sequence[Sequence[Floats]] | Floats  # [run, member, point]
+MemberValues = Sequence[Sequence[Floats]]  # [run, member, point]
 
 
 class Influence(NamedTuple):
@@ -111,7 +111,7 @@ class Pair:
     def _slab(self, piece: Piece) -> Slab:
         at, bars, members = piece.points, self.observations.uncertainty, None
         if self.members is not None:
-            members = members_at(self.members, at).astype(np.float64, copy=False)
+            members = np.array([[member[at] for member in own] for own in self.members], np.float64)
             members = self.observations.transform.apply(members) if self.is_transformed else members
         return Slab(
             piece,
@@ -199,13 +199,6 @@ class Pair:
             return Influence(observed + run, second_order, self.run.blocks.count)
         errors, df = self.run.blocks.standard_errors(run)
         return Influence(observed, np.hypot(errors, second_order), df)
-
-
-def members_at(members: MemberValues, points: slice) -> Floats:
-    """Return the members of some runs at some of their points, as one array."""
-    if isinstance(members, np.ndarray):
-        return members[..., points]
-    return np.array([[member[points] for member in own] for own in members])
 
 
 def influences_from(without: Floats, blocks: Blocks) -> Floats:

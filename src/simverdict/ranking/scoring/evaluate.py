@@ -107,18 +107,17 @@ class Evaluator:
     def evaluate(self, runs: Sequence[LinedUp]) -> list[Evaluation]:
         """Score each run at each group of its field."""
         evaluations = dict[int, Evaluation]()
-        packed = [defaultdict[int, dict[int, bytes]](dict) for _ in Packed._fields]  # by run and position of the group
         for stack in self._stacks(runs, evaluations):
+            places = [(each.number, position) for each in stack for position in each.positions]
             try:
-                found = pack(stack)
+                packed = pack(stack)
             except UserCodeError as error:
-                numbers = [each.number for each in stack for _ in each.positions]
-                raise UserCodeError(str(error), numbers[min(error.row, len(numbers) - 1)]) from error.__cause__
-            for by_run, rows in zip(packed, map(iter, found), strict=True):
-                for each in stack:
-                    by_run[each.number].update(zip(each.positions, rows, strict=False))
-            del stack, each  # or its scorers are still held while the next are made
-        return [_with_scores(evaluations[at], *(by_run[at] for by_run in packed)) for at in range(len(runs))]
+                raise UserCodeError(str(error), places[min(error.row, len(places) - 1)][0]) from error.__cause__
+            for name, rows in zip(Packed._fields, filter(None, packed), strict=False):
+                for (at, position), row in zip(places, rows, strict=True):
+                    getattr(evaluations[at], name)[position] = row
+            del stack  # or its scorers are still held while the next are made
+        return [evaluations[at] for at in range(len(runs))]
 
     def _stacks(self, runs: Sequence[LinedUp], evaluations: dict[int, Evaluation]) -> Iterator[list[Rows]]:
         """Screen the runs a lead at a time, which gives their `evaluations`, and yield the stacks to score."""
@@ -128,7 +127,8 @@ class Evaluator:
         for lead, numbers in by_lead.items():
             own, usable = self._at(lead), []
             for at in numbers:
-                evaluations[at], screened = own._screen(runs[at])
+                evaluation, screened = own._screen(runs[at])
+                evaluations[at] = _with_room_for_scores(evaluation)
                 if screened:
                     usable.append((at, screened, own._screener.unscored(screened, own._shared_gaps)))
             yield from own._stacker.stacks(usable, waiting)
@@ -176,8 +176,9 @@ def _impossible(run: Run, groups: Sequence[Group]) -> list[bytes]:
     return [] if lacked is None else [pack_gaps(lacked[group.points]) for group in groups]
 
 
-def _with_scores(evaluation: Evaluation, *packed: dict[int, bytes]) -> Evaluation:
-    """Return an evaluation with what `Packed` holds of it at each group."""
-    groups, kinds = range(len(evaluation.gaps)), packed if evaluation.members else packed[:1]
-    rows = ([own.get(at, b"") for at in groups] for own in kinds)
-    return evaluation._replace(**dict[str, Any](zip(Packed._fields, rows, strict=False)))
+def _with_room_for_scores(evaluation: Evaluation) -> Evaluation:
+    """Return an evaluation with a list to fill for each kind of row that `Packed` holds of it."""
+    scores, by_member, by_crps = ([b""] * len(evaluation.gaps) for _ in Packed._fields)
+    if not evaluation.members:
+        return evaluation._replace(scores=scores)
+    return evaluation._replace(scores=scores, by_member=by_member, by_crps=by_crps)

@@ -50,10 +50,10 @@ class Stacker:
                 whole[field, tuple(gaps), (form, len(run.members))].append((number, run))
         for (field, unscored_at_each, form), alike in whole.items():
             yield from waiting.add(self._alike_groups(field, unscored_at_each), form, alike)
-        waiting = Waiting(are_cut=True)
+        of_cut = Waiting(are_cut=True)
         for (field, position, unscored, form), alike in sorted(cut.items(), key=lambda item: item[0][:3]):
-            yield from waiting.add(self._alone(field, position, unscored), form, alike)
-        yield from waiting.stacks.values()
+            yield from of_cut.add(self._alone(field, position, unscored), form, alike)
+        yield from of_cut.stacks.values()
 
     def _alike_groups(self, field: int, gaps: Gaps) -> list[AlikeGroups]:
         if field not in self._alike or self._alike[field][0] != gaps:

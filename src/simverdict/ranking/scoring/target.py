@@ -19,9 +19,9 @@ from simverdict.prepare.time import periods
 from simverdict.ranking.scoring.method import Method
 from simverdict.ranking.scoring.point_sets import Points
 from simverdict.regression.observations import Observations
+from simverdict.regression.transform import SKEW_THAT_MATTERS, skewness
 from simverdict.uncertainty.tiling import tile
 
-MOST_SKEWNESS = 1.0
 MOST_REMEMBERED = 1_000_000  # points, up to which what is worked out at each lead is kept
 
 
@@ -86,7 +86,8 @@ class Group(GroupSpec):
             # A streamed run is summed before its gaps are known, so they must not move the blocks.
             tile(self.observed.layout, self.observed.weights).at(keep) if self.observed.streamed else None,
             at_lead=self.lead is not None,
-            long_blocks=is_forecast_series and not _is_skewed(values),
+            # A few large values, such as floods, need short blocks for the ties to hold.
+            long_blocks=is_forecast_series and bool(abs(skewness(values)) <= SKEW_THAT_MATTERS),
         )
 
 
@@ -191,14 +192,6 @@ class Target:
 def can_be_scored(observed_values: Floats) -> bool:
     """Tell whether there are enough observed values, and whether they differ."""
     return observed_values.size >= MIN_POINTS and bool(observed_values.min() < observed_values.max())
-
-
-def _is_skewed(values: Floats) -> bool:
-    """Tell whether a few large values, such as floods, need short blocks for the ties to hold."""
-    scaled = values - values.mean()
-    scaled /= np.abs(scaled).max()
-    squares = scaled * scaled
-    return bool(abs(squares @ scaled) / values.size > MOST_SKEWNESS * squares.mean() ** 1.5)
 
 
 def within(preparation: Preparation, span: Span | None) -> Preparation:
