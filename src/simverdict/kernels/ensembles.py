@@ -4,9 +4,11 @@ Two members share the lesser of their absolute errors if they err on the same si
 is the mean of that over all pairs. In this form nothing cancels, so a member that blew up leaves no rounding error.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from simverdict.data.arrays import Floats, StoredRows
+from simverdict.data.arrays import Floats, Ints, StoredRows
 from simverdict.data.compiled import compiled
 from simverdict.data.lanes import (
     LANES,
@@ -22,13 +24,29 @@ from simverdict.data.lanes import (
     total,
     with_bits,
 )
-from simverdict.data.stretches import Labels
 
 MOST_PAIRED = 150  # members, beyond which sorting them is quicker than going through their pairs
 # What the room holds of each member at four points. `UNDER` is what a rank shares of the errors below zero.
-ERROR, SHARED, UNDER, RANKED, SUMS = range(0, 5 * LANES, LANES)
-MEMBER = SUMS + 3 * LANES
+ERROR, SHARED, UNDER, RANKED, SHARED_SUM, MEMBER = range(0, 6 * LANES, LANES)
 Four = tuple[Lanes, Lanes, Lanes, Lanes]  # of so many members
+
+
+class Points(NamedTuple):
+    """Consecutive points of a record, cut where one of its parts ends."""
+
+    first: int  # among all the record's points
+    ends: Ints  # of each stretch, counted from `first`
+    parts: Ints  # of each stretch
+    weights: Floats
+
+
+class ForecastSums(NamedTuple):
+    """What is kept of forecasts' members."""
+
+    by_point: Floats  # what `describe` finds, and one draw from each forecast, `[5, run, point]`
+    losses: Floats  # the sums of the shared, absolute and squared errors, `[3, run, member, part]`
+    moments: Floats  # the sums of e, xy, x and x², for errors e and deviations x and y, `[4, run, member]`
+    origins: Floats  # of those deviations: each member's first value, `[run, member]`
 
 
 def scratch(members: int) -> Floats:
@@ -138,42 +156,106 @@ def _describe_four(members: StoredRows, first: int, count: int, at: int, left: i
 
 
 @compiled
-def _add_losses(room: Floats, count: int, weight: Lanes) -> None:
-    for own in range(0, count * MEMBER, MEMBER):
-        error, shared, at = load(room, own + ERROR), load(room, own + SHARED), own + SUMS
-        store(room, at, add_product(load(room, at), abs(shared), weight))
-        store(room, at + LANES, add_product(load(room, at + LANES), abs(error), weight))
-        store(room, at + 2 * LANES, add_product(load(room, at + 2 * LANES), error * error, weight))
+def describe(members: StoredRows, observed: Floats, room: Floats, found: Floats, shared: Floats) -> None:
+    """Fill `found[:, run, point]` with the members' mean, their variance, their mean |error| and their fair CRPS.
+
+    `members` has the rows of one run after another's. `shared[run, member, point]` becomes the error that each shares.
+    """
+    runs, count, size = shared.shape
+    for run in range(runs):
+        ys = observed[run if len(observed) > 1 else 0]
+        for at in range(0, size, LANES):
+            left = size - at
+            four = _describe_four(members, run * count, count, at, left, load_up_to(ys, at, left), room)
+            for which in range(4):
+                store_up_to(found[which, run], at, left, four[which])
+            for member in range(count):
+                store_up_to(shared[run, member], at, left, abs(load(room, member * MEMBER + SHARED)))
 
 
 @compiled
-def describe(
-    members: StoredRows, observed: Floats, places: Labels, weights: Floats, room: Floats, found: Floats, own: Floats
-) -> None:
-    """Fill `found[:, run, point]` with the members' mean, their variance, their mean |error| and their fair CRPS.
+def _member_sums(xs: Floats, ys: Floats, weights: Floats, origins: tuple[float, float]) -> tuple[float, ...]:
+    """Return one member's sums of |e| and e², and then its moments."""
+    size = e2 = e1 = xy = x1 = x2 = everywhere(0.0)
+    for at in range(0, ys.size, LANES):
+        left = ys.size - at
+        x, y, weight = load_up_to(xs, at, left), load_up_to(ys, at, left), load_up_to(weights, at, left)
+        e, x, y = x - y, x - everywhere(origins[0]), y - everywhere(origins[1])
+        of_e, of_x = weight * e, weight * x
+        size, e2, e1 = size + abs(of_e), add_product(e2, of_e, e), e1 + of_e
+        xy, x1, x2 = add_product(xy, of_x, y), x1 + of_x, add_product(x2, of_x, x)
+    return total(size), total(e2), total(e1), total(xy), total(x1), total(x2)
 
-    `members` has the rows of one run after another's. `own[run, member, point]` becomes the error that each shares.
-    Given the points' `places`, `own[run, member, (loss, place)]` gains that, |error| and error², times the `weights`.
-    """
-    runs, count, size = len(own), own.shape[1], found.shape[2]
-    for run in range(runs):
-        start, ys = 0, observed[run if len(observed) > 1 else 0]
-        while start < size:
-            stop = start + 1 if places.size else size
-            while stop < size and places[stop] == places[start]:
-                stop += 1
+
+@compiled
+def add_forecasts(
+    members: StoredRows,
+    observed: Floats,
+    means: Floats,
+    points: Points,
+    runs: tuple[int, int],
+    room: Floats,
+    sums: ForecastSums,
+) -> None:
+    """Add some points of some `runs` to the sums. The observations and their `means` are those of all the runs."""
+    count = sums.origins.shape[1]
+    for run in range(runs[0], runs[1]):
+        own, first, start = run if len(observed) > 1 else 0, (run - runs[0]) * count, 0
+        ys = observed[own, points.first :]
+        for stretch in range(points.ends.size):
+            stop, part = points.ends[stretch], points.parts[stretch]
+            for member in range(count):
+                xs, origins = (
+                    members.memory[members.starts[first + member] + start :],
+                    (sums.origins[run, member], means[own]),
+                )
+                found = _member_sums(xs, ys[start:stop], points.weights[start:stop], origins)
+                for which in range(2):
+                    sums.losses[1 + which, run, member, part] += found[which]
+                for which in range(4):
+                    sums.moments[which, run, member] += found[2 + which]
             for at in range(start, stop, LANES):
                 left = stop - at
-                four = _describe_four(members, run * count, count, at, left, load_up_to(ys, at, left), room)
+                four = _describe_four(members, first, count, at, left, load_up_to(ys, at, left), room)
                 for which in range(4):
-                    store_up_to(found[which, run], at, left, four[which])
-                if places.size:
-                    _add_losses(room, count, load_up_to(weights, at, left) if weights.size else everywhere(1.0))
-                for member in range(0 if places.size else count):
-                    store_up_to(own[run, member], at, left, abs(load(room, member * MEMBER + SHARED)))
-            for member in range(count if places.size else 0):
-                for which in range(3):
-                    sums = member * MEMBER + SUMS + which * LANES
-                    own[run, member, np.uint64(which * (own.shape[2] // 3) + places[start])] += total(load(room, sums))
-                    store(room, sums, everywhere(0.0))
+                    store_up_to(sums.by_point[which, run], points.first + at, left, four[which])
+                weight = load_up_to(points.weights, at, left)
+                for place in range(0, count * MEMBER, MEMBER):
+                    shared = abs(load(room, place + SHARED))
+                    store(room, place + SHARED_SUM, add_product(load(room, place + SHARED_SUM), shared, weight))
+            for member in range(count):
+                sums.losses[0, run, member, part] += total(load(room, member * MEMBER + SHARED_SUM))
+                store(room, member * MEMBER + SHARED_SUM, everywhere(0.0))
             start = stop
+        draws, member = sums.by_point[4, run, points.first :], points.first % count
+        for at in range(start):
+            draws[at] = members.memory[np.uint64(members.starts[np.uint64(first + member)] + at)]
+            member = member + 1 if member + 1 < count else 0
+
+
+@compiled
+def lasting_variances(losses: Floats, slopes: Floats, share: Floats, means: Floats, found: Floats) -> None:
+    """Fill `found[run]` with the variance of the members' totals, less what chance in the parts would give it.
+
+    A member's sum in a part is `losses[run, member, part]` × `slopes[run]`. `means` is room for one member's.
+    """
+    runs, count, parts = losses.shape
+    for run in range(runs):
+        between, within = 0.0, 0.0
+        for part in range(parts):
+            means[part] = 0.0
+        for member in range(count):
+            for part in range(parts):
+                means[part] += losses[run, member, part]
+        for part in range(parts):
+            means[part] /= count
+        for member in range(count):
+            own = 0.0
+            for part in range(parts):
+                own += losses[run, member, part] - means[part]
+            for part in range(parts):
+                within += ((losses[run, member, part] - means[part] - own * share[part]) * slopes[run]) ** 2
+            between += (own * slopes[run]) ** 2
+        # Like the blocks', the parts' error is on the high side, by 1 / df of the variance. Else chance alone would
+        # give half of all groups some error from seeds, and those errors add up over the groups.
+        found[run] = (between - within * (parts / (parts - 1)) ** 2) / (count - 1)

@@ -1,29 +1,55 @@
 """Compiled sums over the parts of a sample that lie between cuts. An empty array of weights means equal ones."""
 
 from simverdict.data.arrays import Floats
-from simverdict.data.compiled import compiled_in_any_order
+from simverdict.data.compiled import compiled, compiled_in_any_order
+
+
+@compiled
+def _row_in(stack: Floats, row: int) -> int:
+    return row if len(stack) > 1 else 0
 
 
 @compiled_in_any_order
+def _weigh(values: Floats, weights: Floats, cuts: Floats, found: Floats) -> None:
+    least, low, middle, high, greatest = cuts[0], cuts[1], cuts[2], cuts[3], cuts[4]
+    a = b = c = d = e = 0.0
+    for at in range(values.size):
+        value, weight = values[at], weights[at] if weights.size else 1.0
+        half = weight / 2
+        a += weight if value < least else 0.0
+        b += weight if value < low else half if value == low else 0.0
+        c += weight if value < middle else half if value == middle else 0.0
+        d += weight if value < high else half if value == high else 0.0
+        e += weight if value > greatest else 0.0
+    for place, total in enumerate((a, b, c, d, e)):
+        found[place] = total
+
+
+@compiled
 def weigh_regions(values: Floats, weights: Floats, cuts: Floats, found: Floats) -> None:
     """Fill `found[run]` with the weight below each of four `cuts[run]`, and above a fifth.
 
     A value that equals one of the inner three counts half. One row of values, or of cuts, may serve all runs.
     """
     for row in range(len(found)):
-        own, at_cuts = values[row if len(values) > 1 else 0], cuts[row if len(cuts) > 1 else 0]
-        least, low, middle, high, greatest = at_cuts[0], at_cuts[1], at_cuts[2], at_cuts[3], at_cuts[4]
-        a = b = c = d = e = 0.0
-        for at in range(own.size):
-            value, weight = own[at], weights[at] if weights.size else 1.0
-            half = weight / 2
-            a += weight if value < least else 0.0
-            b += weight if value < low else half if value == low else 0.0
-            c += weight if value < middle else half if value == middle else 0.0
-            d += weight if value < high else half if value == high else 0.0
-            e += weight if value > greatest else 0.0
-        for place, total in enumerate((a, b, c, d, e)):
-            found[row, place] = total
+        _weigh(values[_row_in(values, row)], weights, cuts[_row_in(cuts, row)], found[row])
+
+
+@compiled
+def weigh_draws(
+    fit: tuple[Floats, ...], noise: Floats, weights: Floats, cuts: Floats, draws: Floats, found: Floats
+) -> None:
+    """Do as `weigh_regions` for draws from each run's `fit`: its observations, its residuals and their SD.
+
+    The SD is one for each run, or for each of its points. `draws` is room for one run's, as many as the `noise`.
+    """
+    for row in range(len(found)):
+        observed, residuals, sds = fit[0][_row_in(fit[0], row)], fit[1][row], fit[2][row]
+        for repeat in range(len(noise)):
+            own, standard, first = draws[repeat * observed.size :], noise[repeat], sds[0]
+            for at in range(observed.size):
+                own[at] = (sds[at] if sds.size > 1 else first) * standard[at] + (observed[at] - residuals[at])
+        _weigh(draws, weights, cuts[_row_in(cuts, row)], found[row])
 
 
 @compiled_in_any_order

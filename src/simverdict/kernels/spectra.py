@@ -26,24 +26,34 @@ LEAST_LOG_WEIGHT = -200.0  # which keeps the weights from the slow path for unde
 WIDTH = 10  # columns in a tile, each of which has its sums in a register
 
 
+class Tiles(NamedTuple):
+    """A matrix as `_multiply` reads it."""
+
+    values: Floats  # [tile, row × column], filled up with zeros
+    depths: Ints  # the rows of each tile that come before the last zeros
+
+
 class Shapes(NamedTuple):
     """What the shapes of a spectrum make of the squared projections."""
 
-    gains: Floats  # in tiles: the weights that estimate each shape's variance, and then those that standardise
+    gains: Tiles  # the weights that standardise for each shape, and then others
+    columns: Ints  # of the weights that estimate each shape's variance
     biases: Floats  # of the log of each estimate
     variances: Floats  # of that log
     cosines: int  # their number
 
 
-def tiles_of(matrix: Floats) -> Floats:
-    """Return a matrix as `_multiply` reads it: `[tile, row × column]`, filled up with zeros."""
+def tiles_of(matrix: Floats) -> Tiles:
+    """Cut a matrix into tiles."""
     padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % WIDTH)))
-    return given(padded.reshape(len(padded), -1, WIDTH).swapaxes(0, 1).reshape(-1, len(padded) * WIDTH), 2)
+    tiles = padded.reshape(len(padded), -1, WIDTH).swapaxes(0, 1)
+    depths = len(padded) - tiles.any(axis=2)[:, ::-1].argmax(axis=1)
+    return Tiles(given(tiles.reshape(len(tiles), -1), 2), given(depths, kind=np.int64))
 
 
 def scratch(blocks: int, shapes: Shapes) -> Floats:
     """Return room for the sums, the projections and the shapes' estimates of four rows."""
-    return room_for(3 * LANES * max(blocks, shapes.cosines + WIDTH, len(shapes.gains) * WIDTH)).reshape(3, -1)
+    return room_for(3 * LANES * max(blocks, shapes.cosines + WIDTH, shapes.gains.depths.size * WIDTH)).reshape(3, -1)
 
 
 @compiled
@@ -58,12 +68,12 @@ def _add_five(sums: tuple[Lanes, ...], values: Lanes, tile: Floats, at: int) -> 
 
 
 @compiled
-def _multiply(rows: Floats, tiles: Floats, found: Floats) -> None:
+def _multiply(rows: Floats, tiles: Tiles, found: Floats) -> None:
     """Fill `found` with four rows times a matrix. Both hold one column after another."""
-    for number in range(len(tiles)):
-        zero, tile = everywhere(0.0), tiles[number]
+    for number in range(tiles.depths.size):
+        zero, tile = everywhere(0.0), tiles.values[number]
         first = second = (zero, zero, zero, zero, zero)
-        for at in range(tile.size // WIDTH):
+        for at in range(tiles.depths[number]):
             values = load(rows, at * LANES)
             first, second = _add_five(first, values, tile, at * WIDTH), _add_five(second, values, tile, at * WIDTH + 5)
         for at in range(5):
@@ -90,17 +100,17 @@ def _raise_to_half(values: Floats, count: int, power: int, found: Floats) -> Non
 
 
 @compiled
-def _mix(estimates: Floats, weights: Floats, shapes: Shapes) -> tuple[Lanes, Lanes]:
+def _mix(estimates: Floats, weights: Floats, shapes: Shapes, logs: Floats) -> tuple[Lanes, Lanes]:
     """Return the mean and variance of the log of the variance, over the shapes."""
     total = moment = spread = everywhere(0.0)
     for shape in range(shapes.biases.size):
-        weight = load(weights, shape * LANES)
-        centre = log(load(estimates, shape * LANES) + everywhere(TINY)) + everywhere(shapes.biases[shape])
-        store(estimates, shape * LANES, centre)
+        weight, estimate = load(weights, shape * LANES), load(estimates, shapes.columns[shape] * LANES)
+        centre = log(estimate + everywhere(TINY)) + everywhere(shapes.biases[shape])
+        store(logs, shape * LANES, centre)
         total, moment = total + weight, add_product(moment, weight, centre)
     mean = moment / total
     for shape in range(shapes.biases.size):
-        apart = load(estimates, shape * LANES) - mean
+        apart = load(logs, shape * LANES) - mean
         own = add_product(everywhere(shapes.variances[shape]), apart, apart)
         spread = add_product(spread, load(weights, shape * LANES), own)
     return mean, spread / total
@@ -108,7 +118,7 @@ def _mix(estimates: Floats, weights: Floats, shapes: Shapes) -> tuple[Lanes, Lan
 
 @compiled
 def mix_shapes(
-    sums: Floats, cosines: Floats, shapes: Shapes, handicaps: Floats, group: Ints, room: Floats, found: Floats
+    sums: Floats, cosines: Tiles, shapes: Shapes, handicaps: Floats, group: Ints, room: Floats, found: Floats
 ) -> None:
     """Fill `found[:, row]` with the mean and variance of the log variance, and the largest |sum|, which is its unit.
 
@@ -128,14 +138,14 @@ def mix_shapes(
             store(powers, at, (load(powers, at) * scale) * (load(powers, at) * scale))
         _multiply(powers, shapes.gains, estimates)
         groups = (group[rows[0]], group[rows[1]], group[rows[2]], group[rows[3]]) if group.size else (0, 0, 0, 0)
-        misfits, least = estimates[count * LANES :], everywhere(np.inf)
+        misfits, least = powers, everywhere(np.inf)
         for shape in range(count):
-            misfit = (load(misfits, shape * LANES) + everywhere(TINY)) * _column(handicaps, groups, shape)
+            misfit = (load(estimates, shape * LANES) + everywhere(TINY)) * _column(handicaps, groups, shape)
             store(misfits, shape * LANES, misfit)
             least = min(least, misfit)
         for at in range(0, count * LANES, LANES):
             store(misfits, at, max(least / load(misfits, at), everywhere(floor)))
         _raise_to_half(misfits, count, shapes.cosines, own)
-        mean, spread = _mix(estimates, own, shapes)
+        mean, spread = _mix(estimates, own, shapes, powers)
         for which, values in enumerate((mean, spread, size)):
             store_up_to(found[which], row, len(sums) - row, values)

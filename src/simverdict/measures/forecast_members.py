@@ -7,12 +7,11 @@ forecast, which is as long as a member and so has the same expected scores.
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, stack_arithmetic
-from simverdict.data.stretches import Labels
+from simverdict.data.arrays import Floats, as_stored, given, stack_arithmetic
 from simverdict.measures.ensembles import crps, shared_errors
 from simverdict.measures.members import average, spread_of, variance_of_crps_terms, variance_of_losses
 from simverdict.measures.pair import Pair
@@ -22,41 +21,40 @@ from simverdict.measures.summary import error_of_log_ratio
 from simverdict.measures.sums import (
     COMMON,
     Means,
-    Slab,
     Statistic,
     Sums,
     absolute_error,
-    describe_members,
     deviation,
+    error,
+    observed_deviation,
+    observed_squared_deviation,
+    product,
     squared_deviation,
     squared_error,
 )
 from simverdict.regression.observations import Observations, worked_out_once
-from simverdict.uncertainty.blocks import Piece
 
-LOSSES = shared_errors, absolute_error, squared_error  # in the order of `describe_members`
+if TYPE_CHECKING:
+    from simverdict.kernels.ensembles import Points
+
+LOSSES = shared_errors, absolute_error, squared_error  # in the order of `ForecastSums`
+OWN_MOMENTS = error, product, deviation, squared_deviation  # likewise
 PARTS = 8  # of the record: what a member does in all of them is put down to its seed
 
 
 class Parts(NamedTuple):
     """A few long parts of the record, which stand in for its blocks and are taken to be independent."""
 
-    labels: Labels
-    pieces: list[Piece]  # in which all points are of one block
+    pieces: list["Points"]
     share: Floats
 
-    def centred(self, sums: Floats) -> Floats:
-        """Return the parts' sums as they would be had the values' mean been subtracted first."""
-        return sums - sums.sum(axis=-1, keepdims=True) * self.share
+    def between(self, losses: Floats, slopes: Floats) -> Floats:
+        """Return each run's τ² by a two-way analysis of variance of its members' losses, `[run, member, part]`."""
+        from simverdict.kernels.ensembles import lasting_variances
 
-    def standard_errors(self, sums: Floats) -> tuple[Floats, Floats]:
-        """Return the standard error of each row's total and its degrees of freedom, from centred sums.
-
-        Like the blocks' it errs on the high side, by 1 / df of the variance. Else chance alone would give half of all
-        groups some error from seeds, and those errors add up over the groups.
-        """
-        df = self.share.size - 1
-        return np.sqrt(np.square(sums).sum(axis=-1)) * (1 + 1 / df), np.full(sums.shape[:-1], df)
+        found = np.empty(len(losses))
+        lasting_variances(losses, given(slopes), self.share, np.empty(self.share.size), found)
+        return found
 
 
 class _Scale(NamedTuple):
@@ -64,7 +62,7 @@ class _Scale(NamedTuple):
 
     together: Pair  # its values are the members' mean, and its sums the average of theirs
     of_mean: Floats  # the block sums of the squared error of that mean
-    each: Floats  # the sums of `COMMON` over all the points, `[statistic, run, member]`
+    each: Sums  # the sums of `COMMON` over all the points, `[run, member]`
     losses: Sums  # the sums of `LOSSES`, `[run, member, part]`
     draw: Floats
 
@@ -102,7 +100,7 @@ def score_forecasts(
         vars(plain.together)["_transformed"], ranking = other.together, other if rank_transformed else plain
     pair, draw = plain.together, Pair.of_points(observations, plain.draw, variance)
     found = score_runs(pair, [crps], rank_by, rank_transformed=rank_transformed, layout=observations.layout)
-    totals = Sums(zip(COMMON, plain.each / observations.size, strict=True))
+    totals = {statistic: sums / observations.size for statistic, sums in plain.each.items()}
     means = Means(totals, pair.observed.mean[:, None], observations.error_variance, observations.size)
     columns = dict.fromkeys((each.name for each in measures), np.full(runs, np.nan))
     for each in (each for each in measures if "paired" in each.compares and draw.has(each.needs)):
@@ -111,9 +109,9 @@ def score_forecasts(
         else:
             columns[each.name] = average(each, each.finish(means).ravel(), count)
     columns |= found.measures
-    between = of_crps = variance_of_crps_terms(ranking.losses[shared_errors], observations.size, parts)
+    between = of_crps = variance_of_crps_terms(ranking.losses[shared_errors], observations.size, parts.between)
     if (loss := _loss_of(rank_by)) and loss in ranking.losses:
-        between = variance_of_losses(rank_by, found.score.value, ranking.losses[loss], parts)
+        between = variance_of_losses(rank_by, found.score.value, ranking.losses[loss], parts.between)
     error_of_mean = np.sqrt(plain.of_mean.sum(axis=1) / observations.size)
     spread = spread_of(columns["rmse"], error_of_mean, count, observations)
     record = Members.of(runs, count=count, between=between, spread=spread, error_of_mean=error_of_mean)
@@ -129,42 +127,44 @@ def score_forecasts(
 
 @worked_out_once
 def _parts(observations: Observations) -> Parts:
-    size, count = observations.size, min(PARTS, observations.size)
-    labels = (np.arange(size) * count // size).astype(np.uint8)
-    spans, zeros = (each.points for each in observations.blocks.pieces), np.zeros_like(labels)
-    weights = np.bincount(labels, observations.weights)
-    return Parts(labels, [Piece.of(at, zeros, observations.weights, 1) for at in spans], weights / weights.sum())
+    from simverdict.kernels.ensembles import Points
+
+    size, count, pieces = observations.size, min(PARTS, observations.size), []
+    labels = np.arange(size) * count // size
+    weights = given(np.ones(size) if observations.weights is None else observations.weights)
+    for at in (each.points for each in observations.blocks.pieces):
+        parts, sizes = np.unique(labels[at], return_counts=True)
+        pieces.append(Points(at.start, np.cumsum(sizes), parts, weights[at]))
+    return Parts(pieces, np.bincount(labels, weights) / weights.sum())
 
 
 def _on_scale(
     observations: Observations, members: Sequence[Floats], variance: str | None, plain: Pair | None
 ) -> _Scale:
     """Sum the members on the data's scale or, given their `plain` pair, on that of the fits."""
+    from simverdict.kernels.ensembles import ForecastSums, add_forecasts, scratch
+
     runs, count, parts, last = sum(map(len, members)), members[0].shape[1], _parts(observations), 0
-    by_point, draw = np.empty((4, runs, observations.size)), np.empty((runs, observations.size))
+    by_point, losses = np.empty((5, runs, observations.size)), np.zeros((len(LOSSES), runs, count, parts.share.size))
+    kept = ForecastSums(by_point, losses, np.zeros((len(OWN_MOMENTS), runs, count)), np.empty((runs, count)))
     pair = Pair.of_points(observations, by_point[0], variance) if plain is None else replace(plain).transformed
-    each, losses = np.zeros((len(COMMON), runs, count)), np.zeros((runs, count, len(LOSSES), parts.share.size))
+    observed, room = (given(pair.observed.values, 2), given(pair.observed.mean)), scratch(count)
     for own in members:
-        rows, origins = slice(last, last := last + len(own)), None
-        observed = rows if len(pair.observed.values) > 1 else slice(None)
-        for piece in parts.pieces:
-            at, values = piece.points, own[..., piece.points]
+        rows = slice(last, last := last + len(own))
+        for points in parts.pieces:
+            values = own[..., points.first : points.first + points.weights.size]
             if plain is not None:
                 values = observations.transform_of(rows).apply(values.astype(np.float64, copy=False))
-            origins = values[..., 0].astype(np.float64) if origins is None else origins
-            slab = Slab(piece, values, origins, pair.observed.values[observed, at], pair.observed.mean[observed])
-            places = parts.labels[at], piece.weights
-            by_point[:, rows, at] = describe_members(values, slab.observed, losses[rows], *places)
-            each[:, rows] += np.reshape(list(Sums.of(slab, COMMON).values()), (len(COMMON), -1, count))
-            for first in range(min(count, values.shape[2])):
-                draw[rows, at][:, first::count] = values[:, (at.start + first) % count, first::count]
+            if not points.first:
+                kept.origins[rows] = values[..., 0]
+            add_forecasts(as_stored(values), *observed, points, (rows.start, rows.stop), room, kept)
     mean = replace(pair, run=replace(pair.run, values=by_point[0], sort=None, exact=None), members=None)
     sums = Sums(zip(COMMON, mean.sums(*COMMON), strict=True))
-    scatter, sums[absolute_error], sums[crps.statistics[0]] = pair.run.blocks.sums(by_point[1:])
+    scatter, sums[absolute_error], sums[crps.statistics[0]] = pair.run.blocks.sums(by_point[1:4])
     of_mean = sums[squared_error]
     sums[squared_error], sums[squared_deviation] = of_mean + scatter, sums[squared_deviation] + scatter
     run = replace(pair.run, exact=(mean.run.mean, np.array([sums[deviation], sums[squared_deviation]])))
     together = replace(pair, run=run, members=list(chain(*members))).knowing(sums)
-    # The parts are put outermost in memory, since numpy is slow along a short last axis.
-    by_part = np.moveaxis(losses.transpose(2, 3, 0, 1).copy(), 1, -1)
-    return _Scale(together, of_mean, each, Sums(zip(LOSSES, by_part, strict=True)), draw)
+    each = Sums(zip((*LOSSES[1:], *OWN_MOMENTS), (*np.einsum("...p->...", losses[1:]), *kept.moments), strict=True))
+    each |= {at: sums[at].sum(axis=1, keepdims=True) for at in (observed_deviation, observed_squared_deviation)}
+    return _Scale(together, of_mean, each, Sums(zip(LOSSES, losses, strict=True)), by_point[4])

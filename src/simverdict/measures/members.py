@@ -1,7 +1,9 @@
 """From the scores of a run's members to the run's own, with how much a change of seeds would move it."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,15 +20,8 @@ from simverdict.uncertainty.blocks import Blocks
 
 GRID = 512  # quantiles of each sample, at which distribution functions are compared for the jackknife
 
-
-class HasErrors(Protocol):
-    """Blocks, or anything else that turns sums over parts of the points into standard errors."""
-
-    def centred(self, sums: Floats) -> Floats:
-        """Return the sums as they would be had the values' mean been subtracted first."""
-
-    def standard_errors(self, sums: Floats) -> tuple[Floats, Floats]:
-        """Return the standard error of each row's total and its degrees of freedom."""
+# From each member's sums of a loss, `[run, member, block]`, and the slope of each run's score in them, to τ²
+Between = Callable[[Floats, Floats], Floats]
 
 
 @np.errstate(all="ignore")
@@ -112,16 +107,16 @@ def of_sampled_members(
 @np.errstate(all="ignore")
 def variance_of_crps(pair: Pair) -> Floats:
     """Return each run's τ², the variance that one member's seed gives the CRPS, by leaving each member out in turn."""
-    return variance_of_crps_terms(pair.sums(shared_errors)[0], pair.observed.size, pair.observed.blocks)
+    between = partial(_between_losses, pair.observed.blocks)
+    return variance_of_crps_terms(pair.sums(shared_errors)[0], pair.observed.size, between)
 
 
-def variance_of_crps_terms(shared: Floats, points: int, blocks: HasErrors) -> Floats:
+def variance_of_crps_terms(shared: Floats, points: int, between: Between) -> Floats:
     """Return `variance_of_crps`, from the sums of `shared_errors`, `[run, member, block]`."""
     if (count := shared.shape[1]) < 3:
         return np.full(len(shared), np.nan)
     # Jackknife pseudo-values, but for what all members have in common.
-    pseudo = shared * (2 / (count - 2) / points)
-    return _between_members(pseudo.sum(axis=2), blocks.centred(pseudo), blocks)
+    return between(shared, np.full(len(shared), 2 / (count - 2) / points))
 
 
 def own_errors(scores: Scores, ranked: np.ndarray, sign: int) -> Score:
@@ -174,19 +169,24 @@ def _variance_of_average(measure: Measure, members: Scores, blocks: Blocks, coun
         return _between_members(values, influences, blocks)
     if measure.perfect is None:
         return np.var(values, axis=1, ddof=1)
-    return variance_of_losses(measure, average(measure, members.score.value, count), influences, blocks)
+    scores = average(measure, members.score.value, count)
+    return variance_of_losses(measure, scores, influences, partial(_between_losses, blocks))
 
 
-def variance_of_losses(measure: Measure, scores: Floats, influences: Floats, blocks: HasErrors) -> Floats:
+def variance_of_losses(measure: Measure, scores: Floats, losses: Floats, between: Between) -> Floats:
     """Return τ² of scores that follow from a mean loss, given each member's sums of it, `[run, member, block]`."""
-    if influences.shape[1] < 2:
+    if (count := losses.shape[1]) < 2:
         return np.full(len(scores), np.nan)
-    losses, distance = influences.sum(axis=2), np.abs(scores - (measure.perfect or 0))
-    slope = np.where(losses.any(axis=1), distance * (measure.power if measure.loss else 1) / losses.mean(axis=1), 0)
-    return _between_members(losses * slope[:, None], blocks.centred(influences) * slope[:, None, None], blocks)
+    mean, distance = losses.reshape(len(scores), -1).sum(axis=1) / count, np.abs(scores - (measure.perfect or 0))
+    return between(losses, np.where(mean != 0, distance * (measure.power if measure.loss else 1) / mean, 0))
 
 
-def _between_members(values: Floats, influences: Floats, blocks: HasErrors) -> Floats:
+def _between_losses(blocks: Blocks, losses: Floats, slopes: Floats) -> Floats:
+    influences = losses * slopes[:, None, None]
+    return _between_members(influences.sum(axis=2), blocks.centred(influences), blocks)
+
+
+def _between_members(values: Floats, influences: Floats, blocks: Blocks) -> Floats:
     """Each run's τ²: the variance of its members' values, less the part that lasts no longer than the blocks can see.
 
     That part is in a gap's variance already. The rest is what a seed does to a whole run. It may come out negative.

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Floats, Where, as_stored, column, given
-from simverdict.data.stretches import Labels
 from simverdict.uncertainty.blocks import Piece
 
 
@@ -38,22 +37,11 @@ class Ensemble(NamedTuple):
     @classmethod
     def of(cls, members: Floats, observed: Floats) -> "Ensemble":
         """Describe members, `[run, member, point]`."""
-        return cls(describe_members(members, observed, shared := np.empty(members.shape)), shared)
+        from simverdict.kernels.ensembles import describe, scratch
 
-
-def describe_members(
-    members: Floats, observed: Floats, own: Floats, places: Labels | None = None, weights: Floats | None = None
-) -> Floats:
-    """Return `Ensemble.by_point`, and fill `own` with `Ensemble.shared`.
-
-    Given the points' `places`, each member's shared, absolute and squared errors are added to `own[..., loss, place]`.
-    """
-    from simverdict.kernels.ensembles import describe, scratch
-
-    runs, count, size = members.shape
-    points, found = (given(observed, 2), given(places, kind=np.uint8), given(weights)), np.empty((4, runs, size))
-    describe(as_stored(members), *points, scratch(count), found, own.reshape(runs, count, -1, copy=False))
-    return found
+        (runs, count, size), shared = members.shape, np.empty(members.shape)
+        describe(as_stored(members), given(observed, 2), scratch(count), found := np.empty((4, runs, size)), shared)
+        return cls(found, shared)
 
 
 @dataclass(eq=False)

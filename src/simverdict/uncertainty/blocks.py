@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from simverdict.data.layout import Layout
 from simverdict.data.stretches import Labels, Stretches
 from simverdict.uncertainty.spectrum import TINY, Spectrum, spectrum_of
 from simverdict.uncertainty.tiling import Tiling, tile
+
+if TYPE_CHECKING:
+    from simverdict.kernels.spectra import Tiles
 
 POINTS_PER_PIECE = 65_536  # a few arrays of this length stay in the processor's cache
 
@@ -52,7 +56,7 @@ class Direction:
     cosines: Floats  # (blocks, J), constant across any other direction
 
     @cached_property
-    def tiles(self) -> Floats:
+    def tiles(self) -> "Tiles":
         """The cosines, as the compiled loops read them."""
         from simverdict.kernels.spectra import tiles_of
 

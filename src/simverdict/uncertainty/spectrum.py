@@ -16,7 +16,7 @@ import numpy as np
 from simverdict.data.arrays import Bools, Floats, Ints, given
 
 if TYPE_CHECKING:
-    from simverdict.kernels.spectra import Shapes
+    from simverdict.kernels.spectra import Shapes, Tiles
 
 MOST_COSINES = 64
 FEWEST_COSINES = 2
@@ -53,9 +53,12 @@ class Spectrum:
         from simverdict.kernels.spectra import Shapes, tiles_of
 
         df = self.trusted.sum(axis=0)
-        gains = self.trusted / self.relative / df  # the weights on squared projections that estimate the variance
-        moments = 1 / df, 2 * (df + 1) / df**2  # of the log of a χ² over its df: minus its mean, and its variance
-        return Shapes(tiles_of(np.hstack([gains, self._inverses])), *moments, len(self.relative))
+        # Where all cosines are trusted, one column serves both ends. The rest are sorted, so that their zeros are skipped.
+        partly, columns = np.argsort(df, kind="stable")[: (df < len(self.relative)).sum()], np.arange(df.size)
+        columns[partly] = df.size + np.arange(partly.size)
+        gains = tiles_of(np.hstack([self._inverses, (self.trusted * self._inverses)[:, partly]]))
+        moments = 1 / df - np.log(df), 2 * (df + 1) / df**2  # of the log of a χ²: minus its mean, and its variance
+        return Shapes(gains, columns, *moments, len(self.relative))
 
     @cached_property
     def _inverses(self) -> Floats:
@@ -75,18 +78,17 @@ class Spectrum:
         return self._log_norms - len(self.relative) / 2 * np.log(powers @ self._inverses + TINY)
 
     def variances(
-        self, sums: Floats, cosines: Floats, log_priors: Floats, group: Ints | None
+        self, sums: Floats, cosines: "Tiles", log_priors: Floats, group: Ints | None
     ) -> tuple[Floats, Floats, Floats]:
         """Return the variance of each row's total over the square of its largest sum, its df, and that largest sum.
 
         The variance is averaged over the shapes by their posterior. It and the degrees of freedom are those of one
-        scaled χ² whose log has the mixture's mean and variance. The `cosines` are in tiles, and `log_priors` has a row
-        for each `group`.
+        scaled χ² whose log has the mixture's mean and variance. `log_priors` has a row for each `group`.
         """
         from simverdict.kernels.spectra import WIDTH, mix_shapes, scratch
 
         shapes, rows = self._for_kernel, given(sums, 2)
-        assert cosines.shape[1] == WIDTH * rows.shape[1]
+        assert cosines.values.shape[1] == WIDTH * rows.shape[1]
         handicaps = given(np.exp((self._log_norms + log_priors) * (-2 / shapes.cosines)), 2)
         room, found = scratch(rows.shape[1], shapes), np.empty((3, len(rows)))
         mix_shapes(rows, cosines, shapes, handicaps, given(group, kind=np.int64), room, found)

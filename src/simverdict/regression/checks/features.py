@@ -27,18 +27,18 @@ def _sample(observations: Observations) -> tuple[Floats, Floats | None]:
 
 
 @worked_out_once
-def _landmarks(observations: Observations) -> tuple[list[PerRun], Floats]:
+def _landmarks(observations: Observations) -> tuple[Floats, Floats]:
     """The features' cuts, from the least observation to the greatest, and the observed shares."""
     observed, (sample, weights) = observations.transformed, _sample(observations)
-    cuts = [observed.min(-1), *quantiles(sample, weights, np.array([0.025, 0.5, 0.975])).T, observed.max(-1)]
+    inner = quantiles(sample, weights, np.array([0.025, 0.5, 0.975]))
+    cuts = given(np.hstack([observed.min(-1, keepdims=True), inner, observed.max(-1, keepdims=True)]), 2)
     return cuts, _shares(sample, weights, cuts)
 
 
 def representativeness(observations: Observations, span: Floats) -> Found:
     """Return the share of the observed range within each run's `span`, and the share of observations outside it."""
-    least, *_, greatest = _landmarks(observations)[0]
-    (sample, weights), (low, high) = _sample(observations), span.T
-    outside = _shares(sample, weights, [low, low, low, high, high])
+    least, *_, greatest = _landmarks(observations)[0].T
+    outside = _shares(*_sample(observations), given(span[:, [0, 0, 0, 1, 1]], 2))
     return {
         "representativeness_span": np.diff(np.clip(span, column(least), column(greatest)))[:, 0] / (greatest - least),
         "representativeness_missed": np.minimum(outside[:, 0] + outside[:, -1], 1),
@@ -47,25 +47,31 @@ def representativeness(observations: Observations, span: Floats) -> Found:
 
 def features_of_fit(observations: Observations, lines: Lines, effective_size: PerRun) -> Found:
     """Compare the observations with data simulated from each fit."""
-    piece = lines.sample
-    noise = _noise(piece.position.shape[-1])
-    draws = times(column(lines.sigma), None if piece.precision is None else piece.precision**-0.5)[:, None] * noise
-    draws += (_sample(observations)[0] - piece.residuals)[:, None]
+    from simverdict.kernels.shares import weigh_draws
+
+    piece, cuts = lines.sample, _landmarks(observations)[0]
+    noise = _noise(piece.residuals.shape[-1])
+    sds = times(column(lines.sigma), None if piece.precision is None else piece.precision**-0.5)
     weights = None if piece.importance is None else np.tile(piece.importance, len(noise))
-    return compare_features(observations, draws.reshape(len(draws), -1), weights, effective_size, noise.size)
+    fit = tuple(given(each, 2) for each in (_sample(observations)[0], piece.residuals, sds))
+    weigh_draws(fit, noise, given(weights), cuts, np.empty(noise.size), found := np.empty((len(sds), len(FEATURES))))
+    return _compare(observations, _as_shares(found, weights, noise.size), effective_size, noise.size)
 
 
 def compare_features(
-    observations: Observations, draws: Floats, weights: Floats | None, observed_count: PerRun, drawn_count: PerRun
+    observations: Observations, values: Floats, weights: Floats | None, observed_count: PerRun, count: PerRun
 ) -> Found:
-    """Return the bound, tail or half in which each row of `draws` differs most from the observations, with a p-value.
+    """Compare the observations with each row of values. The counts are of independent values."""
+    return _compare(observations, _shares(values, weights, _landmarks(observations)[0]), observed_count, count)
+
+
+def _compare(observations: Observations, drawn: Floats, observed_count: PerRun, drawn_count: PerRun) -> Found:
+    """Return the bound, tail or half in which each row of shares differs most from the observations, with a p-value.
 
     It is the feature that differs most surely among those that differ enough to matter; a bound, if several surely do.
-
-    The counts are of independent values. The p-value allows for having looked at five features.
+    The p-value allows for having looked at five features.
     """
-    cuts, observed = _landmarks(observations)
-    drawn, observed_count, drawn_count = _shares(draws, weights, cuts), column(observed_count), column(drawn_count)
+    observed, observed_count, drawn_count = _landmarks(observations)[1], column(observed_count), column(drawn_count)
     sampled = np.minimum(observed_count, min(observations.size, SAMPLE))
     gap = np.abs(np.arcsin(np.sqrt(drawn)) - np.arcsin(np.sqrt(observed)))
     # The chance that every observation misses a region this likely, the region's share being uncertain too.
@@ -83,16 +89,20 @@ def compare_features(
     }
 
 
-def _shares(values: Floats, weights: Floats | None, cuts: list[PerRun]) -> Floats:
+def _shares(values: Floats, weights: Floats | None, cuts: Floats) -> Floats:
     """Return the share of the values in each of the five regions of `FEATURES`, which `cuts` bound.
 
     Values equal to an inner cut count half, so that repeated values such as counts compare fairly.
     """
     from simverdict.kernels.shares import weigh_regions
 
-    rows, at = given(values, 2), given(np.stack(cuts, axis=-1), 2)
-    weigh_regions(rows, given(weights), at, found := np.empty((max(len(rows), len(at)), len(FEATURES))))
-    found = np.minimum(found / (rows.shape[1] if weights is None else weights.sum()), 1)
+    rows = given(values, 2)
+    weigh_regions(rows, given(weights), cuts, found := np.empty((max(len(rows), len(cuts)), len(FEATURES))))
+    return _as_shares(found, weights, rows.shape[1])
+
+
+def _as_shares(weighed: Floats, weights: Floats | None, size: int) -> Floats:
+    found = np.minimum(weighed / (size if weights is None else weights.sum()), 1)
     found[:, 3] = 1 - found[:, 3]
     return found
 
@@ -100,4 +110,4 @@ def _shares(values: Floats, weights: Floats | None, cuts: list[PerRun]) -> Float
 @lru_cache(maxsize=2)
 def _noise(size: int) -> Floats:
     """Return rows of `size` standard normal draws, which are the same for every run."""
-    return np.random.default_rng(0).standard_normal((math.ceil(FEWEST_DRAWS / size), size))
+    return given(np.random.default_rng(0).standard_normal((math.ceil(FEWEST_DRAWS / size), size)), 2)

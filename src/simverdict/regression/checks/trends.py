@@ -47,11 +47,18 @@ def bend_and_spread(
     for piece in blocks.pieces:
         add_trends(lines.for_passes, cubics, limits, piece.stretches, room, sums, squares)
     share = np.minimum(lines.total * (slopes[0] ** 2 + slopes[1] ** 2) / lines.residual_squares, 1)
-    se, df = blocks.standard_errors(blocks.centred(sums[0]) / column(lines.residual_squares))
-    linearity = _reset(lines, terms, share, np.where(by_blocks, se**2, squares), np.where(by_blocks, df, np.inf))
+    robust_df, trend = np.full(terms.size, np.inf), np.full((2, terms.size), np.nan)
+    if by_blocks.any():
+        rows = slice(None) if by_blocks.all() else by_blocks
+        se, robust_df[rows] = blocks.standard_errors(
+            blocks.centred(sums[0, rows]) / column(lines.residual_squares[rows])
+        )
+        squares[rows], trend[:, rows] = se**2, _trend_in_size(blocks, lines.size, sums[1:, rows])
+    linearity = _reset(lines, terms, share, squares, robust_df)
     # Repeated values stay together, which may leave only two groups.
     cuts = np.minimum([first, last], np.nextafter(top, -np.inf))
-    spread = _thirds(sample, cuts) | only(by_blocks, _trend_in_size(blocks, lines, sums[1:]))
+    spread = _thirds(sample, cuts)
+    spread |= {"equal_variance_robust_f": trend[0], "equal_variance_robust_df": np.minimum(trend[1], lines.df)}
     # Koenker's Breusch-Pagan. The position is standardised under weights that differ from these by the precision.
     (second, centre), variance = moments[7:] / lines.size, powers[3] * lines.size / powers[1] ** 2 - 1
     spread["equal_variance_bp"] = lines.size * (moments[6] / powers[1] - centre) ** 2 / variance / (second - centre**2)
@@ -98,13 +105,13 @@ def _bends(moments: Floats) -> tuple[Floats, Floats, PerRun]:
     return basis * scales[:, None], scales * [with_square, with_cube - shared * with_square], adds.sum(axis=0)
 
 
-def _trend_in_size(blocks: Blocks, lines: Lines, sums: Floats) -> Found:
-    """Return a robust F for the covariance of the clipped position and √|residual|, with its error from blocks."""
+def _trend_in_size(blocks: Blocks, size: int, sums: Floats) -> tuple[PerRun, PerRun]:
+    """Return a robust F and its df for the covariance of the clipped position and √|residual|, from blocks."""
     position, sizes, products = sums
-    mean_position, mean_size, mean_product = sums.sum(axis=-1, keepdims=True) / lines.size
+    mean_position, mean_size, mean_product = sums.sum(axis=-1, keepdims=True) / size
     se, df = blocks.standard_errors(blocks.centred(products - mean_size * position - mean_position * sizes))
-    trend = lines.size * (mean_product - mean_position * mean_size)[:, 0]
-    return {"equal_variance_robust_f": _ratio(trend**2, se**2), "equal_variance_robust_df": np.minimum(df, lines.df)}
+    trend = size * (mean_product - mean_position * mean_size)[:, 0]
+    return _ratio(trend**2, se**2), df
 
 
 def _thirds(sample: Piece, cuts: Floats) -> Found:
