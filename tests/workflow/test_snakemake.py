@@ -8,6 +8,8 @@ import tarfile
 import pytest
 from studies import ROOT, Results, command, make_clone, noisy, run_rules, series_study
 
+from simverdict.cache.build import LONG_TABLES
+
 # The later a run, the smaller its bias.
 MODEL = """
 import sys
@@ -41,6 +43,9 @@ def test_a_clone_runs_its_example_and_leaks_none_of_it_into_another_study(tmp_pa
     assert "erodibility" in example.ranking
     assert "Nothing to be done" in snakemake(cwd=clone).stderr
     assert Results(clone / "results").counts == (0, 17)
+    long_tables = [(clone / "results" / name).read_bytes() for name in LONG_TABLES]
+    snakemake("--forcerun", "publish_results", cwd=clone)
+    assert [(clone / "results" / name).read_bytes() for name in LONG_TABLES] == long_tables
 
     study = series_study(tmp_path / "mine")
     dry_run = snakemake("--configfile", study, "--dry-run", cwd=clone).stdout

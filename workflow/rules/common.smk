@@ -1,7 +1,7 @@
 from itertools import count
 from pathlib import Path
 
-from simverdict.cache.build import BuildFolder
+from simverdict.cache.build import LONG_TABLES, BuildFolder
 from simverdict.cache.digests import evaluating_code
 from simverdict.cache.resources import (
     ATTEMPTS,

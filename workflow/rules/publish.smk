@@ -6,10 +6,16 @@ def published(path):
     return report(path, category="Results") if is_shown else path
 
 
+def long_tables(wildcards):
+    return [cached(f"builds/{LAUNCH.build.folder.name}/results/{name}") for name in LONG_TABLES]
+
+
 rule publish_results:
-    """Copy the built results into the results folder, and only then rename them all into place."""
+    """Put the built results in the results folder, and only then rename them all into place."""
     input:
         page=when_scheduling(lambda wildcards: cached(f"builds/{LAUNCH.build.folder.name}/results/report.html")),
+        # These are moved, so they must be made again if this rule is to run again.
+        tables=when_scheduling(long_tables) if LAUNCH.kind == "ranking" else [],
         plan=when_scheduling(lambda wildcards: cached(f"builds/{LAUNCH.build.folder.name}/plan.json")),
     output:
         [published(path) for path in LAUNCH.published],

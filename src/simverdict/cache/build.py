@@ -35,6 +35,8 @@ RUNS, SHARED_POINTS = "runs.json", "shared_points.json"  # a ranking's specs and
 REQUEST = "request.json"  # the study and the machine, for a plan that Snakemake is to make
 DRAFT = ".draft"
 FILES_AT_ONCE = 4  # to publish, since most of the time is spent waiting for the disk
+# These have rows for each run at each site, so they are moved into the results folder and not copied.
+LONG_TABLES = "scores.csv", "scores.parquet", "coefficients.csv", "diagnostics.csv"
 OWN_NAME = re.compile(r"[0-9a-f]{32}")
 
 
@@ -227,7 +229,7 @@ def open_build(study: "Study", build: BuildFolder | None, identity: str, **detai
 
 
 def publish(build: BuildFolder) -> None:
-    """Copy the built results into the results folder, and only then rename them all into place."""
+    """Put the built results in the results folder, and only then rename them all into place."""
     target = Path(build.plan["results"])
     names = sorted(str(path.relative_to(build.results)) for path in build.results.rglob("[!.]*") if path.is_file())
     _refuse_to_overwrite(target, names)
@@ -239,11 +241,18 @@ def publish(build: BuildFolder) -> None:
         for leftover in folder.glob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
             leftover.unlink()
     with ExitStack() as renames, ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        copied = [*names, *[RUNS_SEEN] * (build.results / RUNS_SEEN).exists()]
-        scratches = [renames.enter_context(replacing(target / name)) for name in copied]
-        copies = pool.map(_copy_to_disk, [build.results / name for name in copied], scratches)
-        files = dict(zip(names, pool.map(_checksum, [build.results / name for name in names]), strict=True))
-        list(copies)
+        scratches = {
+            name: renames.enter_context(replacing(target / name))
+            for name in (*names, *[RUNS_SEEN] * (build.results / RUNS_SEEN).exists())
+        }
+        # A file from a cache elsewhere would not get the group and permissions of the results folder.
+        moved = LONG_TABLES if build.cache.is_relative_to(target) else ()
+        digests = {
+            name: pool.submit(_put_on_disk, build.results / name, scratch, move=name in moved)
+            for name, scratch in scratches.items()
+        }
+        files = {name: digest.result() for name, digest in digests.items()}
+    files.pop(RUNS_SEEN, None)
     for name in earlier.keys() - set(names):
         if real(target / name).is_relative_to(target):
             (target / name).unlink(missing_ok=True)
@@ -252,10 +261,14 @@ def publish(build: BuildFolder) -> None:
     (build.folder / "published").touch()
 
 
-def _copy_to_disk(source: Path, target: Path) -> None:
-    shutil.copyfile(source, target)
+def _put_on_disk(source: Path, target: Path, *, move: bool) -> str:
+    """Copy or move a result, and return its checksum."""
+    digest = _checksum(source)
+    (shutil.move if move else shutil.copyfile)(source, target)
+    target.touch()  # Snakemake wants no result to be older than the page
     with target.open("rb") as written:
         os.fsync(written.fileno())
+    return digest
 
 
 def remove_own_entries(folder: Path, keep: set[str] | None = None) -> None:

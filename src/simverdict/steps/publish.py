@@ -13,6 +13,7 @@ def publish(plan: Path, *outputs: Path) -> None:
     folder = build.BuildFolder(plan.parent)
     build.publish(folder)
     drop_replaced_batches(folder)
+    results = Path(folder.plan["results"])
     for output in outputs:
-        if output.name in RESULT_NAMES and real(output.parent) != Path(folder.plan["results"]):
-            shutil.copyfile(folder.results / output.name, output)
+        if output.name in RESULT_NAMES and real(output.parent) != results:
+            shutil.copyfile(results / output.name, output)
