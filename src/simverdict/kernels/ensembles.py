@@ -133,14 +133,19 @@ def _share_by_rank(room: Floats, count: int) -> None:
 
 
 @compiled
-def _describe_four(members: StoredRows, first: int, count: int, at: int, left: int, y: Lanes, room: Floats) -> Four:
-    """Return the mean, variance, mean |error| and CRPS of some members at four points, and leave what each shares."""
-    values = sizes = distances = squares = paired = everywhere(0.0)
+def _describe_four(
+    members: StoredRows, first: int, count: int, at: int, left: int, y: Lanes, weight: Lanes, room: Floats
+) -> Four:
+    """Return the mean, variance, mean |error| and CRPS of some members at four points.
+
+    What each shares is left in the room, and added to its sum there with the points' `weight`.
+    """
+    sizes = distances = squares = paired = everywhere(0.0)
     origin, number = load_up_to(members.memory, members.starts[first] + at, left), everywhere(count)
     for member in range(count):
         x = load_up_to(members.memory, members.starts[np.uint64(first + member)] + at, left)
         store(room, member * MEMBER + ERROR, x - y)
-        values, sizes = values + x, sizes + abs(x - y)
+        sizes = sizes + abs(x - y)
         # Distances from one of the members lose no digits, and are zero where they agree.
         distances, squares = distances + (x - origin), add_product(squares, x - origin, x - origin)
     if count <= MOST_PAIRED:
@@ -150,9 +155,12 @@ def _describe_four(members: StoredRows, first: int, count: int, at: int, left: i
     for member in range(0, count, 4):
         a, b, c, d = _four(room, member * MEMBER + SHARED)
         paired = paired + ((abs(a) + abs(b)) + (abs(c) + abs(d)))
+        for place, own in enumerate((a, b, c, d)):
+            to = (member + place) * MEMBER + SHARED_SUM
+            store(room, to, add_product(load(room, to), abs(own), weight))
     offset, error = distances / number, sizes / number
     crps = paired / everywhere(max(count * (count - 1), 1)) + everywhere(count == 1) * error  # which passes NaN on
-    return values / number, squares / number - offset * offset, error, crps
+    return (origin * number + distances) / number, squares / number - offset * offset, error, crps
 
 
 @compiled
@@ -166,7 +174,9 @@ def describe(members: StoredRows, observed: Floats, room: Floats, found: Floats,
         ys = observed[run if len(observed) > 1 else 0]
         for at in range(0, size, LANES):
             left = size - at
-            four = _describe_four(members, run * count, count, at, left, load_up_to(ys, at, left), room)
+            four = _describe_four(
+                members, run * count, count, at, left, load_up_to(ys, at, left), everywhere(0.0), room
+            )
             for which in range(4):
                 store_up_to(found[which, run], at, left, four[which])
             for member in range(count):
@@ -216,13 +226,10 @@ def add_forecasts(
                     sums.moments[which, run, member] += found[2 + which]
             for at in range(start, stop, LANES):
                 left = stop - at
-                four = _describe_four(members, first, count, at, left, load_up_to(ys, at, left), room)
+                y, weight = load_up_to(ys, at, left), load_up_to(points.weights, at, left)
+                four = _describe_four(members, first, count, at, left, y, weight, room)
                 for which in range(4):
                     store_up_to(sums.by_point[which, run], points.first + at, left, four[which])
-                weight = load_up_to(points.weights, at, left)
-                for place in range(0, count * MEMBER, MEMBER):
-                    shared = abs(load(room, place + SHARED))
-                    store(room, place + SHARED_SUM, add_product(load(room, place + SHARED_SUM), shared, weight))
             for member in range(count):
                 sums.losses[0, run, member, part] += total(load(room, member * MEMBER + SHARED_SUM))
                 store(room, member * MEMBER + SHARED_SUM, everywhere(0.0))

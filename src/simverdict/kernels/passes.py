@@ -109,6 +109,23 @@ def add_by_block(values: Floats, stretches: Stretches, sums: Floats) -> None:
 
 
 @compiled_in_any_order
+def _total(values: Floats) -> float:
+    total = 0.0
+    for at in range(values.size):
+        total += values[at]
+    return total
+
+
+@compiled
+def centre_each(sums: Floats, share: Floats, found: Floats) -> None:
+    """Fill `found[row, block]` with each sum less its block's share of the row's total."""
+    for row in range(len(sums)):
+        total = _total(sums[row])
+        for block in range(share.size):
+            found[row, block] = sums[row, block] - total * share[block]
+
+
+@compiled_in_any_order
 def add_moments(
     runs: StoredRows, observed: StoredRows, x0: Floats, y0: Floats, stretches: Stretches, sums: Floats
 ) -> None:

@@ -128,10 +128,10 @@ def _robust(blocks: Blocks, lines: Lines, reweighted: PerRun) -> dict[str, PerRu
     sums, terms = np.zeros((4, levered.size, blocks.count)), scratch()
     for piece in blocks.pieces:
         add_pulls(lines.for_passes, levered, piece.stretches, terms, sums)
-    level, rise, squares = blocks.centred(sums[:3].reshape(3, *np.shape(lines.rise), -1))
-    intercept = level - rise * column(lines.centre * inverse(lines.spread))
-    log_sigma = squares * column(inverse(2 * lines.residual_squares))
-    errors, dfs = blocks.standard_errors(np.array([level, intercept, rise, log_sigma]))
+    level, rise, log_sigma, intercept = sums = sums.reshape(4, *np.shape(lines.rise), -1)
+    np.subtract(level, rise * column(lines.centre * inverse(lines.spread)), out=intercept)
+    log_sigma *= column(inverse(2 * lines.residual_squares))
+    errors, dfs = (each[[0, 3, 1, 2]] for each in blocks.standard_errors(blocks.centred(sums)))
     errors, dfs = np.where(lines.residual_squares > 0, errors, 0), np.where(lines.residual_squares > 0, dfs, 1)
     most_df = np.minimum(lines.df, lines.carrying_points)
     return {

@@ -8,7 +8,6 @@ import numpy as np
 from simverdict.data.arrays import Floats, Ints, PerRun, Where, given
 
 SAMPLE = 16_384
-_ERFC = np.frompyfunc(math.erfc, 1, 1)
 
 
 @lru_cache(maxsize=4)
@@ -62,8 +61,7 @@ def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> Floats:
 
 
 def two_sided_p(deviates: Floats) -> PerRun:
-    """Return the two-sided p-values of non-negative standard normal deviates.
+    """Return the two-sided p-values of non-negative standard normal deviates."""
+    from scipy.special import erfc
 
-    It avoids scipy.special, which would cost each scoring job a fifth of a second to import.
-    """
-    return np.asarray(_ERFC(deviates / math.sqrt(2)), np.float64)
+    return erfc(deviates / math.sqrt(2))

@@ -111,7 +111,11 @@ class Blocks:
 
     def centred(self, sums: Floats) -> Floats:
         """Return block sums (the last axis) as they would be had the values' mean been subtracted first."""
-        return sums - sums.sum(axis=-1, keepdims=True) * self.share
+        from simverdict.kernels.passes import centre_each
+
+        assert sums.shape[-1] == self.count
+        centre_each(rows := given(sums, 2), self.share, found := np.empty(rows.shape))
+        return found.reshape(sums.shape)
 
     @cached_property
     def share(self) -> Floats:

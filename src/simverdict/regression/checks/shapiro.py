@@ -17,16 +17,15 @@ _TWO_LARGEST = (
 
 
 def shapiro_wilk(values: Floats) -> tuple[PerRun, PerRun]:
-    """Return the Shapiro-Wilk W of each row, and the log of its p-value. No row may be constant."""
-    size, ordered = values.shape[-1], np.sort(values)
-    ordered *= column(1 / np.maximum(-ordered[:, 0], ordered[:, -1]))
-    ordered -= column(ordered.mean(axis=-1))
+    """Return the Shapiro-Wilk W of each row, and the log of its p-value. Rows must vary about a mean near zero."""
+    size = values.shape[-1]
     if size < FEWEST:
         from scipy.stats import shapiro
 
-        w, p = shapiro(ordered, axis=1)
+        w, p = shapiro(values / column(np.abs(values).max(axis=-1)), axis=1)
         return w, np.log(p)
-    w = np.minimum(np.vecdot(ordered, _coefficients(size)) ** 2 / np.vecdot(ordered, ordered), 1.0)
+    squares = np.vecdot(values, values) - values.sum(axis=-1) ** 2 / size
+    w = np.minimum(np.vecdot(np.sort(values), _coefficients(size)) ** 2 / squares, 1.0)
     mean = polyval(math.log(size), (-1.5861, -0.31082, -0.083751, 0.0038915))
     log_sd = polyval(math.log(size), (-0.4803, -0.082676, 0.0030302))
     return w, log_ndtr((mean - np.log(1 - w)) / math.exp(log_sd))
