@@ -173,10 +173,8 @@ def describe(members: StoredRows, observed: Floats, room: Floats, found: Floats,
     for run in range(runs):
         ys = observed[run if len(observed) > 1 else 0]
         for at in range(0, size, LANES):
-            left = size - at
-            four = _describe_four(
-                members, run * count, count, at, left, load_up_to(ys, at, left), everywhere(0.0), room
-            )
+            left, y = size - at, load_up_to(ys, at, size - at)
+            four = _describe_four(members, run * count, count, at, left, y, everywhere(0.0), room)
             for which in range(4):
                 store_up_to(found[which, run], at, left, four[which])
             for member in range(count):
@@ -215,11 +213,8 @@ def add_forecasts(
         for stretch in range(points.ends.size):
             stop, part = points.ends[stretch], points.parts[stretch]
             for member in range(count):
-                xs, origins = (
-                    members.memory[members.starts[first + member] + start :],
-                    (sums.origins[run, member], means[own]),
-                )
-                found = _member_sums(xs, ys[start:stop], points.weights[start:stop], origins)
+                xs, origin = members.memory[members.starts[first + member] + start :], sums.origins[run, member]
+                found = _member_sums(xs, ys[start:stop], points.weights[start:stop], (origin, means[own]))
                 for which in range(2):
                     sums.losses[1 + which, run, member, part] += found[which]
                 for which in range(4):

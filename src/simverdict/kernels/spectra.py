@@ -47,8 +47,8 @@ def tiles_of(matrix: Floats) -> Tiles:
     """Cut a matrix into tiles."""
     padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % WIDTH)))
     tiles = padded.reshape(len(padded), -1, WIDTH).swapaxes(0, 1)
-    depths = len(padded) - tiles.any(axis=2)[:, ::-1].argmax(axis=1)
-    return Tiles(given(tiles.reshape(len(tiles), -1), 2), given(depths, kind=np.int64))
+    depths = len(padded) - np.argmax(np.any(tiles[:, ::-1], axis=2), axis=1)
+    return Tiles(given(tiles.reshape(len(tiles), -1), 2), depths)
 
 
 def scratch(blocks: int, shapes: Shapes) -> Floats:

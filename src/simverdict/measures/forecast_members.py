@@ -149,6 +149,7 @@ def _on_scale(
     kept = ForecastSums(by_point, losses, np.zeros((len(OWN_MOMENTS), runs, count)), np.empty((runs, count)))
     pair = Pair.of_points(observations, by_point[0], variance) if plain is None else replace(plain).transformed
     observed, room = (given(pair.observed.values, 2), given(pair.observed.mean)), scratch(count)
+    assert len(observed[0]) in (1, runs)  # the compiled loop checks no index
     for own in members:
         rows = slice(last, last := last + len(own))
         for points in parts.pieces:

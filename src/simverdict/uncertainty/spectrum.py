@@ -53,7 +53,7 @@ class Spectrum:
         from simverdict.kernels.spectra import Shapes, tiles_of
 
         df = self.trusted.sum(axis=0)
-        # Where all cosines are trusted, one column serves both ends. The rest are sorted, so that their zeros are skipped.
+        # A shape that trusts all cosines needs no second column. The others are sorted, so that zeros are skipped.
         partly, columns = np.argsort(df, kind="stable")[: (df < len(self.relative)).sum()], np.arange(df.size)
         columns[partly] = df.size + np.arange(partly.size)
         gains = tiles_of(np.hstack([self._inverses, (self.trusted * self._inverses)[:, partly]]))
