@@ -322,6 +322,7 @@ class LazyField:
     fetch: Fetch | None = None  # gives the values of a selection, and notes on them; for whole lattices only
     chunk: int = 1  # how many times the file stores together
     hold: "Callable[[], LazyField] | None" = None  # does as `held`, but leaves the values in the file's order
+    view: Callable[[Selection], Floats] | None = None  # where the values are held in another order: as `cube`
 
     def held(self) -> "LazyField":
         """Read all the values, and return a field that needs its file no more."""
@@ -336,6 +337,21 @@ class LazyField:
             return self._everything
         limits.check_values(shape_of(selection))
         return self.fetch(selection, scope or Scope(selection, limits.SLAB_VALUES))
+
+    @property
+    def is_held(self) -> bool:
+        """Whether all the values are in memory."""
+        return self.fetch is None or self.view is not None
+
+    def cube(self, selection: Selection) -> Floats:
+        """Return a selection of a whole lattice in its shape, without notes. A view of held values is read-only."""
+        if self.view:
+            return self.view(selection)
+        if self.fetch:
+            return self.read(selection)[0].reshape(shape_of(selection))
+        cube = self.header.values.reshape(self.header.coords.shape)[selection]
+        cube.flags.writeable = False
+        return cube
 
     @cached_property
     def _everything(self) -> tuple[Floats, tuple[str, ...]]:

@@ -98,7 +98,6 @@ class _Joined:
     def __init__(self, files: list[list[Part]], source: Source, hints: Hints, forecasts: Forecasts) -> None:
         self._files, self._source, self._hints, self._forecasts = files, source, hints, forecasts
         self._opened: dict[str | None, LazyField | InputError] = {}
-        self._held = set[str | None]()
 
     @cached_property
     def _numbered(self) -> tuple[Slots, list[Part]]:
@@ -157,18 +156,19 @@ class _Joined:
         field = self._opened[part.name]
         if isinstance(field, InputError):
             raise field
+        if field.is_held:
+            return taking.of(field)
         size = field.header.coords.size
         # To put the slots in order may take a copy, which matters once all the members are read together.
         needed = size * (2 if field.header.members and not field.hold else 1)
-        if field.fetch and part.name not in self._held and needed <= self._forecasts.room:
+        if needed <= self._forecasts.room:
             try:
                 field = self._opened[part.name] = field.held()
             except InputError as error:  # it would be the same at each lead
                 self._opened[part.name] = error
                 raise
-            self._held.add(part.name)
             self._forecasts.room -= size
-        return LazyField(taking.of(field).whole) if part.name in self._held else taking.of(field)
+        return taking.of(field)
 
     @cached_property
     def _takings(self) -> "_Takings":

@@ -86,12 +86,12 @@ class Slabs:
         used = (*self._selections[0][:position], slice(0, count), *self._selections[0][position:])
         if max(size_of(used), count * self._operations[-1].coords.size) > most:
             raise InputError("Its members are too large to be held at once.")
-        stack = np.moveaxis(source.read(used)[0].reshape(shape_of(used)), position, 0)
+        stack = np.moveaxis(source.cube(used), position, 0)
         for apply in self._functions:
             stack = to_each_member(apply, stack)
         if any(map(all_missing, stack)):
             raise InputError("A member has no values.")
-        return stack
+        return stack if stack.flags.writeable else stack.copy()  # a view would keep all the leads in memory
 
     @property
     def is_piecewise(self) -> bool:

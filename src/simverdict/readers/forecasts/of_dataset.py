@@ -17,7 +17,7 @@ from simverdict.readers import cf_names, cf_time
 from simverdict.readers.cf_names import attribute
 from simverdict.readers.forecasts import names
 from simverdict.readers.forecasts.slots import Ahead, When, slots_from
-from simverdict.readers.forecasts.taking import Taking, forecast_part, slot_axis
+from simverdict.readers.forecasts.taking import forecast_part, in_order, slot_axis
 from simverdict.readers.labelled import Variable
 from simverdict.readers.time_axis import ParsedDates
 
@@ -42,7 +42,7 @@ def with_forecast(variable: Variable, parts: list[Part], hints: Hints) -> list[P
         return [replace(part, forecast=Forecast(np.array([start]), found.is_stated)) for part in parts]
     slots, kept = found.slots()
     plain, dimensions = _variable_in(found.without_times(), variable, variable.by), found.slot_names
-    taking = Taking(kept, slot_axis(kept.size), np.arange(kept.size), dimensions=dimensions)
+    taking = in_order(kept, dimensions)
 
     def values(member: int | None) -> LazyField:
         field = plain.open(member)

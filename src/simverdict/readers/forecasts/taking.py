@@ -1,9 +1,10 @@
 """Taking some slots of a forecast's values, as a field along one time axis."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from simverdict.errors import InputError
 from simverdict.readers.forecasts.slots import ValidTimes
 from simverdict.readers.missing import Repeats
 from simverdict.readers.source import Source
+
+MOST_RANGES_KEPT = 512  # of times, such as one for each lead
 
 
 def forecast_part(values: Part, slots: Slots, source: Source) -> Part:
@@ -48,6 +51,24 @@ def slot_axis(size: int) -> Axis:
     return Axis("slot", "time", size, np.arange(size, dtype=np.float64))
 
 
+class _Piece(NamedTuple):
+    """Some slots, as a box of the dimensions that they lie along and their places in it."""
+
+    box: Selection
+    index: tuple[int | slice | Ints, ...]
+
+    @classmethod
+    def of(cls, slots: Ints, shape: Sequence[int]) -> "_Piece":
+        """Find the slots in a lattice. Those at even steps along one dimension are a slice, and need no copy."""
+        where = np.unravel_index(slots, shape)
+        box = tuple(map(spanning, where))
+        index = tuple(each - along.start for each, along in zip(where, box, strict=True))
+        varying = [at for at, each in enumerate(index) if each.any()]
+        if len(varying) != 1 or (steps := np.diff(index[varying[0]]))[0] < 1 or (steps != steps[0]).any():
+            return cls(box, index)
+        return cls(box, tuple(slice(None, None, steps[0]) if at in varying else 0 for at in range(len(shape))))
+
+
 class Taking:
     """Takes the `chosen` positions of a field's time axis, and puts them at `codes` on a new `axis`.
 
@@ -61,6 +82,8 @@ class Taking:
         self._chosen, self._codes, self._axis = chosen[order], codes[order], axis
         self._duplicates, self._dimensions = duplicates, dimensions
         self._results: dict[Coordinates, Coordinates] = {}  # the latest: members and runs mostly have the same
+        self._may_conflict = duplicates is None and bool((np.diff(self._codes) == 0).any())
+        self._known: dict[Hashable, tuple[list[_Piece], Repeats]] = {}
 
     def of(self, field: LazyField, *, on_demand: bool = False) -> LazyField:
         """Return the slots of one field. They are taken `on_demand` if it is read so."""
@@ -76,44 +99,58 @@ class Taking:
             self._results = {before: shared(replace(before, axes=tuple(axes)))}
         header = replace(field.header, coords=self._results[before])
         fetch = partial(self._fetch, field, along, position)
-        if field.fetch:
+        if not field.is_held:
             takes_all = self._chosen.size == math.prod(before.shape[at] for at in along)
             return LazyField(header, fetch, hold=(lambda: self.of(field.held(), on_demand=True)) if takes_all else None)
-        if on_demand:
-            return LazyField(replace(header, values=np.empty(0)), fetch)
+        # Members are left where they lie until the steps move them, unless some that those skip might be at fault.
+        if on_demand or (header.members and not self._may_conflict):
+
+            def view(selection: Selection) -> Floats:
+                return self._cube(field, along, position, selection, Scope(selection, 0))[0]
+
+            return LazyField(replace(header, values=np.empty(0)), fetch, view=view)
         whole = everything(header.coords)
         return LazyField(replace(header, values=fetch(whole, Scope(whole, 0))[0]))
 
     def _fetch(
         self, field: LazyField, along: list[int], position: int, selection: Selection, scope: Scope
     ) -> tuple[Floats, tuple[str, ...]]:
-        shape, notes = field.header.coords.shape, list[str]()
+        cube, notes = self._cube(field, along, position, selection, scope)
+        return cube.ravel() if cube.flags.writeable else cube.flatten(), notes
 
-        def box(of: Selection, where: Sequence[Ints]) -> Selection:
+    def _cube(
+        self, field: LazyField, along: list[int], position: int, selection: Selection, scope: Scope
+    ) -> tuple[Floats, tuple[str, ...]]:
+        shape, notes, times = field.header.coords.shape, list[str](), selection[position]
+
+        def within(of: Selection, box: Selection) -> Selection:
             others = iter((*of[:position], *of[position + 1 :]))
-            return tuple(spanning(where[along.index(at)]) if at in along else next(others) for at in range(len(shape)))
+            return tuple([box[along.index(at)] if at in along else next(others) for at in range(len(shape))])
 
-        def read(slots: Ints) -> Floats:
-            where = np.unravel_index(slots, [shape[at] for at in along])
-            own = box(selection, where)
-            if field.fetch is None:
-                cube = field.header.values.reshape(shape)[own]
-            else:
-                values, said = field.fetch(own, scope._replace(used=box(scope.used, where)))
+        def read(piece: _Piece) -> Floats:
+            own = within(selection, piece.box)
+            if field.fetch and not field.view:
+                values, said = field.fetch(own, scope._replace(used=within(scope.used, piece.box)))
                 cube = values.reshape(shape_of(own))
                 notes.extend(said)
-            cube = np.moveaxis(cube, along, range(len(along)))
-            if field.fetch and cube.shape[0] == slots.size and len(along) == 1 and (np.diff(slots) > 0).all():
-                return cube  # all that was read, which need not be copied
-            return cube[tuple(each - own[at].start for each, at in zip(where, along, strict=True))]
+            else:
+                cube = field.cube(own)
+            return cube.transpose(*along, *[at for at in range(len(shape)) if at not in along])[piece.index]
 
-        times = selection[position]
-        rows = slice(*np.searchsorted(self._codes, [times.start, times.stop]))
-        slots = self._chosen[rows]
-        pieces = list(map(read, _compact(slots, [shape[at] for at in along]) if field.fetch else [slots]))
-        taken = np.concatenate(pieces) if pieces[1:] else pieces[0]
-        merged = self._merged(taken, self._codes[rows], np.arange(times.start, times.stop))
-        return np.moveaxis(merged, 0, position).reshape(-1), tuple(dict.fromkeys(notes))
+        pieces, repeats = self._pieces(times, tuple([shape[at] for at in along]), field.fetch is not None)
+        taken = np.concatenate(list(map(read, pieces))) if pieces[1:] else read(pieces[0])
+        merged = self._merged(taken, repeats, range(times.start, times.stop))
+        return np.moveaxis(merged, 0, position) if position else merged, tuple(dict.fromkeys(notes))
+
+    def _pieces(self, times: slice, shape: tuple[int, ...], compact: bool) -> tuple[list[_Piece], Repeats]:
+        """Return where the slots of a range of times lie, and which of them share a time."""
+        if (key := (times.start, times.stop, shape, compact)) not in self._known:
+            if len(self._known) >= MOST_RANGES_KEPT:
+                self._known.clear()
+            rows = slice(*np.searchsorted(self._codes, [times.start, times.stop]))
+            pieces = _compact(self._chosen[rows], shape) if compact else [self._chosen[rows]]
+            self._known[key] = [_Piece.of(slots, shape) for slots in pieces], Repeats.of(self._codes[rows])
+        return self._known[key]
 
     def _of_listed(self, field: LazyField) -> LazyField:
         """Take the slots of a table that leaves points out."""
@@ -127,11 +164,10 @@ class Taking:
         held = sorted_distinct(cells)
         coords = coords if held.size == coords.size else replace(coords, cells=held)
         times = np.unravel_index(held, coords.shape)[position]
-        values = self._merged(field.header.values[kept], cells, times)
+        values = self._merged(field.header.values[kept], Repeats.of(cells), times)
         return LazyField(replace(field.header, coords=shared(coords), values=values))
 
-    def _merged(self, values: Floats, keys: Ints, times: Ints) -> Floats:
-        repeats = Repeats.of(keys)
+    def _merged(self, values: Floats, repeats: Repeats, times: Ints | range) -> Floats:
         if self._duplicates is None and (conflict := repeats.conflict(values)):
             raise InputError(
                 f"It has different values ({conflict[1]:.10g} and {conflict[2]:.10g}) that are valid at "
@@ -139,6 +175,17 @@ class Taking:
                 "them apart, or set `duplicates`."
             )
         return repeats.merge(values, self._duplicates, self._axis.spell)
+
+
+def in_order(positions: Ints, dimensions: Sequence[str]) -> Taking:
+    """Return the taking that makes numbered slots of some positions in these dimensions. Files mostly share it."""
+    return _in_order(positions.astype(np.int64).tobytes(), tuple(dimensions))
+
+
+@lru_cache(maxsize=2)
+def _in_order(positions: bytes, dimensions: tuple[str, ...]) -> Taking:
+    chosen = np.frombuffer(positions, np.int64)
+    return Taking(chosen, slot_axis(chosen.size), np.arange(chosen.size), dimensions=dimensions)
 
 
 def _compact(slots: Ints, shape: Sequence[int]) -> list[Ints]:
