@@ -38,7 +38,7 @@ class ShardWriter:
     def __init__(self, path: Path) -> None:
         self._file = path.open("wb")
         self._writer = pq.ParquetWriter(
-            self._file, SCHEMA, compression="none", use_dictionary=False, write_statistics=False
+            self._file, SCHEMA, compression="none", use_dictionary=["members.list.element"], write_statistics=False
         )
         self._rows: list[tuple] = []
 

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from simverdict.data.copies import replaced
 from simverdict.data.field import Coordinates, Hints, LazyField, shared
 from simverdict.errors import InputError
 from simverdict.prepare.reading import RunReader
@@ -30,7 +31,7 @@ class MemberReader(RunReader):
     def _prepared(self, name: str | None, source: LazyField) -> PreparedRun:
         if not (labels := source.header.members):
             return super()._prepared(name, source)
-        one = replace(source.header, coords=_of_one_member(source.header.coords), members=())
+        one = replaced(source.header, coords=_of_one_member(source.header.coords), members=())
         side = Side(one, self.preparation, self.observed.as_read, target=self.observed)
         side = self._planner.of_members(side, source, int(HELD * self.preparation.memory_bytes))
         stack, order = side.field.values, sorted(range(len(labels)), key=lambda at: by_number(labels[at]))
@@ -38,11 +39,11 @@ class MemberReader(RunReader):
         if self.observed.categories:
             stack = stack.astype(np.float64, copy=False)
         run = self._finished(name, LazyField(one), side.holding(side.coords, stack[0]))
-        rows, notes = zip(*(self._as_compared(one, row) for row in stack), strict=True)
-        return replace(
+        rows = [self._as_compared(one, row) for row in stack]
+        return replaced(
             run,
             values=np.array(rows) if self.observed.categories else stack,
-            notes=tuple(dict.fromkeys(sum(notes, run.notes))),
+            notes=tuple(dict.fromkeys(run.notes + self._odd_zeros(stack))),
             members=tuple(labels[at] for at in order),
         )
 

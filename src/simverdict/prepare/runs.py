@@ -94,19 +94,21 @@ class RunPreparer:
         side, stream = self._sampled(side, source) if self.observed.streamed else (self._whole(side, source), None)
         return self._finished(name, source, side, stream)
 
-    def _as_compared(self, read: Field, values: Floats) -> tuple[Floats, tuple[str, ...]]:
-        """Return values that have been through the steps as numbers, events or classes, and a note on odd zeros."""
+    def _as_compared(self, read: Field, values: Floats) -> Floats:
+        """Return values that have been through the steps as numbers, events or classes."""
         observed = self.observed
         if observed.comparison == "events":
             nodata.refuse_dry_run(read, values, observed.coords)
-        values = categories.run_as(observed, self.preparation, read, values)
-        return values, () if observed.categories else zeros_note(values, observed.values)
+        return categories.run_as(observed, self.preparation, read, values)
+
+    def _odd_zeros(self, values: Floats) -> tuple[str, ...]:
+        return () if self.observed.categories else zeros_note(values, self.observed.values)
 
     def _finished(
         self, name: str | None, source: LazyField, side: Side, stream: RunStream | None = None
     ) -> PreparedRun:
         read, observed, field = source.header, self.observed, side.field
-        values, zeros = self._as_compared(read, field.values)
+        values = self._as_compared(read, field.values)
         may_be_wider = observed.doubted_extent and read.coords.size == observed.stored.size
         own_units, time = (read.units, read.coords.axis("time")) if observed.unreduced else (field.units, side.time)
         own_units = None if observed.as_read.units else own_units
@@ -118,7 +120,7 @@ class RunPreparer:
             aligned=side.aligned,
             layout=None if side.aligned else geometry.layout_of(field.coords),
             weights=geometry.averaging_one(side.weights),
-            notes=tuple(dict.fromkeys(field.notes + zeros)),
+            notes=tuple(dict.fromkeys(field.notes + self._odd_zeros(values))),
             units=own_units,
             impossible=side.impossible,
             read_units=read.units,

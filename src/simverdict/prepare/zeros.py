@@ -1,7 +1,5 @@
 """Long stretches of exact zeros, which is how the unwritten part of a file may read."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from simverdict.data.arrays import Floats
@@ -11,10 +9,8 @@ _FEWEST, _SHARE, _TIMES_OBSERVED = 30, 0.02, 10
 
 def odd_zeros(values: Floats, observed: Floats) -> str | None:
     """Return words on a run's longest stretch of zeros, if the observations have nothing like it."""
-    least = max(_FEWEST, int(_SHARE * values.size))
-    # Such a stretch holds two of these in a row, so most runs need no pass over all their values.
-    some = values[:: least // 2].tolist()
-    if 0.0 not in some or (0.0, 0.0) not in pairwise(some):
+    least = _least(values)
+    if not _may_have_stretch(values):
         return None
     length = _longest(values)
     if length < least or length < _TIMES_OBSERVED * _longest(observed):
@@ -23,9 +19,19 @@ def odd_zeros(values: Floats, observed: Floats) -> str | None:
 
 
 def zeros_note(values: Floats, observed: Floats) -> tuple[str, ...]:
-    """Return a note on the run's longest stretch of zeros, if the observations have nothing like it."""
-    zeros = odd_zeros(values, observed)
-    return (f"It has {zeros}",) if zeros else ()
+    """Return a note on the longest stretch of zeros of a run, or of each member, if the observations have none such."""
+    rows = values.reshape(-1, values.shape[-1]) if _may_have_stretch(values) else ()
+    return tuple([f"It has {zeros}" for row in rows if (zeros := odd_zeros(row, observed))])
+
+
+def _least(values: Floats) -> int:
+    return max(_FEWEST, int(_SHARE * values.shape[-1]))
+
+
+def _may_have_stretch(values: Floats) -> bool:
+    """Such a stretch holds two of these in a row, so most runs need no pass over all their values."""
+    some = values[..., :: _least(values) // 2]
+    return bool(np.count_nonzero(some) < some.size and ((some[..., 1:] == 0) & (some[..., :-1] == 0)).any())
 
 
 def _longest(values: Floats) -> int:

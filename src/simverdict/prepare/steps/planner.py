@@ -91,7 +91,7 @@ class Planner:
         if plan.last or not plan.after.aligned:
             raise InputError("Its members' values decide their steps.")
         values, notes = plan.slabs.of_members(source, most), side.field.notes + plan.after.field.notes
-        field = replace(plan.after.field, values=values, variable=side.field.variable, notes=notes)
+        field = replaced(plan.after.field, values=values, variable=side.field.variable, notes=notes)
         return plan.after.with_field(field)
 
     def stream(self, side: Side, source: LazyField) -> Stream:

@@ -1,7 +1,7 @@
 """A run: its members, lined up with one observed field. A plain run has one member."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -92,11 +92,15 @@ class Run:
     @property
     def size(self) -> int:
         """The number of values in all its members."""
+        if isinstance(self.members, MemberStack):
+            return self.members.rows.size
         return sum([each.values.size for each in self.members.values()])
 
     @property
     def arrays(self) -> list[Floats]:
         """All the values that it holds, bounds included."""
+        if isinstance(self.members, MemberStack):
+            return list(self.members.rows)
         return [array for each in self.members.values() for array in (each.values, *(each.bounds or ())[:2])]
 
     @property
@@ -114,8 +118,10 @@ class Run:
         """The points that any of its members lacks, and those that all do: one array, if they lack the same."""
         if isinstance(self.members, MemberStack):
             some = np.isnan(np.maximum.reduce(self.members.rows))
-            every = some.copy()
-            every[some] = np.isnan(self.members.rows.compress(some, axis=1)).all(axis=0)
+            every, points = some, some.nonzero()[0]
+            if not (missing := np.isnan(self.members.rows.take(points, axis=1))).all():
+                every = some.copy()
+                every[points] = missing.all(axis=0)
         elif not self.facts.aligned:
             return None
         else:
@@ -150,7 +156,7 @@ class Run:
 def make_run(part: str | None, read: Mapping[str, ReadMember], largest_observed: float) -> Run | Fault:
     """Gather the members of one run, setting aside those that failed, blew up or are far shorter than the rest."""
     if ALL_MEMBERS in read and isinstance(together := read[ALL_MEMBERS].prepared, PreparedRun):
-        facts = replace(together, part=part, values=_NO_VALUES, members=())
+        facts = replaced(together, part=part, values=_NO_VALUES, members=())
         return Run(facts, MemberStack(together.members, together.values), {})
     usable: dict[str, PreparedRun] = {}
     lost: dict[str, str] = {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Where
+from simverdict.data.copies import replaced
 from simverdict.data.field import Axis
 from simverdict.data.layout import Layout
 from simverdict.measures.comparisons import COMPARISONS, Comparison, Member
@@ -21,6 +22,8 @@ from simverdict.ranking.scoring.target import Group
 from simverdict.regression.observations import Observations
 from simverdict.regression.transform import Transform
 from simverdict.uncertainty.blocks import POINTS_PER_PIECE
+
+_NO_TRANSFORM = Transform()
 
 
 class RunValues(NamedTuple):
@@ -97,7 +100,7 @@ class Scorer:
         """What scorers must have in common for their runs to be stacked; None if they may not be."""
         if not may_be_stacked(self.group, self.measures):
             return None
-        return self.observations.form, replace(self.group.method, transform=Transform())
+        return self.observations.form, replaced(self.group.method, transform=_NO_TRANSFORM)
 
     def score_under(self, run: Run, name: str, *, transformed: bool) -> tuple[Score, Floats]:
         """Return the score and influences that a run would have, were it ranked by another measure or scale."""

@@ -161,6 +161,8 @@ def _comparison_of(scorers: Sequence[Scorer]) -> Comparison:
 
 
 def _packed(rows: Floats) -> list[bytes]:
-    whole = rows.astype("<f8", copy=False).tobytes()
-    width = len(whole) // len(rows)
-    return [whole[row * width : (row + 1) * width] for row in range(len(rows))]
+    if not rows.size:
+        return [b""] * len(rows)
+    whole = np.ascontiguousarray(rows, "<f8").reshape(len(rows), -1)
+    packed: list[bytes] = whole.view(f"V{whole[0].nbytes}")[:, 0].tolist()
+    return packed

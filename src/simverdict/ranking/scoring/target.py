@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from simverdict.data.arrays import Bools, Floats, Where
+from simverdict.data.copies import replaced
 from simverdict.data.field import Axis
 from simverdict.data.leads import Lead, common_unit
 from simverdict.data.options import Span
@@ -113,7 +114,7 @@ class Target:
             fields=self.fields * len(leads),
             field_names=self.field_names * len(leads),
             field_spans=self.field_spans * len(leads),
-            group_specs=[replace(spec, field=spec.field + at) for spec in self.group_specs for at in offsets],
+            group_specs=[replaced(spec, field=spec.field + at) for spec in self.group_specs for at in offsets],
             leads=leads,
             plain=self,
         )
@@ -142,7 +143,7 @@ class Target:
             for number, spec in enumerate(self.group_specs):
                 group, lead = self.plain.groups[number // len(self.leads)], self.leads[number % len(self.leads)]
                 last = partial(of_field, self.fields[spec.field], lead)
-                groups.append(replace(group, field=spec.field, lead=lead, persistence=last))
+                groups.append(replaced(group, field=spec.field, lead=lead, persistence=last))
             return groups
         for spec in self.group_specs:
             site = "" if self.field_names[spec.field] else spec.site

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simverdict.data.arrays import Floats, Ints, sorted_distinct
+from simverdict.data.copies import replaced
 from simverdict.data.field import Axis, Coordinates, Forecast, Lazy, LazyField, Part, Scope, shared
 from simverdict.data.selection import Selection, everything, shape_of, spanning
 from simverdict.data.slots import Slots
@@ -55,7 +56,7 @@ class _Piece(NamedTuple):
     """Some slots, as a box of the dimensions that they lie along and their places in it."""
 
     box: Selection
-    index: tuple[int | slice | Ints, ...]
+    places: tuple[int | slice | Ints, ...]
 
     @classmethod
     def of(cls, slots: Ints, shape: Sequence[int]) -> "_Piece":
@@ -97,7 +98,7 @@ class Taking:
             axes = [axis for at, axis in enumerate(before.axes) if at not in along]
             axes.insert(position, self._axis)
             self._results = {before: shared(replace(before, axes=tuple(axes)))}
-        header = replace(field.header, coords=self._results[before])
+        header = replaced(field.header, coords=self._results[before])
         fetch = partial(self._fetch, field, along, position)
         if not field.is_held:
             takes_all = self._chosen.size == math.prod(before.shape[at] for at in along)
@@ -108,7 +109,7 @@ class Taking:
             def view(selection: Selection) -> Floats:
                 return self._cube(field, along, position, selection, Scope(selection, 0))[0]
 
-            return LazyField(replace(header, values=np.empty(0)), fetch, view=view)
+            return LazyField(replaced(header, values=np.empty(0)), fetch, view=view)
         whole = everything(header.coords)
         return LazyField(replace(header, values=fetch(whole, Scope(whole, 0))[0]))
 
@@ -135,7 +136,7 @@ class Taking:
                 notes.extend(said)
             else:
                 cube = field.cube(own)
-            return cube.transpose(*along, *[at for at in range(len(shape)) if at not in along])[piece.index]
+            return cube.transpose(*along, *[at for at in range(len(shape)) if at not in along])[piece.places]
 
         pieces, repeats = self._pieces(times, tuple([shape[at] for at in along]), field.fetch is not None)
         taken = np.concatenate(list(map(read, pieces))) if pieces[1:] else read(pieces[0])
