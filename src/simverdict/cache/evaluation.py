@@ -35,7 +35,7 @@ from simverdict.study.runs import absolute
 CHANGED = "It changed while the study was running."
 MOST_ROWS_COPIED = 256  # before they are sent
 SEVERAL = -2  # in place of a slot, while a stack of runs is scored
-SAMPLED_POINTS = 200_000  # of forecasts with members, whose leads share a stack
+SAMPLED_POINTS = 280_000  # of forecasts with members, whose leads share a stack
 LARGE = 100_000  # values
 # Not the file's fault: the study, the installation or the machine is, and other files would meet it too.
 NOT_THE_FILE = (StudyError, ImportError, MemoryError)
