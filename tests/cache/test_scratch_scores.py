@@ -14,13 +14,14 @@ def test_rows_come_back_in_their_places_and_leave_no_file(tmp_path, monkeypatch,
     monkeypatch.setattr(scratch_arrays, "BYTES_HELD", held)
     monkeypatch.setattr(scratch_arrays, "BYTES_IN_A_BLOCK", 48)
     arrays = scratch_arrays.ScratchArrays(tmp_path)
-    first, second = arrays.rows(4, 2), arrays.rows(1, 3)
-    first.put(2, np.array([5.0, 6, 7, 8]).tobytes())
-    second.put(0, np.array([9.0, 10, 11]).tobytes())
-    first.put(0, np.array([1.0, 2]).tobytes())
+    first, second = arrays.rows(2, 4, 2), arrays.rows(1, 1, 3)
+    first.put(2, [np.array([5.0, 6, 7, 8]).tobytes(), b"", np.zeros(4).tobytes()], [0, 2])
+    second.put(0, [np.array([9.0, 10, 11]).tobytes()], [0])
+    first.put(0, [np.array([3.0, 4]).tobytes(), np.array([1.0, 2]).tobytes()], [1, 0])
 
-    np.testing.assert_array_equal(first.matrix(), [[1, 2], [np.nan, np.nan], [5, 6], [7, 8]])
-    np.testing.assert_array_equal(arrays.keep(second.matrix()), [[9, 10, 11]])
+    gap = [np.nan, np.nan]
+    np.testing.assert_array_equal(first.matrices(), [[[1, 2], gap, [5, 6], [7, 8]], [[3, 4], gap, [0, 0], [0, 0]]])
+    np.testing.assert_array_equal(arrays.keep(second.matrices()[0]), [[9, 10, 11]])
     assert not list(tmp_path.iterdir())
 
 

@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -30,14 +30,14 @@ class ScratchArrays:
         self._file: _File | None = None
         self._waiting = weakref.WeakSet["_File"]()
 
-    def rows(self, height: int, width: int) -> "Rows":
-        """Return a matrix that is to be filled a row at a time, in any order."""
-        if self._has_room(size := height * width):
-            return _HeldRows(height, width)
+    def rows(self, count: int, height: int, width: int) -> "Rows":
+        """Return some matrices of one shape that are to be filled a row at a time, in any order."""
+        if self._has_room(size := count * height * width):
+            return _HeldRows(count, height, width)
         assert self._folder
         file = next((each for each in self._waiting if each.room >= 8 * size), None) or _File(self._folder, 8 * size)
         self._waiting.add(file)
-        return _WaitingRows(self, file, height, width)
+        return _WaitingRows(self, file, count, height, width)
 
     def keep(self, matrix: Floats) -> Floats:
         """Return a matrix, or its copy in a file."""
@@ -62,62 +62,60 @@ class ScratchArrays:
 
 
 class Rows(ABC):
-    """A matrix that is being filled. Rows that are given nothing are NaN."""
+    """Matrices that are being filled, all at the same rows. Rows that are given nothing are NaN."""
 
-    def __init__(self, height: int, width: int) -> None:
+    _content: "memoryview | _File"
+
+    def __init__(self, count: int, height: int, width: int) -> None:
         self._width, self._is_filled = width, bytearray(height)
+        self._starts = [8 * height * width * number for number in range(count)]
 
-    def put(self, row: int, numbers: Packed) -> None:
-        """Fill one row, or several from there on."""
-        count, rest = divmod(len(numbers), 8 * self._width)
+    def put(self, row: int, entries: Sequence[Packed], chosen: Sequence[int]) -> None:
+        """Fill one row of each matrix, or several from there on, with one of the `chosen` entries."""
+        count, rest = divmod(size := len(entries[chosen[0]]), 8 * self._width)
         assert count and not rest and row + count <= len(self._is_filled)
         self._is_filled[row : row + count] = b"\1" * count
-        self._write(8 * self._width * row, numbers)
+        content, offset = self._content, 8 * self._width * row
+        for number, start in enumerate(self._starts):
+            content[start + offset : start + offset + size] = entries[chosen[number]]
 
     @abstractmethod
-    def matrix(self) -> Floats:
-        """Return the matrix, once it is filled."""
-
-    @abstractmethod
-    def _write(self, offset: int, numbers: Packed) -> None: ...
+    def matrices(self) -> list[Floats]:
+        """Return the matrices, once they are filled."""
 
     def _finished(self, part: Floats, start: int) -> Floats:
-        if 0 in (is_filled := self._is_filled[start : start + len(part)]):
-            part[~np.frombuffer(is_filled, bool)] = np.nan
+        if 0 in (is_filled := self._is_filled[start : start + part.shape[-2]]):
+            part[..., ~np.frombuffer(is_filled, bool), :] = np.nan
         return part
 
 
 class _HeldRows(Rows):
-    def __init__(self, height: int, width: int) -> None:
-        super().__init__(height, width)
-        self._bytes = np.empty(8 * height * width, np.uint8).data
+    def __init__(self, count: int, height: int, width: int) -> None:
+        super().__init__(count, height, width)
+        self._stack = np.empty((count, height, width), "<f8")
+        self._content = self._stack.reshape(-1).view(np.uint8).data
 
-    def matrix(self) -> Floats:
-        return self._finished(np.frombuffer(self._bytes, "<f8").reshape(-1, self._width), 0)
-
-    def _write(self, offset: int, numbers: Packed) -> None:
-        self._bytes[offset : offset + len(numbers)] = numbers
+    def matrices(self) -> list[Floats]:
+        return list(self._finished(self._stack, 0))
 
 
 class _WaitingRows(Rows):
     """Rows that wait in a file until all are there, and can be stored by column."""
 
-    def __init__(self, arrays: ScratchArrays, file: "_File", height: int, width: int) -> None:
-        super().__init__(height, width)
-        self._arrays, self._file, self._offset = arrays, file, file.reserve(8 * height * width)
+    def __init__(self, arrays: ScratchArrays, file: "_File", count: int, height: int, width: int) -> None:
+        super().__init__(count, height, width)
+        self._arrays, self._file, offset = arrays, file, file.reserve(8 * count * height * width)
+        self._content, self._starts = file, [offset + start for start in self._starts]
 
-    def matrix(self) -> Floats:
-        return self._arrays.in_file(len(self._is_filled), self._width, self._parts())
+    def matrices(self) -> list[Floats]:
+        return [self._arrays.in_file(len(self._is_filled), self._width, self._parts(at)) for at in self._starts]
 
-    def _parts(self) -> Iterator[Floats]:
+    def _parts(self, offset: int) -> Iterator[Floats]:
         height, at_once = len(self._is_filled), max(BYTES_IN_A_BLOCK // (8 * self._width), 1)
         for start in range(0, height, at_once):
             part = np.empty((min(at_once, height - start), self._width), "<f8")
-            self._file.read_into(self._offset + 8 * self._width * start, part)
+            self._file.read_into(offset + 8 * self._width * start, part)
             yield self._finished(part, start).astype(np.float64, copy=False)
-
-    def _write(self, offset: int, numbers: Packed) -> None:
-        self._file.write(self._offset + offset, numbers)
 
 
 class _File:
@@ -140,6 +138,10 @@ class _File:
         # Through the map, a full disk would end the process without a word.
         while (written := os.pwrite(self._file.fileno(), content, offset)) < len(content):
             content, offset = content[written:], offset + written
+
+    def __setitem__(self, span: slice, content: Packed) -> None:
+        assert len(content) == span.stop - span.start
+        self.write(span.start, content)
 
     def read_into(self, offset: int, values: Floats) -> None:
         if os.preadv(self._file.fileno(), [values.data], offset) < values.nbytes:

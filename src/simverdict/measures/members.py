@@ -17,6 +17,7 @@ from simverdict.measures.score import Members, Score, Scores
 from simverdict.measures.summary import Summary
 from simverdict.regression.observations import Observations
 from simverdict.uncertainty.blocks import Blocks
+from simverdict.uncertainty.gaps import with_seeds
 
 GRID = 512  # quantiles of each sample, at which distribution functions are compared for the jackknife
 
@@ -120,23 +121,10 @@ def variance_of_crps_terms(shared: Floats, points: int, between: Between) -> Flo
 
 
 def own_errors(scores: Scores, ranked: np.ndarray, sign: int) -> Score:
-    """Return each run's score with the error that its seeds give it, √(τ² / m).
-
-    One run's few members say little of τ², so it is pooled. Bad runs vary more, so only the better half count.
-    """
-    members, losses = scores.members, np.nan_to_num(sign * scores.score.value, nan=np.inf)
-    known = np.flatnonzero(ranked & ~np.isnan(members.between))
-    better = known[np.argsort(losses[known], kind="stable")[: (known.size + 1) // 2]]
-    if not better.size:
-        return scores.score
-    df = members.count[better] - 1
-    errors = np.sqrt(max(np.average(members.between[better], weights=df), 0) / np.nan_to_num(members.count, nan=1))
-    larger = errors >= np.nan_to_num(scores.score.own_error)
-    own = {
-        "own_error": np.where(larger, errors, scores.score.own_error),
-        "own_df": np.where(larger, df.sum(), scores.score.own_df),
-    }
-    return replace(scores.score, **own)
+    """Return each run's score with the error that its seeds give it."""
+    score, members = scores.score, scores.members
+    own = with_seeds(score.own_error, score.own_df, sign * score.value, members.between, members.count, ranked)
+    return replace(score, own_error=own[0], own_df=own[1])
 
 
 def rank_histogram(observed: Floats, members: list[Floats], weights: Floats | None) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simverdict.data.arrays import Floats, Ints
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.uncertainty.blocks import Blocks, add_variances
 from simverdict.uncertainty.joined import AnyDependence as Dependence
 
@@ -140,6 +140,23 @@ class GapsToBest:
                     spiky,
                     replace(self, scores=scores, losses=losses, leaders=np.arange(spiky.size, rows.size), **own),
                 )
+
+
+@np.errstate(all="ignore")
+def with_seeds(errors: Floats, df: Floats, losses: Floats, between: Floats, members: Floats, ranked: Bools) -> Floats:
+    """Return runs' own errors and their df, or else those that their seeds give them, √(τ² / m), where those are larger.
+
+    One run's few members say little of τ², `between`, so it is pooled along the last axis. Bad runs vary more, so only
+    the better half of the `ranked` count.
+    """
+    known = ranked & ~np.isnan(between)
+    places = np.lexsort((np.nan_to_num(losses, nan=np.inf), ~known)).argsort()
+    better = places < (known.sum(axis=-1, keepdims=True) + 1) // 2
+    pooled_df = np.where(better, members - 1, 0).sum(axis=-1, keepdims=True)
+    pooled = np.where(better, between * (members - 1), 0).sum(axis=-1, keepdims=True) / pooled_df
+    of_seeds = np.sqrt(np.maximum(pooled, 0) / np.nan_to_num(members, nan=1))
+    larger = of_seeds >= np.nan_to_num(errors)
+    return np.array([np.where(larger, of_seeds, errors), np.where(larger, pooled_df, df)])
 
 
 def ceiling_over(leader: Floats, share: Floats, power: float) -> Floats:

@@ -10,9 +10,10 @@ from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.data.scratch_arrays import ScratchArrays
 from simverdict.errors import StudyError
 from simverdict.measures.comparisons import COMPARISONS
-from simverdict.measures.members import own_errors
-from simverdict.measures.score import Score
-from simverdict.ranking.scorecard.score_table import ScoreTable, StoredScores
+from simverdict.measures.score import Members, Score
+from simverdict.ranking.scorecard.columns import ROWS_IN_A_STACK
+from simverdict.ranking.scorecard.score_table import STATUSES, ScoreTable, StoredScores
+from simverdict.uncertainty.gaps import with_seeds
 
 if TYPE_CHECKING:
     from simverdict.ranking.scorecard.ranking import Ranking
@@ -45,9 +46,9 @@ def rank_by_members(
         rankings = [each.ranked_by(facts) for each in rankings]
         for each in rankings:
             _score_plain_runs(each)
-    for each in rankings:
-        counted = ranked & (each.runs.status == "ranked")
-        each.runs.scores.with_score(slice(None), own_errors(each.runs.scores, counted, each.method.rank_by.sign))
+    height = max(ROWS_IN_A_STACK // ranked.size, 1)
+    for start in range(0, len(rankings), height):
+        _allow_for_seeds([each.runs for each in rankings[start : start + height]], ranked, rankings[0].method.rank_by.sign)
     return rankings
 
 
@@ -73,6 +74,16 @@ def _suits_crps(rankings: Sequence["Ranking"], rows: Ints) -> bool:
     close, rosters = rankings[0].names(rows), dict.fromkeys(each.runs.roster for each in rankings)
     counts = [max((len(at.members[name]) for at in rosters if name in at.members), default=1) for name in close]
     return has_enough_for_crps(counts, rankings[0].method.compare)
+
+
+def _allow_for_seeds(tables: Sequence[ScoreTable], ranked: Bools, sign: int) -> None:
+    counted = np.array([each.roster.kinds for each in tables]) == STATUSES.index("ranked")
+    score, members = (
+        kind(*np.array([each.scores.matrix_of(kind).T for each in tables]).swapaxes(0, 1)) for kind in (Score, Members)
+    )
+    own = with_seeds(score.own_error, score.own_df, sign * score.value, members.between, members.count, ranked & counted)
+    for each, errors, df in zip(tables, *own, strict=True):
+        each.scores.score.own_error[:], each.scores.score.own_df[:] = errors, df
 
 
 def _put_crps(table: ScoreTable, by_crps: Floats) -> None:

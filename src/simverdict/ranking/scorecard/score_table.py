@@ -1,16 +1,17 @@
 """All the runs at one site and period side by side, as arrays."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from simverdict.data.arrays import Bools, Floats, Ints
-from simverdict.data.scratch_arrays import Packed, Rows, ScratchArrays
+from simverdict.data.scratch_arrays import BYTES_IN_A_BLOCK, Packed, Rows, ScratchArrays
 from simverdict.measures.score import Scores
 from simverdict.ranking.scorecard.shared_points import RunStatus, SharedPoints
 from simverdict.ranking.scorecard.sharing import AlikeGroups, EvaluatedRun
@@ -164,15 +165,43 @@ class StoredScores:
 
         `places` gives each group's runs with their rows, and its height. Without a `width`, a run has one row.
         """
-        groups, found = self.question.target.groups_of_field, dict[int, Rows]()
-        wanted = [[(at, number) for at, number in enumerate(own) if number in places] for own in groups]
+        groups = self.question.target.groups_of_field
+        wanted = [dict[tuple[int, int], _Filling]() for _ in groups]
+        for field, own in enumerate(groups):
+            for at, number in enumerate(own):
+                if number in places:
+                    rows, height = places[number]
+                    wanted[field].setdefault((id(rows), height), _Filling(rows, height, [], [])).entries.append(at)
         runs = [run for run in self.runs if not run.evaluation.reason and wanted[run.evaluation.field]]
         for run, packed in self.read(runs, column):
-            for at, number in wanted[run.evaluation.field]:
-                rows, height = places[number]
+            for rows, height, entries, stacks in wanted[run.evaluation.field].values():
                 if (row := rows.get(run.name)) is not None:
-                    if number not in found:
-                        found[number] = arrays.rows(height, width or len(packed[at]) // 8)
-                    found[number].put(row, packed[at])
-        for number in places:
-            yield number, found.pop(number).matrix()
+                    if not stacks:
+                        stacks += _stacks({at: width or len(packed[at]) // 8 for at in entries}, height, arrays)
+                    for chosen, stack in stacks:
+                        stack.put(row, packed, chosen)
+        for own, fillings in zip(groups, wanted, strict=True):
+            for filling in fillings.values():
+                assert filling.stacks
+                while filling.stacks:  # so that a file of waiting rows goes as soon as it can
+                    chosen, stack = filling.stacks.pop(0)
+                    yield from zip([own[at] for at in chosen], stack.matrices(), strict=True)
+
+
+class _Filling(NamedTuple):
+    """The matrices of those groups of a field at which each run has the same row."""
+
+    rows: dict[str, int]
+    height: int
+    entries: list[int]  # the groups' places in an evaluation's lists
+    stacks: list[tuple[list[int], Rows]]  # of some of those each, once their widths are known
+
+
+def _stacks(widths: dict[int, int], height: int, arrays: ScratchArrays) -> Iterator[tuple[list[int], Rows]]:
+    alike = defaultdict[int, list[int]](list)
+    for at, width in widths.items():
+        alike[width].append(at)
+    for width, own in alike.items():
+        most = max(BYTES_IN_A_BLOCK // (8 * height * width), 1)
+        for chosen in (own[start : start + most] for start in range(0, len(own), most)):
+            yield chosen, arrays.rows(len(chosen), height, width)
