@@ -1,18 +1,23 @@
 """The compiled loop that spells rows of numbers and texts as lines of CSV."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numpy.typing import NDArray
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.compiled import compiled
+from simverdict.data.lanes import intrinsic
 
 Bytes = NDArray[np.uint8]
 DIGITS, WIDEST_NUMBER = 12, 19  # as in -1.23456789012e-100
 LEAST_POWER, TINY, LIFT = -300, 1e-280, 100
 POWERS = np.array([float(f"1e{power}") for power in range(LEAST_POWER, 310)])
 FOUR_DIGITS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8)
+SLACK = 32  # bytes that are copied at once, and so may be touched beyond the end of a text
 COMMA, NEWLINE, MINUS, PLUS, POINT, ZERO, EXPONENT = b",\n-+.0e"
 INFINITY = tuple(b"inf")
 Index = np.uint64  # which spares numba a test for negative positions
@@ -20,21 +25,31 @@ Index = np.uint64  # which spares numba a test for negative positions
 
 @compiled
 def spell_lines(
-    numbers: Floats, codes: Ints, columns: Ints, texts: Bytes, edges: Ints, first: int, last: int, out: Bytes
+    numbers: Floats,
+    codes: NDArray[np.int32],
+    firsts: Ints,
+    columns: Ints,
+    texts: Bytes,
+    edges: Ints,
+    first: int,
+    last: int,
+    out: Bytes,
 ) -> int:
-    """Write the rows from `first` up to `last` into `out`, which must have room, and return their length.
+    """Write the rows from `first` up to `last` into `out`, and return their length.
 
-    Each of `columns` is a row of `numbers`, or the complement of a row of `codes`. A code stands for the `texts` from
-    its edge to the next. Numbers are spelt as by "%.12g", but NaN is empty and zero has no sign.
+    Each of `columns` is a row of `numbers`, or the complement of a row of `codes`. A code, counted from its row's entry
+    in `firsts`, stands for the `texts` from its edge to the next. Numbers are spelt as by "%.12g", but NaN is empty and
+    zero has no sign. `out` must have room, and both it and `texts` must have `SLACK` to spare.
     """
     at = 0
     for row in range(first, last):
         for column in columns:
             if column < 0:
-                code = codes[Index(~column), Index(row)]
+                code = firsts[Index(~column)] + codes[Index(~column), Index(row)]
                 start, end = edges[Index(code)], edges[Index(code + 1)]
-                for place in range(end - start):
-                    out[Index(at + place)] = texts[Index(start + place)]
+                _copy(texts, start, out, at)
+                for place in range(SLACK, end - start, SLACK):
+                    _copy(texts, start + place, out, at + place)
                 at += end - start
             elif not math.isnan(numbers[Index(column), Index(row)]):
                 at = _spell(numbers[Index(column), Index(row)], out, at)
@@ -49,9 +64,8 @@ def _spell(value: float, out: Bytes, at: int) -> int:
     """Write a number at a place, and return where it ends."""
     out[Index(at)] = MINUS
     at += value < 0
-    if value == 0:
-        out[Index(at)] = ZERO
-        return at + 1
+    if abs(value) < len(FOUR_DIGITS) and value == np.rint(value):
+        return _put_few_digits(int(abs(value)), 1, out, at)
     if math.isinf(value):
         out[at], out[at + 1], out[at + 2] = INFINITY
         return at + 3
@@ -76,10 +90,7 @@ def _spell(value: float, out: Bytes, at: int) -> int:
     if is_plain:
         return at
     out[Index(at)], out[Index(at + 1)] = EXPONENT, MINUS if exponent < 0 else PLUS
-    length = 3 if abs(exponent) >= 100 else 2
-    for place in range(length):
-        out[Index(at + 2 + place)] = FOUR_DIGITS[Index(abs(exponent)), Index(4 - length + place)]
-    return at + 2 + length
+    return _put_few_digits(abs(exponent), 2, out, at + 2)
 
 
 @compiled
@@ -102,3 +113,25 @@ def _put_digits(digits: int, out: Bytes, at: int) -> None:
         four, left = left % Index(10_000), left // Index(10_000)
         for place in range(4):
             out[Index(at + start + place)] = FOUR_DIGITS[four, place]
+
+
+@compiled
+def _put_few_digits(whole: int, fewest: int, out: Bytes, at: int) -> int:
+    length = max(1 + (whole >= 10) + (whole >= 100) + (whole >= 1000), fewest)
+    for place in range(4):
+        out[Index(at + place)] = FOUR_DIGITS[Index(whole), Index((place - length) % 4)]
+    return at + length
+
+
+@intrinsic
+def _copy(_: Any, texts: Any, start: Any, out: Any, at: Any) -> Any:
+    """Copy `SLACK` bytes in one step."""
+
+    def code(context: Any, builder: Any, _: Any, given: Any) -> None:
+        def address(kind: Any, array: Any, place: Any) -> Any:
+            first = builder.gep(context.make_array(kind)(context, builder, array).data, [place])
+            return builder.bitcast(first, ir.VectorType(ir.IntType(8), SLACK).as_pointer())
+
+        builder.store(builder.load(address(texts, *given[:2]), align=1), address(out, *given[2:]), align=1)
+
+    return types.none(texts, types.int64, out, types.int64), code

@@ -14,6 +14,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.storage import replacing
 
 ROWS_AT_A_TIME, BYTES_AT_A_TIME = 100_000, 1 << 20
+FEW_CATEGORIES = 100  # rows for each, at which spelling those that no row has is quicker than finding them
 FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 # A semicolon or tab splits the cell in some locales, and what follows it could start a formula.
@@ -49,9 +50,10 @@ def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
 
 def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
     """Yield a table's lines, many at a time. Each piece is overwritten by the next."""
-    from simverdict.report.csv_lines import DIGITS, WIDEST_NUMBER, spell_lines
+    from simverdict.report.csv_lines import DIGITS, SLACK, WIDEST_NUMBER, spell_lines
 
-    numbers, codes, columns, texts, widest = list[Floats](), list[Ints](), [], [b""], 0
+    numbers, codes, columns, texts, widest = list[Floats](), list[Ints](), [], list[bytes](), 0
+    firsts = []  # of each column's texts
     for _, column in table.items():
         kind = column.dtype.kind
         if kind == "f" or (kind in "iu" and not (np.abs(column.to_numpy(float, na_value=0)) >= 10**DIGITS).any()):
@@ -59,17 +61,27 @@ def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
             numbers.append(column.to_numpy(float, na_value=np.nan) if kind != "f" else column.to_numpy(float))
             widest += WIDEST_NUMBER + 1
         else:
-            own, distinct = pd.factorize(column)
+            own, distinct = _coded(column)
             cells = [b"", *(_text_cell(str(value)).encode() for value in distinct.tolist())]  # for a code of −1 too
             columns.append(~len(codes))
-            codes.append(own + len(texts) + 1)
+            codes.append(own)
+            firsts.append(len(texts) + 1)
             texts += cells
             widest += max(map(len, cells)) + 1
     edges, at_once = np.cumsum([0, *map(len, texts)]), max(BYTES_AT_A_TIME // widest, 1)
-    known = np.array(numbers, float, ndmin=2), np.array(codes, np.int64, ndmin=2), np.array(columns)
-    spelt, out = np.frombuffer(b"".join(texts), np.uint8), np.empty(at_once * widest, np.uint8)
+    known = np.array(numbers, float, ndmin=2), np.array(codes, np.int32, ndmin=2), np.array(firsts, np.int64)
+    spelt, out = np.frombuffer(b"".join([*texts, bytes(SLACK)]), np.uint8), np.empty(at_once * widest + SLACK, np.uint8)
     for start in range(0, len(table), at_once):
-        yield out.data[: spell_lines(*known, spelt, edges, start, min(start + at_once, len(table)), out)]
+        end = min(start + at_once, len(table))
+        yield out.data[: spell_lines(*known, np.array(columns), spelt, edges, start, end, out)]
+
+
+def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Return each cell's place among some distinct values, or −1 if it is empty."""
+    cells = column.array
+    if isinstance(cells, pd.Categorical) and FEW_CATEGORIES * len(cells.categories) <= len(cells):
+        return cells.codes, cells.categories
+    return pd.factorize(column)
 
 
 def _text_cell(text: str) -> str:

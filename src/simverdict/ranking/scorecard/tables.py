@@ -1,7 +1,7 @@
 """The result tables beside the ranking."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from itertools import chain, groupby
 from typing import Any, TypeVar
@@ -31,6 +31,7 @@ RUNS_IN_A_PART, MOST_PARTS = 8_000, 25  # of one group: each brings in all the p
 Kind = TypeVar("Kind", bound=Record)
 Rivals = dict[str, Comparison]
 Tested = list[tuple[Ranking, str, Comparison]]
+Labels = dict[str, Any]  # columns, with a row for each of some rankings
 Part = dict[int, Ints]  # for the positions of some rankings, the rows of some of their runs
 
 
@@ -42,12 +43,15 @@ def leading_names(ranking: Ranking) -> list[str]:
 
 def scores_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
     """Yield the parts of scores.csv: every run at every group, best first within each."""
-    return (_scores(rankings, part) for part in _parts([each.order for each in rankings]))
-
-
-def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
-    which, rows, start = _groups_of(part), np.concatenate(list(part.values())), 0
     names = list(dict.fromkeys(name for at in {at.target: at for at in rankings}.values() for name in at.columns))
+    labels = _places(rankings) | {"period": pd.Index([each.group.period for each in rankings]).array} | _leads(rankings)
+    labels["baseline"] = pd.Index([each.baseline_name for each in rankings]).array
+    for part in _parts([each.order for each in rankings]):
+        yield _scores(rankings, part, names, _taken(labels, _groups_of(part)))
+
+
+def _scores(rankings: Sequence[Ranking], part: Part, names: list[str], labels: Labels) -> pd.DataFrame:
+    rows, start = np.concatenate(list(part.values())), 0
     numbers = np.full((len(names), rows.size), np.nan)
     for own in _of_each_target(rankings, part):
         at_groups = [(rankings[number].columns, runs) for number, runs in own.items()]
@@ -57,10 +61,8 @@ def _scores(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
     rosters = [(rankings[number].runs.roster, runs) for number, runs in part.items()]
     columns["status"] = words_at(RUN_STATUSES, np.concatenate([at.kinds[runs] for at, runs in rosters]))
     columns["reason"] = np.concatenate([at.reason_array[runs] for at, runs in rosters])
-    labels = {"simulation": rankings[0].runs.roster.name_type.categories.array.take(rows), **_places(rankings, which)}
-    labels["period"] = words_at([each.group.period for each in rankings], which)
-    labels |= _leads(rankings, which)
-    columns["baseline"] = words_at([each.baseline_name for each in rankings], which)
+    columns["baseline"] = labels.pop("baseline")
+    labels = {"simulation": rankings[0].runs.roster.name_type.categories.array.take(rows), **labels}
     table = as_table(columns)
     first = ["status", "reason", "rank", "tied", "n"]
     return pd.concat([pd.DataFrame(labels), table[first], table.drop(columns=first)], axis=1)
@@ -98,22 +100,22 @@ def _members(rankings: Sequence[Ranking], part: Part, names: list[str]) -> pd.Da
             if at.runs.by_member is not None and name in names and name not in at.meaningless:
                 numbers[-1][:, names.index(name)] = at.runs.by_member[rows, column]
     table = pd.DataFrame(labels, columns=["simulation", "member", "target", "site", "period", "status", "reason"])
-    for name, leads in _leads(rankings, np.array(which, np.int64)).items():
+    for name, leads in _taken(_leads(rankings), np.array(which, np.int64)).items():
         table.insert(5, name, leads)
     return pd.concat([table, pd.DataFrame(np.vstack(numbers), columns=names)], axis=1)
 
 
 def diagnostics_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
     """Yield the parts of diagnostics.csv: a row for each check of each scored run, in the order of each ranking."""
-    return (_diagnostics(rankings, part) for part in _parts([each.scored for each in rankings]))
+    return _diagnostics(rankings, _parts([each.scored for each in rankings]))
 
 
 def diagnostics_of_runs(ranking: Ranking, runs: Ints) -> pd.DataFrame:
     """Return the rows of diagnostics.csv for a few runs at one group."""
-    return _diagnostics([ranking], {0: ranking.scored[np.isin(ranking.scored, runs)]})
+    return next(_diagnostics([ranking], [{0: ranking.scored[np.isin(ranking.scored, runs)]}]))
 
 
-def _diagnostics(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
+def _diagnostics(rankings: Sequence[Ranking], parts: Iterable[Part]) -> Iterator[pd.DataFrame]:
     def judged(of_target: Part) -> pd.DataFrame:
         first, which = rankings[min(of_target)], _groups_of(of_target)
         table = judge(
@@ -126,7 +128,7 @@ def _diagnostics(rankings: Sequence[Ranking], part: Part) -> pd.DataFrame:
         )
         return table if first.method.is_numeric else table.iloc[:0].copy()  # the checks are of numbers
 
-    return _by_target(rankings, part, judged)
+    return _by_target(rankings, parts, judged)
 
 
 def coefficients_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
@@ -141,8 +143,7 @@ def coefficients_of(rankings: Sequence[Ranking]) -> Iterator[pd.DataFrame]:
 
     if not paired:
         yield pd.DataFrame(columns=COEFFICIENT_COLUMNS)
-    for part in _parts([each.scored for each in paired]):
-        yield _by_target(paired, part, fitted)
+    yield from _by_target(paired, _parts([each.scored for each in paired]), fitted)
 
 
 def fitted_tables(calibration: Calibration | None, blend: Blend | None) -> dict[str, pd.DataFrame]:
@@ -228,7 +229,7 @@ def comparisons_of(rankings: Sequence[Ranking], best: str, rivals: list[Rivals])
         for name, tests in at_site.items()
     ]
     table = pd.DataFrame(rows, columns=["a", "b", *(each.name for each in fields(Comparison)), "target", "site"])
-    return table.assign(**_leads(rankings, np.repeat(np.arange(len(rankings)), list(map(len, rivals)))))
+    return table.assign(**_taken(_leads(rankings), np.repeat(np.arange(len(rankings)), list(map(len, rivals)))))
 
 
 def _parts(rows: Sequence[Ints], size: int = 0) -> Iterator[Part]:
@@ -258,24 +259,31 @@ def _of_each_target(rankings: Sequence[Ranking], part: Part) -> Iterator[Part]:
         yield {number: part[number] for number in numbers}
 
 
-def _by_target(rankings: Sequence[Ranking], part: Part, rows_of: Callable[[Part], pd.DataFrame]) -> pd.DataFrame:
-    """Build a table a target at a time. `rows_of` fills `run`, with positions among the runs that it is given."""
-    tables = []
-    for own in _of_each_target(rankings, part):
-        table = rows_of(own)
-        run, rows = table.pop("run").to_numpy(), np.concatenate(list(own.values()))
-        table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], dtype=rankings[0].runs.roster.name_type))
-        which = _groups_of(own)[run]
-        tables.append(table.assign(**_places(rankings, which), **_leads(rankings, which)))
-    return pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]
+def _by_target(
+    rankings: Sequence[Ranking], parts: Iterable[Part], rows_of: Callable[[Part], pd.DataFrame]
+) -> Iterator[pd.DataFrame]:
+    """Build each part a target at a time. `rows_of` fills `run`, with positions among the runs that it is given."""
+    labels = _places(rankings) | _leads(rankings)
+    for part in parts:
+        tables = []
+        for own in _of_each_target(rankings, part):
+            table = rows_of(own)
+            run, rows = table.pop("run").to_numpy(), np.concatenate(list(own.values()))
+            table.insert(0, "simulation", pd.Categorical.from_codes(rows[run], dtype=rankings[0].runs.roster.name_type))
+            tables.append(table.assign(**_taken(labels, _groups_of(own)[run])))
+        yield pd.concat(tables, ignore_index=True) if tables[1:] else tables[0]
 
 
-def _leads(rankings: Sequence[Ranking], which: Ints) -> dict[str, np.ndarray]:
+def _leads(rankings: Sequence[Ranking]) -> Labels:
     """Return the column `lead`, which only a study of forecasts has."""
     leads = [each.group.lead for each in rankings]
-    return {"lead": np.array([lead.number if lead else np.nan for lead in leads])[which]} if any(leads) else {}
+    return {"lead": np.array([lead.number if lead else np.nan for lead in leads])} if any(leads) else {}
 
 
-def _places(rankings: Sequence[Ranking], which: Ints) -> dict[str, pd.Categorical]:
+def _places(rankings: Sequence[Ranking]) -> Labels:
     names = {"target": [each.target_name for each in rankings], "site": [each.group.site for each in rankings]}
-    return {column: pd.Categorical(labels)[which] for column, labels in names.items()}
+    return {column: pd.Categorical(labels) for column, labels in names.items()}
+
+
+def _taken(labels: Labels, which: Ints) -> Labels:
+    return {name: column.take(which) for name, column in labels.items()}
