@@ -58,10 +58,8 @@ def test_children_write_the_same_results(tmp_path, monkeypatch):
     alone = run_rules(path, results="alone")
     monkeypatch.setenv("SIMVERDICT_CORES", "2")
     monkeypatch.setattr(psutil.Process, "num_threads", lambda _: 1)
-    for name in ("MANY_ROWS", "VERY_MANY_ROWS"):
-        monkeypatch.setattr(scorecard, name, 0)
-    for name in ("VERY_MANY_ROWS", "POINTS_WORTH_A_CHILD"):
-        monkeypatch.setattr(gather, name, 0)
+    monkeypatch.setattr(scorecard, "MANY_ROWS", 0)
+    monkeypatch.setattr(gather, "POINTS_WORTH_A_CHILD", 0)
     shared = run_rules(path)
     assert shared.summary == alone.summary
     for name in ("ranking", "scores", "diagnostics", "coefficients", "comparisons"):

@@ -1,6 +1,7 @@
 """The step that gathers: from the shards to the ranking, the tables and what the report shows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from simverdict.ranking.calibration.parameters import own_parameters, parameters
 from simverdict.ranking.scorecard import tables
 from simverdict.ranking.scorecard.absent import Expected
 from simverdict.ranking.scorecard.overall import Overall
-from simverdict.ranking.scorecard.scorecard import VERY_MANY_ROWS, Scorecard
+from simverdict.ranking.scorecard.scorecard import Scorecard
+from simverdict.ranking.scorecard.turns import in_turns
 from simverdict.ranking.sequence import rank_runs
 from simverdict.ranking.verdict.summary import summarise
 from simverdict.report.plot_data.collect import MANY_POINTS, collect_plot_data, records_of
@@ -41,18 +43,15 @@ def gather(plan: Path) -> None:
     has_room = max(points) <= MANY_POINTS  # for a child to hold runs too
     rivals_are_long = has_room and sum(points) * rivals > POINTS_WORTH_A_CHILD
     records_are_long = has_room and max(points) > LARGE_GROUP
-    is_large = len(scorecard.rankings) * len(scorecard.table) > VERY_MANY_ROWS
     with (
-        store.aside(lambda: _write_tables(build.results, scorecard, checks=not is_large), True) as wait_for_tables,
-        store.aside(lambda: _write_checks(build.results, scorecard) if is_large else None, is_large) as wait_for_checks,
+        in_turns(store.aside, _writing_tables(build.results, scorecard), True) as finish_tables,
         store.aside(lambda: _compare_rivals(build.results, scorecard.overall), rivals_are_long) as wait_for_rivals,
         store.aside(lambda: records_of(scorecard), records_are_long) as wait_for_records,
     ):
         write_json(build.results / "summary.json", summary := summarise(scorecard), indent=1)
         save_record(build.folder / DRAFT, collect_plot_data(scorecard, wait_for_rivals, wait_for_records))
         _write_provenance(build, store, [first, second], summary)
-        wait_for_tables()
-        wait_for_checks()
+        finish_tables()
     if store.is_provisional:
         build.mark_provisional()
     (build.folder / DRAFT).replace(build.folder / PLOT_DATA)
@@ -113,19 +112,17 @@ def _used_by_code(build: BuildFolder, indexes: list[RunIndex]) -> dict[str, str]
     return dict(sorted({label: digest for used in records for label, digest in used.items() if digest}.items()))
 
 
-def _write_tables(results: Path, scorecard: Scorecard, *, checks: bool) -> None:
-    if checks:
-        _write_checks(results, scorecard)
-    write_csv_and_parquet(results / "ranking.csv", [scorecard.table])
-    write_csv_and_parquet(results / "scores.csv", tables.scores_of(scorecard.rankings))
-    write_csv(results / "members.csv", tables.members_of(scorecard.rankings))
-    write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period))
-    for name, table in tables.fitted_tables(scorecard.calibration, scorecard.blend).items():
-        write_csv(results / f"{name}.csv", table)
-
-
-def _write_checks(results: Path, scorecard: Scorecard) -> None:
-    write_csv(results / "diagnostics.csv", tables.diagnostics_of(scorecard.ranking_period))
+def _writing_tables(results: Path, scorecard: Scorecard) -> list[Callable[[], None]]:
+    """Return a task for each table, with the longest first."""
+    fitted = tables.fitted_tables(scorecard.calibration, scorecard.blend)
+    return [
+        lambda: write_csv_and_parquet(results / "scores.csv", tables.scores_of(scorecard.rankings)),
+        lambda: write_csv(results / "diagnostics.csv", tables.diagnostics_of(scorecard.ranking_period)),
+        lambda: write_csv(results / "members.csv", tables.members_of(scorecard.rankings)),
+        lambda: write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period)),
+        lambda: write_csv_and_parquet(results / "ranking.csv", [scorecard.table]),
+        *(partial(write_csv, results / f"{name}.csv", table) for name, table in fitted.items()),
+    ]
 
 
 def _resolved(settings: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from simverdict.data.arrays import Bools, Floats
 from simverdict.data.numbers import number
+from simverdict.measures.comparisons import COMPARISONS
 from simverdict.measures.score import Scores
 from simverdict.ranking.scorecard.overall import Overall
 from simverdict.ranking.scorecard.ranking import Ranking
@@ -83,5 +84,5 @@ def _at_lacked_sites(overall: Overall, row: int) -> Iterator[str]:
 
 def _error_in_sds(ranking: Ranking, row: int) -> float:
     """Return a run's error over the observed SD, or NaN where it has no score."""
-    name = ranking.scorer.comparison.error_measure
+    name = COMPARISONS[ranking.method.compare].error_measure
     return float(ranking.runs.scores.measures[name][row]) / ranking.mean_and_sd[1]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -27,13 +28,13 @@ from simverdict.ranking.scorecard.rivals import Outcome, against_references
 from simverdict.ranking.scorecard.score_table import Column, StoredScores
 from simverdict.ranking.scorecard.sharing import EvaluatedRun, Shared, ranking_period, statuses_of
 from simverdict.ranking.scorecard.tables import judge_all
+from simverdict.ranking.scorecard.turns import in_turns
 from simverdict.ranking.scoring.question import Question
 from simverdict.ranking.scoring.run import Run
 from simverdict.ranking.scoring.scorer import find_baselines
 from simverdict.uncertainty.ties import Ties
 
-# Of runs at groups, beyond which their work is worth a child, and two. A fork costs as much as a few thousand rows.
-MANY_ROWS, VERY_MANY_ROWS = 5_000, 50_000
+MANY_ROWS = 5_000  # of runs at groups, beyond which their work is worth a child
 ALWAYS_READ = 5  # of the leading runs, since the verdict asks whether they look misread
 Result = TypeVar("Result")
 
@@ -118,7 +119,6 @@ def make_scorecard(
     rankings = [
         each for own, stored in by_target for each in rank_by_members(own, ranked, period, stored, store.scratch)
     ]
-    find_baselines(each.scorer for each in rankings)
     overall = Overall.of(period, combine, _in_period(rankings, period))
     _refuse_mostly_incomplete(overall)
     overall, rankings = without_leaders_gone_wrong(overall, rankings)
@@ -132,20 +132,15 @@ def make_scorecard(
     for stack in stacks:
         _give(stack, "order", orders_of(stack))
     in_period, rows = _in_period(rankings, period), len(rankings) * ranked.size if stacks else 0
-    # Three shares of like size keep two cores busy, whichever is the longest.
-    cut = len(stacks) * 2 // 3 if rows > VERY_MANY_ROWS else 0
-    first, second = stacks[:cut], stacks[cut:]
-    with (
-        store.aside(lambda: list(map(ties_of, first)), bool(first)) as of_first,
-        store.aside(lambda: (list(map(ties_of, second)), judge_all(in_period)), rows > MANY_ROWS) as of_second,
-    ):
+    tasks = [partial(judge_all, in_period), *(partial(ties_of, stack) for stack in stacks)]
+    with in_turns(store.aside, tasks, rows > MANY_ROWS) as results:
+        find_baselines(each.scorer for each in rankings)
         held_out, references = hold_out(overall), against_references(overall)
         for at_lead in overall.by_lead.values():
             _ = at_lead.standing
         store.read_ahead(overall.rankings[0], overall.names(overall.ranked[:ALWAYS_READ]))
-        ties, (check_statuses, failed) = of_second()
-        _give_columns(second, ties, arrays)
-        _give_columns(first, of_first(), arrays)
+        (check_statuses, failed), *ties = results()
+        _give_columns(stacks, ties, arrays)
     if not stacks:
         _give_columns([rankings], [rankings[0].ties.as_stack()], arrays)
     for each, at_site in zip(overall.rankings, held_out.sites, strict=True):
