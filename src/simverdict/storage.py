@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
 SMALL_ARRAY_BYTES = 1 << 16  # such arrays of a record are stored together, as each member of an archive is slow
@@ -45,6 +45,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def start_saving(file: BinaryIO) -> None:
+    """Have Linux begin to put what has been written on the disk, so that `replacing` does not wait for all of it."""
+    import ctypes
+
+    if start := getattr(ctypes.CDLL(None), "sync_file_range", None):
+        start(file.fileno(), ctypes.c_int64(0), ctypes.c_int64(0), 2)  # the whole file, and SYNC_FILE_RANGE_WRITE
 
 
 def write_text(path: Path, text: str) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simverdict.data.arrays import Floats, Ints
-from simverdict.storage import replacing
+from simverdict.storage import replacing, start_saving
 
 ROWS_AT_A_TIME, BYTES_AT_A_TIME = 100_000, 1 << 20
 FEW_CATEGORIES = 100  # rows for each, at which spelling those that no row has is quicker than finding them
@@ -29,6 +29,7 @@ def write_csv(path: Path, table: pd.DataFrame | Iterable[pd.DataFrame]) -> None:
                 file.write(",".join(_text_cell(str(name)) for name in part.columns).encode() + b"\n")
             for start in range(0, len(part), ROWS_AT_A_TIME):
                 file.writelines(_lines(part.iloc[start : start + ROWS_AT_A_TIME]))
+                start_saving(file)
 
 
 def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
