@@ -92,6 +92,8 @@ def save_record(path: Path, record: Any) -> None:
     small = bytearray()
 
     def encode(item: Any) -> Any:
+        if isinstance(item, (str, int, float)):  # as most are
+            return item
         if isinstance(item, np.ndarray) and item.nbytes < SMALL_ARRAY_BYTES and item.dtype.kind in "biuf":
             start = len(small)
             small.extend(item.tobytes(order := "F" if np.isfortran(item) else "C") + bytes(-item.nbytes % 16))

@@ -1,7 +1,7 @@
 """Whether a run is close to the observations at all, whatever the other runs do."""
 
 import numpy as np
-from scipy.special import ndtr, stdtr
+from scipy.special import ndtri, stdtr
 
 from simverdict.data.arrays import Bools, Floats, Ints, PerRun
 from simverdict.uncertainty.blocks import Blocks
@@ -15,10 +15,10 @@ def is_rare(df: Floats, t: Floats, risk: PerRun) -> Bools:
 
     Its tail lies between the normal one and that of four degrees of freedom, which decide most cases far sooner.
     """
-    df, t, risk = np.broadcast_arrays(df, t, risk)
-    sine = t / np.hypot(t, 2)
+    df, t, least, risk = np.broadcast_arrays(df, t, np.where(risk < 0.49, -ndtri(1.01 * risk), -np.inf), risk)
+    sine = t / np.sqrt(t * t + 4)
     rare = np.asarray((df >= 4) & (t > 0) & ((1 - sine) ** 2 * (2 + sine) / 4 < 0.99 * risk))
-    unsure = ~rare & ((ndtr(-t) < 1.01 * risk) | (risk >= 0.5))
+    unsure = ~rare & (t >= least)
     rare[unsure] = stdtr(df[unsure], -t[unsure]) < risk[unsure]
     return rare
 

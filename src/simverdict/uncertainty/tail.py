@@ -31,17 +31,28 @@ class Tail:
     blocks: Blocks
 
     @classmethod
-    @np.errstate(all="ignore")
     def of(cls, values: Floats, blocks: Blocks) -> "Tail | None":
         """Return the tail of the observed values, or None where they are not skewed."""
+        return cls.of_each(values[None], blocks)[0]
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of_each(cls, values: Floats, blocks: Blocks) -> list["Tail | None"]:
+        """Return the tail of each row of a stack of observations that have the same blocks."""
         if (count := blocks.count) < FEWEST_BLOCKS:
-            return None
-        means = blocks.sums(values - (least := values.min())) / blocks.weight
+            return [None] * len(values)
+        means = blocks.sums(values - (least := values.min(axis=1))[:, None]) / blocks.weight
         rising = np.sort(means)
-        low, middle, high = rising[[count // 10, count // 2, -1 - count // 10]]
-        skew = np.log((high - middle) / (middle - low)) / ndtri(0.9)
-        if not abs(skew) > SHORTEST:
-            return None
+        low, middle, high = rising.T[[count // 10, count // 2, -1 - count // 10]]
+        skews = np.log((high - middle) / (middle - low)) / ndtri(0.9)
+        return [
+            cls._of_skewed(skew, means[at], rising[at], least[at], blocks) if abs(skew) > SHORTEST else None
+            for at, skew in enumerate(skews)
+        ]
+
+    @classmethod
+    def _of_skewed(cls, skew: float, means: Floats, rising: Floats, least: float, blocks: Blocks) -> "Tail":
+        count = blocks.count
         # Readings have few digits, so many means are equal but for the rounding of their sums and of the values.
         rounding = 1e-13 * means + 1e-15 * abs(least)
         ranks = (np.searchsorted(rising, means - rounding) + np.searchsorted(rising, means + rounding, "right")) / 2

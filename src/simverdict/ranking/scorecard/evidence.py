@@ -1,6 +1,7 @@
 """Runs' scores at one group under one measure, with all that their ties need."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
@@ -12,7 +13,7 @@ from simverdict.data.arrays import Floats, Ints
 from simverdict.measures.registry import Measure
 from simverdict.measures.score import Score
 from simverdict.measures.ties import stacked_ties
-from simverdict.uncertainty.blocks import Blocks
+from simverdict.uncertainty.blocks import POINTS_PER_PIECE, Blocks
 from simverdict.uncertainty.tail import Tail
 from simverdict.uncertainty.ties import Ties
 
@@ -45,16 +46,32 @@ class Evidence:
     @cached_property
     def tail(self) -> Tail | None:
         """The observations' long tail on the scale of the score, if that is a mean loss of amounts."""
-        observations = self.ranking.observations
+        return None if self._amounts is None else Tail.of(self._amounts, self.blocks)
+
+    @property
+    def _amounts(self) -> Floats | None:
         if not (self.measure.power and self.ranking.method.is_pointwise):
             return None
-        return Tail.of(observations.transformed if self.transformed else observations.values, self.blocks)
+        return self.ranking.observations.transformed if self.transformed else self.ranking.observations.values
 
     def ties(self, rows: Ints, confidence: float) -> Ties:
         """Find the ties that there would be, were just the runs at `rows` ranked."""
         if (key := (rows.tobytes(), confidence)) not in self._ties:
             self._ties[key] = ties_at_each([self], rows, confidence).only()
         return self._ties[key]
+
+
+def find_tails(groups: Iterable[Evidence]) -> None:
+    """Work out the `tail` of many short groups on stacks, which is far quicker than asking each."""
+    alike = defaultdict[Blocks, list[Evidence]](list)
+    for each in groups:
+        if each.ranking.observations.size < POINTS_PER_PIECE // 2 and each._amounts is not None:
+            alike[each.blocks].append(each)
+    for blocks, own in alike.items():
+        height = POINTS_PER_PIECE // own[0].ranking.observations.size
+        for stack in (own[start : start + height] for start in range(0, len(own), height)):
+            for each, tail in zip(stack, Tail.of_each(np.array([at._amounts for at in stack]), blocks), strict=True):
+                vars(each)["tail"] = tail
 
 
 def ties_at_each(groups: Sequence[Evidence], rows: Ints, confidence: float) -> Ties:

@@ -19,6 +19,7 @@ from simverdict.ranking.calibration.sweeps import Sweep, sweeps_of
 from simverdict.ranking.scorecard.absent import Expected, lost_runs, rows_not_read
 from simverdict.ranking.scorecard.blend import Blend
 from simverdict.ranking.scorecard.columns import columns_of, orders_of, stacks_of, ties_of
+from simverdict.ranking.scorecard.evidence import find_tails
 from simverdict.ranking.scorecard.gone_wrong import without_leaders_gone_wrong
 from simverdict.ranking.scorecard.held_out import HeldOut, hold_out
 from simverdict.ranking.scorecard.members import rank_by_members
@@ -132,6 +133,7 @@ def make_scorecard(
     for stack in stacks:
         _give(stack, "order", orders_of(stack))
     in_period, rows = _in_period(rankings, period), len(rankings) * ranked.size if stacks else 0
+    find_tails(each.evidence for each in rankings)
     tasks = [partial(judge_all, in_period), *(partial(ties_of, stack) for stack in stacks)]
     with in_turns(store.aside, tasks, rows > MANY_ROWS) as results:
         find_baselines(each.scorer for each in rankings)
