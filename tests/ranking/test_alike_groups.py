@@ -1,5 +1,11 @@
 """Groups that are ranked together, or by several processes, come out as each would by itself."""
 
+import os
+import signal
+import time
+from contextlib import nullcontext
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import psutil
@@ -10,9 +16,13 @@ from scipy.stats import t
 from studies import run_rules, write_study
 
 import simverdict
+from simverdict.cache.isolation import ChildEnded, meanwhile
+from simverdict.kernels.influences import jackknife_logs
 from simverdict.ranking.scorecard import scorecard
+from simverdict.ranking.scorecard.turns import in_turns
 from simverdict.steps import gather
 from simverdict.uncertainty.equivalence import is_rare
+from simverdict.uncertainty.gaps import with_seeds
 
 SITES, DAYS = [f"site_{number}" for number in range(8)], pd.date_range("2001", periods=400)
 
@@ -70,3 +80,64 @@ def test_the_short_cuts_of_the_t_test_decide_as_scipy_does():
     values = np.append(np.linspace(-3, 40, 2000), [np.inf, -np.inf, np.nan])
     df, values, risk = np.meshgrid([1, 3.9, 4, 30, 1e6, np.nan], values, [1e-5, 0.05, 0.6])
     assert np.array_equal(is_rare(df, values, risk), t.sf(values, df) < risk)
+
+
+def test_tasks_are_shared_with_a_child_and_come_back_in_order(tmp_path, monkeypatch):
+    def task(number):
+        (tmp_path / str(number)).touch()
+        wait_for(1)  # so that the child is held at the first until its parent has taken the second
+        return number, os.getpid()
+
+    def wait_for(number):
+        end = time.monotonic() + 30
+        while not (tmp_path / str(number)).exists() and time.monotonic() < end:
+            time.sleep(0.001)
+
+    def in_child(work, is_long):
+        return meanwhile(work) if is_long else nullcontext(work)
+
+    monkeypatch.setattr(psutil.Process, "num_threads", lambda _: 1)
+    tasks = [partial(task, number) for number in range(6)]
+    with in_turns(in_child, tasks, True) as results:
+        wait_for(0)
+        numbers, processes = zip(*results(), strict=True)
+    assert numbers == tuple(range(6))
+    assert processes[0] != processes[1] == os.getpid()
+    with in_turns(in_child, tasks, False) as results:
+        assert results() == [(number, os.getpid()) for number in range(6)]
+
+    def killed():
+        (tmp_path / "killed").touch()
+        if os.getpid() != processes[1]:
+            signal.raise_signal(signal.SIGKILL)
+
+    with pytest.raises(ChildEnded), in_turns(in_child, [killed], True) as results:
+        wait_for("killed")
+        results()
+
+
+def test_the_seeds_errors_are_pooled_over_the_better_half_of_each_group():
+    rng = np.random.default_rng(0)
+    losses, between, errors = rng.uniform(size=(3, 4, 9))
+    members, ranked = rng.integers(2, 9, losses.shape).astype(float), rng.uniform(size=losses.shape) < 0.8
+    losses[0, :3], between[1, :2], members[1, :2], ranked[2] = np.nan, np.nan, np.nan, False
+    found = with_seeds(errors := errors / 2, np.ones(losses.shape), losses, between, members, ranked)
+    for group in (0, 1, 3):
+        known = np.flatnonzero(ranked[group] & ~np.isnan(between[group]))
+        better = group, known[np.argsort(losses[group, known], kind="stable")[: (known.size + 1) // 2]]
+        own = np.sqrt(np.average(between[better], weights=members[better] - 1) / np.fmax(members[group], 1))
+        expected = np.maximum(own, errors[group]), np.where(own >= errors[group], (members[better] - 1).sum(), 1)
+        np.testing.assert_allclose(found[:, group], expected, rtol=1e-13)
+    np.testing.assert_array_equal(found[:, 2], [errors[2], np.ones(9)])
+
+
+@pytest.mark.parametrize("blocks", [1, 2, 7, 64])
+def test_a_sites_influences_are_the_jackknife_of_the_log_of_its_loss(blocks):
+    rng = np.random.default_rng(0)
+    losses, share, factors = rng.lognormal(size=(30, blocks)), rng.dirichlet(np.full(blocks, 9)), rng.normal(size=30)
+    losses[:5, 0], losses[5], factors[6] = [1e9, np.nan, np.inf, 0, -0.1], 0, np.inf
+    with np.errstate(all="ignore"):
+        logs = np.log(np.maximum(1 - losses / losses.sum(axis=1, keepdims=True), 1e-4) / (1 - share)) * (share - 1)
+        expected = (logs - logs.sum(axis=1, keepdims=True) * share) * factors[:, None]
+    jackknife_logs(losses, share, factors, np.empty(blocks))
+    np.testing.assert_allclose(losses, np.nan_to_num(expected, posinf=0, neginf=0), atol=1e-12)

@@ -31,3 +31,12 @@ def test_whole_numbers_keep_all_their_digits(tmp_path):
     columns = {"rank": pd.array([1, None], "Int64"), "seed": [2**62 + 1, -3], "size": pd.array([None, 0.5], "Float64")}
     write_csv(tmp_path / "t.csv", pd.DataFrame(columns))
     assert (tmp_path / "t.csv").read_text() == "rank,seed,size\n1,4611686018427387905,\n,-3,0.5\n"
+
+
+def test_texts_of_every_length_and_small_whole_numbers_keep_their_rows(tmp_path):
+    rng = np.random.default_rng(0)
+    words, codes = ["".join(rng.choice(list("abc"), size)) for size in range(1, 100)], rng.integers(-1, 98, 20_003)
+    table = pd.DataFrame({"x": np.arange(-10_001.0, 10_002), "word": pd.Categorical.from_codes(codes, words)})
+    table["plain"] = table["word"].astype(object)
+    write_csv(tmp_path / "t.csv", table)
+    assert (tmp_path / "t.csv").read_text() == table.to_csv(index=False, float_format="%.12g")

@@ -55,7 +55,9 @@ def _t_quantiles(df: Floats, share: float) -> Floats:
 @lru_cache(maxsize=4)
 def _log_t_curve(share: float) -> Chebyshev | None:
     """Return the log of the quantile as a function of 1 / df; None if that would lose digits."""
-    curve = Chebyshev.interpolate(lambda at: np.log(special.stdtrit(1 / at, share)), DEGREE, [0, 1 / FEWEST_DF_ON_CURVE])
+    curve = Chebyshev.interpolate(
+        lambda at: np.log(special.stdtrit(1 / at, share)), DEGREE, [0, 1 / FEWEST_DF_ON_CURVE]
+    )
     return curve if np.abs(curve.coef[-2:]).max() < CURVE_ERROR else None
 
 

@@ -144,7 +144,7 @@ class GapsToBest:
 
 @np.errstate(all="ignore")
 def with_seeds(errors: Floats, df: Floats, losses: Floats, between: Floats, members: Floats, ranked: Bools) -> Floats:
-    """Return runs' own errors and their df, or else those that their seeds give them, √(τ² / m), where those are larger.
+    """Return runs' own errors and their df, or where they are larger those that their seeds give them, √(τ² / m).
 
     One run's few members say little of τ², `between`, so it is pooled along the last axis. Bad runs vary more, so only
     the better half of the `ranked` count.

@@ -247,7 +247,8 @@ class Combination:
         """Return the influences of a group's own blocks on its score, with any factor for each run."""
         (value, found), power = self._at_group(group), group.measure.power
         if not power:
-            return finite(found) * column(factors)
+            found = finite(found)
+            return np.multiply(found, column(factors), out=found)
         from simverdict.kernels.influences import jackknife_logs
 
         found, factors = np.ascontiguousarray(found), power * self._by_log_error(group, value) * factors

@@ -48,7 +48,9 @@ def rank_by_members(
             _score_plain_runs(each)
     height = max(ROWS_IN_A_STACK // ranked.size, 1)
     for start in range(0, len(rankings), height):
-        _allow_for_seeds([each.runs for each in rankings[start : start + height]], ranked, rankings[0].method.rank_by.sign)
+        _allow_for_seeds(
+            [each.runs for each in rankings[start : start + height]], ranked, rankings[0].method.rank_by.sign
+        )
     return rankings
 
 
@@ -78,10 +80,11 @@ def _suits_crps(rankings: Sequence["Ranking"], rows: Ints) -> bool:
 
 def _allow_for_seeds(tables: Sequence[ScoreTable], ranked: Bools, sign: int) -> None:
     counted = np.array([each.roster.kinds for each in tables]) == STATUSES.index("ranked")
-    score, members = (
-        kind(*np.array([each.scores.matrix_of(kind).T for each in tables]).swapaxes(0, 1)) for kind in (Score, Members)
+    score = Score(*np.stack([each.scores.matrix_of(Score).T for each in tables], axis=1))
+    members = Members(*np.stack([each.scores.matrix_of(Members).T for each in tables], axis=1))
+    own = with_seeds(
+        score.own_error, score.own_df, sign * score.value, members.between, members.count, ranked & counted
     )
-    own = with_seeds(score.own_error, score.own_df, sign * score.value, members.between, members.count, ranked & counted)
     for each, errors, df in zip(tables, *own, strict=True):
         each.scores.score.own_error[:], each.scores.score.own_df[:] = errors, df
 

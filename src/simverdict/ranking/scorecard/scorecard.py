@@ -134,7 +134,7 @@ def make_scorecard(
         _give(stack, "order", orders_of(stack))
     in_period, rows = _in_period(rankings, period), len(rankings) * ranked.size if stacks else 0
     find_tails(each.evidence for each in rankings)
-    tasks = [partial(judge_all, in_period), *(partial(ties_of, stack) for stack in stacks)]
+    tasks: list[Callable[[], Any]] = [partial(judge_all, in_period), *(partial(ties_of, stack) for stack in stacks)]
     with in_turns(store.aside, tasks, rows > MANY_ROWS) as results:
         find_baselines(each.scorer for each in rankings)
         held_out, references = hold_out(overall), against_references(overall)
