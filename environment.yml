@@ -35,6 +35,7 @@ dependencies:
   - statsmodels >=0.14.4
   - typer >=0.16
   - xarray >=2025.7.1
+  - python-xxhash >=3.4
   - zarr >=3.1
   - pip:
       - numba-celltree>=0.4.2

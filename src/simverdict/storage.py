@@ -34,14 +34,18 @@ POSSIBLE_RESULTS = (*RESULT_NAMES, "estimates.csv", "band.csv", "blend.csv")  # 
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once the block ends without an error."""
+def replacing(path: Path, *, wait: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block ends without an error.
+
+    Only a file that is checked before each use need not `wait` until it is on the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         yield scratch
-        with scratch.open("rb") as written:
-            os.fsync(written.fileno())
+        if wait:
+            with scratch.open("rb") as written:
+                os.fsync(written.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -14,7 +14,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from simverdict.cache.digests import code_digest, digest_of, evaluating_code, file_digest, library_versions
+from simverdict.cache.digests import code_digest, digest_of, evaluating_code, file_checksum, library_versions
 from simverdict.errors import StudyError
 from simverdict.storage import (
     PARTIAL_SUFFIX,
@@ -153,7 +153,7 @@ def current_build(study: "Study", identity: str) -> BuildFolder | None:
 def _checksum(result: Path) -> str:
     """Return a result's digest. That of run.json leaves out what even a command with nothing to do rewrites."""
     if result.name != "run.json":
-        return file_digest(result)
+        return file_checksum(result)
     content = read_json(result)
     rewritten = dict.fromkeys(("evaluated", "reused", "study_folder", "changes"))
     return digest_of(content | rewritten, content["evaluated"] + content["reused"])

@@ -7,11 +7,13 @@ import math
 import os
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from xxhash import xxh3_128
 
 from simverdict.readers import formats
 from simverdict.readers.folders import ENDINGS, is_dataset, parts_of
@@ -106,13 +108,18 @@ def _own_digest(path: str) -> str:
         return digest_of([each.removeprefix(path) for each in sidecars(path)])
 
 
-def file_digest(path: str | Path) -> str:
-    """Return the SHA-256 of a regular file."""
+def file_checksum(path: str | Path) -> str:
+    """Return what tells whether a file that simverdict wrote is intact. It takes no longer than reading it."""
+    return file_digest(path, xxh3_128)
+
+
+def file_digest(path: str | Path, new_digest: Callable[[], Any] = hashlib.sha256) -> str:
+    """Return the SHA-256 of a regular file, or another digest."""
     # Opening a named pipe would wait for a writer, and a device may never end.
     with open(path, "rb", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(errno.EINVAL, "Not a regular file", str(path))
-        digest = hashlib.sha256()  # `hashlib.file_digest` clears a buffer that takes as long as hashing a small file
+        digest = new_digest()  # `hashlib.file_digest` clears a buffer that takes as long as hashing a small file
         while block := file.read(BLOCK_BYTES):
             digest.update(block)
         return digest.hexdigest()

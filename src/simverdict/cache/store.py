@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from simverdict.cache.digests import evaluating_code, file_digest
+from simverdict.cache.digests import evaluating_code, file_checksum
 from simverdict.storage import write_text
 
 
@@ -117,7 +117,7 @@ class Store:
         return {batch: entries for batch, entries in indexes.items() if entries}
 
     def _seal(self, batch: str, body: bytes) -> str:
-        return hashlib.sha256(file_digest(self.shard(batch)).encode() + body).hexdigest()
+        return hashlib.sha256(file_checksum(self.shard(batch)).encode() + body).hexdigest()
 
 
 def as_places(rows: list[Any]) -> list[Place | None]:

@@ -27,7 +27,7 @@ def evaluate_batch(manifest_path: Path, *, last_attempt: bool, mem_mb: int) -> N
     store, batch, manifest = Store(manifest_path.parent), manifest_path.stem, Manifest.read(manifest_path)
     with (
         closing(_InHand(store.in_hand(batch))) as in_hand,
-        replacing(store.shard(batch)) as scratch,
+        replacing(store.shard(batch), wait=False) as scratch,
         closing(ShardWriter(scratch)) as shard,
     ):
         worker = _Worker(store, batch, manifest, in_hand, mem_mb)
