@@ -1,7 +1,6 @@
 """The step that gathers: from the shards to the ranking, the tables and what the report shows."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -114,14 +113,18 @@ def _used_by_code(build: BuildFolder, indexes: list[RunIndex]) -> dict[str, str]
 
 def _writing_tables(results: Path, scorecard: Scorecard) -> list[Callable[[], None]]:
     """Return a task for each table, with the longest first."""
-    fitted = tables.fitted_tables(scorecard.calibration, scorecard.blend)
+
+    def write_fitted() -> None:
+        for name, table in tables.fitted_tables(scorecard.calibration, scorecard.blend).items():
+            write_csv(results / f"{name}.csv", table)
+
     return [
         lambda: write_csv_and_parquet(results / "scores.csv", tables.scores_of(scorecard.rankings)),
         lambda: write_csv(results / "diagnostics.csv", tables.diagnostics_of(scorecard.ranking_period)),
         lambda: write_csv(results / "members.csv", tables.members_of(scorecard.rankings)),
         lambda: write_csv(results / "coefficients.csv", tables.coefficients_of(scorecard.ranking_period)),
         lambda: write_csv_and_parquet(results / "ranking.csv", [scorecard.table]),
-        *(partial(write_csv, results / f"{name}.csv", table) for name, table in fitted.items()),
+        write_fitted,
     ]
 
 
