@@ -17,7 +17,6 @@ from studies import run_rules, write_study
 
 import simverdict
 from simverdict.cache.isolation import ChildEnded, meanwhile
-from simverdict.kernels.influences import jackknife_logs
 from simverdict.ranking.scorecard import scorecard
 from simverdict.ranking.scorecard.turns import in_turns
 from simverdict.steps import gather
@@ -129,15 +128,3 @@ def test_the_seeds_errors_are_pooled_over_the_better_half_of_each_group():
         expected = np.maximum(own, errors[group]), np.where(own >= errors[group], (members[better] - 1).sum(), 1)
         np.testing.assert_allclose(found[:, group], expected, rtol=1e-13)
     np.testing.assert_array_equal(found[:, 2], [errors[2], np.ones(9)])
-
-
-@pytest.mark.parametrize("blocks", [1, 2, 7, 64])
-def test_a_sites_influences_are_the_jackknife_of_the_log_of_its_loss(blocks):
-    rng = np.random.default_rng(0)
-    losses, share, factors = rng.lognormal(size=(30, blocks)), rng.dirichlet(np.full(blocks, 9)), rng.normal(size=30)
-    losses[:5, 0], losses[5], factors[6] = [1e9, np.nan, np.inf, 0, -0.1], 0, np.inf
-    with np.errstate(all="ignore"):
-        logs = np.log(np.maximum(1 - losses / losses.sum(axis=1, keepdims=True), 1e-4) / (1 - share)) * (share - 1)
-        expected = (logs - logs.sum(axis=1, keepdims=True) * share) * factors[:, None]
-    jackknife_logs(losses, share, factors, np.empty(blocks))
-    np.testing.assert_allclose(losses, np.nan_to_num(expected, posinf=0, neginf=0), atol=1e-12)

@@ -4,9 +4,9 @@ import statsmodels.api as sm
 from calibrate_checks import joined
 from pytest import approx
 from regression.fitting import AWKWARD_RUNS, NOISY, OBSERVED, intervals_of, record_of, target_of
-from scipy import integrate, optimize, special, stats
+from scipy import integrate, optimize, stats
 
-from simverdict.regression.coefficients import METHODS, TERMS, _t_quantiles, coefficient_table
+from simverdict.regression.coefficients import METHODS, TERMS, coefficient_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -107,9 +107,3 @@ def test_awkward_runs_share_a_table(prior):
     assert ((defined.lower <= defined.estimate) & (defined.estimate <= defined.upper)).all()
     perfect = table[(table.run == list(AWKWARD_RUNS).index("perfect")) & (table.term == "slope")]
     assert perfect[["estimate", "lower", "upper"]].to_numpy() == approx(np.ones((4, 3)))
-
-
-@pytest.mark.parametrize("share", [0.51, 0.75, 0.975, 0.9995, 1 - 1e-9])
-def test_quantiles_from_the_curve_are_students(share):
-    df = np.append(np.random.default_rng(0).lognormal(3, 2, 2000) + 1, [1, 4, np.inf, np.nan])
-    np.testing.assert_allclose(_t_quantiles(df, share), special.stdtrit(df, share), rtol=1e-12)

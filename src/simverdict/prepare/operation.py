@@ -22,7 +22,6 @@ from simverdict.data.selection import (
     window,
 )
 from simverdict.errors import InputError
-from simverdict.kernels.large import copy_into
 
 Apply = Callable[[Floats], Floats]  # from flat values to flat values; never changes its argument
 Needs = Literal["nothing", "series", "field"]
@@ -234,9 +233,8 @@ def take_along_axes(
             if held is not None:
                 return np.array([each[held] for each in cube]) if count > 1 else cube[0][held][None]
             # A view of a small part would keep the whole run in memory.
-            if not (cube.flags.c_contiguous and (covered or cube.size == stack.size)):
-                cube = _padded(cube, {}, wanted_shape)
-            return cube.reshape(count, -1)
+            is_all = bool(covered) or cube.size == stack.size
+            return np.array(cube, order="C", copy=None if is_all else True).reshape(count, -1)
 
         return Move(take)
 
@@ -246,7 +244,7 @@ def take_along_axes(
 def _padded(stack: Floats, covered: dict[int, slice], shape: tuple[int, ...]) -> Floats:
     """Return a stack of lattices of this shape, with NaN outside the range that is `covered` on some of its axes."""
     padded = np.empty((len(stack), *shape), stack.dtype)
-    copy_into(padded[:, *(covered.get(axis, slice(None)) for axis in range(len(shape)))], stack)
+    padded[:, *(covered.get(axis, slice(None)) for axis in range(len(shape)))] = stack
     for axis, inside in covered.items():
         along = padded.swapaxes(0, axis + 1)
         along[: inside.start] = along[inside.stop :] = np.nan

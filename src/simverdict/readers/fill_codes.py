@@ -13,7 +13,6 @@ from simverdict.data.field import Fetch, Scope
 from simverdict.data.selection import Selection, tiles
 from simverdict.data.wording import count, number_text
 from simverdict.errors import InputError
-from simverdict.kernels.large import ends_along
 from simverdict.readers.source import Source
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -93,7 +92,7 @@ class FillCodes:
         Each member's codes are judged from its own values, so it is a fault if any may have one that is undeclared.
         """
         values = self._without_declared(raw)[0] if len([*self.declared]) or self.source.missing else _as_floats(raw)
-        low, high = ends_along(values.reshape(raw.shape), position)
+        low, high = (_along(each, values.reshape(raw.shape), position) for each in (np.fmin, np.fmax))
         rarer = any(map(self._rarer, zip(low.tolist(), high.tolist(), strict=True)))
         if rarer or self._in_doubt(lambda: [values], _range(np.append(low, high))):
             raise InputError("A member may hold a code for a gap.")
@@ -166,6 +165,13 @@ def _as_floats(raw: np.ndarray) -> np.ndarray:
     # Single precision is searched before it is widened, which halves the work.
     kind = np.float32 if raw.dtype == np.float32 else np.float64
     return np.array(raw, kind, order="C", copy=None if raw.flags.writeable else True).reshape(-1)
+
+
+def _along(extreme: np.ufunc, cube: np.ndarray, position: int) -> np.ndarray:
+    """Return the extreme at each position of one axis. The outermost axes go first, as numpy is quickest with those."""
+    for _ in range(position):
+        cube = extreme.reduce(cube, axis=0)
+    return extreme.reduce(cube.reshape(len(cube), -1), axis=1)
 
 
 def _without(values: np.ndarray, codes: Iterable[float]) -> np.ndarray:

@@ -1,10 +1,7 @@
 """Estimates and intervals of the four fits, for all runs at once."""
 
-from functools import lru_cache
-
 import numpy as np
 import pandas as pd
-from numpy.polynomial import Chebyshev
 from scipy import special
 
 from simverdict.data.arrays import Floats
@@ -13,7 +10,6 @@ from simverdict.regression.posterior import Prior, posterior_intervals
 
 METHODS = ("least_squares", "likelihood", "bayes", "robust")
 TERMS = ("intercept", "slope", "sigma")
-FEWEST_DF_ON_CURVE, DEGREE, CURVE_ERROR = 4, 18, 1e-13
 
 
 def coefficient_table(fits: FitRecord, *, confidence: float, prior: Prior | None) -> pd.DataFrame:
@@ -41,24 +37,6 @@ def standard_errors(fits: FitRecord) -> tuple[Floats, Floats]:
 def _for_each_distinct(function: np.ufunc, df: Floats, share: float) -> Floats:
     distinct, which = np.unique(df, return_inverse=True)
     return function(distinct, share)[which]
-
-
-def _t_quantiles(df: Floats, share: float) -> Floats:
-    """Return Student's quantiles, which are slow to find one by one, from a curve through a few of them."""
-    if (curve := _log_t_curve(share)) is None:
-        return special.stdtrit(df, share)
-    found, is_off = np.exp(curve(1 / np.maximum(df, FEWEST_DF_ON_CURVE))), df < FEWEST_DF_ON_CURVE
-    found[is_off] = special.stdtrit(df[is_off], share)
-    return found
-
-
-@lru_cache(maxsize=4)
-def _log_t_curve(share: float) -> Chebyshev | None:
-    """Return the log of the quantile as a function of 1 / df; None if that would lose digits."""
-    curve = Chebyshev.interpolate(
-        lambda at: np.log(special.stdtrit(1 / at, share)), DEGREE, [0, 1 / FEWEST_DF_ON_CURVE]
-    )
-    return curve if np.abs(curve.coef[-2:]).max() < CURVE_ERROR else None
 
 
 def _about(estimate: Floats, reach: Floats) -> list[Floats]:
@@ -99,7 +77,7 @@ def _robust(fits: FitRecord, confidence: float) -> Floats:
     """Return the least-squares estimates, with intervals from their sandwich errors."""
     dfs = fits.robust_intercept_df, fits.robust_slope_df, fits.robust_log_sigma_df
     errors = fits.robust_intercept_se, fits.robust_slope_se, fits.robust_log_sigma_se
-    intercept, slope, log_sigma = _t_quantiles(np.array(dfs), (1 + confidence) / 2) * errors
+    intercept, slope, log_sigma = special.stdtrit(dfs, (1 + confidence) / 2) * errors
     sigma, factor = fits.sigma, np.exp(np.minimum(log_sigma, 300))
     line = [_about(fits.intercept, intercept), _about(fits.slope, slope)]
     return np.array([*line, [sigma, sigma / factor, sigma * factor]])

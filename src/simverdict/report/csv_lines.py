@@ -1,23 +1,18 @@
 """The compiled loop that spells rows of numbers and texts as lines of CSV."""
 
 import math
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
 from simverdict.data.arrays import Floats, Ints
 from simverdict.data.compiled import compiled
-from simverdict.data.lanes import intrinsic
 
 Bytes = NDArray[np.uint8]
 DIGITS, WIDEST_NUMBER = 12, 19  # as in -1.23456789012e-100
 LEAST_POWER, TINY, LIFT = -300, 1e-280, 100
 POWERS = np.array([float(f"1e{power}") for power in range(LEAST_POWER, 310)])
 FOUR_DIGITS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8)
-SLACK = 32  # bytes that are copied at once, and so may be touched beyond the end of a text
 COMMA, NEWLINE, MINUS, PLUS, POINT, ZERO, EXPONENT = b",\n-+.0e"
 INFINITY = tuple(b"inf")
 Index = np.uint64  # which spares numba a test for negative positions
@@ -39,7 +34,7 @@ def spell_lines(
 
     Each of `columns` is a row of `numbers`, or the complement of a row of `codes`. A code, counted from its row's entry
     in `firsts`, stands for the `texts` from its edge to the next. Numbers are spelt as by "%.12g", but NaN is empty and
-    zero has no sign. `out` must have room, and both it and `texts` must have `SLACK` to spare.
+    zero has no sign. `out` must have room.
     """
     at = 0
     for row in range(first, last):
@@ -47,9 +42,8 @@ def spell_lines(
             if column < 0:
                 code = firsts[Index(~column)] + codes[Index(~column), Index(row)]
                 start, end = edges[Index(code)], edges[Index(code + 1)]
-                _copy(texts, start, out, at)
-                for place in range(SLACK, end - start, SLACK):
-                    _copy(texts, start + place, out, at + place)
+                for place in range(end - start):
+                    out[Index(at + place)] = texts[Index(start + place)]
                 at += end - start
             elif not math.isnan(numbers[Index(column), Index(row)]):
                 at = _spell(numbers[Index(column), Index(row)], out, at)
@@ -121,17 +115,3 @@ def _put_few_digits(whole: int, fewest: int, out: Bytes, at: int) -> int:
     for place in range(4):
         out[Index(at + place)] = FOUR_DIGITS[Index(whole), Index((place - length) % 4)]
     return at + length
-
-
-@intrinsic
-def _copy(_: Any, texts: Any, start: Any, out: Any, at: Any) -> Any:
-    """Copy `SLACK` bytes in one step."""
-
-    def code(context: Any, builder: Any, _: Any, given: Any) -> None:
-        def address(kind: Any, array: Any, place: Any) -> Any:
-            first = builder.gep(context.make_array(kind)(context, builder, array).data, [place])
-            return builder.bitcast(first, ir.VectorType(ir.IntType(8), SLACK).as_pointer())
-
-        builder.store(builder.load(address(texts, *given[:2]), align=1), address(out, *given[2:]), align=1)
-
-    return types.none(texts, types.int64, out, types.int64), code

@@ -51,7 +51,7 @@ def write_csv_and_parquet(path: Path, parts: Iterable[pd.DataFrame]) -> None:
 
 def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
     """Yield a table's lines, many at a time. Each piece is overwritten by the next."""
-    from simverdict.report.csv_lines import DIGITS, SLACK, WIDEST_NUMBER, spell_lines
+    from simverdict.report.csv_lines import DIGITS, WIDEST_NUMBER, spell_lines
 
     numbers, codes, columns, texts, widest = list[Floats](), list[Ints](), [], list[bytes](), 0
     firsts = []  # of each column's texts
@@ -71,7 +71,7 @@ def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
             widest += max(map(len, cells)) + 1
     edges, at_once = np.cumsum([0, *map(len, texts)]), max(BYTES_AT_A_TIME // widest, 1)
     known = np.array(numbers, float, ndmin=2), np.array(codes, np.int32, ndmin=2), np.array(firsts, np.int64)
-    spelt, out = np.frombuffer(b"".join([*texts, bytes(SLACK)]), np.uint8), np.empty(at_once * widest + SLACK, np.uint8)
+    spelt, out = np.frombuffer(b"".join(texts), np.uint8), np.empty(at_once * widest, np.uint8)
     for start in range(0, len(table), at_once):
         end = min(start + at_once, len(table))
         yield out.data[: spell_lines(*known, np.array(columns), spelt, edges, start, end, out)]

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from simverdict.data.arrays import Bools, Floats, Ints, column, given
+from simverdict.data.arrays import Bools, Floats, Ints
 from simverdict.errors import StudyError
 from simverdict.measures.registry import MeasureFacts
 from simverdict.measures.ties import slope_of_errors
@@ -243,17 +243,18 @@ class Combination:
         return spreads, np.array([each.measure.degree == 2 for each in self.groups])
 
     @np.errstate(all="ignore")
-    def _influences(self, group: Evidence, factors: Floats | float = 1.0) -> Floats:
+    def _influences(self, group: Evidence, factors: Floats | None = None) -> Floats:
         """Return the influences of a group's own blocks on its score, with any factor for each run."""
-        (value, found), power = self._at_group(group), group.measure.power
-        if not power:
-            found = finite(found)
-            return np.multiply(found, column(factors), out=found)
-        from simverdict.kernels.influences import jackknife_logs
-
-        found, factors = np.ascontiguousarray(found), power * self._by_log_error(group, value) * factors
-        jackknife_logs(found, given(group.blocks.share), given(factors), np.empty(found.shape[1]))
-        return found
+        (value, found), power, share = self._at_group(group), group.measure.power, group.blocks.share
+        if power:  # as `jackknifed` of the log of what is left without each block, but in place
+            found /= -found.sum(axis=1, keepdims=True)
+            np.maximum(np.add(found, 1, out=found), 1e-4, out=found)
+            np.log(np.divide(found, 1 - share, out=found), out=found)
+            found *= power * (share - 1)
+            found -= found.sum(axis=1, keepdims=True) * share
+            found *= self._by_log_error(group, value)[:, None]
+        found = finite(found)
+        return found if factors is None else np.multiply(found, factors[:, None], out=found)
 
     def _by_log_error(self, group: Evidence, value: Floats) -> Floats:
         """The derivative of a site's score by the logarithm of its size of error."""
