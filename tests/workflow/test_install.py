@@ -49,6 +49,6 @@ def test_a_git_url_installs_the_workflow_and_the_examples(tmp_path):
 
 def test_the_conda_environment_asks_for_what_the_package_does():
     *from_conda, from_pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
-    listed = {re.sub(" |-base", "", each) for each in from_conda + from_pip["pip"]}
+    listed = {re.sub(" |-base|^python-", "", each) for each in from_conda + from_pip["pip"]}
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     assert {each.lower() for each in needed} <= listed
