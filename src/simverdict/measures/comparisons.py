@@ -133,6 +133,11 @@ class Comparison(ABC):
             for own in (slice(at, at + height) for at in range(0, len(members), height))
         )
 
+    def with_members(self, runs: Sequence[Sequence[Member]]) -> Pair:
+        """Return the pair of the values that stand for some runs, which also holds their members."""
+        merged = self.pair([Member(self.merged(members).values) for members in runs])
+        return replace(merged, members=[[member.values for member in members] for members in runs])
+
     def _by_member(self, members: Scores, runs: int = 1) -> Floats:
         """Return the measures of the members of some runs, as `Scored` holds them."""
         values = np.column_stack(list(members.measures.values())).reshape(runs, -1, len(members.names))
@@ -189,8 +194,7 @@ class PointByPoint(Comparison):
             return self.of_arrays([values], also_by_crps=also_by_crps)
         runs = [_as_members(members) for members in runs]
         each = self._of_each_member(runs)
-        means = self.pair([Member(self.merged(members).values) for members in runs])
-        pair = replace(means, members=[[member.values for member in members] for members in runs])
+        pair = self.with_members(runs)
         for scale in {pair, pair.transformed} if self.transformed else {pair}:  # one pass over the members serves both
             scale.sums(*crps.statistics, shared_errors)
         of_mean, ranking = self._scores(pair, self.observations.layout), pair.transformed if self.transformed else pair
@@ -245,18 +249,23 @@ class _OfCategories(Comparison):
 
     def of_members(self, members: Sequence[Member], *, also_by_crps: bool = False) -> Scored:
         """Average the members' measures, but for the one that is of all the members together."""
-        each = self._of_each_member([members])
-        scores = of_averaged_members(each, self.observations.blocks, self.rank_by)
+        return self.of_each_run([members])
+
+    def of_each_run(self, runs: Ensembles, *, also_by_crps: bool = False) -> Scored:
+        """Score the runs in one stack."""
+        runs = [_as_members(members) for members in runs]
+        each = self._of_each_member(runs)
+        scores = of_averaged_members(each, len(runs[0]), self.observations.blocks, self.rank_by)
         if self.members_measure is None:
-            return Scored(scores, self._by_member(each))
-        pair = replace(self.pair([self.merged(members)]), members=[[member.values for member in members]])
+            return Scored(scores, self._by_member(each, len(runs)), np.zeros((len(runs), 0)))
+        pair = self.with_members(runs)
         pair.sums(*crps.statistics, shared_errors)  # one pass over the members serves both
         (score, influences), between = score_by(pair, self.measures[self.members_measure]), variance_of_crps(pair)
         scores.measures[self.members_measure][:] = score.value
         if self.rank_by.name == self.members_measure:
             scores.with_score(slice(None), score, influences)
             scores.members.between[:] = between
-        return Scored(scores, self._by_member(each), np.column_stack([score.matrix(), between, influences]))
+        return Scored(scores, self._by_member(each, len(runs)), np.column_stack([score.matrix(), between, influences]))
 
     def _scores(self, pair: Pair, layout: Layout | None = None) -> Scores:
         return score_categories(pair, self.kind, list(self.measures.values()), self.rank_by)
@@ -265,7 +274,7 @@ class _OfCategories(Comparison):
 class AsEvents(_OfCategories):
     """Whether the run has the event at each point, against whether it was observed there."""
 
-    kind, members_measure, fewest_members = "events", "brier", 2
+    kind, members_measure, fewest_members, stacks_groups = "events", "brier", 2, True
     default_measure, error_measure, phrase = "csi", "rmse", "compared as events"
 
     def merged(self, members: Sequence[Member]) -> Member:

@@ -11,6 +11,7 @@ from simverdict.measures.ensembles import crps
 from simverdict.measures.pair import Influence, Pair, influences_from
 from simverdict.measures.registry import EVENTS, Measure, measure
 from simverdict.measures.sums import Means, Slab
+from simverdict.regression.observations import Observations, worked_out_once
 
 BLOCKS_PER_EVENT = 6  # scripts/calibrate_events.py shows what this does to the ties
 
@@ -38,9 +39,16 @@ def _widened(influence: Influence, pair: Pair) -> Influence:
 
     A variance from so few is too small too often, and the more so as one event spans several of them.
     """
-    events = pair.observed.blocks.sums(pair.observations.values)
-    effective_blocks = events.sum() ** 2 / np.vecdot(events, events)
-    return Influence(influence.blocks * (1 + BLOCKS_PER_EVENT / effective_blocks))
+    return Influence(influence.blocks * (1 + BLOCKS_PER_EVENT / _blocks_with_events(pair.observations))[:, None])
+
+
+@worked_out_once
+def _blocks_with_events(observations: Observations) -> Floats:
+    """Return how many blocks the observed events in effect lie in."""
+    if observations.rows_of:
+        return _blocks_with_events(observations.rows_of[0])[observations.rows_of[1]]
+    events = observations.blocks.sums(np.atleast_2d(observations.values))
+    return events.sum(axis=1) ** 2 / np.vecdot(events, events)
 
 
 def _ranking_measure(**facts: Any) -> Callable[[Callable[[Means], Floats]], Measure]:
@@ -143,6 +151,17 @@ def ets(means: Means) -> Floats:
     return (h - by_chance) / (h + m + f - by_chance)
 
 
+def kappa_of_events(pair: Pair) -> tuple[Floats, Influence]:
+    """Return Cohen's kappa, which for events is Heidke's skill score, and its influences."""
+
+    def finish(means: Means) -> Floats:
+        h, m, f = _table(means)
+        by_chance = (h + m) * (h + f)
+        return 2 * (h - by_chance) / (2 * (h - by_chance) + m + f)
+
+    return finish(pair.means(OF_TABLE["statistics"])), pair.jackknife(finish, OF_TABLE["statistics"])
+
+
 @measure(label="frequency bias", **OF_TABLE)
 def frequency_bias(means: Means) -> Floats:
     """The run's number of events over the observed number. Above 1, it has too many.
@@ -190,8 +209,10 @@ def _fraction_sums(pair: Pair) -> Floats:
     layout, width, blocks = pair.observations.layout, pair.observations.neighbourhood, pair.observed.blocks
     assert width
     compared = np.maximum(_window_sums(np.ones(layout.size), layout, width), 1)
-    observed, sums = _window_sums(pair.observations.values, layout, width) / compared, []
-    for values in pair.run.values:
+    sums = []
+    for row, values in enumerate(pair.run.values):
+        if row < len(pair.observed.values):  # one row may serve all runs
+            observed = _window_sums(pair.observed.values[row], layout, width) / compared
         run = _window_sums(values, layout, width) / compared
         sums.append([blocks.sums(np.square(run - observed)), blocks.sums(np.square(run) + np.square(observed))])
     return np.moveaxis(np.array(sums), 1, 0)

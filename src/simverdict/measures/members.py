@@ -74,9 +74,9 @@ def spread_of(rmse: Floats, error_of_mean: Floats, count: int, observations: Obs
 
 
 @np.errstate(all="ignore")
-def of_averaged_members(members: Scores, blocks: Blocks, rank_by: Measure) -> Scores:
-    """Return a run's scores as the plain average of its members' scores."""
-    scores, count = Scores(members.matrix.mean(axis=0, keepdims=True), members.names), len(members.matrix)
+def of_averaged_members(members: Scores, count: int, blocks: Blocks, rank_by: Measure) -> Scores:
+    """Return the scores of runs that have so many members each, as the plain average of those members' scores."""
+    scores = Scores(_mean(members.matrix, count), members.names)
     scores.members.count[:], scores.members.between[:] = count, _variance_of_average(rank_by, members, blocks, count)
     return scores
 

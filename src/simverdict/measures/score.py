@@ -10,6 +10,7 @@ from simverdict.data.arrays import Floats, Ints, stack_arithmetic
 from simverdict.data.layout import Layout
 from simverdict.data.records import Record
 from simverdict.measures.classes import kappa
+from simverdict.measures.events import kappa_of_events
 from simverdict.measures.ordered import QUANTILE_LEVELS
 from simverdict.measures.pair import Pair
 from simverdict.measures.registry import Measure
@@ -166,8 +167,9 @@ def score_categories(pair: Pair, kind: str, measures: Sequence[Measure], rank_by
     runs, applying = len(pair.run.values), [each for each in measures if kind in each.compares]
     pair.sums(*(statistic for each in applying for statistic in each.statistics))
     columns = {each.name: np.full(runs, np.nan) for each in measures} | {at.name: at.compute(pair) for at in applying}
-    errors, df = pair.observed.blocks.standard_errors(kappa.influence(pair).blocks)
-    summary = Summary.of(runs, n=pair.run.size, kappa=kappa.compute(pair), kappa_se=errors, kappa_df=df)
+    agreement, influence = kappa_of_events(pair) if kind == "events" else (kappa.compute(pair), kappa.influence(pair))
+    errors, df = pair.observed.blocks.standard_errors(influence.blocks)
+    summary = Summary.of(runs, n=pair.run.size, kappa=agreement, kappa_se=errors, kappa_df=df)
     score, influences = score_by(pair, rank_by)
     records = FitRecord.of(runs), CheckRecord.of(runs), Members.of(runs)
     return Scores.of(score, summary, *records, columns, np.full((runs, QUANTILE_LEVELS.size), np.nan), influences)

@@ -132,8 +132,7 @@ def _of_pairs(ranking: Ranking, folds: Ints, leaders: Ints, best: int) -> AtSite
     if len(runs) < len(read):
         return AtSite(False, False)
     if not ranking.method.is_numeric:
-        joined = _joined(ranking, runs, leaders[folds])
-        return AtSite(False, False, ranking.scorer.comparison.of_members(joined).scores.score.value[0])
+        return AtSite(False, False, _score_of_joined(ranking, runs, leaders[folds]))
     of_run = {row: _block_parts(ranking, run) for row, run in runs.items()}
     bias, spread, squares = np.stack([of_run[row] for row in leaders.tolist()], axis=1)
     own, confidence = (folds, np.arange(blocks.count)), ranking.analysis.confidence
@@ -166,21 +165,19 @@ def _block_parts(ranking: Ranking, run: Run) -> Floats:
 
 def _joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> list[Member]:
     """Return the members that take each block's values from the run named for that block."""
-    observations, found = ranking.observations, []
+    rows, found = row_of_block[ranking.observations.blocks.labels], []
+    is_own = [rows == row for row in runs]
     for members in zip(*map(ranking.scorer.members_of, runs.values()), strict=False):
-        joined = np.empty(observations.values.size)
-        for row, member in zip(runs, members, strict=True):
-            points = (row_of_block == row)[observations.blocks.labels]
-            joined[points] = member.values[points]
-        found.append(Member(joined))
+        found.append(Member(joined := np.empty(rows.size)))
+        for points, member in zip(is_own, members, strict=True):
+            np.copyto(joined, member.values, where=points)
     return found
 
 
 def _score_of_joined(ranking: Ranking, runs: dict[int, Run], row_of_block: Ints) -> float:
-    """Return the mean score of the members that `_joined` makes."""
-    method, scores = ranking.method, []
-    for member in _joined(ranking, runs, row_of_block):
-        pair = Pair.of_points(ranking.observations, member.values[None], method.variance)
-        measure = ranking.measures[method.rank_by.name]
-        scores.append(measure.compute(pair.transformed if method.score_is_transformed else pair))
-    return float(np.mean(scores))
+    """Return the score of the members that `_joined` makes: of all of them together, or else their mean score."""
+    method, comparison, members = ranking.method, ranking.scorer.comparison, _joined(ranking, runs, row_of_block)
+    measure, pairs = ranking.measures[method.rank_by.name], (comparison.pair([each]) for each in members)
+    if measure.name == comparison.members_measure:
+        return float(measure.compute(comparison.with_members([members]))[0])
+    return float(np.mean([measure.compute(at.transformed if method.score_is_transformed else at) for at in pairs]))

@@ -147,8 +147,8 @@ def _comparison_for(stack: Sequence[Rows]) -> Comparison:
     if count == 1 or [each.rows for each in stack] == [slice(0, count)]:
         return comparison
     rows = np.concatenate([np.r_[each.rows] for each in stack])
-    assert comparison.baseline is not None
-    return replace(comparison, observations=comparison.observations.for_runs(rows), baseline=comparison.baseline[rows])
+    baseline = None if comparison.baseline is None else comparison.baseline[rows]
+    return replace(comparison, observations=comparison.observations.for_runs(rows), baseline=baseline)
 
 
 def _comparison_of(scorers: Sequence[Scorer]) -> Comparison:
@@ -156,7 +156,7 @@ def _comparison_of(scorers: Sequence[Scorer]) -> Comparison:
         return scorers[0].comparison
     find_baselines(scorers)
     observations = Observations.stacked([each.observations for each in scorers])
-    baselines = np.array([each.baseline and each.baseline.sums for each in scorers])
+    baselines = np.array([each.baseline and each.baseline.sums for each in scorers]) if scorers[0].baseline else None
     return replace(scorers[0].comparison, observations=observations, baseline=baselines)
 
 
