@@ -84,6 +84,7 @@ def test_skewed_observations_keep_short_blocks(monkeypatch):
 def test_a_rival_that_cannot_be_kept_is_read_once_for_all_its_leads(tmp_path, monkeypatch):
     runs, reads, read = runs_of(OBSERVED, 11), [], leaders.Leaders._read
     expected = pd.read_csv(results_of(tmp_path / "kept", OBSERVED, runs) / "comparisons.csv")
+    monkeypatch.setattr(leaders, "MOST_IN_FILES", 0)
     monkeypatch.setattr(leaders, "BYTES_KEPT", 3 * runs["run0"].nbytes)
     monkeypatch.setattr(leaders.Leaders, "_read", lambda self, key, rest: reads.append(key[2]) or read(self, key, rest))
     found = pd.read_csv(results_of(tmp_path / "read", OBSERVED, runs) / "comparisons.csv")

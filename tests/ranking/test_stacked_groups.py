@@ -37,6 +37,8 @@ def study(seed):
         {"rank_by": "kge"},
         {"rank_by": "regression_aic", "variance": "fitted"},
         {"rank_by": "crps", "transform": "sqrt"},
+        {"threshold": {"above_quantile": 0.6}},
+        {"threshold": {"above_quantile": 0.6}, "rank_by": "ets"},
     ],
 )
 def test_a_stack_of_groups_gives_the_digits_of_each_alone(settings, monkeypatch):
@@ -55,7 +57,8 @@ def test_a_stack_of_groups_gives_the_digits_of_each_alone(settings, monkeypatch)
         return packed
 
     monkeypatch.setattr(evaluate, "pack", recorded)
-    simverdict.rank(observed, {name: runs.pop(name) for name in "xy"}, **settings | {"rank_by": "mae"})
+    of_plain = settings if "threshold" in settings else settings | {"rank_by": "mae"}
+    simverdict.rank(observed, {name: runs.pop(name) for name in "xy"}, **of_plain)
     assert max(heights) > 1
     heights.clear()
     simverdict.rank(observed, runs, member="member", **settings)

@@ -7,6 +7,7 @@ from itertools import product, takewhile
 from simverdict.cache.evaluation import CHANGED
 from simverdict.cache.reading import OpenFiles
 from simverdict.cache.run_index import RunIndex
+from simverdict.data.scratch_arrays import ScratchArrays
 from simverdict.ranking.scorecard.ranking import Ranking
 from simverdict.ranking.scorecard.sharing import EvaluatedRun
 from simverdict.ranking.scorecard.tables import leading_names
@@ -16,6 +17,8 @@ from simverdict.ranking.scoring.run import Run
 from simverdict.study.ranking import RankingStudy
 
 BYTES_KEPT = 400_000_000
+# A run is asked for at each group. If its files serve more than a few, what does not fit is kept in a scratch file.
+FEW_GROUPS, MOST_IN_FILES = 4, 16
 Key = tuple[int, int, str]  # target, observed field and name
 
 
@@ -25,7 +28,7 @@ class Leaders:
     def __init__(
         self, study: RankingStudy, questions: Sequence[Question], index: RunIndex, runs: Sequence[EvaluatedRun]
     ) -> None:
-        self.any_changed, self._bytes_kept = False, 0
+        self.any_changed, self._bytes_kept, self._files_left = False, 0, MOST_IN_FILES
         self._studies, self._index = list(study.by_target.values()), index
         self._readers = [SpecReader(each.target, each.analysis) for each in questions]
         self._origins = {(run.target, run.evaluation.field, run.name): run.origin for run in runs}
@@ -86,10 +89,13 @@ class Leaders:
     def _read(self, key: Key, leading: list[str]) -> Run | None:
         """A file of many runs or sites gives the other leading ones too, while there is room for them."""
         (target, _, name), origin = key, self._origins[key]
-        spec, fields = self._index.specs[origin], self._readers[target].whole_target.fields
-        others = product([target], range(len(fields)), {name, *leading} if spec.holds_many else [name])
+        spec, whole = self._index.specs[origin], self._readers[target].whole_target
+        others = product([target], range(len(whole.fields)), {name, *leading} if spec.holds_many else [name])
         wanted, found = {each for each in others if self._origins.get(each) == origin}, dict[Key, Run]()
-        is_forecast, self._latest = bool(self._readers[target].whole_target.leads), {}
+        groups = sum(len(whole.groups_of_field[field]) for _, field, own in wanted if own == name)
+        if groups > FEW_GROUPS and self._files_left and self._keep_all(origin, wanted - self._kept.keys()):
+            return self._kept.get(key)
+        is_forecast, self._latest = bool(whole.leads), {}
         room = BYTES_KEPT // 2 if is_forecast else BYTES_KEPT
         for other, run in self._runs_in(origin, wanted):
             if other == key or room > 0:
@@ -103,6 +109,23 @@ class Leaders:
         elif is_forecast and room > 0:
             self._latest = found
         return found.get(key)
+
+    def _keep_all(self, origin: int, wanted: set[Key]) -> bool:
+        """Read and keep the runs that are wanted of one set of files; or return False if the disk has no room."""
+        found, held, scratch = dict[Key, Run](), self._bytes_kept, None
+        for key, run in self._runs_in(origin, wanted):
+            if held < BYTES_KEPT:
+                found[key], held = run, held + _bytes_of(run)
+                continue
+            scratch = scratch or ScratchArrays(self._index.store.folder)  # a new one, as a fork must not share it
+            try:
+                found[key] = run.with_arrays(scratch.copy_in_file)
+            except OSError:
+                self._files_left = 0
+                return False
+        self._kept |= found
+        self._bytes_kept, self._files_left = held, self._files_left - (scratch is not None)
+        return True
 
 
 def _bytes_of(run: Run) -> int:

@@ -45,16 +45,26 @@ class ScratchArrays:
 
     def in_file(self, height: int, width: int, parts: Iterable[Floats]) -> Floats:
         """Store the rows of the parts by column, so that reading one number of every run brings in no others."""
-        assert self._folder
-        if self._file is None or self._file.room < 8 * height * width:
-            self._file = _File(self._folder, 8 * height * width)
-        offset, start = self._file.reserve(8 * height * width), 0
+        file = self._file_with_room(8 * height * width)
+        offset, start = file.reserve(8 * height * width), 0
         for part in parts:
             columns = np.ascontiguousarray(part.T)
             for number, column in enumerate([columns.reshape(-1)] if len(part) == height else columns):
-                self._file.write(offset + 8 * (number * height + start), column.data.cast("B"))
+                file.write(offset + 8 * (number * height + start), column.data.cast("B"))
             start += len(part)
-        return np.frombuffer(self._file.mapped, np.float64, height * width, offset).reshape(width, height).T
+        return np.frombuffer(file.mapped, np.float64, height * width, offset).reshape(width, height).T
+
+    def copy_in_file(self, values: Floats) -> Floats:
+        """Store an array as it is, in whichever precision."""
+        file = self._file_with_room(size := 8 * -(-values.nbytes // 8))
+        file.write(offset := file.reserve(size), np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+        return np.frombuffer(file.mapped, values.dtype, values.size, offset).reshape(values.shape)
+
+    def _file_with_room(self, size: int) -> "_File":
+        assert self._folder
+        if self._file is None or self._file.room < size:
+            self._file = _File(self._folder, size)
+        return self._file
 
     def _has_room(self, numbers: int) -> bool:
         self._held += 8 * numbers

@@ -1,6 +1,6 @@
 """A run: its members, lined up with one observed field. A plain run has one member."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -102,6 +102,16 @@ class Run:
         if isinstance(self.members, MemberStack):
             return list(self.members.rows)
         return [array for each in self.members.values() for array in (each.values, *(each.bounds or ())[:2])]
+
+    def with_arrays(self, moved: Callable[[Floats], Floats]) -> "Run":
+        """Return the run with all the values that it holds somewhere else."""
+        if isinstance(self.members, MemberStack):
+            return replaced(self, members=MemberStack(self.members.labels, moved(self.members.rows)))
+        members = {}
+        for label, each in self.members.items():
+            bounds = each.bounds and Bounds(moved(each.bounds.lower), moved(each.bounds.upper), each.bounds.level)
+            members[label] = each._replace(values=moved(each.values), bounds=bounds)
+        return replaced(self, members=members)
 
     @property
     def values(self) -> Floats:
