@@ -11,7 +11,10 @@ from numpy.testing import assert_allclose
 from studies import run_rules, write_study
 
 import simverdict
+from simverdict.data import dates
 from simverdict.errors import StudyError
+from simverdict.readers.forecasts.slots import start_in_path
+from simverdict.readers.source import Source
 
 OBSERVED, AT_SITES = observations(), observations(sites=["Aa", "Bb"])
 NAMED = "issued: init, lead: lead"
@@ -397,3 +400,10 @@ def test_a_lead_is_checked_whole_though_the_observations_need_only_part_of_it():
     reasons = simverdict.rank(observed[12:], runs, issued="init").set_index("simulation")["reason"]
     assert "different values" in reasons["twice"]
     assert "All 30 of its values are missing" in reasons["empty"]
+
+
+@pytest.mark.parametrize("layout", ["%Y%m%d%H", "%Y%m%d_%H", "%Y%m%dT%HZ", "%Y%m%d%H%M", "%Y-%m-%dT%H", "%Y-%m-%d_%H"])
+def test_a_start_in_a_path_may_be_spelled_in_several_ways(layout):
+    start, source = pd.Timestamp("2024-02-29 18:00"), Source(path="a.nc")
+    assert start_in_path(start.strftime(layout), source) == dates.from_datetime64(start.to_datetime64())
+    assert start_in_path("20240229", source) == dates.from_datetime64(np.datetime64("2024-02-29"))

@@ -162,9 +162,11 @@ def start_in_path(text: str, source: Source) -> int:
 
     from simverdict.readers.text import date_text  # which is slow to import
 
-    spelled = pa.array([re.sub(r"(?<=\d)[_T](\d\d)[zZ]?$", r" \1:00", text)])
+    # ISO 8601 is read a hundred times as quickly as other spellings.
+    spelled = re.sub(r"^(\d{4})(\d\d)(\d\d)(?:[T_]?(\d\d)[zZ]?)?$", r"\1-\2-\3T\4", text).removesuffix("T")
+    spelled = re.sub(r"(?<=\d)[_T](\d\d)[zZ]?$", r" \1:00", spelled)
     try:
-        parsed = date_text.parse(spelled, lambda _: "", source.date_order)
+        parsed = date_text.parse(pa.array([spelled]), lambda _: "", source.date_order)
     except InputError:
         raise StudyError(
             f"`{{issued}}` stands for {quote(text)}, which is no date such as 2020-01-31 or 2020013112."
