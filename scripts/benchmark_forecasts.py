@@ -20,6 +20,7 @@ CASES = {
     "pooled": "observed: observed.nc\ncombine: pooled\n",
     "stations": "observed: observed.nc\n",
     "gaps": "observed: with_gaps.nc\n",  # each station lacks 2% of its days
+    "events": "observed: observed.nc\nthreshold: {above: 1}\n",
 }
 BY_HAND = """
 import glob, xarray as xr
