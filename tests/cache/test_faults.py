@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import time
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from studies import noisy, run_rules, series_study, snapshot, write_study
 
@@ -18,6 +20,7 @@ from simverdict.cache.resources import for_ranking
 from simverdict.readers import stalls
 from simverdict.readers.formats import InputFile
 from simverdict.steps.check import check
+from simverdict.steps.publish import publish
 from simverdict.study.load import load_study
 
 
@@ -242,6 +245,22 @@ def test_a_full_disk_leaves_the_results_whole_and_keeps_finished_batches(study, 
     assert snapshot(results) == before
     assert not list(results.rglob("*.partial"))
     assert run_rules(study).counts == ((1, 4) if writer == "shard" else (0, 5))
+
+
+@pytest.mark.parametrize("can_link", [True, False])
+def test_publishing_can_be_tried_again_but_not_repeated(study, monkeypatch, can_link):
+    if not can_link:
+        monkeypatch.setattr(Path, "hardlink_to", raising(OSError(errno.EPERM, "Operation not permitted")))
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(shutil, "copyfile", raising(OSError(errno.ENOSPC, "No space left on device")))
+        run_rules(study)
+    (plan,) = study.parent.glob("results/.cache/builds/*/plan.json")
+    publish(plan)
+    published = snapshot(study.parent / "results")
+    with pytest.raises(RuntimeError, match="moved"):
+        publish(plan)
+    assert snapshot(study.parent / "results") == published
+    assert len(pd.read_csv(study.parent / "results" / "scores.csv")) == 4
 
 
 def test_a_second_run_on_a_live_folder_is_refused(study):

@@ -87,3 +87,10 @@ def test_the_error_from_seeds_is_the_scatter_that_their_lasting_biases_add(rank_
     added = lasting.score.value.var() - without.score.value.var()
     assert lasting.members.between.mean() / 8 == pytest.approx(added, rel=0.15)
     assert -added / 20 < without.members.between.mean() / 8 < 0
+
+
+@pytest.mark.parametrize("is_sampled", [True, False])
+def test_members_that_are_all_the_same_have_no_spread(is_sampled):
+    observed, *runs = np.random.default_rng(0).normal(size=(30, 100))
+    comparison = replace(comparison_of(observed), is_sampled=is_sampled)
+    assert not comparison.of_each_run(np.repeat(np.array(runs)[:, None], 7, axis=1)).scores.members.spread.any()

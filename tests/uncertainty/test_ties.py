@@ -256,3 +256,11 @@ def test_a_spike_does_not_shield_a_run_that_is_worse_at_every_site(rank_by):
     runs["spiky"].iloc[300] += 1500 if rank_by == "mae" else 80
     assert simverdict.score(observed, runs, rank_by=rank_by).groupby("simulation")["tied"].sum().tolist() == [3, 0]
     assert simverdict.rank(observed, runs, rank_by=rank_by)["untied_by"].tolist() == ["", "capped"]
+
+
+def test_the_gap_to_a_distant_leader_has_the_error_of_the_runners_up_score():
+    rng = np.random.default_rng(0)
+    observed, errors = rng.normal(size=(2, 2000))
+    found = [ties_of(observed, observed + np.array([size * errors[::-1], errors]), "mae") for size in (0, 1e-9, 1e-3)]
+    assert [each.gap_se[1] for each in found] == pytest.approx([found[0].gap_se[1]] * 3, rel=0.01)
+    assert found[0].gap_se[1] == pytest.approx(np.abs(errors).std() / np.sqrt(errors.size), rel=0.15)

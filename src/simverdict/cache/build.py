@@ -232,6 +232,8 @@ def publish(build: BuildFolder) -> None:
     """Put the built results in the results folder, and only then rename them all into place."""
     target = Path(build.plan["results"])
     names = sorted(str(path.relative_to(build.results)) for path in build.results.rglob("[!.]*") if path.is_file())
+    if "ranking.csv" in names and not set(LONG_TABLES).issubset(names):
+        raise RuntimeError(f"The tables of {build.folder} have been moved to the results folder already.")
     _refuse_to_overwrite(target, names)
     earlier = published_in(target).get("files", {})
     # Claimed first, so that the run after a crash here knows these files for its own.
@@ -248,7 +250,7 @@ def publish(build: BuildFolder) -> None:
         # A file from a cache elsewhere would not get the group and permissions of the results folder.
         moved = LONG_TABLES if build.cache.is_relative_to(target) else ()
         digests = {
-            name: pool.submit(_put_on_disk, build.results / name, scratch, move=name in moved)
+            name: pool.submit(_put_on_disk, build.results / name, scratch, link=name in moved)
             for name, scratch in scratches.items()
         }
         files = {name: digest.result() for name, digest in digests.items()}
@@ -259,12 +261,18 @@ def publish(build: BuildFolder) -> None:
     identity = None if (build.folder / "provisional").exists() else build.plan["identity"]
     write_json(target / PUBLISHED, owner | {"identity": identity, "build": build.folder.name, "files": files})
     (build.folder / "published").touch()
+    for name in moved:  # only now, so that a step that fails can be tried again
+        (build.results / name).unlink(missing_ok=True)
 
 
-def _put_on_disk(source: Path, target: Path, *, move: bool) -> str:
-    """Copy or move a result, and return its checksum."""
+def _put_on_disk(source: Path, target: Path, *, link: bool) -> str:
+    """Copy a result, or link it where the file system can, and return its checksum."""
     digest = _checksum(source)
-    (shutil.move if move else shutil.copyfile)(source, target)
+    if link:
+        with suppress(OSError):
+            target.hardlink_to(source)
+    if not target.exists():
+        shutil.copyfile(source, target)
     target.touch()  # Snakemake wants no result to be older than the page
     with target.open("rb") as written:
         os.fsync(written.fileno())

@@ -140,12 +140,12 @@ def _describe_four(
 
     What each shares is left in the room, and added to its sum there with the points' `weight`.
     """
-    sizes = distances = squares = paired = everywhere(0.0)
+    values = sizes = distances = squares = paired = everywhere(0.0)
     origin, number = load_up_to(members.memory, members.starts[first] + at, left), everywhere(count)
     for member in range(count):
         x = load_up_to(members.memory, members.starts[np.uint64(first + member)] + at, left)
         store(room, member * MEMBER + ERROR, x - y)
-        sizes = sizes + abs(x - y)
+        values, sizes = values + x, sizes + abs(x - y)
         # Distances from one of the members lose no digits, and are zero where they agree.
         distances, squares = distances + (x - origin), add_product(squares, x - origin, x - origin)
     if count <= MOST_PAIRED:
@@ -160,7 +160,7 @@ def _describe_four(
             store(room, to, add_product(load(room, to), abs(own), weight))
     offset, error = distances / number, sizes / number
     crps = paired / everywhere(max(count * (count - 1), 1)) + everywhere(count == 1) * error  # which passes NaN on
-    return (origin * number + distances) / number, squares / number - offset * offset, error, crps
+    return values / number, squares / number - offset * offset, error, crps
 
 
 @compiled

@@ -38,6 +38,7 @@ class Shapes(NamedTuple):
 
     gains: Tiles  # the weights that standardise for each shape, and then others
     columns: Ints  # of the weights that estimate each shape's variance
+    factors: Floats  # which turn those columns' sums into means
     biases: Floats  # of the log of each estimate
     variances: Floats  # of that log
     cosines: int  # their number
@@ -105,7 +106,8 @@ def _mix(estimates: Floats, weights: Floats, shapes: Shapes, logs: Floats) -> tu
     total = moment = spread = everywhere(0.0)
     for shape in range(shapes.biases.size):
         weight, estimate = load(weights, shape * LANES), load(estimates, shapes.columns[shape] * LANES)
-        centre = log(estimate + everywhere(TINY)) + everywhere(shapes.biases[shape])
+        estimate = add_product(everywhere(TINY), estimate, everywhere(shapes.factors[shape]))
+        centre = log(estimate) + everywhere(shapes.biases[shape])
         store(logs, shape * LANES, centre)
         total, moment = total + weight, add_product(moment, weight, centre)
     mean = moment / total

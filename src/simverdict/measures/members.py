@@ -19,6 +19,7 @@ from simverdict.regression.observations import Observations
 from simverdict.uncertainty.blocks import Blocks
 from simverdict.uncertainty.gaps import with_seeds
 
+ROUNDING = 1e-12  # of a mean square
 GRID = 512  # quantiles of each sample, at which distribution functions are compared for the jackknife
 
 # From each member's sums of a loss, `[run, member, block]`, and the slope of each run's score in them, to τ²
@@ -68,7 +69,9 @@ def of_paired_members(members: Scores, mean: Scores, pair: Pair, measures: list[
 
 def spread_of(rmse: Floats, error_of_mean: Floats, count: int, observations: Observations) -> Floats:
     """Return what the error of the members' mean would be, were they and the truth drawn alike."""
-    variance = np.maximum(rmse**2 - error_of_mean**2, 0) * ((count + 1) / (count - 1) if count > 1 else np.nan)
+    scatter = rmse**2 - error_of_mean**2
+    scatter = np.where(scatter <= ROUNDING * rmse**2, 0, scatter)  # as where the members are all the same
+    variance = scatter * ((count + 1) / (count - 1) if count > 1 else np.nan)
     # The observations err too, which the members cannot show.
     return np.sqrt(variance if observations.uncertainty is None else variance + observations.error_variance)
 

@@ -57,8 +57,8 @@ class Spectrum:
         partly, columns = np.argsort(df, kind="stable")[: (df < len(self.relative)).sum()], np.arange(df.size)
         columns[partly] = df.size + np.arange(partly.size)
         gains = tiles_of(np.hstack([self._inverses, (self.trusted * self._inverses)[:, partly]]))
-        moments = 1 / df - np.log(df), 2 * (df + 1) / df**2  # of the log of a χ²: minus its mean, and its variance
-        return Shapes(gains, columns, *moments, len(self.relative))
+        moments = 1 / df, 2 * (df + 1) / df**2  # of the log of a χ² over its df: minus its mean, and its variance
+        return Shapes(gains, columns, 1 / df, *moments, len(self.relative))
 
     @cached_property
     def _inverses(self) -> Floats:

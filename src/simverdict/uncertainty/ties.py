@@ -115,7 +115,11 @@ def find_ties(gaps: GapsToBest, sizes: Sizes | None, cap: Cap | None, *, confide
         untied_by[doubtful] = UntiedBy.RIVAL * tests.beaten_by(second, doubtful)
 
     # Each error is scaled for its degrees of freedom, so that one critical value serves all gaps.
-    typical, behind = np.full(group.size, np.nan), near[(places > 0) | (rivals[group[near]] == 1)]
+    # Where no run is near, the runner-up stands in. The leader's gap to itself has no degrees of freedom to speak of.
+    others = np.where(is_defined, gaps.behind, np.inf)
+    others[gaps.leaders] = np.inf
+    runners_up = others.reshape(shape).argmin(axis=1) + group.size // rivals.size * np.arange(rivals.size)
+    typical, behind = np.full(group.size, np.nan), np.append(near[places > 0], runners_up[rivals == 1])
     typical[behind] = df[behind]
     critical = criticals.at(row_medians(typical.reshape(shape)), np.arange(rivals.size))
     errors = np.where(is_defined, errors * limits / critical[group], np.nan)
