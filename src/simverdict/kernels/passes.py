@@ -129,13 +129,10 @@ def centre_each(sums: Floats, share: Floats, found: Floats) -> None:
 def add_moments(
     runs: StoredRows, observed: StoredRows, x0: Floats, y0: Floats, stretches: Stretches, sums: Floats
 ) -> None:
-    """Add e, e², |e|, xy, x, x², y and y² to `sums[term, run, block]`, for errors e and deviations x and y.
-
-    A row of observations may also serve several runs in turn, such as the members of one.
-    """
-    weights, rows = stretches.weights, runs.starts.size
-    for row in range(rows):
-        own, first = row * observed.starts.size // rows, np.uint64(0)
+    """Add e, e², |e|, xy, x, x², y and y² to `sums[term, run, block]`, for errors e and deviations x and y."""
+    weights = stretches.weights
+    for row in range(runs.starts.size):
+        own, first = _row_in(observed.starts, row), np.uint64(0)
         xs, ys = runs.memory[runs.starts[row] :], observed.memory[observed.starts[own] :]
         run_origin, observed_origin = x0[row], y0[own]
         for stretch in range(stretches.ends.size):

@@ -159,7 +159,7 @@ COMMON = (error, squared_error, absolute_error, product, *OWN)  # in the order o
 
 
 def _common_sums(slab: Slab) -> Floats:
-    """Sum the `COMMON` statistics. The runs may have a further axis, whose rows then follow one another."""
+    """Sum the `COMMON` statistics, `[statistic, run, block]`."""
     from simverdict.kernels.passes import add_moments
 
     run, observed = as_stored(slab.run), as_stored(slab.observed)

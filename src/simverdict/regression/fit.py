@@ -131,15 +131,16 @@ def _robust(blocks: Blocks, lines: Lines, reweighted: PerRun) -> dict[str, PerRu
     level, rise, log_sigma, intercept = sums = sums.reshape(4, *np.shape(lines.rise), -1)
     np.subtract(level, rise * column(lines.centre * inverse(lines.spread)), out=intercept)
     log_sigma *= column(inverse(2 * lines.residual_squares))
-    errors, dfs = (each[[0, 3, 1, 2]] for each in blocks.standard_errors(blocks.centred(sums)))
-    errors, dfs = np.where(lines.residual_squares > 0, errors, 0), np.where(lines.residual_squares > 0, dfs, 1)
+    errors, dfs = blocks.standard_errors(blocks.centred(sums))
+    level_se, rise_se, log_sigma_se, intercept_se = np.where(lines.residual_squares > 0, errors, 0)
+    _, rise_df, log_sigma_df, intercept_df = np.where(lines.residual_squares > 0, dfs, 1)
     most_df = np.minimum(lines.df, lines.carrying_points)
     return {
-        "robust_level_se": errors[0] / lines.total,
-        "robust_intercept_se": errors[1] / lines.total,
-        "robust_slope_se": errors[2] / lines.total / np.where(lines.spread > 0, lines.spread, np.nan),
-        "robust_log_sigma_se": errors[3],
-        "robust_intercept_df": np.minimum(dfs[1], most_df),
-        "robust_slope_df": np.minimum(dfs[2], most_df),
-        "robust_log_sigma_df": np.minimum(dfs[3], lines.df),
+        "robust_level_se": level_se / lines.total,
+        "robust_intercept_se": intercept_se / lines.total,
+        "robust_slope_se": rise_se / lines.total / np.where(lines.spread > 0, lines.spread, np.nan),
+        "robust_log_sigma_se": log_sigma_se,
+        "robust_intercept_df": np.minimum(intercept_df, most_df),
+        "robust_slope_df": np.minimum(rise_df, most_df),
+        "robust_log_sigma_df": np.minimum(log_sigma_df, lines.df),
     }

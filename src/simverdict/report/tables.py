@@ -71,10 +71,11 @@ def _lines(table: pd.DataFrame) -> Iterator[memoryview]:
             widest += max(map(len, cells)) + 1
     edges, at_once = np.cumsum([0, *map(len, texts)]), max(BYTES_AT_A_TIME // widest, 1)
     known = np.array(numbers, float, ndmin=2), np.array(codes, np.int32, ndmin=2), np.array(firsts, np.int64)
+    order = np.array(columns)
     spelt, out = np.frombuffer(b"".join(texts), np.uint8), np.empty(at_once * widest, np.uint8)
     for start in range(0, len(table), at_once):
         end = min(start + at_once, len(table))
-        yield out.data[: spell_lines(*known, np.array(columns), spelt, edges, start, end, out)]
+        yield out.data[: spell_lines(*known, order, spelt, edges, start, end, out)]
 
 
 def _coded(column: pd.Series) -> tuple[np.ndarray, pd.Index]:

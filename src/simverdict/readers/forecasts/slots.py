@@ -162,9 +162,10 @@ def start_in_path(text: str, source: Source) -> int:
 
     from simverdict.readers.text import date_text  # which is slow to import
 
-    # ISO 8601 is read a hundred times as quickly as other spellings.
-    spelled = re.sub(r"^(\d{4})(\d\d)(\d\d)(?:[T_]?(\d\d)[zZ]?)?$", r"\1-\2-\3T\4", text).removesuffix("T")
-    spelled = re.sub(r"(?<=\d)[_T](\d\d)[zZ]?$", r" \1:00", spelled)
+    spelled = re.sub(r"(?<=\d)[_T](\d\d)[zZ]?$", r" \1:00", text)
+    if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:(\d\d)| (\d\d):00)?", spelled):
+        year, month, day, *hours = compact.groups("")
+        spelled = f"{year}-{month}-{day} {''.join(hours) or '00'}:00"  # ISO 8601 is read far more quickly
     try:
         parsed = date_text.parse(pa.array([spelled]), lambda _: "", source.date_order)
     except InputError:
